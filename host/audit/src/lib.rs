@@ -1,0 +1,1 @@
+//! Internal to Callgate: writes and reads the audit log.

@@ -1,0 +1,1 @@
+//! Internal to Callgate: decides each call, and reloads the policy.

@@ -1,0 +1,1 @@
+//! Internal to Callgate: strict JSON and MCP messages, with no I/O.

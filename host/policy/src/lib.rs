@@ -1,0 +1,1 @@
+//! Internal to Callgate: the policy file, compiled, with no I/O and no clock.

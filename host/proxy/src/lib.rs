@@ -1,0 +1,1 @@
+//! Internal to Callgate: talks to MCP clients, and decides nothing.

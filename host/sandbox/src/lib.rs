@@ -1,0 +1,1 @@
+//! Internal to Callgate: loads, limits and calls WebAssembly plugins.

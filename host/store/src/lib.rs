@@ -1,0 +1,1 @@
+//! Internal to Callgate: exact, shared counters for limits.

@@ -1,0 +1,1 @@
+//! Internal to Callgate: talks to an MCP server.

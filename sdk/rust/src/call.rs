@@ -1,0 +1,122 @@
+//! The call that a plugin judges.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::arguments::{ArgumentError, Arguments};
+
+/// One tool call, and who made it.
+#[derive(Clone, Debug, Default)]
+pub struct Call {
+    /// Identifies the call in the audit log.
+    pub call_id: String,
+    /// The policy's name for the tool.
+    pub tool: String,
+    /// The server's alias, when the policy names its servers.
+    pub server: Option<String>,
+    /// The server's own name for the tool.
+    pub server_tool: String,
+    /// The tool's risk category, when it is known.
+    pub category: Option<String>,
+    /// A label for the session, never the session id itself.
+    pub session: String,
+    /// Who made the call.
+    pub caller: Caller,
+    /// When the call was made, in milliseconds since the Unix epoch.
+    pub time_ms: u64,
+    /// What this plugin last stored, or null.
+    pub state: Value,
+    arguments: Arguments,
+}
+
+/// Who made a call.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Caller {
+    /// The caller's id, if there is one.
+    pub id: Option<String>,
+    /// The groups that the caller belongs to.
+    pub groups: Vec<String>,
+    /// The claims of the caller's token.
+    pub claims: Value,
+}
+
+impl Call {
+    /// A call for a test. Set other fields on the result as the test needs them.
+    ///
+    /// # Panics
+    /// If `arguments` is not an object. Callgate never passes such a call to a plugin.
+    pub fn new(tool: impl Into<String>, arguments: Value) -> Self {
+        let tool = tool.into();
+        let members = serde_json::from_str(&arguments.to_string()).expect("arguments must be an object");
+        Self { server_tool: tool.clone(), tool, arguments: Arguments::owned(members), ..Self::default() }
+    }
+
+    /// One top-level argument, or `None` when it is absent or null. No other argument is parsed.
+    ///
+    /// It is found as a lenient server would find it: also in another case, with `ſ` for `s` or the
+    /// Kelvin sign for `k`, or with trailing NULs. Two such spellings in one call are an error.
+    pub fn argument<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, ArgumentError> {
+        self.arguments.one(name)
+    }
+
+    /// An argument that is a string or a list of strings, found as by [`argument`](Self::argument).
+    /// Absent or null gives an empty list.
+    pub fn strings(&self, name: &str) -> Result<Vec<String>, ArgumentError> {
+        self.arguments.strings(name)
+    }
+
+    /// All arguments as one value. A struct's fields are found as by [`argument`](Self::argument).
+    pub fn arguments<T: DeserializeOwned>(&self) -> Result<T, ArgumentError> {
+        self.arguments.all()
+    }
+
+    pub(crate) fn parse(input: &'static [u8]) -> serde_json::Result<Self> {
+        let input: Input<'static> = serde_json::from_slice(input)?;
+        Ok(Self {
+            call_id: label(input.call_id),
+            server: input.server,
+            server_tool: input.server_tool.unwrap_or_else(|| input.tool.clone()),
+            tool: input.tool,
+            category: input.category,
+            session: label(input.session),
+            caller: input.caller.unwrap_or_default(),
+            time_ms: input.time_ms.unwrap_or_default(),
+            state: input.state.unwrap_or_default(),
+            arguments: Arguments::borrowed(input.arguments.unwrap_or_default()),
+        })
+    }
+}
+
+/// The input of `evaluate`. Raw values are skipped without recursion, so their depth does not matter.
+#[derive(Deserialize)]
+struct Input<'a> {
+    call_id: Option<Value>,
+    tool: String,
+    server: Option<String>,
+    server_tool: Option<String>,
+    category: Option<String>,
+    session: Option<Value>,
+    caller: Option<Caller>,
+    time_ms: Option<u64>,
+    state: Option<Value>,
+    #[serde(borrow)]
+    arguments: Option<BTreeMap<String, &'a RawValue>>,
+}
+
+/// Labels are opaque, so one of any type is taken as text.
+fn label(value: Option<Value>) -> String {
+    match value {
+        Some(Value::String(text)) => text,
+        Some(other) => other.to_string(),
+        None => String::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,70 @@
+use crate::{Call, Value, json};
+
+fn parse(input: String) -> Call {
+    Call::parse(input.into_bytes().leak()).unwrap()
+}
+
+#[test]
+fn reads_every_field_and_ignores_unknown_ones() {
+    let input = json!({
+        "call_id": "c1", "tool": "pay__refund", "server": "pay", "server_tool": "refund",
+        "arguments": {"amount": 5}, "category": null, "session": "s1", "time_ms": 7, "state": [1],
+        "caller": {"id": "bot", "groups": ["ci"], "claims": {"team": "a"}}, "new": true,
+    });
+    let call = parse(input.to_string());
+    assert_eq!(
+        [&call.call_id, &call.tool, &call.server_tool, &call.session],
+        ["c1", "pay__refund", "refund", "s1"]
+    );
+    assert_eq!((call.server.as_deref(), call.category.as_deref()), (Some("pay"), None));
+    assert_eq!((call.time_ms, &call.state), (7, &json!([1])));
+    assert_eq!(call.caller.id.as_deref(), Some("bot"));
+    assert_eq!(call.caller.groups, ["ci"]);
+    assert_eq!(call.caller.claims, json!({"team": "a"}));
+    assert_eq!(call.argument::<u64>("amount"), Ok(Some(5)));
+}
+
+#[test]
+fn a_deep_argument_does_not_hide_the_others() {
+    let deep = "[".repeat(5000) + &"]".repeat(5000);
+    let call = parse(format!(r#"{{"tool":"t","arguments":{{"deep":{deep},"n":1}}}}"#));
+    assert_eq!(call.argument::<u64>("n"), Ok(Some(1)));
+    assert!(call.argument::<Value>("deep").is_err());
+}
+
+#[test]
+fn finds_an_argument_under_any_spelling_that_a_server_takes() {
+    #[derive(serde::Deserialize)]
+    struct Typed {
+        task: Option<u64>,
+    }
+    for key in ["task", "TASK", "ta\u{17f}k", "tas\u{212a}", "task\0"] {
+        let call = Call::new("t", json!({ key: 1, "tasks": 2 }));
+        assert_eq!(call.argument::<u64>("task"), Ok(Some(1)), "{key:?}");
+        assert_eq!(call.arguments::<Typed>().unwrap().task, Some(1), "{key:?}");
+    }
+    let twins = Call::new("t", json!({"task": 1, "Task": 2}));
+    assert!(twins.argument::<u64>("task").is_err());
+    assert!(twins.arguments::<Typed>().is_err());
+}
+
+#[test]
+fn strings_takes_one_many_or_none() {
+    let arguments = json!({"one": "a", "many": ["a", "b"], "null": null, "mixed": ["a", 1], "n": 1});
+    let call = Call::new("t", arguments.clone());
+    assert_eq!(call.strings("one").unwrap(), ["a"]);
+    assert_eq!(call.strings("many").unwrap(), ["a", "b"]);
+    assert!(call.strings("null").unwrap().is_empty());
+    assert!(call.strings("absent").unwrap().is_empty());
+    assert!(call.strings("mixed").is_err());
+    assert!(call.strings("n").is_err());
+    assert_eq!(call.arguments::<Value>().unwrap(), arguments);
+}
+
+#[test]
+fn a_wrong_type_is_a_short_error_that_names_the_argument() {
+    let call = Call::new("t", json!({"n": "8", "long": "x".repeat(10_000)}));
+    let error = |name: &str| call.argument::<u64>(name).unwrap_err().to_string();
+    assert_eq!(error("n"), r#"argument `n`: invalid type: string "8", expected u64"#);
+    assert!(error("long").len() < 300);
+}

@@ -1,0 +1,87 @@
+//! The audit log, as `callgate log` shows it.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Site, assert_mentions, call, guest, policy};
+
+/// The one decision recorded for a call with a `path` and a `token`, as text.
+fn recorded(body: &str) -> String {
+    let site = Site::new(body);
+    site.serve().call("read", json!({"path": "notes.txt", "token": "hunter2"}));
+    let [decision]: [Value; 1] = site.decisions().try_into().unwrap();
+    decision.to_string()
+}
+
+#[test]
+fn every_decision_is_recorded_with_what_made_it() {
+    let body = "
+hide: [secret]
+tools:
+  read: {rules: [{name: one an hour, rate_limit: {max: 1, window: 1h}}]}
+  delete: {rules: [{name: keep it all, action: deny}]}
+plugins: [{name: censor, path: censor.wat, tools: [write]}]
+";
+    let site = Site::new(body).with("censor.wat", guest::denying("No"));
+    let expected = [
+        ("read", "allow", "read"),
+        ("read", "deny", "one an hour"),
+        ("delete", "deny", "keep it all"),
+        ("write", "deny", "censor"),
+        ("secret", "deny", "hidden"),
+    ];
+    site.serve().outcomes(&expected.map(|(tool, ..)| tool));
+
+    let decisions = site.decisions();
+    assert_eq!(decisions.len(), expected.len());
+    for (event, (tool, decision, cause)) in decisions.iter().zip(expected) {
+        assert_eq!(event["tool"], tool);
+        assert_eq!(event["decision"], decision);
+        assert_mentions(&event.to_string(), &[cause]);
+    }
+    assert_mentions(&site.run(&["log"]).exited(0), &["delete", "keep it all", "censor"]);
+}
+
+#[test]
+fn a_decision_is_written_before_the_call_is_forwarded() {
+    let session = Site::new("").scripted();
+    session.client.send(call(1, "read", json!({})));
+    session.server.recv();
+    session.proxy.kill();
+    assert_eq!(session.site.decisions()[0]["tool"], "read");
+}
+
+#[test]
+fn the_digest_tells_policies_apart_across_processes() {
+    let site = Site::new("");
+    for body in ["description: one", "description: one", "description: two"] {
+        site.write("policy.yaml", policy(body));
+        site.serve().call("read", json!({}));
+    }
+    let digests: Vec<_> = site.decisions().iter().map(|event| event["policy"].clone()).collect();
+    assert!(digests[0].is_string(), "{digests:?}");
+    assert_eq!(digests[0], digests[1]);
+    assert_ne!(digests[1], digests[2]);
+}
+
+#[test]
+fn arguments_are_kept_only_as_far_as_the_policy_asks() {
+    for (body, kept) in [
+        ("", [false, false]),
+        ("audit: {arguments: none}", [false, false]),
+        ("audit: {arguments: [args.path]}", [true, false]),
+        ("audit: {arguments: full}", [true, true]),
+    ] {
+        let decision = recorded(body);
+        assert_eq!(["notes.txt", "hunter2"].map(|value| decision.contains(value)), kept, "{decision}");
+    }
+}
+
+#[test]
+fn a_tools_name_stays_text_in_the_log() {
+    let site = Site::new("");
+    let name = "read\x1b[2J\nforged";
+    site.serve().call(name, json!({}));
+    assert_eq!(site.decisions()[0]["tool"], name);
+    let shown = site.run(&["log"]).exited(0);
+    assert!(shown.contains("forged") && !shown.contains("\nforged") && !shown.contains('\x1b'), "{shown:?}");
+}

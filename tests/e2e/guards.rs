@@ -1,0 +1,77 @@
+//! The bundled guards. The server only echoes: no command here is run, and no path opened.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Echo, Session, Site, assert_mentions, denial, outcome};
+
+fn guarded(builtin: &str, settings: &str) -> Site {
+    Site::new(&format!("plugins: [{{builtin: {builtin}, settings: {settings}}}]"))
+}
+
+#[track_caller]
+fn assert_denied_by(builtin: &str, session: &Session<Echo>, arguments: Value) {
+    let reply = session.call("run", arguments.clone());
+    assert_eq!(outcome(&reply), "denied", "{arguments} got {reply}");
+    assert_eq!(denial(&reply)["plugin"], builtin);
+}
+
+#[test]
+fn shell_guard_allows_only_commands_made_of_listed_programs() {
+    let session = guarded("shell-guard", "{allow: [ls, cat, git], deny: [git push]}").serve();
+    let allowed = ["ls -l", "git status", "ls | cat && git log", "cat 'a; touch b'"];
+    for command in allowed {
+        assert_eq!(session.judge("run", json!({"command": command})), "allowed", "{command}");
+    }
+    for command in [
+        "touch a",
+        "lsof",
+        "git push origin",
+        "ls; touch a",
+        "ls\ntouch a",
+        "ls $(touch a)",
+        "cat \"`touch a`\"",
+        "$EDITOR a",
+        "PATH=. ls",
+        "ls > a",
+        "ls 'open",
+    ] {
+        assert_denied_by("shell-guard", &session, json!({"command": command}));
+    }
+    assert_eq!(session.server.calls().len(), allowed.len());
+}
+
+#[test]
+fn shell_guard_reads_the_named_argument_element_by_element() {
+    let session = guarded("shell-guard", "{allow: [ls], argument: script}").serve();
+    assert_eq!(session.judge("run", json!({"script": ["ls", "ls -l"]})), "allowed");
+    assert_denied_by("shell-guard", &session, json!({"script": ["ls", "touch a"]}));
+    assert_denied_by("shell-guard", &session, json!({"script": 7}));
+}
+
+#[test]
+fn path_guard_keeps_paths_inside_the_roots_and_off_secrets() {
+    let session = guarded("path-guard", "{roots: [/project], base: /project, home: /home/ann}").serve();
+    for path in ["/project/a.txt", "/project/src/../a.txt", "src/a.txt"] {
+        assert_eq!(session.judge("run", json!({"path": path})), "allowed", "{path}");
+    }
+    for path in [
+        "/elsewhere/a.txt",
+        "/project-two/a.txt",
+        "/project/../a.txt",
+        "../a.txt",
+        "~/a.txt",
+        "file:///elsewhere/a.txt",
+        r"C:\elsewhere\a.txt",
+        "/project/.env",
+    ] {
+        assert_denied_by("path-guard", &session, json!({"path": path}));
+    }
+    assert_denied_by("path-guard", &session, json!({"paths": ["/project/a", "/elsewhere/b"]}));
+    assert_denied_by("path-guard", &session, json!({"source": "/project/a", "destination": "/elsewhere/b"}));
+}
+
+#[test]
+fn a_typo_in_a_guards_name_or_settings_refuses_the_policy() {
+    assert_mentions(&guarded("shell-guard", "{allow: [ls], denny: [rm]}").validate().exited(1), &["denny"]);
+    assert_mentions(&guarded("shel-guard", "{}").validate().exited(1), &["shell-guard"]);
+}

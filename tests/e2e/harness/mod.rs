@@ -1,0 +1,49 @@
+//! What the tests share. A [`Site`] is a folder with a policy. From it a test runs a command, or starts a
+//! [`Session`] whose server it either scripts by hand or leaves to answer by itself.
+
+mod echo;
+pub(crate) mod guest;
+mod message;
+mod peer;
+mod process;
+mod session;
+mod site;
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+pub(crate) use echo::Echo;
+pub(crate) use message::{call, cancel, denial, names, notification, outcome, request, text};
+pub(crate) use peer::{Peer, Puppet};
+pub(crate) use process::Process;
+pub(crate) use session::Session;
+pub(crate) use site::{Site, policy};
+
+/// Only a failing test waits this long.
+const DEADLINE: Duration = Duration::from_secs(60);
+
+/// Polls until `probe` finds something.
+#[track_caller]
+pub(crate) fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(start.elapsed() < DEADLINE, "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Polls until `holds` does.
+#[track_caller]
+pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+#[track_caller]
+pub(crate) fn assert_mentions(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "expected {word:?} in:\n{text}");
+    }
+}

@@ -1,0 +1,26 @@
+//! End-to-end tests: each one runs the `callgate` binary, and plays both its client and its server.
+
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a helper fails its test by panicking"
+)]
+
+mod harness;
+
+mod audit;
+mod commands;
+mod flow;
+mod guards;
+#[cfg(unix)]
+mod lifecycle;
+mod limits;
+mod plugin_failures;
+mod plugins;
+mod policy;
+#[cfg(unix)]
+mod reload;
+mod revisions;
+mod wire;

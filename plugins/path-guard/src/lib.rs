@@ -1,0 +1,119 @@
+//! Keeps a call's paths inside roots and off secret files.
+//!
+//! Servers differ in how they read a path, and the guard does not know which one it is in front of. So it
+//! works out each reading, and allows the path only if all of them are allowed.
+
+mod location;
+mod names;
+mod pattern;
+mod readings;
+mod refusal;
+mod secrets;
+mod settings;
+
+use callgate_sdk::{Call, Verdict};
+
+use location::{Location, Volume};
+use pattern::Reach;
+use refusal::Refusal;
+pub use settings::Settings;
+
+callgate_sdk::plugin!(evaluate);
+
+/// Judges every path in the call's path arguments.
+pub fn evaluate(call: &Call, settings: &Settings) -> Verdict {
+    match check_call(call, settings) {
+        Ok(()) => Verdict::allow(),
+        Err(reason) => settings.otherwise.verdict(reason),
+    }
+}
+
+fn check_call(call: &Call, settings: &Settings) -> Result<(), String> {
+    let mut given = Vec::new();
+    for name in &settings.arguments {
+        let paths = call.strings(name)?;
+        if !paths.is_empty() {
+            given.push((name, paths));
+        }
+    }
+    // Two path arguments are a from and a to, whatever the tool is called.
+    let moves = given.len() > 1 || is_named_as_a_move(&call.server_tool);
+    for (name, paths) in &given {
+        for (index, path) in paths.iter().enumerate() {
+            // Reasons are logged while arguments may be hashed, so a reason never quotes the path.
+            check_path(path, moves, settings).map_err(|refusal| match paths.len() {
+                1 => format!("`{name}` {refusal}"),
+                _ => format!("`{name}[{index}]` {refusal}"),
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn is_named_as_a_move(tool: &str) -> bool {
+    let tool = tool.to_ascii_lowercase();
+    ["move", "rename", "copy"].into_iter().any(|verb| tool.contains(verb))
+}
+
+fn check_path(path: &str, moves: bool, settings: &Settings) -> Result<(), Refusal> {
+    for reading in readings::of(path)? {
+        let location = Location::resolve(&reading, &settings.origins)?;
+        check_place(&location, settings)?;
+        for names in names::for_matching(&location.names) {
+            check_patterns(&location.volume, &names, moves, settings)?;
+        }
+    }
+    Ok(())
+}
+
+/// The location must be in a root, by names that stand for nothing else.
+fn check_place(location: &Location, settings: &Settings) -> Result<(), Refusal> {
+    let below_root = if settings.roots.is_empty() {
+        match location.volume {
+            // A share can be this machine's own disk under another name.
+            Volume::Share(_) => return Err(Refusal::Share),
+            Volume::Posix if settings.deny.iter().any(|pattern| pattern.is_on_windows()) => {
+                return Err(Refusal::NoDrive);
+            }
+            _ => location.names.as_slice(),
+        }
+    } else {
+        let inside = settings.roots.iter().filter_map(|root| location.below(root));
+        inside.min_by_key(|names| names.len()).ok_or_else(|| Refusal::Outside(settings.roots_text()))?
+    };
+    let windows = location.volume.is_windows();
+    // With no root to say otherwise, `/a/b` may well be on a Windows server's current drive.
+    let has_short_names = windows || settings.roots.is_empty() || location.is_on_wsl_drive();
+    for name in below_root {
+        if windows {
+            names::check_on_windows(name)?;
+        }
+        if has_short_names && names::is_short(name) {
+            return Err(Refusal::ShortName);
+        }
+    }
+    Ok(())
+}
+
+fn check_patterns(
+    volume: &Volume,
+    names: &[String],
+    moves: bool,
+    settings: &Settings,
+) -> Result<(), Refusal> {
+    let refuse = |reach: Reach, glob: &str, refusal: fn(String) -> Refusal| match reach {
+        Reach::Inside => Err(refusal(pattern::shown(glob))),
+        Reach::Above if moves => Err(Refusal::Holds(pattern::shown(glob))),
+        _ => Ok(()),
+    };
+    for pattern in &settings.deny {
+        refuse(pattern.reach(volume, names), &pattern.glob, Refusal::Denied)?;
+    }
+    if settings.not_secret.iter().any(|pattern| pattern.reach(volume, names) == Reach::Inside) {
+        return Ok(());
+    }
+    secrets::globs_for(names).try_for_each(|glob| refuse(pattern::reach(glob, names), glob, Refusal::Secret))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,65 @@
+//! Why a path is not allowed, in words that tell the agent what to send instead.
+
+use std::fmt;
+
+#[derive(Debug)]
+pub(crate) enum Refusal {
+    Outside(String),
+    Denied(String),
+    Secret(String),
+    Holds(String),
+    TooLong,
+    Control,
+    Padded,
+    Expansion,
+    Encoding,
+    Url,
+    NoBase,
+    NoHome,
+    OtherHome,
+    NoDrive,
+    Share,
+    Device,
+    AboveTop,
+    ThroughSystem,
+    Dots,
+    Stream,
+    TrailingDot,
+    ShortName,
+}
+
+/// Reads as the rest of a sentence that starts with the argument's name.
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = match self {
+            Self::Outside(roots) => return write!(out, "is outside the allowed folders: {roots}"),
+            Self::Denied(glob) => return write!(out, "is on the deny list (`{glob}`)"),
+            Self::Secret(glob) => return write!(out, "may hold secrets (`{glob}`)"),
+            Self::Holds(glob) => {
+                return write!(
+                    out,
+                    "may hold denied files (`{glob}`), so it cannot be moved, copied or replaced"
+                );
+            }
+            Self::TooLong => "is too long or too deeply nested",
+            Self::Control => "has a NUL or another control character",
+            Self::Padded => "starts with a quote or whitespace; give the bare path",
+            Self::Expansion => "has a variable or a wildcard; spell the path out",
+            Self::Encoding => "has overlong or many-layered percent-encoding",
+            Self::Url => "is a URL other than a plain local `file:` one",
+            Self::NoBase => "is relative, and no `base` is set; give an absolute path",
+            Self::NoHome => "starts with `~`, and no `home` is set; give an absolute path",
+            Self::OtherHome => "starts with `~name`, which cannot be resolved; give an absolute path",
+            Self::NoDrive => "depends on the current drive or folder; give a full path, such as C:\\folder",
+            Self::Share => "names a network share that is not among the `roots`",
+            Self::Device => "names a Windows device",
+            Self::AboveTop => "climbs above the top of the file system",
+            Self::ThroughSystem => "uses `..` in a system folder, whose links can lead anywhere",
+            Self::Dots => "has a name of only dots and spaces, which some systems take for `..`",
+            Self::Stream => "names an alternate data stream",
+            Self::TrailingDot => "has a name that ends in a dot or a space, which Windows drops",
+            Self::ShortName => "has a Windows short name, such as PROGRA~1; give the long name",
+        };
+        out.write_str(text)
+    }
+}

@@ -1,0 +1,166 @@
+//! Turns an event into JSON members of bounded size.
+
+use std::io::{Result, Write};
+
+use callgate_mcp::Json;
+use sha2::{Digest, Sha256};
+
+use crate::{Arguments, Call, Event, Monitored, Source};
+
+const MAX_NAME_BYTES: usize = 256;
+const MAX_REASON_BYTES: usize = 2048;
+const MAX_ARGUMENTS_BYTES: usize = 1 << 20;
+const MAX_META_BYTES: usize = 16 << 10;
+const MAX_LIST_ITEMS: usize = 64;
+
+/// The members from `"event"` on, without braces.
+pub(crate) fn members(event: Event<'_>) -> Result<Vec<u8>> {
+    let mut out = Encoder { bytes: Vec::with_capacity(512), truncated: false };
+    match event {
+        Event::Call(call) => out.call(call)?,
+        Event::Request(request) => {
+            out.raw(r#""event":"request""#);
+            out.name("method", Some(request.method))?;
+            out.name("decision", Some(request.decision.as_str()))?;
+            out.text("reason", request.reason, MAX_REASON_BYTES)?;
+        }
+        Event::Reload(reload) => {
+            out.raw(r#""event":"reload""#);
+            out.name("policy", reload.policy)?;
+            write!(out.bytes, r#","ok":{}"#, reload.error.is_none())?;
+            out.text("error", reload.error, MAX_REASON_BYTES)?;
+        }
+    }
+    if out.truncated {
+        out.raw(r#","truncated":true"#);
+    }
+    Ok(out.bytes)
+}
+
+pub(crate) fn sha256_hex(bytes: &[u8]) -> Result<[u8; 64]> {
+    let mut digits = [0; 64];
+    hex::encode_to_slice(Sha256::digest(bytes), &mut digits).map_err(std::io::Error::other)?;
+    Ok(digits)
+}
+
+struct Encoder {
+    bytes: Vec<u8>,
+    /// Something was cut or left out.
+    truncated: bool,
+}
+
+impl Encoder {
+    fn call(&mut self, call: &Call<'_>) -> Result<()> {
+        self.raw(r#""event":"call""#);
+        for (key, name) in [
+            ("call_id", Some(call.call_id)),
+            ("tool", Some(call.tool)),
+            ("decision", Some(call.decision.as_str())),
+            ("server", call.server),
+            ("code", call.code),
+            ("rule", call.rule),
+            ("plugin", call.plugin),
+            ("caller", call.caller),
+            ("session", call.session),
+            ("policy", call.policy),
+        ] {
+            self.name(key, name)?;
+        }
+        self.text("reason", call.reason, MAX_REASON_BYTES)?;
+        self.arguments(call.arguments)?;
+        self.list("monitored", ["[", "]"], call.monitored, Self::monitored)?;
+        self.list("meta", ["{", "}"], call.meta, |out, (plugin, meta)| out.meta(plugin, meta))
+    }
+
+    fn arguments(&mut self, arguments: Arguments<'_>) -> Result<()> {
+        let (hashed, kept) = match arguments {
+            Arguments::None => (None, None),
+            Arguments::Hash(all) => (Some(all), None),
+            Arguments::Full(all) => ((all.text().len() > MAX_ARGUMENTS_BYTES).then_some(all), Some(all)),
+            Arguments::Partial { all, kept } => (Some(all), Some(kept)),
+        };
+        if let Some(all) = hashed {
+            self.raw(r#","arguments_sha256":""#);
+            self.bytes.extend_from_slice(&sha256_hex(all.text().as_bytes())?);
+            self.raw("\"");
+        }
+        if let Some(text) = kept.and_then(|kept| self.within(kept, MAX_ARGUMENTS_BYTES)) {
+            self.key("arguments");
+            self.raw(text);
+        }
+        Ok(())
+    }
+
+    fn monitored(&mut self, verdict: &Monitored<'_>) -> Result<()> {
+        let (opening, name) = match verdict.source {
+            Source::Rule(name) => (r#"{"rule":"#, name),
+            Source::Plugin(name) => (r#"{"plugin":"#, name),
+        };
+        self.raw(opening);
+        self.string(name, MAX_NAME_BYTES)?;
+        self.name("decision", Some(verdict.decision.as_str()))?;
+        self.text("reason", verdict.reason, MAX_REASON_BYTES)?;
+        self.raw("}");
+        Ok(())
+    }
+
+    fn meta(&mut self, plugin: &str, meta: &Json) -> Result<()> {
+        self.string(plugin, MAX_NAME_BYTES)?;
+        self.raw(":");
+        let text = self.within(meta, MAX_META_BYTES).unwrap_or("null");
+        self.raw(text);
+        Ok(())
+    }
+
+    fn list<T>(
+        &mut self,
+        key: &str,
+        [open, close]: [&str; 2],
+        items: &[T],
+        write: impl Fn(&mut Self, &T) -> Result<()>,
+    ) -> Result<()> {
+        if items.is_empty() {
+            return Ok(());
+        }
+        self.truncated |= items.len() > MAX_LIST_ITEMS;
+        self.key(key);
+        for (position, item) in items.iter().take(MAX_LIST_ITEMS).enumerate() {
+            self.raw(if position == 0 { open } else { "," });
+            write(self, item)?;
+        }
+        self.raw(close);
+        Ok(())
+    }
+
+    fn within<'j>(&mut self, json: &'j Json, max_bytes: usize) -> Option<&'j str> {
+        let fits = json.text().len() <= max_bytes;
+        self.truncated |= !fits;
+        fits.then(|| json.text())
+    }
+
+    fn name(&mut self, key: &str, name: Option<&str>) -> Result<()> {
+        self.text(key, name, MAX_NAME_BYTES)
+    }
+
+    fn text(&mut self, key: &str, text: Option<&str>, max_bytes: usize) -> Result<()> {
+        let Some(text) = text else { return Ok(()) };
+        self.key(key);
+        self.string(text, max_bytes)
+    }
+
+    fn string(&mut self, text: &str, max_bytes: usize) -> Result<()> {
+        let (kept, cut) = text.split_at(text.floor_char_boundary(max_bytes));
+        self.truncated |= !cut.is_empty();
+        Ok(serde_json::to_writer(&mut self.bytes, kept)?)
+    }
+
+    fn key(&mut self, key: &str) {
+        self.raw(",\"");
+        self.raw(key);
+        self.raw("\":");
+    }
+
+    fn raw(&mut self, json: &str) {
+        self.bytes.extend_from_slice(json.as_bytes());
+    }
+}

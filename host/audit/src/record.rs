@@ -1,0 +1,136 @@
+//! A line of the log, parsed. Unknown fields and events are no error: a later Callgate may add them.
+
+use std::collections::BTreeMap;
+
+use callgate_mcp::Json;
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::{Decision, FORMAT_VERSION};
+
+/// One record. Its text comes from agents and plugins: escape it before it reaches a terminal.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    /// When it was written.
+    pub time: Timestamp,
+    /// The process that wrote it.
+    pub writer: String,
+    /// Its place among that writer's records, from 1.
+    pub seq: u64,
+    /// The writer's state prefix.
+    pub prefix: String,
+    /// The SHA-256 of the writer's previous line.
+    pub prev: String,
+    /// Whether some field was too long to be kept whole.
+    pub truncated: bool,
+    /// What happened.
+    pub event: Recorded,
+}
+
+/// An event as read back.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Recorded {
+    /// `"event": "call"`.
+    Call(Box<CallRecord>),
+    /// `"event": "request"`.
+    Request(RequestRecord),
+    /// `"event": "reload"`.
+    Reload(ReloadRecord),
+    /// The name of an event that this build does not know.
+    Unknown(String),
+}
+
+/// A [`Call`](crate::Call) as read back.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[expect(missing_docs, reason = "the fields are those of `Call`")]
+pub struct CallRecord {
+    pub call_id: String,
+    pub tool: String,
+    pub decision: Decision,
+    pub server: Option<String>,
+    pub code: Option<String>,
+    pub rule: Option<String>,
+    pub plugin: Option<String>,
+    pub reason: Option<String>,
+    pub caller: Option<String>,
+    pub session: Option<String>,
+    pub policy: Option<String>,
+    pub arguments_sha256: Option<String>,
+    pub arguments: Option<Json>,
+    #[serde(default)]
+    pub monitored: Vec<MonitoredRecord>,
+    #[serde(default)]
+    pub meta: BTreeMap<String, Json>,
+}
+
+/// A [`Monitored`](crate::Monitored) verdict as read back.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[expect(missing_docs, reason = "the fields are those of `Monitored`")]
+pub struct MonitoredRecord {
+    pub rule: Option<String>,
+    pub plugin: Option<String>,
+    pub decision: Decision,
+    pub reason: Option<String>,
+}
+
+/// A [`Request`](crate::Request) as read back.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[expect(missing_docs, reason = "the fields are those of `Request`")]
+pub struct RequestRecord {
+    pub method: String,
+    pub decision: Decision,
+    pub reason: Option<String>,
+}
+
+/// A [`Reload`](crate::Reload) as read back.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[expect(missing_docs, reason = "the fields are those of `Reload`")]
+pub struct ReloadRecord {
+    pub policy: Option<String>,
+    pub ok: bool,
+    pub error: Option<String>,
+}
+
+/// The event is parsed apart from this: serde's tagged enums would lose the exact text of numbers.
+#[derive(Deserialize)]
+struct Header {
+    v: u64,
+    time: String,
+    writer: String,
+    seq: u64,
+    prefix: String,
+    prev: String,
+    #[serde(default)]
+    truncated: bool,
+    event: String,
+}
+
+impl Record {
+    /// `None` for a record of a prefix other than `only_prefix`.
+    pub(crate) fn parse(line: &str, only_prefix: Option<&str>) -> Result<Option<Self>, String> {
+        let Header { v, time, writer, seq, prefix, prev, truncated, event } = fields(line)?;
+        if only_prefix.is_some_and(|wanted| wanted != prefix) {
+            return Ok(None);
+        }
+        if v != FORMAT_VERSION {
+            return Err(format!("it has format version {v}, and this Callgate reads {FORMAT_VERSION}"));
+        }
+        let time = time.parse::<Timestamp>().map_err(|_| "its time is not RFC 3339".to_owned())?;
+        let event = match event.as_str() {
+            "call" => Recorded::Call(fields(line)?),
+            "request" => Recorded::Request(fields(line)?),
+            "reload" => Recorded::Reload(fields(line)?),
+            _ => Recorded::Unknown(event),
+        };
+        Ok(Some(Self { time, writer, seq, prefix, prev, truncated, event }))
+    }
+}
+
+/// serde's own message is left out, because it can quote any amount of the damaged line.
+fn fields<'a, T: Deserialize<'a>>(line: &'a str) -> Result<T, String> {
+    serde_json::from_str(line).map_err(|error| {
+        let problem =
+            if error.is_data() { "a field is missing or of the wrong type" } else { "it is not JSON" };
+        format!("{problem} (column {})", error.column())
+    })
+}

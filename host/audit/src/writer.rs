@@ -1,0 +1,141 @@
+//! Appends records to one writer's series of files.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use crate::{EXTENSION, Event, FOLDER, FORMAT_VERSION, encode};
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// Room for a record's own fields, the prefix aside.
+const HEADER_BYTES: usize = 192;
+
+/// One process's end of the audit log.
+#[derive(Debug)]
+pub struct AuditLog {
+    folder: PathBuf,
+    /// The state prefix, as a JSON string.
+    prefix: String,
+    writer: String,
+    pub(crate) max_file_bytes: u64,
+    pub(crate) series: Mutex<Series>,
+}
+
+/// A record was not written. The next one may well be.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write the audit log in {folder:?}: {cause}")]
+pub struct WriteError {
+    folder: PathBuf,
+    cause: io::Error,
+}
+
+#[derive(Debug)]
+pub(crate) struct Series {
+    /// How many records, and how many files, have been written.
+    records: u64,
+    files: u64,
+    last_hash: [u8; 64],
+    pub(crate) current: Option<Current>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Current {
+    pub(crate) file: File,
+    path: PathBuf,
+    bytes: u64,
+}
+
+impl AuditLog {
+    /// A new writer under `state_dir`. Nothing is created before the first record.
+    pub fn new(state_dir: &Path, prefix: &str) -> Result<Self, WriteError> {
+        let folder = state_dir.join(FOLDER);
+        let id = getrandom::u64().map_err(|error| WriteError {
+            folder: folder.clone(),
+            cause: io::Error::other(format!("no random bytes to name the writer: {error}")),
+        })?;
+        Ok(Self {
+            folder,
+            prefix: serde_json::Value::from(prefix).to_string(),
+            writer: format!("{id:016x}"),
+            max_file_bytes: MAX_FILE_BYTES,
+            series: Mutex::new(Series { records: 0, files: 0, last_hash: [b'0'; 64], current: None }),
+        })
+    }
+
+    /// Writes one record. Once this returns, the record survives `kill -9`.
+    pub fn append(&self, event: Event<'_>) -> Result<(), WriteError> {
+        self.try_append(event).map_err(|cause| WriteError { folder: self.folder.clone(), cause })
+    }
+
+    fn try_append(&self, event: Event<'_>) -> io::Result<()> {
+        // Hashing large arguments takes a while, so it comes before the lock.
+        let members = encode::members(event)?;
+        let mut line = Vec::with_capacity(HEADER_BYTES + self.prefix.len() + members.len());
+
+        let mut series = self.series.lock();
+        let Self { writer, prefix, .. } = self;
+        let (time, seq) = (Timestamp::now(), series.records + 1);
+        write!(
+            line,
+            r#"{{"v":{FORMAT_VERSION},"time":"{time:.3}","writer":"{writer}","seq":{seq},"prefix":{prefix},"#
+        )?;
+        line.extend_from_slice(&members);
+        line.extend_from_slice(br#","prev":""#);
+        line.extend_from_slice(&series.last_hash);
+        line.extend_from_slice(br#""}"#);
+        let hash = encode::sha256_hex(&line)?;
+        line.push(b'\n');
+
+        self.write_line(&mut series, &line, time)?;
+        series.records = seq;
+        series.last_hash = hash;
+        Ok(())
+    }
+
+    fn write_line(&self, series: &mut Series, line: &[u8], time: Timestamp) -> io::Result<()> {
+        let usable = |current: &Current| current.bytes < self.max_file_bytes && current.is_as_left();
+        let mut current = match series.current.take().filter(usable) {
+            Some(current) => current,
+            None => {
+                let current = self.create(series.files + 1, time)?;
+                series.files += 1;
+                current
+            }
+        };
+        let outcome = current.file.write_all(line);
+        if outcome.is_ok() {
+            current.bytes += line.len() as u64;
+        }
+        // A file that failed is given up, so a torn line is always a last line. One that is still empty
+        // is kept, or a full disk would gain a file for every call.
+        if outcome.is_ok() || current.bytes == 0 {
+            series.current = Some(current);
+        }
+        outcome
+    }
+
+    fn create(&self, number: u64, time: Timestamp) -> io::Result<Current> {
+        let (mut folder, mut file) = (DirBuilder::new(), OpenOptions::new());
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+            folder.mode(0o700);
+            file.mode(0o600);
+        }
+        folder.recursive(true).create(&self.folder)?;
+        let name = format!("{:013}-{}-{number:06}.{EXTENSION}", time.as_millisecond(), self.writer);
+        let path = self.folder.join(name);
+        Ok(Current { file: file.append(true).create_new(true).open(&path)?, path, bytes: 0 })
+    }
+}
+
+impl Current {
+    /// One `stat` notices a file that was deleted, moved, truncated or partly written.
+    fn is_as_left(&self) -> bool {
+        fs::metadata(&self.path).is_ok_and(|found| found.len() == self.bytes)
+    }
+}

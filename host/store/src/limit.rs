@@ -1,0 +1,137 @@
+//! What a call asks of a store, and what it is told.
+
+use crate::StoreError;
+
+/// An amount of one, in millionths.
+pub const UNIT: i64 = 1_000_000;
+
+const MAX_LIMITS: usize = 1024;
+const MAX_NAME_BYTES: usize = 4096;
+
+/// About 285,000 years. Times and windows are cut to this, so that their sums cannot overflow.
+const MAX_MS: u64 = 1 << 53;
+
+/// One limit on one call.
+///
+/// Limits with the same `counter` and `window` share a counter. Named twice in a call, it is charged
+/// once with the greatest cost, and each `max` is checked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Limit {
+    /// The counter's name, of at most 4,096 bytes.
+    pub counter: String,
+    /// The most that a window admits, in millionths.
+    pub max: i64,
+    /// What this call costs, in millionths.
+    pub cost: i64,
+    /// How long a charge counts.
+    pub window: Window,
+    /// Never refuse, and charge only what fits. On a counter that the call also names in an enforced
+    /// limit, only the enforced cost is charged.
+    pub monitor: bool,
+}
+
+/// How long a charge counts, in milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Window {
+    /// For this long after it was taken.
+    Sliding(u64),
+    /// Until the next multiple of this since the Unix epoch.
+    Fixed(u64),
+}
+
+/// The outcome of a take.
+#[derive(Debug)]
+#[must_use]
+pub enum Take {
+    /// Every enforced limit had room, and was charged.
+    Taken {
+        /// What to hand to a refund.
+        receipt: Receipt,
+        /// The monitor limits that would have refused.
+        monitored: Vec<Refusal>,
+    },
+    /// Nothing was charged. Of several full limits, this is the first with the longest wait.
+    Refused(Refusal),
+}
+
+/// What a take would do.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Peek {
+    /// The limit that would refuse the call, as in [`Take::Refused`].
+    pub refused: Option<Refusal>,
+    /// The monitor limits that have no room.
+    pub monitored: Vec<Refusal>,
+    /// For each limit, the millionths in its window before this call.
+    pub used: Vec<i64>,
+}
+
+/// A limit that has no room for a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// Its position among the call's limits.
+    pub index: usize,
+    /// How long until the cost fits, or `None` if it is more than `max` and never will.
+    pub retry_after_ms: Option<u64>,
+}
+
+/// What a take charged. It cannot be cloned, so it is refunded once at most.
+#[derive(Debug, Default)]
+pub struct Receipt {
+    pub(crate) charges: Vec<Charge>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Charge {
+    pub(crate) counter: i64,
+    pub(crate) until: i64,
+    pub(crate) amount: i64,
+}
+
+impl Receipt {
+    /// Whether there is nothing to refund.
+    pub fn is_empty(&self) -> bool {
+        self.charges.is_empty()
+    }
+}
+
+impl Limit {
+    pub(crate) fn shares_counter(&self, other: &Self) -> bool {
+        self.window == other.window && self.counter == other.counter
+    }
+}
+
+impl Window {
+    pub(crate) fn length(self) -> i64 {
+        let (Self::Sliding(ms) | Self::Fixed(ms)) = self;
+        bounded_ms(ms)
+    }
+
+    pub(crate) fn is_fixed(self) -> bool {
+        matches!(self, Self::Fixed(_))
+    }
+
+    /// When a charge taken at `now` stops counting.
+    pub(crate) fn until(self, now: i64) -> i64 {
+        let start = if self.is_fixed() { now - now % self.length() } else { now };
+        start + self.length()
+    }
+}
+
+pub(crate) fn bounded_ms(ms: u64) -> i64 {
+    ms.min(MAX_MS).cast_signed()
+}
+
+pub(crate) fn validate(limits: &[Limit]) -> Result<(), StoreError> {
+    let problem = if limits.len() > MAX_LIMITS {
+        format!("a call has more than {MAX_LIMITS} limits")
+    } else if limits.iter().any(|limit| limit.counter.len() > MAX_NAME_BYTES) {
+        format!("a counter's name is longer than {MAX_NAME_BYTES} bytes")
+    } else if limits.iter().any(|limit| limit.cost < 0 || limit.max < 0) {
+        "a cost or a max is negative".to_owned()
+    } else if limits.iter().any(|limit| limit.window.length() == 0) {
+        "a window has no length".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(StoreError::Invalid(problem))
+}

@@ -1,0 +1,71 @@
+//! Keeps the write-ahead log short, on a thread that exists only while there is work for it.
+
+use std::ffi::c_int;
+use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use rusqlite::hooks::Wal;
+use rusqlite::{Connection, Result};
+
+use super::open;
+
+/// 16 MiB. Restarting the log holds up writers for a moment, so it should be rare.
+pub(super) const LONG_LOG_PAGES: c_int = 16 * 1024;
+
+const TIME_BETWEEN_TRIES: Duration = Duration::from_millis(250);
+const LOCK_PAUSE: Duration = Duration::from_micros(100);
+const LOCK_TRIES: i32 = 300;
+
+/// Replaces SQLite's own checkpoints, which would make the call that commits wait for the disk.
+pub(super) fn in_background(db: &mut Connection, path: PathBuf) -> Result<()> {
+    let mut last: Option<(Instant, JoinHandle<()>)> = None;
+    db.wal_hook(Some(move |_: &mut Wal, pages: c_int| -> Result<()> {
+        let due = pages >= LONG_LOG_PAGES
+            && last
+                .as_ref()
+                .is_none_or(|(began, worker)| worker.is_finished() && began.elapsed() >= TIME_BETWEEN_TRIES);
+        if due {
+            last = spawn(path.clone()).map(|worker| (Instant::now(), worker));
+        }
+        Ok(())
+    }))
+}
+
+fn spawn(path: PathBuf) -> Option<JoinHandle<()>> {
+    thread::Builder::new()
+        .name("checkpoint".to_owned())
+        .spawn(move || {
+            if let Err(error) = restart_log(&path) {
+                tracing::warn!(%error, "cannot checkpoint the store");
+            }
+        })
+        .inspect_err(|error| tracing::warn!(%error, "cannot start a thread to checkpoint the store"))
+        .ok()
+}
+
+fn restart_log(path: &Path) -> Result<()> {
+    let mut db = open::connect(path)?;
+    db.busy_handler(Some(wait_for_lock))?;
+    db.execute_batch("PRAGMA synchronous = NORMAL")?;
+    // The bulk is copied while calls go on. Under steady calls that never catches up, so writers are
+    // then held for the remainder. A short log means that another process got here first.
+    let long =
+        checkpoint(&db, "PRAGMA wal_checkpoint(PASSIVE)")?.is_some_and(|pages| pages >= LONG_LOG_PAGES);
+    if long && checkpoint(&db, "PRAGMA wal_checkpoint(RESTART)")?.is_some() {
+        // The first write to a restarted log syncs its header: better here than in a call.
+        db.execute("UPDATE tally SET checkpoints = checkpoints + 1", [])?;
+    }
+    Ok(())
+}
+
+/// The log's length in pages, or `None` if another connection was in the way.
+fn checkpoint(db: &Connection, pragma: &str) -> Result<Option<c_int>> {
+    let (busy, pages): (bool, c_int) = db.query_row(pragma, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    Ok((!busy).then_some(pages))
+}
+
+fn wait_for_lock(tries: i32) -> bool {
+    thread::sleep(LOCK_PAUSE);
+    tries < LOCK_TRIES
+}

@@ -1,0 +1,168 @@
+//! One counter's window, kept as running totals.
+//!
+//! Each row of `charges` holds what the counter's total was before it. So the amount in a window is the
+//! total now less that of the oldest row that still counts: one look-up, however many rows there are
+//! and however many have just expired. Totals wrap at 2^63, which no window can hold.
+
+use rusqlite::{Connection, OptionalExtension, Result, params};
+
+use super::sweep;
+use crate::limit::Charge;
+use crate::{Limit, Receipt};
+
+/// Deleting expired rows in batches spares most takes a page write.
+const ROWS_PER_SWEEP: i64 = 32;
+
+pub(super) struct Counter<'a> {
+    prefix: &'a str,
+    limit: &'a Limit,
+    stored: Stored,
+    /// The call's time, or that of the newest charge if later: a counter's time never runs backwards.
+    now: i64,
+}
+
+#[derive(Default)]
+struct Stored {
+    id: Option<i64>,
+    total: i64,
+    clock: i64,
+    until: i64,
+    added: i64,
+}
+
+/// A window as seen at some moment.
+struct Contents {
+    used: i64,
+    /// When its oldest row stops counting.
+    next_expiry: i64,
+}
+
+impl<'a> Counter<'a> {
+    pub(super) fn load(db: &Connection, prefix: &'a str, limit: &'a Limit, now: i64) -> Result<Self> {
+        let Limit { counter, window, .. } = limit;
+        let stored = db
+            .prepare_cached(
+                "SELECT id, total, clock, until, added FROM counters
+                 WHERE prefix = ?1 AND name = ?2 AND window_ms = ?3 AND fixed = ?4",
+            )?
+            .query_row(params![prefix, counter.as_bytes(), window.length(), window.is_fixed()], |row| {
+                Ok(Stored {
+                    id: row.get(0)?,
+                    total: row.get(1)?,
+                    clock: row.get(2)?,
+                    until: row.get(3)?,
+                    added: row.get(4)?,
+                })
+            })
+            .optional()?
+            .unwrap_or_default();
+        Ok(Self { prefix, limit, now: now.max(stored.clock), stored })
+    }
+
+    pub(super) fn is_new(&self) -> bool {
+        self.stored.id.is_none()
+    }
+
+    pub(super) fn used(&self, db: &Connection) -> Result<i64> {
+        Ok(self.contents_at(db, self.now)?.used)
+    }
+
+    /// When a window that holds more than `allowance` stops doing so, if ever.
+    pub(super) fn drains_to(&self, db: &Connection, allowance: i64) -> Result<Option<i64>> {
+        if allowance < 0 {
+            return Ok(None);
+        }
+        let mut earliest = self.contents_at(db, self.now)?.next_expiry;
+        let mut latest = self.stored.until;
+        // The next expiry is nearly always enough, so it is tried before bisecting.
+        let mut guess = earliest;
+        while earliest < latest {
+            let contents = self.contents_at(db, guess)?;
+            if contents.used <= allowance {
+                latest = guess;
+            } else {
+                earliest = contents.next_expiry;
+            }
+            guess = earliest.midpoint(latest);
+        }
+        Ok(Some(latest))
+    }
+
+    pub(super) fn sweep_is_due(&self) -> bool {
+        self.needs_row() && self.stored.added % ROWS_PER_SWEEP == ROWS_PER_SWEEP - 1
+    }
+
+    pub(super) fn charge(self, db: &Connection, amount: i64) -> Result<Charge> {
+        let until = self.limit.window.until(self.now);
+        let id = match self.stored.id {
+            Some(id) => id,
+            None => self.create(db, until)?,
+        };
+        if self.needs_row() {
+            db.prepare_cached("INSERT INTO charges (counter, until, total_before) VALUES (?1, ?2, ?3)")?
+                .execute([id, until, self.stored.total])?;
+        }
+        if self.sweep_is_due() {
+            sweep::expired_charges(db, id, self.now)?;
+        }
+        let total = self.stored.total.wrapping_add(amount) & i64::MAX;
+        db.prepare_cached(
+            "UPDATE counters SET total = ?2, clock = ?3, until = ?4, added = added + ?5 WHERE id = ?1",
+        )?
+        .execute([id, total, self.now, until, i64::from(self.needs_row())])?;
+        Ok(Charge { counter: id, until, amount })
+    }
+
+    /// A charge that expires together with the last one shares its row, and writes a single page.
+    fn needs_row(&self) -> bool {
+        self.limit.window.until(self.now) != self.stored.until
+    }
+
+    fn create(&self, db: &Connection, until: i64) -> Result<i64> {
+        let Limit { counter, window, .. } = self.limit;
+        let review = until + sweep::GRACE_MS;
+        db.prepare_cached(
+            "INSERT INTO counters (prefix, name, window_ms, fixed, review) VALUES (?1, ?2, ?3, ?4, ?5)",
+        )?
+        .execute(params![
+            self.prefix,
+            counter.as_bytes(),
+            window.length(),
+            window.is_fixed(),
+            review
+        ])?;
+        Ok(db.last_insert_rowid())
+    }
+
+    fn contents_at(&self, db: &Connection, time: i64) -> Result<Contents> {
+        let Some(id) = self.stored.id.filter(|_| self.stored.until > time) else {
+            return Ok(Contents { used: 0, next_expiry: time });
+        };
+        db.prepare_cached(
+            "SELECT total_before, until FROM charges WHERE counter = ?1 AND until > ?2
+             ORDER BY until LIMIT 1",
+        )?
+        .query_row([id, time], |row| {
+            let used = self.stored.total.wrapping_sub(row.get(0)?) & i64::MAX;
+            Ok(Contents { used, next_expiry: row.get(1)? })
+        })
+    }
+}
+
+/// Takes each charge out of every total that includes it. One that no longer counts is left alone.
+pub(super) fn refund(db: &Connection, receipt: &Receipt) -> Result<()> {
+    for charge in &receipt.charges {
+        let values = [charge.counter, charge.until, charge.amount, i64::MAX];
+        let changed = db
+            .prepare_cached("UPDATE counters SET total = (total - ?3) & ?4 WHERE id = ?1 AND clock < ?2")?
+            .execute(values)?;
+        if changed > 0 {
+            db.prepare_cached(
+                "UPDATE charges SET total_before = (total_before - ?3) & ?4
+                 WHERE counter = ?1 AND until > ?2",
+            )?
+            .execute(values)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! Runs transactions from async code.
+//!
+//! A transaction is shorter than waking a thread, so it runs where the call already is. It never spans
+//! an `await`, which is why dropping a future cannot leave one open.
+
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, Result};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::StoreError;
+
+/// Leaves a busy runtime some room to deliver the error within two seconds.
+const PATIENCE: Duration = Duration::from_millis(1800);
+
+/// The lock is usually free again within microseconds, far sooner than a timer can fire.
+const TRIES_PER_PAUSE: u32 = 8;
+
+/// The pause never grows: backing off would favour newcomers over those who have waited longest.
+const PAUSE: Duration = Duration::from_millis(1);
+
+#[derive(Clone, Copy)]
+pub(super) enum Access {
+    Read,
+    Write,
+}
+
+#[derive(Debug)]
+pub(super) struct Database {
+    /// First come, first served. Only the call at the front contends with other processes.
+    connection: Mutex<Connection>,
+}
+
+impl Database {
+    pub(super) fn new(connection: Connection) -> Self {
+        Self { connection: Mutex::new(connection) }
+    }
+
+    /// Runs `work` in a transaction, and tells it how many milliseconds it had to wait.
+    pub(super) async fn run<T: Send>(
+        &self,
+        access: Access,
+        work: impl Fn(&Connection, u64) -> Result<T> + Send + Sync,
+    ) -> Result<T, StoreError> {
+        if let Ok(connection) = self.connection.try_lock() {
+            let outcome = transaction(&connection, access, |db| work(db, 0));
+            if !is_busy(&outcome) {
+                return Ok(outcome?);
+            }
+        }
+        match timeout(PATIENCE, self.wait_and_run(access, work)).await {
+            Ok(outcome) => Ok(outcome?),
+            Err(_) => Err(StoreError::Unavailable(format!("it stayed locked for {PATIENCE:?}"))),
+        }
+    }
+
+    async fn wait_and_run<T: Send>(
+        &self,
+        access: Access,
+        work: impl Fn(&Connection, u64) -> Result<T> + Send + Sync,
+    ) -> Result<T> {
+        let started = Instant::now();
+        let connection = self.connection.lock().await;
+        loop {
+            for _ in 0..TRIES_PER_PAUSE {
+                let waited_ms = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
+                let outcome = transaction(&connection, access, |db| work(db, waited_ms));
+                if !is_busy(&outcome) {
+                    return outcome;
+                }
+                tokio::task::yield_now().await;
+            }
+            sleep(PAUSE).await;
+        }
+    }
+}
+
+/// Unlike rusqlite's own transactions, this does not parse `BEGIN` and `COMMIT` anew each time.
+pub(super) fn transaction<T>(
+    db: &Connection,
+    access: Access,
+    work: impl FnOnce(&Connection) -> Result<T>,
+) -> Result<T> {
+    let _rollback = RollbackUnlessCommitted(db);
+    let begin = match access {
+        Access::Read => "BEGIN",
+        Access::Write => "BEGIN IMMEDIATE",
+    };
+    db.prepare_cached(begin)?.execute([])?;
+    let value = work(db)?;
+    db.prepare_cached("COMMIT")?.execute([])?;
+    Ok(value)
+}
+
+pub(super) fn is_busy<T>(outcome: &Result<T>) -> bool {
+    matches!(outcome, Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
+}
+
+struct RollbackUnlessCommitted<'a>(&'a Connection);
+
+impl Drop for RollbackUnlessCommitted<'_> {
+    fn drop(&mut self) {
+        if !self.0.is_autocommit()
+            && let Err(error) = self.0.execute_batch("ROLLBACK")
+        {
+            tracing::warn!(%error, "cannot roll back a transaction in the store");
+        }
+    }
+}

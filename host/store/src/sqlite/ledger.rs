@@ -1,0 +1,103 @@
+//! Judges a call's limits together, and charges all of them or none.
+
+use rusqlite::{Connection, Result};
+
+use super::counter::Counter;
+use super::sweep;
+use crate::{Limit, Peek, Receipt, Refusal, Take};
+
+/// `None` means that an enforced limit needs a new counter and the store is full. It is no error here,
+/// because the sweep that tried to make room must be committed.
+pub(super) fn take(
+    db: &Connection,
+    prefix: &str,
+    limits: &[Limit],
+    now: i64,
+    max_counters: i64,
+) -> Result<Option<Take>> {
+    let (mut peek, mut due) = judge(db, prefix, limits, now)?;
+    if peek.refused.is_none() && !has_room(db, &due, max_counters)? {
+        sweep::idle_counters(db, now, due.len())?;
+        // The sweep may have removed an idle counter of this very call.
+        (peek, due) = judge(db, prefix, limits, now)?;
+        if !has_room(db, &due, max_counters)? {
+            // A monitor limit never stops a call, so it goes uncounted instead.
+            due.retain(|due| !(due.monitor && due.counter.is_new()));
+        }
+        if !has_room(db, &due, max_counters)? {
+            return Ok(None);
+        }
+    }
+    if let Some(refusal) = peek.refused {
+        return Ok(Some(Take::Refused(refusal)));
+    }
+
+    let mut receipt = Receipt::default();
+    let mut sweeps = 0;
+    for Due { counter, amount, .. } in due {
+        sweeps += usize::from(counter.is_new() || counter.sweep_is_due());
+        receipt.charges.push(counter.charge(db, amount)?);
+    }
+    sweep::idle_counters(db, now, sweeps)?;
+    Ok(Some(Take::Taken { receipt, monitored: peek.monitored }))
+}
+
+pub(super) fn peek(db: &Connection, prefix: &str, limits: &[Limit], now: i64) -> Result<Peek> {
+    Ok(judge(db, prefix, limits, now)?.0)
+}
+
+/// What one counter is to be charged if the call goes ahead.
+struct Due<'a> {
+    counter: Counter<'a>,
+    amount: i64,
+    /// Only monitor limits name this counter.
+    monitor: bool,
+}
+
+fn judge<'a>(
+    db: &Connection,
+    prefix: &'a str,
+    limits: &'a [Limit],
+    now: i64,
+) -> Result<(Peek, Vec<Due<'a>>)> {
+    let mut peek = Peek::default();
+    let mut due = Vec::new();
+    for (index, limit) in limits.iter().enumerate() {
+        let sharers = || limits.iter().filter(move |other| other.shares_counter(limit));
+        let greatest_cost = sharers().map(|other| other.cost).max().unwrap_or(limit.cost);
+        let enforced_cost = sharers().filter(|other| !other.monitor).map(|other| other.cost).max();
+        let amount = enforced_cost.unwrap_or(greatest_cost);
+
+        let counter = Counter::load(db, prefix, limit, now)?;
+        let used = counter.used(db)?;
+        peek.used.push(used);
+
+        let allowance = limit.max - if limit.monitor { greatest_cost } else { amount };
+        if used > allowance {
+            let fits_at = counter.drains_to(db, allowance)?;
+            let refusal = Refusal { index, retry_after_ms: fits_at.map(|time| time.abs_diff(now)) };
+            if limit.monitor {
+                peek.monitored.push(refusal);
+            } else if peek.refused.is_none_or(|longest| wait(refusal) > wait(longest)) {
+                peek.refused = Some(refusal);
+            }
+        }
+
+        let monitor = enforced_cost.is_none();
+        let fits = !monitor || sharers().all(|other| used <= other.max - amount);
+        let first = !limits.iter().take(index).any(|other| other.shares_counter(limit));
+        if first && fits && amount > 0 {
+            due.push(Due { counter, amount, monitor });
+        }
+    }
+    Ok((peek, due))
+}
+
+fn has_room(db: &Connection, due: &[Due<'_>], max_counters: i64) -> Result<bool> {
+    let new: i64 = due.iter().map(|due| i64::from(due.counter.is_new())).sum();
+    Ok(new == 0 || sweep::counters_held(db)? + new <= max_counters)
+}
+
+fn wait(refusal: Refusal) -> u64 {
+    refusal.retry_after_ms.unwrap_or(u64::MAX)
+}

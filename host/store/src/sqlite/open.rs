@@ -1,0 +1,150 @@
+//! Creates and opens the database file, and checks its format.
+
+use std::fmt::Display;
+use std::fs::{DirBuilder, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags, Result};
+
+use super::checkpoint;
+use super::database::{Access, is_busy, transaction};
+use crate::StoreError;
+
+pub(super) const FILE_NAME: &str = "state.db";
+const FORMAT_VERSION: i64 = 1;
+
+const PATIENCE: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(2);
+
+/// A commit writes and checksums whole pages, so small ones are quicker.
+const SETTINGS: &str = "
+    PRAGMA page_size = 1024;
+    PRAGMA synchronous = NORMAL;
+    PRAGMA temp_store = MEMORY;";
+
+pub(super) fn read_write(state_dir: &Path) -> Result<Connection, StoreError> {
+    let path = file_in(state_dir)?;
+    create_owner_only(state_dir, &path).map_err(cannot_open(&path))?;
+    let mut db = connect(&path).map_err(cannot_open(&path))?;
+    let version = patiently(|| set_up(&db)).map_err(cannot_open(&path))?;
+    check_version(&path, version)?;
+    checkpoint::in_background(&mut db, path.clone()).map_err(cannot_open(&path))?;
+    Ok(db)
+}
+
+pub(super) fn read_only(state_dir: &Path) -> Result<Connection, StoreError> {
+    let path = file_in(state_dir)?;
+    if path.try_exists().map_err(cannot_open(&path))? {
+        // Even a read-only connection creates the log's files, unless told that nobody writes.
+        let in_use = path.with_extension("db-wal").exists();
+        let escaped: String =
+            path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02X}")).collect();
+        let uri = format!("file:{escaped}?immutable={}", u8::from(!in_use));
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        let db = Connection::open_with_flags(uri, flags).and_then(tuned).map_err(cannot_open(&path))?;
+        let version = patiently(|| format_version(&db)).map_err(cannot_open(&path))?;
+        if version != 0 {
+            check_version(&path, version)?;
+            return Ok(db);
+        }
+    }
+    let empty = in_memory()?;
+    empty.execute_batch("PRAGMA query_only = ON")?;
+    Ok(empty)
+}
+
+pub(super) fn in_memory() -> Result<Connection> {
+    let db = tuned(Connection::open_in_memory()?)?;
+    set_up(&db)?;
+    Ok(db)
+}
+
+/// Connects to a file that exists.
+pub(super) fn connect(path: &Path) -> Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    tuned(Connection::open_with_flags(path, flags)?)
+}
+
+fn tuned(db: Connection) -> Result<Connection> {
+    db.busy_timeout(Duration::ZERO)?;
+    db.set_prepared_statement_cache_capacity(32);
+    // Otherwise SQLite may compile a cached statement again for each new value bound to it.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    Ok(db)
+}
+
+/// Returns the file's format version. A file of another version is left as it is.
+fn set_up(db: &Connection) -> Result<i64> {
+    db.execute_batch(SETTINGS)?;
+    if format_version(db)? == 0 {
+        db.query_row("PRAGMA journal_mode = WAL", [], |_| Ok(()))?;
+        transaction(db, Access::Write, |db| {
+            // Another process may have won the race.
+            if format_version(db)? == 0 {
+                db.execute_batch(include_str!("schema.sql"))?;
+                db.execute_batch(&format!("PRAGMA user_version = {FORMAT_VERSION}"))?;
+            }
+            Ok(())
+        })?;
+    }
+    format_version(db)
+}
+
+fn format_version(db: &Connection) -> Result<i64> {
+    db.query_row("PRAGMA user_version", [], |row| row.get(0))
+}
+
+fn check_version(path: &Path, found: i64) -> Result<(), StoreError> {
+    match found {
+        FORMAT_VERSION => Ok(()),
+        ..FORMAT_VERSION => Err(cannot_open(path)("it is not a Callgate store")),
+        _ => Err(StoreError::NewerFormat { path: path.to_owned(), found, known: FORMAT_VERSION }),
+    }
+}
+
+/// SQLite's busy timeout would not do: it does not cover every lock that a switch to WAL takes.
+fn patiently<T>(work: impl Fn() -> Result<T>) -> Result<T> {
+    let started = Instant::now();
+    loop {
+        let outcome = work();
+        if !is_busy(&outcome) || started.elapsed() > PATIENCE {
+            return outcome;
+        }
+        std::thread::sleep(PAUSE);
+    }
+}
+
+/// SQLite gives the log's files the permissions of the database.
+fn create_owner_only(state_dir: &Path, path: &Path) -> io::Result<()> {
+    // Closing a file drops all of the process's locks on it, so no other thread may get to SQLite
+    // while this one has the new file open.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _creating = CREATING.lock();
+
+    let (mut dir, mut file) = (DirBuilder::new(), OpenOptions::new());
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+        dir.mode(0o700);
+        file.mode(0o600);
+    }
+    dir.recursive(true).create(state_dir)?;
+    match file.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Absolute, because SQLite would take a relative path that starts with `file:` for a URI.
+fn file_in(state_dir: &Path) -> Result<PathBuf, StoreError> {
+    let path = state_dir.join(FILE_NAME);
+    std::path::absolute(&path).map_err(cannot_open(&path))
+}
+
+fn cannot_open<E: Display>(path: &Path) -> impl FnOnce(E) -> StoreError {
+    move |cause| StoreError::Open { path: path.to_owned(), cause: cause.to_string() }
+}

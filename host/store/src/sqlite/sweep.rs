@@ -1,0 +1,73 @@
+//! Deletes what no longer counts, in bounded steps.
+//!
+//! The takes that add rows and counters pay for the steps, and a step can delete more than they added.
+//! So the file levels off with no timer.
+
+use rusqlite::{Connection, OptionalExtension, Result, params};
+
+/// How long an empty counter is kept, so that a call whose time is late still finds its clock.
+pub(super) const GRACE_MS: i64 = 60_000;
+
+const COUNTERS_PER_STEP: usize = 4;
+const CHARGES_PER_STEP: i64 = 128;
+
+/// The review time of a dropped counter, which is always due.
+const AT_ONCE: i64 = 0;
+
+pub(super) fn idle_counters(db: &Connection, now: i64, steps: usize) -> Result<()> {
+    for _ in 0..steps * COUNTERS_PER_STEP {
+        let due: Option<(i64, i64, bool)> = db
+            .prepare_cached(
+                "SELECT id, until, name IS NULL FROM counters WHERE review <= ?1 ORDER BY review LIMIT 1",
+            )?
+            .query_row([now], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
+            .optional()?;
+        let Some((id, until, dropped)) = due else { break };
+        if dropped || until + GRACE_MS <= now {
+            remove(db, id)?;
+        } else {
+            db.prepare_cached("UPDATE counters SET review = ?2 WHERE id = ?1")?
+                .execute([id, until + GRACE_MS])?;
+        }
+    }
+    Ok(())
+}
+
+/// Deletes some of the rows that stopped counting by `now`, and says whether that was all of them.
+pub(super) fn expired_charges(db: &Connection, counter: i64, now: i64) -> Result<bool> {
+    let first_spared: Option<i64> = db
+        .prepare_cached(
+            "SELECT until FROM charges WHERE counter = ?1 AND until <= ?2 ORDER BY until LIMIT 1 OFFSET ?3",
+        )?
+        .query_row([counter, now, CHARGES_PER_STEP], |row| row.get(0))
+        .optional()?;
+    db.prepare_cached("DELETE FROM charges WHERE counter = ?1 AND until <= ?2")?
+        .execute([counter, first_spared.map_or(now, |until| until - 1)])?;
+    Ok(first_spared.is_none())
+}
+
+pub(super) fn forget(db: &Connection, prefix: &str, counter_prefix: &str) -> Result<()> {
+    let first = counter_prefix.as_bytes();
+    // UTF-8 has no 0xFF, so this sorts after every name that starts with the prefix.
+    let end = [first, b"\xFF".as_slice()].concat();
+    let dropped = db
+        .prepare_cached(
+            "UPDATE counters SET name = NULL, review = ?4 WHERE prefix = ?1 AND name >= ?2 AND name < ?3",
+        )?
+        .execute(params![prefix, first, end, AT_ONCE])?;
+    idle_counters(db, AT_ONCE, dropped.min(COUNTERS_PER_STEP))
+}
+
+pub(super) fn counters_held(db: &Connection) -> Result<i64> {
+    db.prepare_cached("SELECT counters FROM tally")?.query_row([], |row| row.get(0))
+}
+
+/// A counter with too many rows for one step loses its name, so that no call finds it half deleted.
+fn remove(db: &Connection, id: i64) -> Result<()> {
+    if expired_charges(db, id, i64::MAX)? {
+        db.prepare_cached("DELETE FROM counters WHERE id = ?1")?.execute([id])?;
+    } else {
+        db.prepare_cached("UPDATE counters SET name = NULL WHERE id = ?1")?.execute([id])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,162 @@
+use std::fs;
+use std::path::Path;
+use std::task::{Context, Waker};
+
+use rusqlite::Connection;
+use tempfile::tempdir;
+
+use super::SqliteStore;
+use super::checkpoint::LONG_LOG_PAGES;
+use super::database::Access;
+use super::open::FILE_NAME;
+use crate::tests::{admit, block_on, sliding, used};
+use crate::{Limit, Store, StoreError, Take};
+
+async fn number(store: &SqliteStore, sql: &str) -> i64 {
+    store.database.run(Access::Read, |db, _| db.query_row(sql, [], |row| row.get(0))).await.unwrap()
+}
+
+fn outsider(dir: &Path, sql: &str) -> Connection {
+    let db = Connection::open(dir.join(FILE_NAME)).unwrap();
+    db.execute_batch(sql).unwrap();
+    db
+}
+
+#[test]
+fn racing_connections_create_one_store_and_share_one_limit() {
+    let dir = tempdir().unwrap();
+    let start = std::sync::Barrier::new(10);
+    let limits = [sliding("wide", 5000, 3_600_000), sliding("narrow", 500, 3_600_000)];
+    let race = || {
+        start.wait();
+        let store = SqliteStore::open(dir.path(), "p").unwrap();
+        block_on(async {
+            let mut taken = 0;
+            for now in 0..100 {
+                taken += i64::from(matches!(store.take(&limits, now).await.unwrap(), Take::Taken { .. }));
+            }
+            taken
+        })
+    };
+    let taken: i64 = std::thread::scope(|scope| {
+        let racers: Vec<_> = (0..10).map(|_| scope.spawn(race)).collect();
+        racers.into_iter().map(|racer| racer.join().unwrap()).sum()
+    });
+    assert_eq!(taken, 500);
+    let reopened = SqliteStore::open(dir.path(), "p").unwrap();
+    assert_eq!(block_on(reopened.peek(&limits, 100)).unwrap().used, [500, 500]);
+}
+
+#[tokio::test]
+async fn prefixes_are_kept_apart() {
+    let one = SqliteStore::in_memory("one").unwrap();
+    let two = one.with_prefix("two");
+    let limit = sliding("c", 1, 1000);
+    admit(&one, &limit, 0).await;
+    admit(&two, &limit, 0).await;
+    two.forget("").await.unwrap();
+    assert_eq!((used(&one, &limit, 0).await, used(&two, &limit, 0).await), (1, 0));
+}
+
+#[tokio::test]
+async fn a_locked_store_is_unavailable_and_then_recovers() {
+    let dir = tempdir().unwrap();
+    let store = SqliteStore::open(dir.path(), "p").unwrap();
+    let limits = [sliding("c", 1, 60_000)];
+    let holder = outsider(dir.path(), "BEGIN IMMEDIATE");
+
+    let mut abandoned = store.take(&limits, 0);
+    assert!(abandoned.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    drop(abandoned);
+    assert!(matches!(store.take(&limits, 0).await, Err(StoreError::Unavailable(_))));
+
+    let (take, ()) = tokio::join!(store.take(&limits, 0), async move { drop(holder) });
+    assert!(matches!(take, Ok(Take::Taken { .. })));
+}
+
+#[test]
+fn a_newer_or_damaged_file_is_an_error_that_says_so() {
+    let dir = tempdir().unwrap();
+    drop(outsider(dir.path(), "PRAGMA user_version = 2"));
+    for open in [SqliteStore::open, SqliteStore::read_only] {
+        let error = open(dir.path(), "p").unwrap_err().to_string();
+        assert!(error.contains("has format version 2"), "{error}");
+    }
+    fs::write(dir.path().join(FILE_NAME), "text ".repeat(1000)).unwrap();
+    let error = SqliteStore::open(dir.path(), "p").unwrap_err().to_string();
+    assert!(error.contains("not a database") && error.contains(FILE_NAME), "{error}");
+}
+
+#[tokio::test]
+async fn looking_creates_and_changes_nothing() {
+    let parent = tempdir().unwrap();
+    let dir = parent.path().join("100% odd #name");
+    let limit = sliding("c", 5, 1000);
+    let look = || SqliteStore::read_only(&dir, "p").unwrap();
+    assert_eq!(used(&look(), &limit, 0).await, 0);
+    assert!(!dir.exists());
+
+    let store = SqliteStore::open(&dir, "p").unwrap();
+    admit(&store, &limit, 0).await;
+    assert_eq!(used(&look(), &limit, 0).await, 1);
+    drop(store);
+
+    let before = fs::read(dir.join(FILE_NAME)).unwrap();
+    assert_eq!(used(&look(), &limit, 0).await, 1);
+    assert!(look().take(&[limit], 0).await.is_err());
+    assert_eq!(fs::read_dir(&dir).unwrap().count(), 1);
+    assert_eq!(fs::read(dir.join(FILE_NAME)).unwrap(), before);
+}
+
+#[cfg(unix)]
+#[test]
+fn the_folder_and_its_files_are_owner_only() {
+    use std::os::unix::fs::PermissionsExt;
+    let parent = tempdir().unwrap();
+    let dir = parent.path().join("state");
+    let _store = SqliteStore::open(&dir, "p").unwrap();
+    let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    let files: Vec<_> = fs::read_dir(&dir).unwrap().map(|file| mode(&file.unwrap().path())).collect();
+    assert_eq!((mode(&dir), files), (0o700, vec![0o600; 3]));
+}
+
+#[tokio::test]
+async fn expired_rows_and_idle_counters_are_swept() {
+    let store = SqliteStore::in_memory("p").unwrap();
+    for now in 0..1000 {
+        admit(&store, &sliding("burst", 1000, 1000), now).await;
+    }
+    for step in 1..1000 {
+        admit(&store, &sliding("steady", 10, 100_000), step * 10_000).await;
+        admit(&store, &sliding(&format!("once {step}"), 1, 1000), step * 10_000).await;
+    }
+    assert!(number(&store, "SELECT count(*) FROM charges").await < 64);
+    let counters = number(&store, "SELECT count(*) FROM counters").await;
+    assert!(counters < 10);
+    assert_eq!(number(&store, "SELECT counters FROM tally").await, counters);
+}
+
+#[tokio::test]
+async fn a_full_store_fails_closed_until_the_sweep_makes_room() {
+    let store = SqliteStore { max_counters: 1, ..SqliteStore::in_memory("p").unwrap() };
+    let (old, new) = (sliding("old", 5, 1000), [sliding("new", 5, 1000)]);
+    admit(&store, &old, 0).await;
+    assert!(matches!(store.take(&new, 0).await, Err(StoreError::Full(1))));
+    admit(&store, &old, 0).await;
+    assert!(admit(&store, &Limit { monitor: true, ..new[0].clone() }, 0).await.is_empty());
+    assert!(!admit(&store, &new[0], 100_000).await.is_empty());
+}
+
+#[tokio::test]
+async fn the_log_is_restarted_under_steady_calls() {
+    let dir = tempdir().unwrap();
+    let store = SqliteStore::open(dir.path(), "p").unwrap();
+    let limit = sliding("c", i64::MAX, 1 << 40);
+    let mut takes = 0;
+    while number(&store, "SELECT checkpoints FROM tally").await == 0 {
+        assert!(takes < i64::from(LONG_LOG_PAGES) * 50, "the log only grows");
+        admit(&store, &limit, takes.unsigned_abs()).await;
+        takes += 1;
+    }
+    assert_eq!(used(&store, &limit, 0).await, takes);
+}

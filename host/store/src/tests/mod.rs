@@ -1,0 +1,25 @@
+//! What every store must do.
+
+mod model;
+mod suite;
+
+use crate::{Limit, Receipt, Store, Take, Window};
+
+pub(crate) fn sliding(counter: &str, max: i64, window_ms: u64) -> Limit {
+    Limit { counter: counter.to_owned(), max, cost: 1, window: Window::Sliding(window_ms), monitor: false }
+}
+
+pub(crate) async fn admit(store: &dyn Store, limit: &Limit, now_ms: u64) -> Receipt {
+    match store.take(std::slice::from_ref(limit), now_ms).await.unwrap() {
+        Take::Taken { receipt, .. } => receipt,
+        Take::Refused(refusal) => panic!("{limit:?} at {now_ms}: {refusal:?}"),
+    }
+}
+
+pub(crate) async fn used(store: &dyn Store, limit: &Limit, now_ms: u64) -> i64 {
+    store.peek(std::slice::from_ref(limit), now_ms).await.unwrap().used[0]
+}
+
+pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future)
+}

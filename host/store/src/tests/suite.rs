@@ -1,0 +1,139 @@
+//! One list of cases, run on each kind of store.
+
+use super::{admit, sliding, used};
+use crate::{Limit, Refusal, SqliteStore, Store, StoreError, Take, Window};
+
+macro_rules! on_every_store {
+    ($($case:ident),* $(,)?) => {$(
+        mod $case {
+            use super::SqliteStore;
+
+            #[tokio::test]
+            async fn in_memory() {
+                super::$case(&SqliteStore::in_memory("p").unwrap()).await;
+            }
+
+            #[tokio::test]
+            async fn in_a_file() {
+                let dir = tempfile::tempdir().unwrap();
+                let store = SqliteStore::open(dir.path(), "p").unwrap();
+                super::$case(&store).await;
+            }
+        }
+    )*};
+}
+
+on_every_store!(
+    a_sliding_window_frees_each_charge_in_turn,
+    a_fixed_window_resets_on_its_boundary,
+    a_call_takes_all_or_none,
+    a_shared_counter_is_charged_once,
+    a_monitor_limit_only_reports,
+    a_refund_goes_into_its_own_window,
+    a_clock_that_steps_back_frees_nothing,
+    forgetting_drops_matching_counters_and_their_receipts,
+    extreme_values_do_not_overflow,
+    nonsense_is_an_error,
+);
+
+async fn refusal(store: &dyn Store, limits: &[Limit], now_ms: u64) -> (usize, Option<u64>) {
+    match store.take(limits, now_ms).await.unwrap() {
+        Take::Refused(refusal) => (refusal.index, refusal.retry_after_ms),
+        Take::Taken { .. } => panic!("{limits:?} fit at {now_ms}"),
+    }
+}
+
+fn costing(cost: i64, limit: &Limit) -> Limit {
+    Limit { cost, ..limit.clone() }
+}
+
+async fn a_sliding_window_frees_each_charge_in_turn(store: &dyn Store) {
+    let limit = sliding("c", 3, 1000);
+    for now in [0, 300, 600] {
+        admit(store, &limit, now).await;
+    }
+    for (cost, wait) in [(1, Some(1)), (2, Some(301)), (3, Some(601)), (4, None)] {
+        assert_eq!(refusal(store, &[costing(cost, &limit)], 999).await, (0, wait));
+    }
+    admit(store, &limit, 1000).await;
+}
+
+async fn a_fixed_window_resets_on_its_boundary(store: &dyn Store) {
+    let limit = Limit { window: Window::Fixed(1000), ..sliding("c", 1, 1) };
+    admit(store, &limit, 1900).await;
+    assert_eq!(refusal(store, &[costing(1, &limit)], 1950).await, (0, Some(50)));
+    admit(store, &limit, 2000).await;
+}
+
+async fn a_call_takes_all_or_none(store: &dyn Store) {
+    let limits = [sliding("roomy", 9, 1000), sliding("short", 1, 1000), sliding("long", 1, 5000)];
+    assert!(matches!(store.take(&limits, 0).await, Ok(Take::Taken { .. })));
+    assert_eq!(refusal(store, &limits, 0).await, (2, Some(5000)));
+    assert_eq!(store.peek(&limits, 0).await.unwrap().used, [1, 1, 1]);
+}
+
+async fn a_shared_counter_is_charged_once(store: &dyn Store) {
+    let limits = [costing(3, &sliding("c", 10, 1000)), sliding("c", 5, 1000)];
+    assert!(matches!(store.take(&limits, 0).await, Ok(Take::Taken { .. })));
+    assert_eq!(used(store, &limits[0], 0).await, 3);
+    assert_eq!(refusal(store, &limits, 0).await, (1, Some(1000)));
+}
+
+async fn a_monitor_limit_only_reports(store: &dyn Store) {
+    let limits = [sliding("enforced", 9, 1000), Limit { monitor: true, ..sliding("watched", 1, 1000) }];
+    for expected in [vec![], vec![Refusal { index: 1, retry_after_ms: Some(1000) }]] {
+        let Ok(Take::Taken { monitored, .. }) = store.take(&limits, 0).await else { panic!("not taken") };
+        assert_eq!(monitored, expected);
+    }
+    assert_eq!(store.peek(&limits, 0).await.unwrap().used, [2, 1]);
+}
+
+async fn a_refund_goes_into_its_own_window(store: &dyn Store) {
+    for window in [Window::Sliding(1000), Window::Fixed(1000)] {
+        let limit = Limit { window, ..sliding("c", 5, 1) };
+        let expired = admit(store, &limit, 0).await;
+        let live = admit(store, &limit, 1000).await;
+        admit(store, &limit, 1500).await;
+        store.refund(expired).await.unwrap();
+        assert_eq!(used(store, &limit, 1500).await, 2);
+        store.refund(live).await.unwrap();
+        assert_eq!(used(store, &limit, 1500).await, 1);
+    }
+}
+
+async fn a_clock_that_steps_back_frees_nothing(store: &dyn Store) {
+    let limit = sliding("c", 2, 1000);
+    admit(store, &limit, 5000).await;
+    admit(store, &limit, 100).await;
+    assert_eq!(used(store, &limit, 5999).await, 2);
+    assert_eq!(refusal(store, &[limit], 200).await, (0, Some(5800)));
+}
+
+async fn forgetting_drops_matching_counters_and_their_receipts(store: &dyn Store) {
+    let (mine, other) = (sliding("s1/é", 1, 1000), sliding("s10/é", 1, 1000));
+    admit(store, &other, 0).await;
+    let stale = admit(store, &mine, 0).await;
+    store.forget("s1/").await.unwrap();
+    admit(store, &mine, 0).await;
+    store.refund(stale).await.unwrap();
+    assert_eq!(store.peek(&[mine, other], 0).await.unwrap().used, [1, 1]);
+}
+
+async fn extreme_values_do_not_overflow(store: &dyn Store) {
+    let limit = costing(i64::MAX, &sliding("c", i64::MAX, 10));
+    for now in [0, 10, 20] {
+        store.refund(admit(store, &limit, now).await).await.unwrap();
+        admit(store, &limit, now).await;
+        assert_eq!(refusal(store, &[costing(1, &limit)], now).await, (0, Some(10)));
+    }
+    let forever = sliding("forever", 1, u64::MAX);
+    admit(store, &forever, u64::MAX).await;
+    assert_eq!(used(store, &forever, u64::MAX).await, 1);
+}
+
+async fn nonsense_is_an_error(store: &dyn Store) {
+    let long = sliding(&"c".repeat(5000), 1, 1);
+    for limit in [costing(-1, &sliding("c", 1, 1)), sliding("c", -1, 1), sliding("c", 1, 0), long] {
+        assert!(matches!(store.take(&[limit], 0).await, Err(StoreError::Invalid(_))));
+    }
+}

@@ -1,0 +1,4 @@
+version: "1"
+tools:
+  interview:
+    rate_limit: { max: 1, window: 1h }

@@ -1,0 +1,103 @@
+/** One test's folder, and its connections to servers, direct or through Callgate. */
+
+import assert from "node:assert/strict";
+import * as fs from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import type { TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
+import { CallToolResultSchema } from "@modelcontextprotocol/sdk/types.js";
+import type { Client, Command, Connect, Heard, Result } from "./clients.ts";
+
+const interop = resolve(import.meta.dirname, "..");
+const callgate = process.env.CALLGATE ?? join(interop, "../../target/debug/callgate");
+export const plugins = process.env.CALLGATE_PLUGINS ?? join(interop, "../../plugins/dist");
+export const policies = join(interop, "policies");
+
+const official = (name: string): string =>
+  join(interop, "node_modules/@modelcontextprotocol", name, "dist/index.js");
+export const everything: Command = [process.execPath, official("server-everything"), "stdio"];
+export const modern: Command = ["python3", join(interop, "servers/modern.py")];
+
+export interface Session {
+  client: Client;
+  heard: Heard;
+  call(name: string, args?: Result): Promise<Result>;
+}
+
+export class Scene {
+  readonly folder = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "callgate-interop-")));
+  readonly files = join(this.folder, "files");
+  readonly root = pathToFileURL(this.files).href;
+  readonly filesystem: Command = [process.execPath, official("server-filesystem"), this.files];
+  readonly #connect: Connect;
+  readonly #clients: Client[] = [];
+
+  constructor(test: TestContext, connect: Connect) {
+    this.#connect = connect;
+    fs.mkdirSync(join(this.files, "public"), { recursive: true });
+    fs.writeFileSync(join(this.files, "public/menu.txt"), "soup");
+    fs.writeFileSync(join(this.files, "salaries.txt"), "plenty");
+    test.after(async () => {
+      await Promise.all(this.#clients.map((client) => client.close()));
+      fs.rmSync(this.folder, { recursive: true });
+    });
+  }
+
+  async direct(command: Command): Promise<Session> {
+    const heard: Heard = { progress: [], stderr: "" };
+    const client = await this.#connect(command, this.root, heard).catch((cause: unknown) => {
+      throw new Error(`cannot connect to ${command.join(" ")}\n${heard.stderr}`, { cause });
+    });
+    this.#clients.push(client);
+    return { client, heard, call: (name, args = {}) => client.callTool({ name, arguments: args }) };
+  }
+
+  gated(policy: string, server: Command): Promise<Session> {
+    const file = join(this.folder, "policy.yaml");
+    fs.writeFileSync(file, fs.readFileSync(join(policies, policy), "utf8").replaceAll("FOLDER", this.folder));
+    return this.direct([callgate, "-c", file, "--state-dir", join(this.folder, "state"), "--", ...server]);
+  }
+
+  /** Runs `steps` directly and through Callgate, and returns what both must have seen. */
+  async bothWays<Seen>(server: Command, steps: (session: Session) => Promise<Seen>): Promise<Seen> {
+    const direct = await steps(await this.direct(server));
+    assert.deepEqual(await steps(await this.gated("open.yaml", server)), direct);
+    return direct;
+  }
+
+  /** Puts `source` beside the policy as `name`, by a rename. */
+  install(name: string, source: string = join(plugins, name)): void {
+    const staged = join(this.folder, "staged");
+    fs.copyFileSync(source, staged);
+    fs.renameSync(staged, join(this.folder, name));
+  }
+}
+
+/** The text of a result that must not be an error. */
+export function answer(result: Result): string {
+  assert.ok(!result.isError, JSON.stringify(result));
+  return text(result);
+}
+
+export function text(result: Result): string {
+  return CallToolResultSchema.parse(result)
+    .content.flatMap((part) => (part.type === "text" ? [part.text] : []))
+    .join("\n");
+}
+
+/** The code of a result that must be Callgate's denial. */
+export function denial(result: Result): string {
+  assert.equal(result.isError, true, JSON.stringify(result));
+  assert.match(text(result), /^Policy violation: /);
+  return (result._meta as { "callgate/denial": { code: string } })["callgate/denial"].code;
+}
+
+export async function until(what: string, holds: () => boolean): Promise<void> {
+  const deadline = Date.now() + 60_000;
+  while (!holds()) {
+    assert.ok(Date.now() < deadline, `gave up waiting for ${what}`);
+    await sleep(10);
+  }
+}

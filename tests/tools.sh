@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# The tools that tests/run needs. Source this from the repository's root.
+#
+# Each `use_*` function puts one toolchain on PATH, and installs it first if it must. Where there is
+# no way to install it, the function calls `skip`. An installation that goes wrong is a failure.
+
+TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/callgate-tools
+WASM_TARGET=wasm32-unknown-unknown
+
+# A cargo that builds for WebAssembly, also named by $CARGO.
+use_rust_wasm() {
+    if ! has_wasm_target && ! { rustup target add "$WASM_TARGET" >/dev/null 2>&1 && has_wasm_target; }; then
+        use_conda rust-wasm "the Rust target $WASM_TARGET" rust=1.96.0 "rust-std-$WASM_TARGET=1.96.0"
+    fi
+    CARGO=$(command -v cargo)
+    export CARGO
+}
+
+has_wasm_target() {
+    [[ -d $(rustc --print target-libdir --target "$WASM_TARGET" 2>/dev/null) ]]
+}
+
+# Node that runs TypeScript as it is, and the packages of tests/interop.
+use_node() {
+    if ! node -e 'process.exit(process.features.typescript ? 0 : 1)' 2>/dev/null; then
+        use_conda node "Node 22.18 or newer" 'nodejs>=22.18,<23'
+    fi
+    local folder=$PWD/tests/interop
+    if ! cmp -s "$folder/package-lock.json" "$folder/node_modules/.installed"; then
+        (cd "$folder" && npm ci --ignore-scripts --no-audit --no-fund)
+        cp "$folder/package-lock.json" "$folder/node_modules/.installed"
+    fi
+    PATH=$folder/node_modules/.bin:$PATH
+}
+
+# A virtual environment with tests/requirements.txt.
+use_python() {
+    local venv=$TOOLS/venv
+    if ! cmp -s tests/requirements.txt "$venv/.installed"; then
+        if ! python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            use_conda python "Python 3.11 or newer, with venv" python=3.11
+        fi
+        python3 -m venv --clear "$venv"
+        "$venv/bin/pip" install --quiet --requirement tests/requirements.txt
+        cp tests/requirements.txt "$venv/.installed"
+    fi
+    PATH=$venv/bin:$PATH
+}
+
+use_shellcheck() {
+    command -v shellcheck >/dev/null || use_conda shellcheck shellcheck shellcheck=0.11.0
+}
+
+# use_conda FOLDER WHAT PACKAGE...: conda-forge's packages, in a folder of their own.
+use_conda() {
+    local prefix=$TOOLS/$1 what=$2
+    shift 2
+    if [[ ! -e $prefix/.installed ]]; then
+        command -v micromamba >/dev/null || skip "needs $what, or micromamba to install it"
+        local action=create
+        [[ ! -d $prefix/conda-meta ]] || action=install
+        echo "Installing $what in $prefix"
+        micromamba "$action" --yes --quiet --root-prefix "$TOOLS/micromamba" --prefix "$prefix" \
+            --override-channels --channel conda-forge "$@"
+        touch "$prefix/.installed"
+    fi
+    PATH=$prefix/bin:$PATH
+}

@@ -1,0 +1,49 @@
+//! Callgate's benchmarks. `cargo bench` runs every section, and `cargo bench -- idle` those named.
+//!
+//! This program is also the server and the relay that it measures against: it starts itself as each.
+
+mod client;
+mod idle;
+mod peers;
+mod route;
+mod stdio;
+
+use std::process::ExitCode;
+use std::{env, io};
+
+type Section = (&'static str, fn() -> io::Result<()>);
+
+const SECTIONS: &[Section] = &[("stdio", stdio::run), ("idle", idle::run)];
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let outcome = match arguments.first().map(String::as_str) {
+        Some(peers::SERVER) => peers::serve(),
+        Some(peers::RELAY) => peers::relay(),
+        _ => run_sections(&arguments),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run_sections(arguments: &[String]) -> io::Result<()> {
+    let known: Vec<&str> = SECTIONS.iter().map(|(name, _)| *name).collect();
+    // Cargo adds `--bench` of its own accord.
+    let chosen: Vec<&str> = arguments.iter().map(String::as_str).filter(|word| *word != "--bench").collect();
+    if let Some(unknown) = chosen.iter().find(|name| !known.contains(name)) {
+        let known = known.join(", ");
+        return Err(io::Error::other(format!("no section is called {unknown:?}; there are: {known}")));
+    }
+    for (name, run) in SECTIONS {
+        if chosen.is_empty() || chosen.contains(name) {
+            run()?;
+            println!();
+        }
+    }
+    Ok(())
+}

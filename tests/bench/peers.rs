@@ -1,0 +1,74 @@
+//! The programs that Callgate is measured with: a server that answers at once, and a plain relay.
+
+use std::io::{self, BufRead, Read, Write};
+use std::process::{Command, Stdio};
+use std::{env, thread};
+
+use serde_json::{Value, json};
+
+/// The argument that makes this program the server.
+pub(crate) const SERVER: &str = "--as-server";
+/// The argument that makes this program a relay in front of the server.
+pub(crate) const RELAY: &str = "--as-relay";
+/// The server's one tool. It runs nothing.
+pub(crate) const TOOL: &str = "run_command";
+/// The revision of MCP that the client and the server speak.
+pub(crate) const REVISION: &str = "2025-11-25";
+
+/// Answers each request on standard input, until that ends.
+pub(crate) fn serve() -> io::Result<()> {
+    let mut output = io::stdout().lock();
+    for line in io::stdin().lock().lines() {
+        let request: Value = serde_json::from_str(&line?)?;
+        let Some(id) = request.get("id") else { continue };
+        let result = match request.get("method").and_then(Value::as_str) {
+            Some("tools/call") => result_of(request.pointer("/params/arguments/command")),
+            Some("tools/list") => json!({"tools": [{"name": TOOL, "inputSchema": {"type": "object"}}]}),
+            Some("initialize") => json!({
+                "protocolVersion": REVISION,
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "bench", "version": "1"},
+            }),
+            _ => json!({}),
+        };
+        output.write_all(&line_of(&json!({"jsonrpc": "2.0", "id": id, "result": result}))?)?;
+        output.flush()?;
+    }
+    Ok(())
+}
+
+/// The server's result for a call. It repeats the command, so only the server can have made it.
+pub(crate) fn result_of(command: Option<&Value>) -> Value {
+    json!({"content": [{"type": "text", "text": command}]})
+}
+
+/// A message and its newline, to be sent in one write.
+pub(crate) fn line_of(message: &Value) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+/// Starts the server and copies bytes to and from it, with one blocking thread each way.
+pub(crate) fn relay() -> io::Result<()> {
+    let mut server =
+        Command::new(env::current_exe()?).arg(SERVER).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    if let (Some(input), Some(output)) = (server.stdin.take(), server.stdout.take()) {
+        thread::spawn(move || copy(io::stdin().lock(), input));
+        copy(output, io::stdout().lock())?;
+    }
+    server.wait().map(drop)
+}
+
+/// One read and one write for each message. `io::copy` may splice, which no proxy that reads can do.
+fn copy(mut from: impl Read, mut to: impl Write) -> io::Result<()> {
+    let mut buffer = vec![0; 64 * 1024];
+    loop {
+        let length = from.read(&mut buffer)?;
+        if length == 0 {
+            return Ok(());
+        }
+        to.write_all(buffer.split_at(length).0)?;
+        to.flush()?;
+    }
+}

@@ -1,0 +1,249 @@
+//! Finds every simple command in a script, for the subset of the language on which bash and POSIX sh
+//! agree. Whatever lies outside it is refused: a guess that differs from the shell's is a way through.
+
+mod redirect;
+mod words;
+
+use crate::Checked;
+use crate::word::{Word, quoted};
+use redirect::Heredoc;
+
+const MAX_BYTES: usize = 256 * 1024;
+/// Keeps the recursion well inside a plugin's stack.
+const MAX_DEPTH: usize = 16;
+const BLANKS: [char; 2] = [' ', '\t'];
+const ARITHMETIC: &str = "arithmetic can assign variables and run programs; write the number out";
+
+/// The words of each simple command in `script`, however deeply it is nested.
+pub(crate) fn commands(script: &str) -> Checked<Vec<Vec<Word>>> {
+    if script.len() > MAX_BYTES {
+        return Err(format!("the command is longer than {MAX_BYTES} bytes; split it up"));
+    }
+    // Shells drop NUL, keep CR in words, and use other control characters as internal marks.
+    if let Some(byte) = script.bytes().find(|byte| byte.is_ascii_control() && !b"\n\t".contains(byte)) {
+        return Err(format!("the command holds the control character {byte:#04x}; remove it"));
+    }
+    let mut parser = Parser::new(script);
+    parser.list(End::Text)?;
+    Ok(parser.commands)
+}
+
+/// The words of `text`, if it is nothing but literal words.
+pub(crate) fn literal_words(text: &str) -> Option<Vec<String>> {
+    let mut parser = Parser::new(text.trim());
+    let mut words = Vec::new();
+    while !parser.rest.is_empty() {
+        words.push(parser.word().ok()?.literal()?.to_owned());
+        parser.skip_blanks();
+    }
+    Some(words)
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+    commands: Vec<Vec<Word>>,
+    /// A here-document whose text starts after the next newline.
+    heredoc: Option<Heredoc<'a>>,
+    place: Place,
+    depth: usize,
+}
+
+/// Shells disagree about comments and here-documents in substitutions, so less is accepted there.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Script,
+    /// Directly inside `$( )` or `<( )`.
+    Substitution,
+    /// In backticks, or in a group inside a substitution.
+    Buried,
+}
+
+/// What closes a list of commands.
+#[derive(Clone, Copy)]
+enum End {
+    Text,
+    Parenthesis,
+    Brace,
+}
+
+impl<'a> Parser<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { rest: text, commands: Vec::new(), heredoc: None, place: Place::Script, depth: 0 }
+    }
+
+    fn list(&mut self, end: End) -> Checked {
+        loop {
+            self.skip_lines()?;
+            if self.close(end)? {
+                return Ok(());
+            }
+            self.command()?;
+            while self.eat_any(&["&&", "||", "|&", "|"]) {
+                self.skip_lines()?;
+                self.command()?;
+            }
+            self.eat_any(&[";", "&"]);
+        }
+    }
+
+    fn close(&mut self, end: End) -> Checked<bool> {
+        match end {
+            End::Text if self.rest.is_empty() && self.heredoc.is_some() => Err(redirect::UNENDED.into()),
+            End::Text => Ok(self.rest.is_empty()),
+            End::Parenthesis => Ok(self.eat(")")),
+            End::Brace => Ok(self.eat_word("}")),
+        }
+    }
+
+    /// Reads one command, up to the operator or newline that ends it.
+    fn command(&mut self) -> Checked {
+        if self.eat("! ") {
+            self.skip_blanks();
+        }
+        let before = self.rest.len();
+        let mut takes_words = !self.group()?;
+        let mut words = Vec::new();
+        loop {
+            self.skip_blanks();
+            self.skip_comment()?;
+            // POSIX sh reads `a &>/dev/null b` as two commands, so no word may follow.
+            takes_words &= !self.rest.starts_with("&>");
+            if self.redirection()? {
+                continue;
+            }
+            if self.rest.is_empty() || self.rest.starts_with(['\n', ';', '&', '|', ')']) {
+                break;
+            }
+            if !takes_words {
+                return Err(self.unexpected());
+            }
+            words.push(self.word()?);
+        }
+        if self.rest.len() == before {
+            return Err(self.unexpected());
+        }
+        if !words.is_empty() {
+            self.commands.push(words);
+        }
+        Ok(())
+    }
+
+    /// Reads `( ... )` or `{ ...; }`, if one starts here.
+    fn group(&mut self) -> Checked<bool> {
+        let end = if self.rest.starts_with("((") {
+            return Err(ARITHMETIC.into());
+        } else if self.eat("(") {
+            End::Parenthesis
+        } else if self.eat_word("{") {
+            End::Brace
+        } else {
+            return Ok(false);
+        };
+        let place = if self.place == Place::Script { Place::Script } else { Place::Buried };
+        self.nested(place, end)?;
+        Ok(true)
+    }
+
+    fn nested(&mut self, place: Place, end: End) -> Checked {
+        if self.depth == MAX_DEPTH {
+            return Err(format!("the command nests more than {MAX_DEPTH} levels deep; flatten it"));
+        }
+        let outer = std::mem::replace(&mut self.place, place);
+        self.depth += 1;
+        self.list(end)?;
+        self.depth -= 1;
+        self.place = outer;
+        Ok(())
+    }
+
+    /// Reads text that the shell cuts out before it parses it.
+    fn within(&mut self, text: &'a str, read: impl FnOnce(&mut Self) -> Checked) -> Checked {
+        let after = std::mem::replace(&mut self.rest, text);
+        read(self)?;
+        self.rest = after;
+        Ok(())
+    }
+
+    fn skip_lines(&mut self) -> Checked {
+        loop {
+            self.skip_blanks();
+            self.skip_comment()?;
+            if !self.eat("\n") {
+                return Ok(());
+            }
+            self.heredoc_text()?;
+        }
+    }
+
+    /// A line continuation counts only after a blank, where it cannot join two tokens into a third.
+    fn skip_blanks(&mut self) {
+        while !self.take_while(|c| BLANKS.contains(&c)).is_empty() {
+            while self.eat("\\\n") {}
+        }
+    }
+
+    fn skip_comment(&mut self) -> Checked {
+        if self.eat("#") {
+            if self.place != Place::Script {
+                return Err("shells disagree about a comment inside a substitution; remove it".into());
+            }
+            self.take_while(|c| c != '\n');
+        }
+        Ok(())
+    }
+
+    fn eat(&mut self, token: &str) -> bool {
+        let after = self.rest.strip_prefix(token);
+        self.rest = after.unwrap_or(self.rest);
+        after.is_some()
+    }
+
+    fn eat_any(&mut self, tokens: &[&str]) -> bool {
+        tokens.iter().any(|token| self.eat(token))
+    }
+
+    fn eat_word(&mut self, word: &str) -> bool {
+        self.rest.strip_prefix(word).is_some_and(ends_word) && self.eat(word)
+    }
+
+    fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+        self.take(self.rest.find(|c: char| !wanted(c)).unwrap_or(self.rest.len()))
+    }
+
+    /// Takes the next character; the result is empty at the end of the text.
+    fn take_char(&mut self) -> &'a str {
+        self.take(self.rest.chars().next().map_or(0, char::len_utf8))
+    }
+
+    fn take(&mut self, bytes: usize) -> &'a str {
+        let (taken, rest) = self.rest.split_at(bytes);
+        self.rest = rest;
+        taken
+    }
+
+    fn unexpected(&self) -> String {
+        if self.rest.is_empty() {
+            return "the command ends too early; close each quote and bracket, and finish each operator"
+                .into();
+        }
+        let symbol = self.rest.get(..1).filter(|symbol| !symbol.starts_with(is_name));
+        format!(
+            "the syntax at {} is not understood; use simple commands joined by |, &&, || or ;, \
+             and quote special characters",
+            symbol.map_or_else(|| "a word".to_owned(), quoted)
+        )
+    }
+}
+
+/// Whether a word stops where `rest` starts. A process substitution continues it.
+fn ends_word(rest: &str) -> bool {
+    match rest.as_bytes() {
+        [b'<' | b'>', b'(', ..] => false,
+        [byte, ..] => b" \t\n;&|()<>".contains(byte),
+        [] => true,
+    }
+}
+
+fn is_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}

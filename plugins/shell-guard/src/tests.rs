@@ -1,0 +1,219 @@
+use callgate_sdk::{Call, Decision, Value, Verdict, json};
+
+use crate::{Settings, evaluate};
+
+fn settings(written: Value) -> Settings {
+    serde_json::from_value(written).unwrap()
+}
+
+fn allow_list() -> Settings {
+    settings(json!({"allow": [
+        "ls", "cat", "grep", "echo", "git status", "git commit", "printf", "test", "[", "set", "env", "xargs",
+        "find", "timeout", "sudo", "command", "time", "sh", "bash test.sh", "eval", "export", "wait",
+    ]}))
+}
+
+fn deny_list() -> Settings {
+    settings(json!({"deny": ["rm", "git push", "git remote add", "git reset --hard", "git clean -fd"]}))
+}
+
+fn judge(settings: &Settings, command: &str) -> Verdict {
+    evaluate(&Call::new("run", json!({"command": command})), settings)
+}
+
+fn assert_allowed(settings: &Settings, commands: &[&str]) {
+    for command in commands {
+        assert_eq!(judge(settings, command), Verdict::allow(), "{command:?}");
+    }
+}
+
+fn assert_refused(settings: &Settings, because: &str, commands: &[&str]) {
+    for command in commands {
+        let verdict = judge(settings, command);
+        assert!(verdict.reason().is_some_and(|reason| reason.contains(because)), "{command:?}: {verdict:?}");
+    }
+}
+
+#[test]
+fn ordinary_commands_are_allowed() {
+    let commands = [
+        "git status && ls -la | grep x",
+        "l's' \"a b\" c\\ d; \\ls &",
+        "ls 2>&1 >/dev/null",
+        "ls &>/dev/null",
+        "cat < file",
+        "ls # ; rm x",
+        "echo \"$HOME\" ${USER} ${A:-b} $? '$(rm x)' \"\\$(rm x)\" é",
+        "ls *.rs src/{a,b} {1..3} ~/x",
+        "echo $(ls) \"$(ls \"a b\")\" `ls`",
+        "(ls; ls) | { cat; } 2>&1",
+        "cat <(ls) < <(ls) <<< x",
+        "ls \\\n  -la &&\n  ls\n",
+        "! grep 'a$' \"b$\"",
+        "cat <<EOF | grep x\nit's $HOME $(ls)\nEOF\nls",
+        "cat <<-'EOF'\n\t$(rm x)\n\tEOF",
+        "git commit -m \"$(cat <<'EOF'\nFix it (twice)\nEOF\n)\"",
+        "printf '%s\\n' \"$x\"",
+        "[ -f \"$x\" ] && test \"$a\" = \"$b\"",
+        "set -euo pipefail",
+        "env timeout -s KILL 5 sudo -u me ls",
+        "find . -name '*.rs' -exec grep x {} +",
+        "ls | xargs -n1 -I{} cat {}",
+        "sh -c 'ls | cat'",
+        "command -v rm",
+        "bash test.sh",
+    ];
+    assert_allowed(&allow_list(), &commands);
+    assert_allowed(&deny_list(), &commands[..commands.len() - 1]);
+}
+
+#[test]
+fn a_program_is_found_wherever_it_hides() {
+    let commands = [
+        "rm",
+        "ls; rm",
+        "ls & rm",
+        "ls\nrm",
+        "ls || rm",
+        "ls |& rm",
+        "(rm)",
+        "{ rm; }",
+        "! rm",
+        "r''m",
+        "\\rm",
+        "echo $(rm)",
+        "echo \"`rm`\"",
+        "echo \"'$(rm)'\"",
+        "cat <(rm)",
+        "ls a>(rm)",
+        "cat <<< $(rm)",
+        "ls a#;rm",
+        "ls # \\\nrm",
+        "cat <<E\n'$(rm)'\nE",
+        "cat <<E\nE\nrm",
+        ">/dev/null rm",
+        "/bin/rm",
+        "RM.exe",
+        "env rm",
+        "time -p rm",
+        "command -- rm",
+        "timeout -k 1 5 rm",
+        "sudo -u ls rm",
+        "xargs -n 1 rm",
+        "sh -c 'ls; rm'",
+        "find . -exec ls {} \\; -execdir rm {} +",
+    ];
+    assert_refused(&allow_list(), "is not allowed", &commands);
+    assert_refused(&deny_list(), "could run `rm`", &commands);
+}
+
+#[test]
+fn what_cannot_be_worked_out_is_refused() {
+    let table: &[(&str, &[&str])] = &[
+        ("name comes from", &["$x", "\"$(ls)\"", "l?", "{ls,x}", "~/ls", "find . -exec {} \\;"]),
+        ("assignment", &["PATH=. ls", "a=$x", "env A=1 ls", "time A=1 ls"]),
+        ("assigns a variable", &["ls {fd}>/dev/null"]),
+        ("arithmetic", &["echo $((x))", "echo \"$[x]\"", "((x))"]),
+        ("${NAME}", &["echo ${x:=1}", "echo ${x@P}", "echo ${!x}", "echo ${x[i]}", "echo ${x:i}"]),
+        ("plain quotes", &["echo $'\\x41'", "echo $\"a\""]),
+        ("braces", &["echo {$,}[x]", "echo {Z..a}"]),
+        ("continued", &["l\\\ns", "echo \"$\\\n(rm)\"", "cat <<E\na\\\nE\nE"]),
+        ("control character", &["ls\r", "ls\0"]),
+        (
+            "not understood",
+            &["if ls; then ls; fi", "ls() { rm; }", "ls ;; ls", "ls &>/dev/null rm", "env -S rm"],
+        ),
+        ("ends too early", &["ls 'a", "ls \"a", "echo $(ls", "ls |", "{ ls }"]),
+        ("write a file", &["ls >x", "ls >>x", "ls &>x", "ls >&x", "ls <>x", "ls >|x", "ls >/dev/null$x"]),
+        ("network", &["cat </dev/tcp/example.invalid/1", "cat <$x", "cat </dev/\"$x\""]),
+        (
+            "here-document",
+            &["cat <<E\nx", "cat <<$x\n$x", "echo $(cat <<E\nE)\nE\n)", "echo $(cat <<E\n)\nE\n)"],
+        ),
+        ("disagree", &["echo `echo \\`rm\\``", "echo $(ls #)\n)"]),
+        ("cannot be checked", &["eval ls", "ls | sh", "bash test.sh; sh test.sh"]),
+        (
+            "could change what it runs",
+            &["sh -c \"$x\"", "find $x", "timeout $x ls", "xargs env", "xargs -I{} sh -c 'ls {}'"],
+        ),
+        ("each -exec", &["find . -name -exec -o -exec rm {} \\;", "find . -exec ls"]),
+        ("variable", &["printf -v PATH .", "printf %n PATH", "printf \"$x\"", "export A=1", "wait -p PATH"]),
+        ("as code", &["test -v 'a[$(rm)]'", "[ $x ]", "[ \"$x\" \"$y\" ]"]),
+        ("pipefail", &["set -k"]),
+    ];
+    for (because, commands) in table {
+        assert_refused(&allow_list(), because, commands);
+        assert_refused(&deny_list(), "", commands);
+    }
+}
+
+#[test]
+fn allow_needs_the_very_words() {
+    let commands = ["./ls", "lsof", "git", "git log", "git $x", "git statu?", "git -C x status", "xargs git"];
+    assert_refused(&allow_list(), "must start with one of `ls`, `cat`", &commands);
+}
+
+#[test]
+fn deny_sees_past_options_and_expansions() {
+    let refused = [
+        "git -C x push",
+        "git --no-pager -c a=b push",
+        "git $x",
+        "git \"$x\"",
+        "git pu*",
+        "git {push,x}",
+        "xargs git",
+        "git -C remote remote -v add",
+        "git reset HEAD --hard",
+        "git reset --har",
+        "git reset \"$x\"",
+        "git clean -xdf",
+        "git clean -d -f",
+    ];
+    assert_refused(&deny_list(), "is denied", &refused);
+    let allowed =
+        ["git commit -m \"$x\"", "git stash push", "git -C x log push", "git reset a", "git clean -nd"];
+    assert_allowed(&deny_list(), &allowed);
+    assert_refused(&settings(json!({"allow": ["git"], "deny": ["git push"]})), "is denied", &["git push"]);
+}
+
+#[test]
+fn callgate_runs_only_when_listed() {
+    assert_refused(&deny_list(), "`callgate`", &["callgate approvals approve 1", "env bin/callgate log"]);
+    assert_allowed(&settings(json!({"allow": ["callgate log"]})), &["callgate log --json"]);
+}
+
+#[test]
+fn size_and_depth_are_bounded() {
+    assert_refused(&deny_list(), "levels deep", &[&"echo \"$(".repeat(9000), &"( ".repeat(9000)]);
+    assert_refused(&deny_list(), "run one another", &[&"env ".repeat(9000)]);
+    assert_refused(&deny_list(), "longer than", &[&"ls;".repeat(100_000)]);
+}
+
+#[test]
+fn the_argument_is_a_string_or_a_list_of_them() {
+    let settings = settings(json!({"allow": ["ls"], "argument": "cmd", "otherwise": "require_approval"}));
+    let decide = |arguments| evaluate(&Call::new("run", arguments), &settings).decision();
+    assert_eq!(decide(json!({"cmd": ["ls", "ls -l"]})), Decision::Allow);
+    assert_eq!(decide(json!({"command": "ls"})), Decision::RequireApproval);
+    for value in [json!(["ls", "rm"]), json!(["ls", 1]), json!([]), json!(null), json!(1), json!({})] {
+        assert_eq!(decide(json!({"cmd": value})), Decision::RequireApproval, "{value}");
+    }
+}
+
+#[test]
+fn doubtful_settings_are_errors() {
+    for (written, cause) in [
+        (json!({}), "give `allow` or `deny`"),
+        (json!({"deny": []}), "give `allow` or `deny`"),
+        (json!({"allow": []}), "is empty"),
+        (json!({"allow": null, "deny": ["rm"]}), "null"),
+        (json!({"alow": ["ls"], "deny": ["rm"]}), "unknown field `alow`"),
+        (json!({"deny": ["rm *"]}), "no globs"),
+        (json!({"deny": ["rm; ls"]}), "no globs"),
+        (json!({"allow": [""]}), "first 1 to"),
+    ] {
+        let error = serde_json::from_value::<Settings>(written).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}

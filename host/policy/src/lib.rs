@@ -1,1 +1,35 @@
 //! Internal to Callgate: the policy file, compiled, with no I/O and no clock.
+//!
+//! [`Policy::parse`] turns a file's bytes into a [`Policy`], or into every [`Problems`] that it has.
+//! A call then goes through [`Policy::admit`] and [`Policy::judge`]. Nothing is counted here: a
+//! judgement names the [`Charge`]s that the store must take.
+
+mod audit;
+mod caller;
+mod condition;
+mod judge;
+mod keys;
+mod limit;
+mod names;
+mod path;
+mod plugin;
+mod policy;
+mod problem;
+mod read;
+mod schema;
+#[cfg(test)]
+mod tests;
+mod trace;
+mod warnings;
+mod words;
+mod yaml;
+
+pub use audit::{AuditArguments, Selection};
+pub use caller::Caller;
+pub use judge::{Call, Code, Denial, Judgement, Outcome};
+pub use limit::{Charge, Window};
+pub use plugin::{Budget, PluginSource, PluginSpec};
+pub use policy::{MAX_FILE_BYTES, Mode, Policy};
+pub use problem::{Location, Problem, Problems};
+pub use schema::schema;
+pub use trace::{Effect, Step, Trace};

@@ -1,0 +1,35 @@
+//! What the audit log keeps of a call's arguments.
+
+use callgate_mcp::Json;
+
+use crate::path::Path;
+
+/// The value of `audit.arguments`.
+#[derive(Clone, Debug)]
+pub enum AuditArguments {
+    /// Only their hash.
+    Hash,
+    /// All of them.
+    Full,
+    /// Nothing.
+    None,
+    /// Some of them, in full.
+    Paths(Selection),
+}
+
+/// Distinct paths into the arguments.
+#[derive(Clone, Debug)]
+pub struct Selection(pub(crate) Vec<Path>);
+
+impl Selection {
+    /// An object from each path, as written, to its value. A path with `[*]` gives a list; one that
+    /// reaches nothing is left out.
+    pub fn select(&self, arguments: &Json) -> Json {
+        Json::object(self.0.iter().filter_map(|path| {
+            let mut values = path.values_in(arguments);
+            let value =
+                if path.fans_out() && !values.is_empty() { Json::array(values) } else { values.pop()? };
+            Some((path.text.as_str(), value))
+        }))
+    }
+}

@@ -1,0 +1,255 @@
+//! Every key of the policy file, declared once. The reader's checks and the JSON Schema both come from here.
+
+use crate::plugin::Budget;
+
+use Type::{Any, Bool, Either, List, MapOf, Matching, Null, Positive, Ref, Text, UpTo, Words};
+
+/// Keys of the format that this version cannot enforce, as (table, key). They are refused, never ignored.
+pub(crate) const LATER_KEYS: &[(&str, &str)] = &[
+    ("policy", "servers"),
+    ("policy", "callers"),
+    ("policy", "auth"),
+    ("policy", "approvals"),
+    ("policy", "categories"),
+    ("plugin", "may"),
+    ("plugin", "state"),
+    ("audit", "keep"),
+];
+
+/// The same for values, wherever a key takes one of a few words.
+pub(crate) const LATER_WORDS: &[&str] = &["require_approval"];
+
+/// One kind of mapping.
+pub(crate) struct Table {
+    pub(crate) name: &'static str,
+    pub(crate) required: &'static [&'static str],
+    pub(crate) keys: &'static [Key],
+}
+
+pub(crate) struct Key {
+    pub(crate) name: &'static str,
+    pub(crate) value: Type,
+    pub(crate) doc: &'static str,
+}
+
+pub(crate) enum Type {
+    Any,
+    Null,
+    Bool,
+    Text,
+    /// A number above zero.
+    Positive,
+    /// A whole number from 1.
+    UpTo(u64),
+    Words(&'static [&'static str]),
+    /// A string that matches this regex.
+    Matching(&'static str),
+    List(&'static Type),
+    /// A mapping whose keys are the user's.
+    MapOf(&'static Type),
+    /// The table of this name.
+    Ref(&'static str),
+    Either(&'static [Type]),
+}
+
+impl Type {
+    /// The fixed words that the type takes.
+    pub(crate) fn words(&self) -> &'static [&'static str] {
+        match *self {
+            Words(words) => words,
+            Either([first, ..]) => first.words(),
+            _ => &[],
+        }
+    }
+}
+
+const fn key(name: &'static str, value: Type, doc: &'static str) -> Key {
+    Key { name, value, doc }
+}
+
+/// The tables that a `Ref` can name.
+pub(crate) const NESTED: &[Table] = &[HIDE, TOOL, RULE, CONDITION, RATE_LIMIT, STATE, PLUGIN, BUDGET, AUDIT];
+
+const ALLOW_OR_DENY: Type = Words(&["allow", "deny"]);
+const CONDITIONS: Type = Either(&[Ref("condition"), List(&Ref("condition"))]);
+
+const FOR: Key = key("for", List(&Text), "Applies only to these caller ids and `group:NAME`s.");
+const EXCEPT: Key = key("except", List(&Text), "Does not apply to these caller ids and `group:NAME`s.");
+const REASON: Key = key("reason", Text, "What the agent is told when the call is denied.");
+const ON_DENY: Key = key("on_deny", Text, "Another name for `reason`.");
+const MODE: Key =
+    key("mode", Words(&["enforce", "monitor"]), "`monitor` records an objection without applying it.");
+const LIMIT: Key = key(
+    "rate_limit",
+    Either(&[Ref("rate_limit"), Matching("^[0-9]+/(minute|hour|day)$")]),
+    "A sliding limit, or `N/minute`, `N/hour` or `N/day` for a global one on UTC boundaries.",
+);
+
+pub(crate) const POLICY: Table = Table {
+    name: "policy",
+    required: &["version"],
+    keys: &[
+        key("version", Either(&[Words(&["1"]), UpTo(1)]), "The version of the format."),
+        key("description", Text, "What the policy is for."),
+        key(
+            "default",
+            ALLOW_OR_DENY,
+            "What happens to a tool that `tools` does not list. `allow` when absent.",
+        ),
+        key(
+            "hide",
+            List(&Either(&[Text, Ref("hide")])),
+            "Names and globs of tools to leave out of lists and deny.",
+        ),
+        key(
+            "tools",
+            MapOf(&Either(&[Ref("tool"), Null])),
+            "Entries by tool name, glob or `*`. All that match apply.",
+        ),
+        key("plugins", List(&Ref("plugin")), "WebAssembly plugins, run in this order."),
+        key(
+            "resources",
+            ALLOW_OR_DENY,
+            "Whether clients may use the server's resources. `allow` when absent.",
+        ),
+        key("prompts", ALLOW_OR_DENY, "Whether clients may use the server's prompts. `allow` when absent."),
+        key("audit", Ref("audit"), "What the audit log keeps."),
+        key("$schema", Text, "Where an editor finds this schema. Callgate does not read it."),
+    ],
+};
+
+pub(crate) const HIDE: Table = Table {
+    name: "hide",
+    required: &["tool"],
+    keys: &[key("tool", Text, "A tool's name, or a glob."), FOR, EXCEPT],
+};
+
+pub(crate) const TOOL: Table = Table {
+    name: "tool",
+    required: &[],
+    keys: &[
+        key("action", ALLOW_OR_DENY, "`allow` when absent."),
+        REASON,
+        ON_DENY,
+        LIMIT,
+        key("rules", List(&Ref("rule")), "Every rule that applies must pass."),
+        FOR,
+        EXCEPT,
+    ],
+};
+
+pub(crate) const RULE: Table = Table {
+    name: "rule",
+    required: &[],
+    keys: &[
+        key("name", Text, "Names the rule in denials and logs, and its counter. Unique within the entry."),
+        key(
+            "action",
+            Words(&["allow", "evaluate", "deny"]),
+            "`deny` denies every call that the rule applies to.",
+        ),
+        key("when", CONDITIONS, "The rule applies only if these hold, or are unknown."),
+        key("conditions", CONDITIONS, "The call passes only if these hold."),
+        key("otherwise", Words(&["deny"]), "What happens when `conditions` do not hold."),
+        REASON,
+        ON_DENY,
+        LIMIT,
+        key("state", Ref("state"), "A counter, which one of the rule's `conditions` bounds."),
+        MODE,
+        FOR,
+        EXCEPT,
+    ],
+};
+
+pub(crate) const CONDITION: Table = Table {
+    name: "condition",
+    required: &[],
+    keys: &[
+        key(
+            "path",
+            Text,
+            "`args.a.b`, `caller.id`, `caller.groups`, `caller.claims.x` or `state.TOOL.COUNTER`.",
+        ),
+        key(
+            "op",
+            Words(&["eq", "neq", "in", "not_in", "lt", "lte", "gt", "gte", "regex", "contains", "exists"]),
+            "How to compare.",
+        ),
+        key("value", Any, "What to compare with."),
+        key("optional", Bool, "A missing value passes `conditions`, and does not satisfy `when`."),
+        key("any", List(&CONDITIONS), "Holds if one of these does."),
+        key("not", CONDITIONS, "Holds if this does not. Unknown stays unknown."),
+    ],
+};
+
+pub(crate) const RATE_LIMIT: Table = Table {
+    name: "rate_limit",
+    required: &["max", "window"],
+    keys: &[
+        key("max", Positive, "The most calls, or the most cost, in any span of `window`."),
+        key(
+            "window",
+            Either(&[Positive, Matching(r"^[0-9]+(\.[0-9]+)?[smhd]?$")]),
+            "Seconds, or as in `30s`, `5m`, `2h`, `1d`.",
+        ),
+        key(
+            "per",
+            Either(&[Words(&["session", "caller", "global"]), List(&Text)]),
+            "Who shares a counter: a word, or a list of paths. `session` when absent; required with `cost`.",
+        ),
+        key("cost", Either(&[Text, Positive]), "What a call counts for: a path or a number. 1 when absent."),
+        key("key", Text, "Limits with the same key share one counter."),
+    ],
+};
+
+pub(crate) const STATE: Table = Table {
+    name: "state",
+    required: &["counter", "window"],
+    keys: &[
+        key(
+            "counter",
+            Text,
+            "Conditions know it as `state.TOOL.COUNTER`, or `state._global.COUNTER` under `*`.",
+        ),
+        key("window", Words(&["minute", "hour", "day"]), "The counter starts again on this UTC boundary."),
+        key("increment", Positive, "What a call adds. 1 when absent."),
+        key("increment_from", Text, "A path whose value is added instead."),
+    ],
+};
+
+pub(crate) const PLUGIN: Table = Table {
+    name: "plugin",
+    required: &[],
+    keys: &[
+        key("builtin", Text, "The name of a bundled plugin."),
+        key("path", Text, "A WebAssembly or WAT file, relative to this file."),
+        key("dir", Text, "A folder, relative to this file, in which each `*.wasm` and `*.wat` is a plugin."),
+        key("name", Text, "Names the plugin in denials and logs. Unique."),
+        key("tools", List(&Text), "Names and globs of the tools that it judges. All when absent."),
+        FOR,
+        EXCEPT,
+        key("sha256", Matching("^[0-9a-fA-F]{64}$"), "The hash that the plugin's code must have."),
+        key("settings", Any, "Handed to the plugin's `configure`."),
+        MODE,
+        key("budget", Ref("budget"), "What each call of the plugin may use."),
+    ],
+};
+
+pub(crate) const BUDGET: Table = Table {
+    name: "budget",
+    required: &[],
+    keys: &[
+        key("time_ms", UpTo(Budget::MAX.time_ms), "Milliseconds. 250 when absent."),
+        key("memory_mb", UpTo(Budget::MAX.memory_mb), "Megabytes. 128 when absent."),
+    ],
+};
+
+pub(crate) const AUDIT: Table = Table {
+    name: "audit",
+    required: &[],
+    keys: &[key(
+        "arguments",
+        Either(&[Words(&["hash", "full", "none"]), List(&Text)]),
+        "What is kept of arguments: a word, or a list of paths to keep in full. `hash` when absent.",
+    )],
+};

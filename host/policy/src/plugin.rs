@@ -1,0 +1,69 @@
+//! What the file says about each plugin. Loading and running them happens elsewhere.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use callgate_mcp::Json;
+
+use crate::caller::{Audience, Caller};
+use crate::names::Names;
+use crate::policy::Mode;
+use crate::problem::Location;
+
+/// One entry of `plugins`.
+#[derive(Clone, Debug)]
+pub struct PluginSpec {
+    /// Unique in the file: `name`, or else the built-in's name, the file's stem or the folder as written.
+    pub name: String,
+    /// Where its code is.
+    pub source: PluginSource,
+    /// The hash that the code must have, in lower-case hex.
+    pub sha256: Option<String>,
+    /// The input of `configure`; `{}` when absent.
+    pub settings: Json,
+    /// Whether its verdicts are applied.
+    pub mode: Mode,
+    /// What each call may use.
+    pub budget: Budget,
+    /// The value of `builtin`, `path` or `dir`, for reporting a failure to load.
+    pub location: Location,
+    /// The value of `settings`, or else the same as `location`.
+    pub settings_location: Location,
+    /// The value of `sha256`, or else the same as `location`.
+    pub sha256_location: Location,
+    pub(crate) tools: Option<Arc<Names<()>>>,
+    pub(crate) audience: Arc<Audience>,
+}
+
+impl PluginSpec {
+    /// Whether `tools`, `for` and `except` let the plugin judge this call.
+    pub fn applies_to(&self, tool: &str, caller: &Caller) -> bool {
+        self.audience.includes(caller)
+            && self.tools.as_ref().is_none_or(|tools| tools.matching(tool).next().is_some())
+    }
+}
+
+/// Where a plugin's code is. Paths are as written, so relative to the policy file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PluginSource {
+    /// Inside the binary, if there is one of that name.
+    Builtin(String),
+    /// In one file.
+    Path(PathBuf),
+    /// Each `*.wasm` and `*.wat` in a folder is a plugin.
+    Dir(PathBuf),
+}
+
+/// What one call of a plugin may use. Neither part is zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    /// Running time, in milliseconds.
+    pub time_ms: u64,
+    /// Memory, in megabytes.
+    pub memory_mb: u64,
+}
+
+impl Budget {
+    pub(crate) const DEFAULT: Self = Self { time_ms: 250, memory_mb: 128 };
+    pub(crate) const MAX: Self = Self { time_ms: 60_000, memory_mb: 2048 };
+}

@@ -1,0 +1,151 @@
+//! A compiled policy file.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use callgate_mcp::decode_text;
+
+use crate::audit::AuditArguments;
+use crate::caller::{Audience, Caller};
+use crate::condition::Condition;
+use crate::limit::Limit;
+use crate::names::Names;
+use crate::plugin::PluginSpec;
+use crate::problem::{Finding, Problems, Source, Span};
+use crate::read;
+
+/// The size of the largest policy file that loads.
+pub const MAX_FILE_BYTES: usize = 8 << 20;
+
+/// One version of the policy. It never changes; a reload makes another.
+#[derive(Debug)]
+pub struct Policy {
+    pub(crate) source: Arc<Source>,
+    pub(crate) description: Option<String>,
+    /// What happens to a tool that no entry lists.
+    pub(crate) default: Action,
+    pub(crate) hide: Names<Audience>,
+    pub(crate) tools: Names<Entry>,
+    pub(crate) plugins: Vec<PluginSpec>,
+    pub(crate) resources: Action,
+    pub(crate) prompts: Action,
+    pub(crate) audit_arguments: AuditArguments,
+    /// What reading the file found suspect, short of an error.
+    pub(crate) doubts: Vec<Finding>,
+}
+
+impl Policy {
+    /// Compiles a YAML or JSON policy. `file_name` is only used in reports.
+    pub fn parse(file_name: &str, bytes: &[u8]) -> Result<Self, Problems> {
+        let unreadable = |message: String, fix: &str| {
+            let error = Finding::new(Span::START, message, fix);
+            Problems::errors(&Source::new(file_name, String::new()), [error])
+        };
+        if bytes.len() > MAX_FILE_BYTES {
+            let message = format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20);
+            return Err(unreadable(message, "cover similar tools with one glob"));
+        }
+        match decode_text(bytes) {
+            Ok(text) => read::policy(&Source::new(file_name, text)),
+            Err(error) => Err(unreadable(format!("the file is not text: {error}"), "save it as UTF-8")),
+        }
+    }
+
+    /// The file's `description`.
+    pub fn description(&self) -> Option<&str> {
+        self.description.as_deref()
+    }
+
+    /// How many entries `tools` has.
+    pub fn entry_count(&self) -> usize {
+        self.tools.iter().count()
+    }
+
+    /// How many rules there are, counting an entry's own `action` or `rate_limit` as one.
+    pub fn rule_count(&self) -> usize {
+        self.tools.iter().map(|(_, entry)| entry.rules.len()).sum()
+    }
+
+    /// The `plugins` entries, in file order.
+    pub fn plugins(&self) -> &[PluginSpec] {
+        &self.plugins
+    }
+
+    /// Whether clients may use the server's resources.
+    pub fn allows_resources(&self) -> bool {
+        self.resources == Action::Allow
+    }
+
+    /// Whether clients may use the server's prompts.
+    pub fn allows_prompts(&self) -> bool {
+        self.prompts == Action::Allow
+    }
+
+    /// What the audit log keeps of a call's arguments.
+    pub fn audit_arguments(&self) -> &AuditArguments {
+        &self.audit_arguments
+    }
+
+    /// Whether `tool` is left out of the lists that `caller` sees.
+    pub fn hides(&self, tool: &str, caller: &Caller) -> bool {
+        self.hide.matching(tool).any(|(_, audience)| audience.includes(caller))
+    }
+
+    /// Whether tool lists need filtering at all.
+    pub fn hides_anything(&self) -> bool {
+        self.hide.iter().next().is_some()
+    }
+
+    /// Whether two callers may see different tool lists.
+    pub fn hiding_depends_on_caller(&self) -> bool {
+        self.hide.iter().any(|(_, audience)| !audience.is_everyone())
+    }
+
+    /// Whether both policies have the same `hide` entries, in any order.
+    pub fn hides_same_as(&self, other: &Self) -> bool {
+        self.hidden() == other.hidden()
+    }
+
+    fn hidden(&self) -> BTreeSet<(&str, &Audience)> {
+        self.hide.iter().map(|(pattern, audience)| (pattern.text.as_str(), audience)).collect()
+    }
+}
+
+/// Whether an objection stops the call or is only recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// It stops the call.
+    Enforce,
+    /// It is recorded, and the call goes on.
+    Monitor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    Allow,
+    Deny,
+}
+
+/// What stands under one name in `tools`.
+#[derive(Debug, Default)]
+pub(crate) struct Entry {
+    pub(crate) audience: Audience,
+    /// The entry's own `action` and `rate_limit` come first, as an unnamed rule.
+    pub(crate) rules: Vec<Rule>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Rule {
+    /// The rule's `name`, or else its entry's.
+    pub(crate) name: String,
+    pub(crate) audience: Audience,
+    pub(crate) mode: Mode,
+    pub(crate) when: Option<Condition>,
+    pub(crate) conditions: Option<Condition>,
+    /// What happens once the rule applies and its conditions hold.
+    pub(crate) action: Action,
+    /// What happens when they do not hold.
+    pub(crate) otherwise: Action,
+    pub(crate) limits: Vec<Limit>,
+    pub(crate) reason: Option<String>,
+}

@@ -1,0 +1,101 @@
+//! Compiles the YAML tree into a policy.
+//!
+//! Reading goes on after a mistake, so that one run reports them all. Whatever stands in for a bad
+//! value is never used: a single error refuses the whole file.
+
+mod conditions;
+mod counters;
+mod limits;
+mod plugins;
+mod regexes;
+mod tools;
+mod values;
+
+use std::sync::Arc;
+
+use crate::audit::{AuditArguments, Selection};
+use crate::caller::Audience;
+use crate::keys;
+use crate::names::{Names, Pattern};
+use crate::path::Path;
+use crate::policy::Policy;
+use crate::problem::{Finding, Problems, Source};
+use crate::yaml::{self, Node};
+
+pub(crate) fn policy(source: &Arc<Source>) -> Result<Policy, Problems> {
+    let mut reader = Reader::default();
+    let policy = match yaml::parse(&source.text, &mut reader.errors) {
+        Ok(root) => reader.policy(&root, source),
+        Err(error) => reader.report(error),
+    };
+    policy.filter(|_| reader.errors.is_empty()).ok_or_else(|| Problems::errors(source, reader.errors))
+}
+
+/// Its methods return `None` for a value that is absent or already reported.
+#[derive(Default)]
+struct Reader {
+    errors: Vec<Finding>,
+    doubts: Vec<Finding>,
+    regexes: regexes::Regexes,
+    counters: counters::Counters,
+    claims: limits::Claims,
+}
+
+impl Reader {
+    fn policy(&mut self, root: &Node, source: &Arc<Source>) -> Option<Policy> {
+        let fields = self.fields(root, &keys::POLICY)?;
+        self.word(&fields, "version");
+        let hide = fields.get("hide").map(|node| self.hide(node)).unwrap_or_default();
+        let tools = fields.get("tools").and_then(|node| self.tools(node)).unwrap_or_default();
+        Some(Policy {
+            source: Arc::clone(source),
+            description: fields.get("description").and_then(|node| self.prose(node)),
+            default: self.action(&fields, "default"),
+            hide: Names::new(hide, &mut self.errors),
+            tools: Names::new(tools, &mut self.errors),
+            plugins: fields.get("plugins").map(|node| self.plugins(node, source)).unwrap_or_default(),
+            resources: self.action(&fields, "resources"),
+            prompts: self.action(&fields, "prompts"),
+            audit_arguments: fields
+                .get("audit")
+                .and_then(|node| self.audit(node))
+                .unwrap_or(AuditArguments::Hash),
+            doubts: std::mem::take(&mut self.doubts),
+        })
+    }
+
+    fn hide(&mut self, node: &Node) -> Vec<(Pattern, Audience)> {
+        self.each(node, |reader, item| {
+            if item.members().is_none() {
+                return Some((reader.pattern(item)?, Audience::default()));
+            }
+            let fields = reader.fields(item, &keys::HIDE)?;
+            let audience = reader.audience(&fields);
+            Some((reader.pattern(fields.get("tool")?)?, audience))
+        })
+    }
+
+    fn audit(&mut self, node: &Node) -> Option<AuditArguments> {
+        let fields = self.fields(node, &keys::AUDIT)?;
+        let arguments = fields.get("arguments")?;
+        if arguments.items().is_none() {
+            return Some(match self.word(&fields, "arguments")? {
+                "full" => AuditArguments::Full,
+                "none" => AuditArguments::None,
+                _ => AuditArguments::Hash,
+            });
+        }
+        let paths = self.each(arguments, |reader, item| match reader.path(item)? {
+            path if path.is_argument() => Some(path),
+            _ => reader.fail(item.span, "this path is not in the arguments", "start it with `args.`"),
+        });
+        Some(AuditArguments::Paths(Selection(distinct(paths))))
+    }
+}
+
+/// In a fixed order, so that reordering a list changes no counter's identity.
+fn distinct(mut paths: Vec<Path>) -> Vec<Path> {
+    paths.sort_by(|a, b| a.text.cmp(&b.text));
+    paths.dedup_by(|a, b| a.text == b.text);
+    paths
+}

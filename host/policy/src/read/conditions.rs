@@ -1,0 +1,81 @@
+//! `conditions` and `when`.
+
+use callgate_mcp::{Json, Kind};
+
+use super::Reader;
+use super::values::Fields;
+use crate::condition::{Choices, Comparison, Condition, Test};
+use crate::keys;
+use crate::yaml::Node;
+
+impl Reader {
+    pub(super) fn condition(&mut self, node: &Node) -> Option<Condition> {
+        if node.items().is_some() {
+            return Some(Condition::All(self.at_least_one(node, Self::condition)));
+        }
+        if node.members().is_none() {
+            return self.expected(
+                node,
+                "a condition",
+                "write one such as `{path: args.amount, op: lte, value: 100}`",
+            );
+        }
+        let fields = self.condition_fields(node)?;
+        match (fields.get("any"), fields.get("not")) {
+            (Some(any), _) => Some(Condition::Any(self.at_least_one(any, Self::condition))),
+            (None, Some(not)) => Some(Condition::Not(Box::new(self.condition(not)?))),
+            (None, None) => Some(Condition::Compare(Box::new(self.comparison(&fields)?))),
+        }
+    }
+
+    /// Checks that a mapping is exactly one of the three kinds of condition.
+    pub(super) fn condition_fields<'a>(&mut self, node: &'a Node) -> Option<Fields<'a>> {
+        let fields = self.fields(node, &keys::CONDITION)?;
+        match ["any", "not"].into_iter().find(|key| fields.has(key)) {
+            Some(kind) => {
+                for other in keys::CONDITION.keys.iter().filter(|other| other.name != kind) {
+                    self.exclude(&fields, other.name, kind, "make each condition a list item of its own");
+                }
+            }
+            None => self.require(&fields, &["path", "op", "value"]),
+        }
+        Some(fields)
+    }
+
+    fn comparison(&mut self, fields: &Fields<'_>) -> Option<Comparison> {
+        let path = fields.get("path").and_then(|node| self.path(node));
+        let optional = fields.get("optional").and_then(|node| self.boolean(node)).unwrap_or(false);
+        let op = self.word(fields, "op")?;
+        let node = fields.get("value")?;
+        let value = self.json(node)?;
+        let test = self.test(op, node, &value)?;
+        let negated = match op {
+            "exists" => value.as_bool() == Some(false),
+            _ => matches!(op, "neq" | "not_in" | "gte" | "lte"),
+        };
+        if op == "exists" && optional {
+            self.error(fields.span_of("optional"), "`optional` makes no sense with `exists`", "remove it");
+        }
+        Some(Comparison { path: path?, test, negated, value, optional })
+    }
+
+    fn test(&mut self, op: &str, node: &Node, value: &Json) -> Option<Test> {
+        let (what, fix) = match (op, value.kind()) {
+            (_, Kind::Null) => ("a value", "write one; to test for null or absence, use `exists`"),
+            ("eq" | "neq", _) => return Some(Test::Equals),
+            ("contains", _) => return Some(Test::Contains),
+            ("in" | "not_in", Kind::Array) => return Some(Test::In(Choices::new(value))),
+            ("in" | "not_in", _) => ("a list", "write it as `[a, b]`"),
+            ("regex", Kind::String) => return self.regex(node).map(Test::Matches),
+            ("regex", _) => ("a string", "put the regex in single quotes"),
+            ("exists", Kind::Bool) => return Some(Test::Exists),
+            ("exists", _) => ("a boolean", "write `true` or `false`, without quotes"),
+            _ => match value.as_number() {
+                Some(bound) if matches!(op, "lt" | "gte") => return Some(Test::Below(bound)),
+                Some(bound) => return Some(Test::Above(bound)),
+                None => ("a number", "write digits, without quotes"),
+            },
+        };
+        self.expected(node, &format!("{what} for `{op}`"), fix)
+    }
+}

@@ -1,0 +1,112 @@
+//! `plugins`.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use callgate_mcp::Json;
+
+use super::Reader;
+use super::values::Fields;
+use crate::keys;
+use crate::names::Names;
+use crate::plugin::{Budget, PluginSource, PluginSpec};
+use crate::problem::Source;
+use crate::words::quote;
+use crate::yaml::Node;
+
+impl Reader {
+    pub(super) fn plugins(&mut self, node: &Node, file: &Arc<Source>) -> Vec<PluginSpec> {
+        let mut lines = HashMap::new();
+        self.each(node, |reader, item| {
+            let plugin = reader.plugin(item, file)?;
+            if let Some(line) = lines.insert(plugin.name.clone(), item.span.line) {
+                let message = format!("duplicate plugin name {}, also on line {line}", quote(&plugin.name));
+                reader.error(item.span, message, "give one of them another `name`");
+            }
+            Some(plugin)
+        })
+    }
+
+    fn plugin(&mut self, node: &Node, file: &Arc<Source>) -> Option<PluginSpec> {
+        let fields = self.fields(node, &keys::PLUGIN)?;
+        self.exclude(&fields, "sha256", "dir", "to pin a file, list it with `path`");
+        let name = fields.get("name").and_then(|node| self.name(node));
+        let sha256 = fields.get("sha256").and_then(|node| self.sha256(node));
+        let settings = fields.get("settings").and_then(|node| {
+            if node.is_null() {
+                self.expected(node, "settings", "indent them under it, or remove it")
+            } else {
+                self.json(node)
+            }
+        });
+        let tools = fields.get("tools").map(|node| {
+            let patterns = self.at_least_one(node, |reader, item| Some((reader.pattern(item)?, ())));
+            Arc::new(Names::new(patterns, &mut self.errors))
+        });
+        let budget = fields.get("budget").and_then(|node| self.budget(node)).unwrap_or(Budget::DEFAULT);
+        let (mode, audience) = (self.mode(&fields), Arc::new(self.audience(&fields)));
+
+        let (kind, origin) = self.origin(&fields)?;
+        let text = self.name(origin)?;
+        let (source, own_name) = match kind {
+            "builtin" => (PluginSource::Builtin(text.to_owned()), text),
+            "path" => {
+                let stem = Path::new(text).file_stem().and_then(|stem| stem.to_str());
+                (PluginSource::Path(text.into()), stem.unwrap_or(text))
+            }
+            _ => (PluginSource::Dir(text.into()), text),
+        };
+        Some(PluginSpec {
+            name: name.unwrap_or(own_name).to_owned(),
+            source,
+            sha256,
+            settings: settings.unwrap_or_else(Json::empty_object),
+            mode,
+            budget,
+            location: file.at(origin.span),
+            settings_location: file.at(fields.get("settings").unwrap_or(origin).span),
+            sha256_location: file.at(fields.get("sha256").unwrap_or(origin).span),
+            tools,
+            audience,
+        })
+    }
+
+    /// The one key that says where the code is, and its value.
+    fn origin<'a>(&mut self, fields: &Fields<'a>) -> Option<(&'static str, &'a Node)> {
+        let mut given =
+            ["builtin", "path", "dir"].into_iter().filter_map(|key| Some((key, fields.get(key)?)));
+        let Some((kind, node)) = given.next() else {
+            if !fields.has_unknown {
+                self.error(fields.node.span, "this plugin has no code", "add `builtin`, `path` or `dir`");
+            }
+            return None;
+        };
+        for (other, _) in given {
+            self.exclude(fields, other, kind, "start each plugin with its own `- `");
+        }
+        Some((kind, node))
+    }
+
+    fn sha256(&mut self, node: &Node) -> Option<String> {
+        match node.text() {
+            Some(hex) if hex.len() == 64 && hex.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
+                Some(hex.to_ascii_lowercase())
+            }
+            _ => self.expected(node, "64 hex digits", "paste what `sha256sum` prints for the file"),
+        }
+    }
+
+    fn budget(&mut self, node: &Node) -> Option<Budget> {
+        let fields = self.fields(node, &keys::BUDGET)?;
+        let mut up_to = |key: &str, most: u64| {
+            let node = fields.get(key)?;
+            let number = self.json(node)?.as_u64().filter(|number| (1..=most).contains(number));
+            number.or_else(|| self.expected(node, "a whole number", format!("`{key}` goes from 1 to {most}")))
+        };
+        Some(Budget {
+            time_ms: up_to("time_ms", Budget::MAX.time_ms).unwrap_or(Budget::DEFAULT.time_ms),
+            memory_mb: up_to("memory_mb", Budget::MAX.memory_mb).unwrap_or(Budget::DEFAULT.memory_mb),
+        })
+    }
+}

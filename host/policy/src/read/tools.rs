@@ -1,0 +1,165 @@
+//! `tools`: entries and their rules.
+
+use std::collections::HashMap;
+
+use super::Reader;
+use super::limits::Owner;
+use super::values::Fields;
+use crate::caller::Audience;
+use crate::condition::Condition;
+use crate::keys;
+use crate::limit::Limit;
+use crate::names::Pattern;
+use crate::policy::{Action, Entry, Mode, Rule};
+use crate::problem::Finding;
+use crate::words::quote;
+use crate::yaml::{Member, Node};
+
+impl Reader {
+    pub(super) fn tools(&mut self, node: &Node) -> Option<Vec<(Pattern, Entry)>> {
+        let Some(members) = node.members() else {
+            return self.expected(
+                node,
+                "a mapping of tool names",
+                "indent `NAME: {}` under it, or write `tools: {}`",
+            );
+        };
+        self.define_counters(members);
+        let entries = members.iter().filter_map(|member| {
+            Some((Pattern { text: member.key.to_string(), span: member.key_span }, self.entry(member)?))
+        });
+        Some(entries.collect())
+    }
+
+    fn entry(&mut self, member: &Member) -> Option<Entry> {
+        let entry = &*member.key;
+        if entry.trim().is_empty() {
+            self.error(member.key_span, "this tool has no name", "write a tool's name or a glob");
+        }
+        if member.value.is_null() {
+            return Some(Entry::default());
+        }
+        let fields = self.fields(&member.value, &keys::TOOL)?;
+        let reason = self.reason(&fields);
+        let mut rules = Vec::new();
+
+        let action = self.rule_action(&fields);
+        let limit = self.rate_limit(&fields, &Owner { entry, rule: None, mode: Mode::Enforce });
+        if action == Action::Deny || limit.is_some() {
+            rules.push(Rule {
+                name: entry.to_owned(),
+                audience: Audience::default(),
+                mode: Mode::Enforce,
+                when: None,
+                conditions: None,
+                action,
+                otherwise: Action::Deny,
+                limits: limit.into_iter().collect(),
+                reason: reason.clone(),
+            });
+        }
+        let explained = ["action", "rate_limit", "rules"].iter().any(|key| fields.has(key));
+        if reason.is_some() && !explained && !fields.has_unknown {
+            self.error(member.key_span, "this entry gives a reason but denies nothing", "add `action: deny`");
+        }
+
+        let mut lines = HashMap::new();
+        for node in fields.get("rules").map(|node| self.list(node)).unwrap_or_default() {
+            if let Some(name) = node.get("name")
+                && let Some(text) = name.text()
+                && let Some(line) = lines.insert(text, name.span.line)
+            {
+                let message = format!("duplicate rule name {}, also on line {line}", quote(text));
+                self.error(name.span, message, "rename one of them");
+            }
+            rules.extend(self.rule(node, entry, reason.as_deref()));
+        }
+        Some(Entry { audience: self.audience(&fields), rules })
+    }
+
+    fn rule(&mut self, node: &Node, entry: &str, entry_reason: Option<&str>) -> Option<Rule> {
+        let fields = self.fields(node, &keys::RULE)?;
+        let name = fields.get("name").and_then(|node| self.name(node));
+        let mode = self.mode(&fields);
+        self.check_effect(&fields);
+        self.word(&fields, "otherwise");
+        let (conditions, mut limits) = self.requirements(&fields, entry);
+        limits.extend(self.rate_limit(&fields, &Owner { entry, rule: name, mode }));
+        Some(Rule {
+            name: name.unwrap_or(entry).to_owned(),
+            audience: self.audience(&fields),
+            mode,
+            when: fields.get("when").and_then(|node| self.condition(node)),
+            conditions,
+            action: self.rule_action(&fields),
+            otherwise: Action::Deny,
+            limits,
+            reason: self.reason(&fields).or_else(|| entry_reason.map(str::to_owned)),
+        })
+    }
+
+    /// Splits `conditions` into what the call must satisfy and the bounds on counters.
+    fn requirements(&mut self, fields: &Fields<'_>, entry: &str) -> (Option<Condition>, Vec<Limit>) {
+        let items: &[Node] = match fields.get("conditions") {
+            Some(node) => {
+                node.items().filter(|items| !items.is_empty()).unwrap_or(std::slice::from_ref(node))
+            }
+            None => &[],
+        };
+        let (bounds, tests): (Vec<&Node>, Vec<&Node>) = items.iter().partition(|item| {
+            item.get("path").and_then(Node::text).is_some_and(|path| path.starts_with("state."))
+        });
+        let tests: Vec<Condition> = tests.into_iter().filter_map(|item| self.condition(item)).collect();
+        let limits = self.counter_limits(fields, entry, &bounds);
+        ((!tests.is_empty()).then_some(Condition::All(tests)), limits)
+    }
+
+    /// `action`, which when it denies leaves nothing to test or count.
+    fn rule_action(&mut self, fields: &Fields<'_>) -> Action {
+        let action = self.action(fields, "action");
+        if action == Action::Deny {
+            let unlimited = "a denied call is not counted, so remove one of the two";
+            let conflicts = [
+                ("conditions", "to deny only some calls, rename `conditions` to `when`"),
+                ("rate_limit", unlimited),
+                ("state", unlimited),
+            ];
+            for (key, fix) in conflicts.into_iter().filter(|(key, _)| fields.has(key)) {
+                self.error(fields.span_of(key), format!("`{key}` cannot stand beside `action: deny`"), fix);
+            }
+        }
+        action
+    }
+
+    /// A rule that can never object is a rule with a part left out.
+    fn check_effect(&mut self, fields: &Fields<'_>) {
+        if fields.has_unknown || fields.has("conditions") {
+            return;
+        }
+        if fields.has("otherwise") {
+            self.error(
+                fields.span_of("otherwise"),
+                "`otherwise` needs `conditions`",
+                "add them, or use `action`",
+            );
+        } else if !fields.has("rate_limit") && !fields.has("state") {
+            match fields.get("action").and_then(Node::text) {
+                None | Some("evaluate") => {
+                    let fix = "add `conditions`, `rate_limit` or `action: deny`";
+                    self.error(fields.node.span, "this rule does nothing", fix);
+                }
+                Some("allow") => self.doubts.push(Finding::new(
+                    fields.span_of("action"),
+                    "this rule changes nothing: an allow neither lifts a denial nor denies other calls",
+                    "to allow only some calls, use `conditions`",
+                )),
+                Some(_) => {}
+            }
+        }
+    }
+
+    fn reason(&mut self, fields: &Fields<'_>) -> Option<String> {
+        self.exclude(fields, "on_deny", "reason", "they mean the same, so keep one");
+        self.prose(fields.get("reason").or(fields.get("on_deny"))?)
+    }
+}

@@ -1,0 +1,58 @@
+//! An account of each step of a judgement, for people.
+
+use callgate_mcp::printable;
+
+/// Collects steps when it is on, and costs one branch a step when it is off.
+#[derive(Clone, Debug, Default)]
+pub struct Trace(Option<Vec<Step>>);
+
+/// One step. Its text is safe to print.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    /// `hide`, `default`, or the name of an entry, rule or plugin.
+    pub subject: String,
+    /// What it did to the call.
+    pub effect: Effect,
+    /// Why, in a few words.
+    pub why: String,
+}
+
+/// What a step did to the call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// It had no objection.
+    Pass,
+    /// It does not apply to this call.
+    Skip,
+    /// It counts the call against a limit.
+    Charge,
+    /// It denied the call.
+    Deny,
+    /// It objected, in monitor mode.
+    WouldDeny,
+}
+
+impl Trace {
+    /// A trace that records nothing.
+    pub fn off() -> Self {
+        Self(None)
+    }
+
+    /// A trace that records every step.
+    pub fn on() -> Self {
+        Self(Some(Vec::new()))
+    }
+
+    /// Adds a step. `why` runs only if the trace is on.
+    pub fn record(&mut self, subject: &str, effect: Effect, why: impl FnOnce() -> String) {
+        if let Some(steps) = &mut self.0 {
+            let why = printable(&why()).into_owned();
+            steps.push(Step { subject: printable(subject).into_owned(), effect, why });
+        }
+    }
+
+    /// The steps so far, in order.
+    pub fn steps(&self) -> &[Step] {
+        self.0.as_deref().unwrap_or_default()
+    }
+}

@@ -1,0 +1,82 @@
+//! What loads, but probably does not do what its author meant.
+
+use std::collections::HashSet;
+
+use crate::names::{Names, Pattern};
+use crate::policy::{Action, Entry, Mode, Policy};
+use crate::problem::{Finding, MAX_SHOWN, Problems};
+use crate::words::{did_you_mean, quote};
+
+impl Policy {
+    /// Allows that can never take effect.
+    pub fn warnings(&self) -> Problems {
+        let allows =
+            self.tools.iter().filter(|(pattern, entry)| !pattern.is_wildcard() && !denies_all(entry));
+        let shadowed = allows.filter_map(|(pattern, _)| self.shadow_over(pattern));
+        Problems::warnings(&self.source, shadowed.chain(self.doubts.iter().cloned()))
+    }
+
+    /// Warnings for the names in `tools`, `hide` and plugins' `tools` that match none of a server's tools.
+    pub fn unmatched_names<'a>(&self, offered: impl IntoIterator<Item = &'a str>) -> Problems {
+        let offered: Vec<&str> = offered.into_iter().collect();
+        let mut patterns = unmatched(&self.tools, &offered);
+        patterns.extend(unmatched(&self.hide, &offered));
+        for tools in self.plugins.iter().filter_map(|plugin| plugin.tools.as_deref()) {
+            patterns.extend(unmatched(tools, &offered));
+        }
+        patterns.sort_by_key(|pattern| pattern.span);
+        let findings = patterns.into_iter().enumerate().map(|(index, pattern)| {
+            let guess =
+                if index < MAX_SHOWN { did_you_mean(&pattern.text, offered.iter().copied()) } else { None };
+            Finding::new(
+                pattern.span,
+                format!("{} matches no tool that the server offers", quote(&pattern.text)),
+                guess.unwrap_or_else(|| "check its spelling, or remove it".to_owned()),
+            )
+        });
+        Problems::warnings(&self.source, findings)
+    }
+
+    fn shadow_over(&self, allowed: &Pattern) -> Option<Finding> {
+        // Matching one glob's text against another shows that it is covered only where `*` is the
+        // other's sole special character.
+        let covers = |other: &Pattern| allowed.is_exact() || !other.text.contains(['?', '[', '{']);
+        let hidden =
+            self.hide.matching(&allowed.text).find(|(by, audience)| covers(by) && audience.is_everyone());
+        let denied = self.tools.matching(&allowed.text).find(|(by, entry)| covers(by) && denies_all(entry));
+        let (by, verb) = match (hidden, denied) {
+            (Some((by, _)), _) => (by, "hides"),
+            (None, Some((by, _))) => (by, "denies"),
+            (None, None) => return None,
+        };
+        let (name, other) = (quote(&allowed.text), quote(&by.text));
+        Some(Finding::new(
+            allowed.span,
+            format!("{name} is never allowed: {other} on line {} {verb} it", by.span.line),
+            "every entry that matches applies, so narrow that one; `default: deny` denies only unlisted tools",
+        ))
+    }
+}
+
+fn denies_all(entry: &Entry) -> bool {
+    entry.audience.is_everyone()
+        && entry.rules.iter().any(|rule| {
+            rule.action == Action::Deny
+                && rule.mode == Mode::Enforce
+                && rule.when.is_none()
+                && rule.audience.is_everyone()
+        })
+}
+
+fn unmatched<'a, T>(names: &'a Names<T>, offered: &[&str]) -> Vec<&'a Pattern> {
+    let matched: HashSet<&str> = offered
+        .iter()
+        .flat_map(|tool| names.matching(tool))
+        .map(|(pattern, _)| pattern.text.as_str())
+        .collect();
+    names
+        .iter()
+        .map(|(pattern, _)| pattern)
+        .filter(|pattern| !pattern.is_wildcard() && !matched.contains(pattern.text.as_str()))
+        .collect()
+}

@@ -1,2 +1,51 @@
-//! cli
-fn main(){}
+//! The `callgate` command.
+
+mod args;
+mod commands;
+mod logging;
+mod state;
+mod terminal;
+
+use std::process::ExitCode;
+
+use callgate_gate::LoadError;
+use clap::Parser;
+use tracing::level_filters::LevelFilter;
+
+use self::args::{Cli, Command};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let quiet = matches!(cli.command, Some(Command::Demo));
+    let log =
+        logging::start(cli.log_level.unwrap_or(if quiet { LevelFilter::WARN } else { LevelFilter::INFO }));
+    let outcome = run(cli);
+    log.finish();
+    outcome.unwrap_or_else(|error| {
+        match error.downcast_ref() {
+            Some(LoadError::Invalid(problems)) => terminal::problems(problems),
+            _ if error.downcast_ref().is_some_and(terminal::is_closed) => return ExitCode::SUCCESS,
+            _ => terminal::error(&error),
+        }
+        ExitCode::FAILURE
+    })
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    // One thread: handing a message to another costs more than all the work that is done on it.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        match cli.command {
+            None => commands::serve::run(cli.serve, &cli.state).await,
+            Some(Command::Demo) => commands::demo::run().await,
+            Some(Command::DemoServer) => commands::demo::serve().await,
+            Some(Command::Validate(args)) => commands::validate::run(&args).await,
+            Some(Command::Check(args)) => commands::check::run(args, &cli.state).await,
+            Some(Command::Log(args)) => commands::log::run(&args, &cli.state),
+            Some(Command::Schema) => commands::validate::print_schema(),
+        }
+    });
+    // A read of standard input, or a plugin with a long budget, may still hold a thread.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,1 +1,23 @@
 //! Internal to Callgate: decides each call, and reloads the policy.
+//!
+//! [`Gate::judge`] takes a call through the rules and the plugins of one policy version. [`Judged::commit`]
+//! takes its limits and records the decision. Only that makes a [`Permit`], and only a permit gives the
+//! request back, so a call cannot be forwarded unjudged.
+
+mod denial;
+mod gate;
+mod judge;
+mod limits;
+mod load;
+mod permit;
+mod plugins;
+mod reload;
+mod tickets;
+mod verdict;
+
+pub use callgate_policy::Caller;
+pub use denial::{Code, Denial};
+pub use gate::{Gate, Origin, SessionLabel};
+pub use judge::{Explanation, Judged};
+pub use load::{LoadError, Loader, Version};
+pub use permit::{Forwarded, Permit};

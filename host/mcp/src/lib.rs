@@ -1,1 +1,18 @@
 //! Internal to Callgate: strict JSON and MCP messages, with no I/O.
+//!
+//! A message is parsed once, into compact text. That text is what the policy reads and what the server gets,
+//! so the two cannot disagree about it.
+
+mod frame;
+mod json;
+
+mod message;
+mod text;
+
+pub use frame::{Frame, FrameBuffer};
+pub use json::{Json, JsonError, Kind, Lookup, Number, Strictness, fold_key};
+pub use message::{
+    Bounds, ClientMessage, Envelope, Incoming, Message, Passthrough, Refusal, Role, ToolCall, code, key,
+    method,
+};
+pub use text::{TextError, decode_text, printable, shorten};

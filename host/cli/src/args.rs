@@ -1,0 +1,59 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use crate::commands::{check, log, serve};
+use crate::state::StateArgs;
+
+/// A policy proxy for MCP: no tool call reaches the server without passing your rules, limits and
+/// WebAssembly plugins.
+#[derive(Parser)]
+#[command(
+    name = "callgate",
+    version,
+    subcommand_negates_reqs = true,
+    arg_required_else_help = true,
+    override_usage = "callgate -c <FILE> [OPTIONS] -- <SERVER>...\n       callgate <COMMAND>",
+    after_help = "New here? Try `callgate demo`."
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+
+    #[command(flatten)]
+    pub(crate) serve: serve::ServeArgs,
+
+    /// How much to log on standard error: off, error, warn, info, debug or trace [default: info]
+    #[arg(long, global = true, value_name = "LEVEL", help_heading = "Logging")]
+    pub(crate) log_level: Option<LevelFilter>,
+
+    #[command(flatten)]
+    pub(crate) state: StateArgs,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// See the product at work, with nothing else installed
+    Demo,
+    /// Check a policy, and compile and configure its plugins
+    Validate(PolicyArgs),
+    /// Decide one call and say why, changing nothing
+    Check(check::CheckArgs),
+    /// Show the audit log
+    Log(log::LogArgs),
+    /// Print the policy file's JSON Schema, for editors
+    Schema,
+    /// The server that the demo guards
+    #[command(hide = true)]
+    DemoServer,
+}
+
+#[derive(Args)]
+pub(crate) struct PolicyArgs {
+    /// The policy file, in YAML or JSON
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) config: PathBuf,
+}

@@ -1,0 +1,131 @@
+//! `check`: what the policy would do with one call, step by step.
+
+use std::process::ExitCode;
+
+use anstyle::Style;
+use anyhow::Result;
+use callgate_gate::{Caller, Explanation, Origin, SessionLabel};
+use callgate_mcp::{Json, Kind, ToolCall};
+use callgate_policy::Effect;
+use clap::Args;
+use serde_json::json;
+
+use crate::args::PolicyArgs;
+use crate::state::StateArgs;
+use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, paint, say};
+
+#[derive(Args)]
+#[command(after_help = "Exits with 0 if the call is allowed, and 1 if it is denied.\n\n\
+    Example: callgate check -c policy.yaml run_command '{\"command\": \"ls -la\"}'")]
+pub(crate) struct CheckArgs {
+    #[command(flatten)]
+    policy: PolicyArgs,
+
+    /// The tool's name
+    tool: String,
+
+    /// Its arguments, as a JSON object
+    #[arg(value_name = "ARGS_JSON", default_value = "{}", value_parser = object)]
+    arguments: Json,
+
+    /// Who calls: {"id": "ana", "groups": ["finance"], "claims": {}} [default: anonymous]
+    #[arg(long, value_name = "JSON", value_parser = caller)]
+    caller: Option<Caller>,
+
+    /// Print the decision as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> {
+    let call = match ToolCall::new(&args.tool, args.arguments) {
+        Ok(call) => call,
+        Err(cause) => {
+            terminal::error(&cause);
+            return Ok(ExitCode::from(2));
+        }
+    };
+    let gate = state.looking_gate(&args.policy.config).await?;
+    let caller = args.caller.unwrap_or_else(Caller::anonymous);
+    let explanation = gate.explain(call, Origin { caller: &caller, session: &SessionLabel::unique() }).await;
+    // A reader that has left must not turn a denial into success.
+    _ = if args.json { say!("{}", to_json(&explanation)) } else { show(&args.tool, &explanation) };
+    Ok(if explanation.denial.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn show(tool: &str, explanation: &Explanation) -> std::io::Result<()> {
+    let width = explanation.steps.iter().map(|step| step.subject.chars().count()).max().unwrap_or(0).min(32);
+    for step in &explanation.steps {
+        let (style, mark, _) = look(step.effect);
+        let note = if step.effect == Effect::WouldDeny { " (monitored, not applied)" } else { "" };
+        let text = if step.effect == Effect::Skip { DIM } else { Style::new() };
+        say!(
+            "  {} {}",
+            paint(style, mark),
+            paint(text, format!("{:width$}  {}{note}", step.subject, step.why))
+        )?;
+    }
+    match &explanation.denial {
+        None => say!("\n{} {}", paint(GOOD, "allowed"), paint(BOLD, tool)),
+        Some(denial) => {
+            say!(
+                "\n{} {} {}",
+                paint(BAD, "denied"),
+                paint(BOLD, tool),
+                paint(DIM, format!("({})", denial.code.as_str()))
+            )?;
+            say!("The agent reads: {}", paint(Style::new(), denial))
+        }
+    }
+}
+
+fn to_json(explanation: &Explanation) -> serde_json::Value {
+    let steps = explanation
+        .steps
+        .iter()
+        .map(|step| json!({"step": step.subject, "effect": look(step.effect).2, "why": step.why}));
+    let denial = explanation.denial.as_ref();
+    json!({
+        "decision": if denial.is_some() { "deny" } else { "allow" },
+        "code": denial.map(|denial| denial.code.as_str()),
+        "rule": denial.and_then(|denial| denial.rule.as_ref()),
+        "plugin": denial.and_then(|denial| denial.plugin.as_ref()),
+        "reason": denial.map(|denial| &denial.reason),
+        "retry_after_s": denial.and_then(|denial| denial.retry_after_s),
+        "steps": steps.collect::<Vec<_>>(),
+    })
+}
+
+/// An effect's style, its mark, and its name in JSON.
+fn look(effect: Effect) -> (Style, &'static str, &'static str) {
+    match effect {
+        Effect::Pass => (GOOD, "✓", "pass"),
+        Effect::Skip => (DIM, "-", "skip"),
+        Effect::Charge => (BOLD, "+", "charge"),
+        Effect::Deny => (BAD, "✗", "deny"),
+        Effect::WouldDeny => (WARY, "!", "would_deny"),
+    }
+}
+
+fn object(text: &str) -> Result<Json, String> {
+    let json = Json::parse(text).map_err(|error| format!("not JSON: {error}"))?;
+    if json.kind() == Kind::Object { Ok(json) } else { Err("not a JSON object".into()) }
+}
+
+fn caller(text: &str) -> Result<Caller, String> {
+    let mut caller = Caller::anonymous();
+    let word = |value: Json| value.as_str().map(String::from).ok_or(format!("{value} is not a string"));
+    for (key, value) in object(text)?.members() {
+        match (word(key)?.as_str(), value.kind()) {
+            ("id", _) => caller.id = word(value)?,
+            ("groups", Kind::Array) => {
+                caller.groups = value.elements().map(word).collect::<Result<_, _>>()?
+            }
+            ("claims", Kind::Object) => caller.claims = value,
+            _ => {
+                return Err("a caller has `id` (a string), `groups` (a list) and `claims` (an object)".into());
+            }
+        }
+    }
+    Ok(caller)
+}

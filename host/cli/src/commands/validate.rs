@@ -1,0 +1,32 @@
+//! `validate` and `schema`: help for writing a policy.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use callgate_gate::Loader;
+
+use crate::args::PolicyArgs;
+use crate::terminal::{self, BOLD, DIM, GOOD, count, paint, say};
+
+pub(crate) async fn run(args: &PolicyArgs) -> Result<ExitCode> {
+    let version = Loader::new(&args.config).load().await?;
+    let policy = version.policy();
+    terminal::problems(&policy.warnings());
+    say!(
+        "{} {} is valid: {}, {}, {}",
+        paint(GOOD, "✓"),
+        paint(BOLD, args.config.display()),
+        count(policy.entry_count(), "tool entry", "tool entries"),
+        count(policy.rule_count(), "rule", "rules"),
+        count(version.plugin_names().count(), "plugin", "plugins"),
+    )?;
+    for name in version.plugin_names() {
+        say!("  {}", paint(DIM, format!("{name}: compiled and configured")))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(crate) fn print_schema() -> Result<ExitCode> {
+    say!("{:#}", callgate_policy::schema())?;
+    Ok(ExitCode::SUCCESS)
+}

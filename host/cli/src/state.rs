@@ -1,0 +1,80 @@
+//! Where counters and the audit log are kept.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use callgate_audit::AuditLog;
+use callgate_gate::{Gate, Loader};
+use callgate_store::SqliteStore;
+use clap::{Args, ValueEnum};
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "State")]
+pub(crate) struct StateArgs {
+    /// The folder for counters and the audit log [default: callgate, in your data folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub(crate) state_dir: Option<PathBuf>,
+
+    /// Proxies with the same folder and prefix share their counters [default: the policy file's path]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(crate) state_prefix: Option<String>,
+
+    #[arg(long, global = true, hide = true)]
+    pub(crate) state_dsn: Option<String>,
+
+    #[arg(long, global = true, hide = true)]
+    pub(crate) state_fail_mode: Option<FailMode>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum FailMode {
+    Closed,
+    Open,
+}
+
+impl StateArgs {
+    pub(crate) fn folder(&self) -> Result<PathBuf> {
+        if self.state_dsn.is_some() {
+            bail!("--state-dsn is not available in this version, which has no Redis store");
+        }
+        if self.state_fail_mode == Some(FailMode::Open) {
+            bail!("--state-fail-mode open is not available in this version");
+        }
+        let usual = || Some(dirs::data_local_dir()?.join("callgate"));
+        self.state_dir.clone().or_else(usual).context("you have no data folder, so give --state-dir")
+    }
+
+    /// A gate that counts, records, and follows changes to the policy.
+    pub(crate) async fn live_gate(&self, policy: &Path) -> Result<Arc<Gate>> {
+        let (folder, prefix) = (self.folder()?, self.prefix(policy)?);
+        let mut loader = Loader::new(policy);
+        let version = loader.load().await?;
+        version.warn();
+        let store = SqliteStore::open(&folder, &prefix)?;
+        let gate = Gate::new(version, Arc::new(store), Some(AuditLog::new(&folder, &prefix)?));
+        // A pipe can be read only once.
+        if policy.is_file() {
+            gate.keep_current(loader)?;
+        }
+        Ok(gate)
+    }
+
+    /// A gate that can only look at the counters.
+    pub(crate) async fn looking_gate(&self, policy: &Path) -> Result<Arc<Gate>> {
+        let store = SqliteStore::read_only(&self.folder()?, &self.prefix(policy)?)?;
+        Ok(Gate::new(Loader::new(policy).load().await?, Arc::new(store), None))
+    }
+
+    /// Symlinks are not resolved: swapping one is a way to reload, and must not reset the counters.
+    fn prefix(&self, policy: &Path) -> Result<String> {
+        if let Some(prefix) = &self.state_prefix {
+            return Ok(prefix.clone());
+        }
+        let mut plain = PathBuf::new();
+        for component in std::path::absolute(policy)?.components() {
+            if component == Component::ParentDir { _ = plain.pop() } else { plain.push(component) }
+        }
+        Ok(plain.to_string_lossy().into_owned())
+    }
+}

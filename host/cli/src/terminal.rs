@@ -1,0 +1,45 @@
+//! How things look in a terminal. `anstream` strips the styles wherever they are not wanted.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use callgate_mcp::printable;
+use callgate_policy::Problems;
+
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const WARY: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+
+/// Prints a line on standard output. Unlike `println!`, it does not panic when the reader has gone.
+macro_rules! say {
+    ($($text:tt)*) => {
+        std::io::Write::write_all(&mut anstream::stdout(), (format!($($text)*) + "\n").as_bytes())
+    };
+}
+pub(crate) use say;
+
+/// Styles a text, and makes it safe to print.
+pub(crate) fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", printable(&text.to_string()))
+}
+
+pub(crate) fn problems(problems: &Problems) {
+    let colour = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
+    _ = write!(io::stderr(), "{}", problems.render(colour));
+}
+
+pub(crate) fn error(error: &dyn Display) {
+    _ = writeln!(anstream::stderr(), "{} {}", paint(BAD, "error:"), printable(&format!("{error:#}")));
+}
+
+/// Whether the reader of our output has left, as `head` does.
+pub(crate) fn is_closed(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::BrokenPipe
+}
+
+pub(crate) fn count(number: usize, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}

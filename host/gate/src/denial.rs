@@ -1,0 +1,90 @@
+//! Why a call does not run.
+
+use std::fmt;
+
+use callgate_mcp::Json;
+
+/// An objection. It displays as the text that the agent reads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Denial {
+    /// Its kind.
+    pub code: Code,
+    /// The rule that objects.
+    pub rule: Option<String>,
+    /// The plugin that objects.
+    pub plugin: Option<String>,
+    /// Why.
+    pub reason: String,
+    /// When a full limit has room again.
+    pub retry_after_s: Option<u64>,
+}
+
+/// The kinds of denial.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    /// A rule or a plugin objects.
+    Denied,
+    /// The policy does not list the tool.
+    Unlisted,
+    /// The policy hides the tool.
+    Hidden,
+    /// A limit is full.
+    RateLimited,
+    /// A plugin gave no usable verdict.
+    PluginFailed,
+    /// The store or the audit log failed.
+    StateUnavailable,
+}
+
+impl Code {
+    /// The code as clients and the log see it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Denied => "denied",
+            Self::Unlisted => "unlisted",
+            Self::Hidden => "hidden",
+            Self::RateLimited => "rate_limited",
+            Self::PluginFailed => "plugin_failed",
+            Self::StateUnavailable => "state_unavailable",
+        }
+    }
+}
+
+impl Denial {
+    pub(crate) fn new(code: Code, reason: impl Into<String>) -> Self {
+        Self { code, rule: None, plugin: None, reason: reason.into(), retry_after_s: None }
+    }
+
+    /// The value of `callgate/denial`.
+    pub fn to_json(&self) -> Json {
+        let members = [
+            ("code", Some(self.code.as_str().into())),
+            ("rule", self.rule.as_deref().or(self.plugin.as_deref()).map(Json::from)),
+            ("plugin", self.plugin.as_deref().map(Json::from)),
+            ("retry_after_s", self.retry_after_s.map(Json::from)),
+        ];
+        Json::object(members.into_iter().filter_map(|(key, value)| Some((key, value?))))
+    }
+}
+
+impl From<callgate_policy::Denial> for Denial {
+    fn from(denial: callgate_policy::Denial) -> Self {
+        let code = match denial.code {
+            callgate_policy::Code::Denied => Code::Denied,
+            callgate_policy::Code::Unlisted => Code::Unlisted,
+            callgate_policy::Code::Hidden => Code::Hidden,
+        };
+        Self { rule: Some(denial.rule), ..Self::new(code, denial.reason) }
+    }
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let reason = self.reason.trim_end();
+        write!(f, "Policy violation: {reason}")?;
+        if !reason.ends_with(['.', '!', '?']) {
+            f.write_str(".")?;
+        }
+        self.retry_after_s.map_or(Ok(()), |seconds| write!(f, " Try again in {seconds} s."))
+    }
+}

@@ -1,0 +1,128 @@
+//! The gate: the policy in force, with the store and the audit log.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use arc_swap::ArcSwap;
+use callgate_audit::{AuditLog, Decision, Event, Request, WriteError};
+use callgate_mcp::{Message, method};
+use callgate_policy::Caller;
+use callgate_store::Store;
+use tokio::sync::watch;
+
+use crate::denial::{Code, Denial};
+use crate::load::Version;
+use crate::reload::Trigger;
+use crate::tickets::Tickets;
+
+/// Decides calls. It knows nothing of transports.
+pub struct Gate {
+    version: ArcSwap<Version>,
+    pub(crate) store: Arc<dyn Store>,
+    audit: Option<AuditLog>,
+    pub(crate) tickets: Tickets,
+    pub(crate) reloader: OnceLock<Trigger>,
+    list_changes: watch::Sender<()>,
+}
+
+/// Where a call comes from.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    /// Who makes it.
+    pub caller: &'a Caller,
+    /// In which session.
+    pub session: &'a SessionLabel,
+}
+
+/// Names a session to limits, plugins and the log. It is no secret, and never the session's id.
+#[derive(Clone, Debug)]
+pub struct SessionLabel(pub(crate) String);
+
+impl SessionLabel {
+    /// A label that no other session has had.
+    pub fn unique() -> Self {
+        Self(unique_id())
+    }
+}
+
+impl Gate {
+    /// A gate with its first policy. Without an audit log, it records nothing.
+    pub fn new(version: Version, store: Arc<dyn Store>, audit: Option<AuditLog>) -> Arc<Self> {
+        Arc::new(Self {
+            version: ArcSwap::from_pointee(version),
+            store,
+            audit,
+            tickets: Tickets::default(),
+            reloader: OnceLock::new(),
+            list_changes: watch::Sender::new(()),
+        })
+    }
+
+    /// The policy in force.
+    pub fn version(&self) -> Arc<Version> {
+        self.version.load_full()
+    }
+
+    /// Tells of each later reload that changes which tools are listed.
+    pub fn list_changes(&self) -> watch::Receiver<()> {
+        self.list_changes.subscribe()
+    }
+
+    pub(crate) fn publish(&self, version: Version) {
+        let version = Arc::new(version);
+        if !self.version.swap(Arc::clone(&version)).policy().hides_same_as(version.policy()) {
+            self.list_changes.send_replace(());
+        }
+    }
+
+    /// Applies `resources` and `prompts` to a message that is no tool call.
+    pub fn check_method(&self, message: &Message) -> Result<(), Denial> {
+        let version = self.version.load();
+        let subject = match message.method() {
+            method::COMPLETE => {
+                message.at(&["ref", "type"]).and_then(|kind| Some(kind.as_str()?.into_owned()))
+            }
+            other => other.split_once('/').map(|(family, _)| family.to_owned()),
+        };
+        let (resources, prompts) = (version.policy().allows_resources(), version.policy().allows_prompts());
+        let rule = match subject.as_deref() {
+            Some("resources" | "ref/resource") if !resources => "resources",
+            Some("prompts" | "ref/prompt") if !prompts => "prompts",
+            _ => return Ok(()),
+        };
+        let reason = format!("the policy does not allow {rule}");
+        self.record_refusal(message.method(), &reason);
+        Err(Denial { rule: Some(rule.into()), ..Denial::new(Code::Denied, reason) })
+    }
+
+    /// Records that a message other than a tool call went no further.
+    pub fn record_refusal(&self, method: &str, reason: &str) {
+        _ = self.record(Event::Request(&Request { method, decision: Decision::Deny, reason: Some(reason) }));
+    }
+
+    pub(crate) fn record(&self, event: Event<'_>) -> Result<(), WriteError> {
+        let written = self.audit.as_ref().map_or(Ok(()), |audit| audit.append(event));
+        written.inspect_err(|error| tracing::error!("{error}"))
+    }
+
+    /// Drops the counters of a session that has ended. Those that it misses expire by themselves.
+    pub async fn forget_session(&self, session: &SessionLabel) {
+        if let Err(error) = self.store.forget(&crate::limits::session_prefix(session)).await {
+            tracing::debug!("a session's counters stay until they expire: {error}");
+        }
+    }
+}
+
+pub(crate) fn now_ms() -> u64 {
+    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    u64::try_from(since_epoch.as_millis()).unwrap_or(u64::MAX)
+}
+
+/// Unique across processes, but easy to guess.
+pub(crate) fn unique_id() -> String {
+    static PROCESS: LazyLock<u64> =
+        LazyLock::new(|| getrandom::u64().unwrap_or_else(|_| now_ms() << 22 ^ u64::from(std::process::id())));
+    static COUNT: AtomicU64 = AtomicU64::new(1);
+    format!("{:016x}-{}", *PROCESS, COUNT.fetch_add(1, Ordering::Relaxed))
+}

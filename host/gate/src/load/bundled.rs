@@ -1,0 +1,17 @@
+//! The plugins that the binary carries.
+
+macro_rules! bundle {
+    ($($name:literal),*) => {
+        &[$(($name, include_bytes!(concat!("../../../../plugins/dist/", $name, ".wasm")))),*]
+    };
+}
+
+const BUNDLED: &[(&str, &[u8])] = bundle!["shell-guard", "path-guard"];
+
+pub(super) fn code(name: &str) -> Option<&'static [u8]> {
+    BUNDLED.iter().find(|(own, _)| *own == name).map(|(_, code)| *code)
+}
+
+pub(super) fn names() -> Vec<&'static str> {
+    BUNDLED.iter().map(|(name, _)| *name).collect()
+}

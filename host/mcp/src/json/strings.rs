@@ -1,0 +1,83 @@
+//! The one way in which strings are escaped, and the way back.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+/// Appends a character as it stands inside a string. Whatever some reader takes for a line's end is escaped.
+pub(super) fn push_escaped(out: &mut String, c: char) {
+    match c {
+        '"' => out.push_str("\\\""),
+        '\\' => out.push_str("\\\\"),
+        '\n' => out.push_str("\\n"),
+        '\r' => out.push_str("\\r"),
+        '\t' => out.push_str("\\t"),
+        '\u{8}' => out.push_str("\\b"),
+        '\u{c}' => out.push_str("\\f"),
+        '\0'..='\u{1f}' | '\u{85}' | '\u{2028}' | '\u{2029}' => {
+            _ = write!(out, "\\u{:04x}", u32::from(c));
+        }
+        _ => out.push(c),
+    }
+}
+
+pub(super) fn push_quoted(out: &mut String, text: &str) {
+    out.push('"');
+    text.chars().for_each(|c| push_escaped(out, c));
+    out.push('"');
+}
+
+/// What a backslash introduces.
+pub(super) enum Escape {
+    Char(char),
+    LoneSurrogate,
+}
+
+/// Reads the escape at the start of `text`, and gives its length.
+pub(super) fn read_escape(text: &str) -> Option<(Escape, usize)> {
+    let unit = |at: usize| {
+        let digits = text.get(at..at + 6)?.strip_prefix("\\u")?;
+        digits.bytes().all(|b| b.is_ascii_hexdigit()).then(|| u16::from_str_radix(digits, 16).ok())?
+    };
+    let simple = match text.as_bytes().get(1)? {
+        b'u' => {
+            return Some(match char::decode_utf16([unit(0)?, unit(6).unwrap_or(0)]).next()? {
+                Ok(c) => (Escape::Char(c), 6 * c.len_utf16()),
+                Err(_) => (Escape::LoneSurrogate, 6),
+            });
+        }
+        byte @ (b'"' | b'\\' | b'/') => char::from(*byte),
+        b'n' => '\n',
+        b'r' => '\r',
+        b't' => '\t',
+        b'b' => '\u{8}',
+        b'f' => '\u{c}',
+        _ => return None,
+    };
+    Some((Escape::Char(simple), 2))
+}
+
+/// The text that stands between a valid string's quotes.
+pub(super) fn unescape(mut escaped: &str) -> Cow<'_, str> {
+    if !escaped.contains('\\') {
+        return Cow::Borrowed(escaped);
+    }
+    let mut text = String::with_capacity(escaped.len());
+    while let Some(at) = escaped.find('\\') {
+        let (plain, rest) = escaped.split_at(at);
+        text.push_str(plain);
+        let (escape, length) = read_escape(rest).unwrap_or((Escape::LoneSurrogate, 1));
+        text.push(if let Escape::Char(c) = escape { c } else { char::REPLACEMENT_CHARACTER });
+        escaped = rest.get(length..).unwrap_or_default();
+    }
+    text.push_str(escaped);
+    Cow::Owned(text)
+}
+
+/// The length of the valid string at the start of `text`, quotes included.
+pub(super) fn quoted_length(text: &[u8]) -> usize {
+    let escaped = |quote: usize| {
+        let before = text.get(..quote).unwrap_or_default();
+        before.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
+    };
+    memchr::memchr_iter(b'"', text).skip(1).find(|quote| !escaped(*quote)).map_or(text.len(), |end| end + 1)
+}

@@ -1,0 +1,294 @@
+//! JSON-RPC messages, and the checks that each direction gets.
+
+mod client;
+mod envelope;
+mod names;
+#[cfg(test)]
+mod tests;
+
+pub use client::{ClientMessage, Passthrough, ToolCall};
+pub use envelope::Envelope;
+pub use names::{code, key, method};
+
+use crate::{Frame, Json, JsonError, Kind, Strictness};
+
+/// Ids are kept while a request is open, so their size is bounded.
+const MAX_ID_BYTES: usize = 1024;
+const MAX_BATCH: usize = 1000;
+
+/// How large a message may be.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    /// Its size on the wire.
+    pub max_bytes: usize,
+    /// Its levels of nesting, the outermost object included.
+    pub max_depth: usize,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { max_bytes: 64 << 20, max_depth: 128 }
+    }
+}
+
+/// What a message is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It has a method, and wants an answer.
+    Request,
+    /// It has a method, and no id.
+    Notification,
+    /// An answer with a result.
+    Result,
+    /// An answer with an error.
+    Error,
+}
+
+/// One well-formed JSON-RPC message, with all that it carried.
+#[derive(Clone, Debug)]
+pub struct Message {
+    json: Json,
+    role: Role,
+    id: Option<Json>,
+    method: String,
+    body: Option<Json>,
+}
+
+/// Why a message goes no further.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Refusal {
+    /// The JSON-RPC error code.
+    pub code: i64,
+    /// What is wrong with the message.
+    pub cause: String,
+    /// Its id, where one could be read.
+    pub id: Option<Json>,
+    /// What it seemed to be. Only a request is owed an answer.
+    pub role: Role,
+}
+
+/// What one frame held.
+#[derive(Debug)]
+pub enum Incoming<M> {
+    /// A message, or why it is none.
+    One(Result<M, Refusal>),
+    /// An array of them.
+    Batch(Vec<Result<M, Refusal>>),
+}
+
+impl Incoming<Message> {
+    /// Reads a server's frame, forgiving what is odd but harmless.
+    pub fn from_server(frame: Frame, bounds: Bounds) -> Self {
+        Self::read(frame, Strictness::Lenient, bounds, Message::new)
+    }
+}
+
+impl<M> Incoming<M> {
+    fn read(
+        frame: Frame,
+        strictness: Strictness,
+        bounds: Bounds,
+        check: fn(Json) -> Result<M, Refusal>,
+    ) -> Self {
+        let refuse = |code, cause, envelope: &Envelope| Self::One(Err(Refusal::of(envelope, code, cause)));
+        let bytes = match frame {
+            Frame::Whole(bytes) => bytes,
+            Frame::Oversized(envelope) => {
+                let cause = format!("the message is larger than the limit of {} bytes", bounds.max_bytes);
+                return refuse(code::INVALID_REQUEST, cause, &envelope);
+            }
+        };
+        match Json::parse_with(bytes, strictness, bounds.max_depth) {
+            Ok(json) if json.kind() != Kind::Array => Self::One(check(json)),
+            Ok(json) if json.elements().next().is_none() || json.elements().nth(MAX_BATCH).is_some() => {
+                refuse(
+                    code::INVALID_REQUEST,
+                    format!("a batch holds 1 to {MAX_BATCH} messages"),
+                    &Envelope::default(),
+                )
+            }
+            Ok(json) => Self::Batch(json.elements().map(check).collect()),
+            Err((error @ (JsonError::DuplicateKey(_) | JsonError::TooDeep(_)), bytes)) => {
+                refuse(code::INVALID_REQUEST, error.to_string(), &Envelope::of(&bytes))
+            }
+            Err((error, bytes)) => {
+                refuse(code::PARSE_ERROR, format!("not JSON: {error}"), &Envelope::of(&bytes))
+            }
+        }
+    }
+
+    /// The messages, however they came.
+    pub fn into_messages(self) -> Vec<Result<M, Refusal>> {
+        match self {
+            Self::One(message) => vec![message],
+            Self::Batch(messages) => messages,
+        }
+    }
+}
+
+impl Message {
+    fn new(json: Json) -> Result<Self, Refusal> {
+        let [mut version, mut id, mut method, mut params, mut result, mut error] = [const { None }; 6];
+        for (key, value) in json.members() {
+            match key.text() {
+                r#""jsonrpc""# => version = Some(value),
+                r#""id""# => id = Some(value),
+                r#""method""# => method = Some(value),
+                r#""params""# => params = Some(value),
+                r#""result""# => result = Some(value),
+                r#""error""# => error = Some(value),
+                _ => {}
+            }
+        }
+        let invalid =
+            |cause: &str| Refusal::of(&Envelope::of(json.as_ref()), code::INVALID_REQUEST, cause.into());
+        if !version.is_some_and(|version| version.is_str("2.0")) {
+            return Err(invalid(r#"a message is an object with "jsonrpc": "2.0""#));
+        }
+        // Some servers write out the half of an answer that does not apply, as null.
+        let (role, body) = match (&method, result, error) {
+            (Some(_), None, None) => (if id.is_some() { Role::Request } else { Role::Notification }, params),
+            (Some(_), ..) => {
+                return Err(invalid("a message cannot have a method and also a result or error"));
+            }
+            (None, Some(result), error) if error.as_ref().is_none_or(Json::is_null) => {
+                (Role::Result, Some(result))
+            }
+            (None, result, Some(error)) if result.as_ref().is_none_or(Json::is_null) => {
+                (Role::Error, Some(error))
+            }
+            (None, ..) => return Err(invalid("a message needs one of method, result and error")),
+        };
+        let id = id.filter(|id| role != Role::Error || !id.is_null());
+        if !id.as_ref().map_or(role != Role::Result, is_id) {
+            return Err(invalid(&format!("an id is a string or a number, of at most {MAX_ID_BYTES} bytes")));
+        }
+        let method = match &method {
+            Some(name) => name.as_str().ok_or_else(|| invalid("a method is a string"))?.into_owned(),
+            None => String::new(),
+        };
+        Ok(Self { id: id.as_ref().map(Json::detached), json, role, method, body })
+    }
+
+    /// A request.
+    pub fn request(id: Json, method: &str, params: Json) -> Self {
+        Self::build(Role::Request, Some(id), method, Some(params))
+    }
+
+    /// A notification.
+    pub fn notification(method: &str, params: Option<Json>) -> Self {
+        Self::build(Role::Notification, None, method, params)
+    }
+
+    /// An answer with a result.
+    pub fn result(id: &Json, result: Json) -> Self {
+        Self::build(Role::Result, Some(id.clone()), "", Some(result))
+    }
+
+    /// An answer with an error.
+    pub fn error(id: Option<&Json>, code: i64, text: &str) -> Self {
+        let error = Json::object([("code", code.into()), ("message", text.into())]);
+        Self::build(Role::Error, id.cloned(), "", Some(error))
+    }
+
+    fn build(role: Role, id: Option<Json>, method: &str, body: Option<Json>) -> Self {
+        let members = [
+            ("jsonrpc", Some("2.0".into())),
+            ("id", id.clone().or_else(|| (role == Role::Error).then(Json::null))),
+            ("method", (!method.is_empty()).then(|| method.into())),
+            (role.body_key(), body.clone()),
+        ];
+        let json = Json::object(members.into_iter().filter_map(|(key, value)| Some((key, value?))));
+        Self { json, role, id, method: method.into(), body }
+    }
+
+    /// The whole message.
+    pub fn json(&self) -> &Json {
+        &self.json
+    }
+
+    /// What it is for.
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// Whether it answers a request.
+    pub fn is_response(&self) -> bool {
+        matches!(self.role, Role::Result | Role::Error)
+    }
+
+    /// Its id. A notification has none, nor has an error about a message that could not be read.
+    pub fn id(&self) -> Option<&Json> {
+        self.id.as_ref()
+    }
+
+    /// Its method, which is empty in an answer.
+    pub fn method(&self) -> &str {
+        &self.method
+    }
+
+    /// Its `params`, `result` or `error`, whichever it has.
+    pub fn body(&self) -> Option<&Json> {
+        self.body.as_ref()
+    }
+
+    /// A value inside the body.
+    pub fn at(&self, path: &[&str]) -> Option<Json> {
+        self.body.as_ref()?.at(path)
+    }
+
+    /// The code of an error.
+    pub fn error_code(&self) -> Option<i64> {
+        (self.role == Role::Error).then(|| self.at(&["code"])?.as_i64())?
+    }
+
+    /// Whether a request follows a revision with no handshake: 2026-07-28 or later.
+    pub fn is_modern(&self) -> bool {
+        self.at(&["_meta", key::PROTOCOL_VERSION]).is_some()
+    }
+
+    /// The same message under another id.
+    pub fn with_id(self, id: &Json) -> Self {
+        if self.id.as_ref() == Some(id) {
+            return self;
+        }
+        Self { id: Some(id.clone()), ..self.with_json(self.json.with("id", id.clone())) }
+    }
+
+    /// The same message with a value set inside the body. An empty path replaces the body.
+    pub fn with_at(self, path: &[&str], value: impl Into<Json>) -> Self {
+        let body = self.body.clone().unwrap_or_else(Json::null).with_at(path, value);
+        self.with_json(self.json.with(self.role.body_key(), body))
+    }
+
+    fn with_json(&self, json: Json) -> Self {
+        Self { body: json.get(self.role.body_key()), json, ..self.clone() }
+    }
+}
+
+impl Role {
+    fn body_key(self) -> &'static str {
+        match self {
+            Self::Request | Self::Notification => "params",
+            Self::Result => "result",
+            Self::Error => "error",
+        }
+    }
+}
+
+impl Refusal {
+    fn of(envelope: &Envelope, code: i64, cause: String) -> Self {
+        let role = if envelope.is_response() { Role::Result } else { Role::Request };
+        Self { code, cause, id: envelope.id().cloned(), role }
+    }
+
+    /// The error that tells of it, under the refused message's id.
+    pub fn to_error(&self) -> Message {
+        Message::error(self.id.as_ref(), self.code, &format!("Callgate refused the message: {}", self.cause))
+    }
+}
+
+fn is_id(id: &Json) -> bool {
+    matches!(id.kind(), Kind::String | Kind::Number) && id.text().len() <= MAX_ID_BYTES
+}

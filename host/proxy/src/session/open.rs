@@ -1,0 +1,142 @@
+//! A session's open requests: how many there may be, their order, and their cancellation.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use callgate_mcp::{ClientMessage, Json, Message, Refusal, Role, code, method};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+/// Past this, a request is refused. Waiting instead would hold up the cancellations that could end it.
+const MAX_OPEN: usize = 10_000;
+/// The client is not read while this much waits to be judged or sent on. A request counts as 8 KiB at least,
+/// and half of the whole at most, so that one of any size gets in.
+const WAITING_KIB: u32 = 32 << 10;
+const MIN_KIB: u32 = 8;
+
+type Lane = Arc<tokio::sync::Mutex<()>>;
+
+pub(super) struct OpenRequests {
+    room: Arc<Semaphore>,
+    table: Mutex<Table>,
+}
+
+#[derive(Default)]
+struct Table {
+    count: usize,
+    /// A list, since some clients give several open requests one id.
+    by_id: HashMap<Json, Vec<Arc<Cancellation>>>,
+    /// One fair lock for each tool with a call that is not yet sent on.
+    lanes: HashMap<String, Lane>,
+}
+
+#[derive(Default)]
+struct Cancellation {
+    token: CancellationToken,
+    notification: OnceLock<Message>,
+    is_subscription: bool,
+}
+
+/// A request's entry, which goes when this is dropped.
+pub(super) struct OpenRequest {
+    requests: Arc<OpenRequests>,
+    pub(super) id: Json,
+    cancellation: Arc<Cancellation>,
+    room: Option<OwnedSemaphorePermit>,
+    lane: Option<(String, Option<OwnedMutexGuard<()>>)>,
+}
+
+impl Default for OpenRequests {
+    fn default() -> Self {
+        Self { room: Arc::new(Semaphore::new(WAITING_KIB as usize)), table: Mutex::default() }
+    }
+}
+
+impl OpenRequests {
+    pub(super) async fn room_for(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+        let kib = u32::try_from(bytes >> 10).unwrap_or(u32::MAX).clamp(MIN_KIB, WAITING_KIB / 2);
+        Arc::clone(&self.room).acquire_many_owned(kib).await.ok()
+    }
+
+    pub(super) async fn admit(self: &Arc<Self>, request: &ClientMessage) -> Result<OpenRequest, Refusal> {
+        let request = request.message();
+        let room = self.room_for(request.json().text().len()).await;
+        let id = request.id().cloned().unwrap_or_else(Json::null);
+        let mut table = self.table.lock();
+        if table.count >= MAX_OPEN {
+            let cause = format!("this session has {MAX_OPEN} requests open already");
+            return Err(Refusal { code: code::INTERNAL_ERROR, cause, id: Some(id), role: Role::Request });
+        }
+        let is_subscription = request.method() == method::LISTEN;
+        let cancellation = Arc::new(Cancellation { is_subscription, ..Cancellation::default() });
+        table.count += 1;
+        table.by_id.entry(id.clone()).or_default().push(Arc::clone(&cancellation));
+        Ok(OpenRequest { requests: Arc::clone(self), id, cancellation, room, lane: None })
+    }
+
+    /// Cancels what a client's notification names. One that names nothing open goes no further, for its id
+    /// may be another request's at the server.
+    pub(super) fn cancel(&self, notification: &Message) {
+        let Some(id) = notification.at(&["requestId"]) else { return };
+        for cancellation in self.table.lock().by_id.get(&id).into_iter().flatten() {
+            _ = cancellation.notification.set(notification.clone());
+            cancellation.token.cancel();
+        }
+    }
+
+    pub(super) fn end_subscriptions(&self) {
+        let table = self.table.lock();
+        table
+            .by_id
+            .values()
+            .flatten()
+            .filter(|open| open.is_subscription)
+            .for_each(|open| open.token.cancel());
+    }
+}
+
+impl OpenRequest {
+    pub(super) fn cancelled(&self) -> &CancellationToken {
+        &self.cancellation.token
+    }
+
+    /// The notification that tells the server of the cancellation.
+    pub(super) fn cancellation(&self) -> Message {
+        let given = self.cancellation.notification.get().cloned();
+        given.unwrap_or_else(|| Message::notification(method::CANCELLED, None))
+    }
+
+    /// Waits until the session's earlier calls to this tool have been sent on or denied.
+    pub(super) async fn wait_in_line(&mut self, tool: &str) {
+        let lane = Arc::clone(self.requests.table.lock().lanes.entry(tool.into()).or_default());
+        let (_, front) = self.lane.insert((tool.into(), None));
+        *front = Some(lane.lock_owned().await);
+    }
+
+    /// Makes way for the requests behind this one.
+    pub(super) fn sent(&mut self) {
+        self.room = None;
+        if let Some((tool, front)) = self.lane.take() {
+            drop(front);
+            let lanes = &mut self.requests.table.lock().lanes;
+            if lanes.get(&tool).is_some_and(|lane| Arc::strong_count(lane) == 1) {
+                lanes.remove(&tool);
+            }
+        }
+    }
+}
+
+impl Drop for OpenRequest {
+    fn drop(&mut self) {
+        self.sent();
+        let mut table = self.requests.table.lock();
+        table.count -= 1;
+        if let Some(sharing) = table.by_id.get_mut(&self.id) {
+            sharing.retain(|other| !Arc::ptr_eq(other, &self.cancellation));
+            if sharing.is_empty() {
+                table.by_id.remove(&self.id);
+            }
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! What one call may use, and the clock that it is measured on.
+
+use std::time::Duration;
+
+/// The limits of one call. Going over either fails that call, and only that one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    /// Processor time, so that a busy machine does not fail an innocent plugin. It is checked every 2 ms.
+    pub time: Duration,
+    /// All of its memories and tables together, in bytes. Its native stack is capped apart, at 512 KiB.
+    pub memory: usize,
+}
+
+/// Measures how long the current thread has run.
+#[derive(Clone, Copy)]
+pub(crate) struct Stopwatch(Duration);
+
+impl Stopwatch {
+    pub(crate) fn start() -> Self {
+        Self(thread_time())
+    }
+
+    pub(crate) fn elapsed(self) -> Duration {
+        thread_time().saturating_sub(self.0)
+    }
+}
+
+#[cfg(unix)]
+fn thread_time() -> Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+/// Elsewhere, waiting for a core counts as running.
+#[cfg(not(unix))]
+fn thread_time() -> Duration {
+    static START: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
+    START.elapsed()
+}

@@ -1,0 +1,96 @@
+//! The policies in `examples/` and in the manual do what they say.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::harness::Site;
+
+#[test]
+fn the_filesystem_example_keeps_calls_in_the_project_and_off_its_secrets() {
+    let site = Site::new("");
+    let on = |tool, path: &str| check(&site, "filesystem.yaml", tool, json!({"path": path}));
+    for tool in ["read_text_file", "list_directory", "write_file"] {
+        assert_eq!(on(tool, "/srv/project/src")["decision"], "allow", "{tool}");
+    }
+    for path in ["/srv/project/../other", "/srv/project/.env", "/srv/project/.git/config"] {
+        assert_eq!(on("read_text_file", path)["plugin"], "path-guard", "{path}");
+    }
+    assert_eq!(on("move_file", "/srv/project/a")["code"], "hidden");
+    assert_eq!(on("delete_file", "/srv/project/a")["code"], "unlisted");
+}
+
+#[test]
+fn the_filesystem_example_shares_one_limit_between_its_writing_tools() {
+    let verdict = check(&Site::new(""), "filesystem.yaml", "edit_file", json!({"path": "/srv/project/a"}));
+    let steps = verdict["steps"].as_array().unwrap();
+    let charged = |step: &Value| step["effect"] == "charge" && step.to_string().contains("write_file");
+    assert!(steps.iter().any(charged), "{verdict}");
+}
+
+#[test]
+fn the_refunds_example_caps_each_refund_and_the_day() {
+    let site = Site::new("");
+    let dollars = |cents: u64| json!({"amount": cents, "currency": "usd"});
+    let refund = |arguments| check(&site, "refunds.yaml", "create_refund", arguments);
+    assert_eq!(refund(dollars(5000))["decision"], "allow");
+    assert_eq!(refund(json!({"amount": 1, "currency": "jpy"}))["rule"], "dollars only");
+    let too_much = refund(dollars(5001));
+    assert_eq!(too_much["code"], "denied");
+    assert_eq!(too_much["plugin"], "refund-ceiling");
+
+    let mut session = site.scripted_with(&["-c", &example("refunds.yaml")]).echoing();
+    for _ in 0..10 {
+        assert_eq!(session.judge("create_refund", dollars(5000)), "allowed");
+    }
+    assert_eq!(refund(dollars(1))["code"], "rate_limited");
+}
+
+#[test]
+fn every_whole_policy_in_the_manual_is_valid() {
+    let mut validated = 0;
+    for page in [vec![repository().join("README.md")], pages_in(&repository().join("docs"))].concat() {
+        let text = fs::read_to_string(&page).unwrap();
+        for policy in yaml_blocks(&text).filter(|block| stands_alone(block)) {
+            let run = Site::new("").with("policy.yaml", policy).validate();
+            assert_eq!(run.code, Some(0), "{}:\n{policy}\n{}", page.display(), run.stderr);
+            validated += 1;
+        }
+    }
+    assert!(validated >= 2, "README.md and docs/policy.md each show a whole policy");
+}
+
+/// What `check --json` prints, once its exit status has proved to agree.
+#[track_caller]
+fn check(site: &Site, name: &str, tool: &str, arguments: Value) -> Value {
+    let run = site.run(&["check", "-c", &example(name), tool, &arguments.to_string(), "--json"]);
+    let verdict: Value = serde_json::from_str(&run.stdout).expect(&run.stderr);
+    run.exited(i32::from(verdict["decision"] != "allow"));
+    verdict
+}
+
+fn example(name: &str) -> String {
+    repository().join("examples").join(name).display().to_string()
+}
+
+fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn pages_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths
+        .flat_map(|path| if path.is_dir() { pages_in(&path) } else { vec![path] })
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+        .collect()
+}
+
+fn yaml_blocks(page: &str) -> impl Iterator<Item = &str> {
+    page.split("```yaml").skip(1).map(|rest| rest.split_once("```").unwrap().0.trim_start())
+}
+
+/// Whether a block is a whole policy that needs no plugin file.
+fn stands_alone(block: &str) -> bool {
+    block.starts_with("version:") && ![".wasm", ".wat", "dir:"].iter().any(|file| block.contains(file))
+}

@@ -3,6 +3,7 @@
 //! Servers differ in how they read a path, and the guard does not know which one it is in front of. So it
 //! works out each reading, and allows the path only if all of them are allowed.
 
+mod change;
 mod location;
 mod names;
 mod pattern;
@@ -13,6 +14,7 @@ mod settings;
 
 use callgate_sdk::{Call, Verdict};
 
+use change::Change;
 use location::{Location, Volume};
 use pattern::Reach;
 use refusal::Refusal;
@@ -36,12 +38,11 @@ fn check_call(call: &Call, settings: &Settings) -> Result<(), String> {
             given.push((name, paths));
         }
     }
-    // Two path arguments are a from and a to, whatever the tool is called.
-    let moves = given.len() > 1 || is_named_as_a_move(&call.server_tool);
+    let change = Change::of(&call.server_tool, given.len());
     for (name, paths) in &given {
         for (index, path) in paths.iter().enumerate() {
             // Reasons are logged while arguments may be hashed, so a reason never quotes the path.
-            check_path(path, moves, settings).map_err(|refusal| match paths.len() {
+            check_path(path, change, settings).map_err(|refusal| match paths.len() {
                 1 => format!("`{name}` {refusal}"),
                 _ => format!("`{name}[{index}]` {refusal}"),
             })?;
@@ -50,17 +51,12 @@ fn check_call(call: &Call, settings: &Settings) -> Result<(), String> {
     Ok(())
 }
 
-fn is_named_as_a_move(tool: &str) -> bool {
-    let tool = tool.to_ascii_lowercase();
-    ["move", "rename", "copy"].into_iter().any(|verb| tool.contains(verb))
-}
-
-fn check_path(path: &str, moves: bool, settings: &Settings) -> Result<(), Refusal> {
+fn check_path(path: &str, change: Option<Change>, settings: &Settings) -> Result<(), Refusal> {
     for reading in readings::of(path)? {
         let location = Location::resolve(&reading, &settings.origins)?;
         check_place(&location, settings)?;
         for names in names::for_matching(&location.names) {
-            check_patterns(&location.volume, &names, moves, settings)?;
+            check_patterns(&location.volume, &names, change, settings)?;
         }
     }
     Ok(())
@@ -98,12 +94,12 @@ fn check_place(location: &Location, settings: &Settings) -> Result<(), Refusal> 
 fn check_patterns(
     volume: &Volume,
     names: &[String],
-    moves: bool,
+    change: Option<Change>,
     settings: &Settings,
 ) -> Result<(), Refusal> {
-    let refuse = |reach: Reach, glob: &str, refusal: fn(String) -> Refusal| match reach {
-        Reach::Inside => Err(refusal(pattern::shown(glob))),
-        Reach::Above if moves => Err(Refusal::Holds(pattern::shown(glob))),
+    let refuse = |reach: Reach, glob: &str, refusal: fn(String) -> Refusal| match (reach, change) {
+        (Reach::Inside, _) => Err(refusal(pattern::shown(glob))),
+        (Reach::Above, Some(change)) => Err(Refusal::Holds(pattern::shown(glob), change)),
         _ => Ok(()),
     };
     for pattern in &settings.deny {
@@ -112,7 +108,7 @@ fn check_patterns(
     if settings.not_secret.iter().any(|pattern| pattern.reach(volume, names) == Reach::Inside) {
         return Ok(());
     }
-    secrets::globs_for(names).try_for_each(|glob| refuse(pattern::reach(glob, names), glob, Refusal::Secret))
+    secrets::reaches(names).try_for_each(|(glob, reach)| refuse(reach, glob, Refusal::Secret))
 }
 
 #[cfg(test)]

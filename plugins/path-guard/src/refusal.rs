@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use crate::change::Change;
+
 #[derive(Debug)]
 pub(crate) enum Refusal {
     Outside(String),
     Denied(String),
     Secret(String),
-    Holds(String),
+    Holds(String, Change),
     TooLong,
     Control,
     Padded,
@@ -35,10 +37,11 @@ impl fmt::Display for Refusal {
             Self::Outside(roots) => return write!(out, "is outside the allowed folders: {roots}"),
             Self::Denied(glob) => return write!(out, "is on the deny list (`{glob}`)"),
             Self::Secret(glob) => return write!(out, "may hold secrets (`{glob}`)"),
-            Self::Holds(glob) => {
+            Self::Holds(glob, change) => {
                 return write!(
                     out,
-                    "may hold denied files (`{glob}`), so it cannot be moved, copied or replaced"
+                    "may hold denied files (`{glob}`), so it cannot be {}",
+                    change.participle()
                 );
             }
             Self::TooLong => "is too long or too deeply nested",

@@ -1,16 +1,18 @@
 //! The guard's own deny list. Globs are written folded, so that no call pays to prepare them.
 
-const ENV_VARIANTS: &str = "**/.env.*";
-const ENV_TEMPLATES: [&str; 4] = [".env.example", ".env.sample", ".env.template", ".env.dist"];
+use crate::pattern::{self, Reach};
+
+/// With their copies, such as `id_rsa.bak`. A `.pub` file is exempt.
+const SSH_KEYS: &[&str] = &["**/id_rsa*", "**/id_dsa*", "**/id_ecdsa*", "**/id_ed25519*"];
+/// A template is exempt.
+const ENV_FILES: &[&str] =
+    &["**/.env", "**/.env.*", "**/.env-*", "**/.env_*", "**/*.env", "**/*.env~*", "**/*.env.bak"];
+const TEMPLATE_WORDS: [&str; 4] = ["example", "sample", "template", "dist"];
 
 const GLOBS: &[&str] = &[
     // Keys
     "**/.ssh",
     "**/.gnupg",
-    "**/id_rsa",
-    "**/id_dsa",
-    "**/id_ecdsa",
-    "**/id_ed25519",
     "**/ssh_host_*_key",
     "**/*.pem",
     "**/*.key",
@@ -18,9 +20,7 @@ const GLOBS: &[&str] = &[
     "**/*.pfx",
     "**/*.ppk",
     "**/*.jks",
-    // Environment files
-    "**/.env",
-    ENV_VARIANTS,
+    // Environment scripts
     "**/.envrc",
     // Clouds and clusters
     "**/.aws",
@@ -72,8 +72,24 @@ const GLOBS: &[&str] = &[
     "/.vol",
 ];
 
-/// The globs that apply to a path with these folded names.
-pub(crate) fn globs_for(names: &[String]) -> impl Iterator<Item = &'static str> {
-    let is_template = names.last().is_some_and(|name| ENV_TEMPLATES.contains(&name.as_str()));
-    GLOBS.iter().copied().filter(move |glob| !(is_template && *glob == ENV_VARIANTS))
+/// Each glob, and how a path with these folded names stands to it.
+pub(crate) fn reaches(names: &[String]) -> impl Iterator<Item = (&'static str, Reach)> {
+    // A harmless name exempts itself, but not the folders that it is in.
+    let without = |is_harmless: fn(&str) -> bool| match names.split_last() {
+        Some((last, folders)) if is_harmless(last) => folders,
+        _ => names,
+    };
+    [(GLOBS, names), (SSH_KEYS, without(is_public_key)), (ENV_FILES, without(is_template))]
+        .into_iter()
+        .flat_map(|(globs, names)| globs.iter().map(move |glob| (*glob, pattern::reach(glob, names))))
+}
+
+fn is_public_key(name: &str) -> bool {
+    name.ends_with(".pub")
+}
+
+/// `.env.example`, `.env-example`, `example.env` and the like.
+fn is_template(name: &str) -> bool {
+    let after = name.strip_prefix(".env").and_then(|rest| rest.strip_prefix(['.', '-', '_']));
+    after.or_else(|| name.strip_suffix(".env")).is_some_and(|word| TEMPLATE_WORDS.contains(&word))
 }

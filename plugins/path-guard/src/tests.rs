@@ -100,6 +100,16 @@ fn secrets_are_refused_however_they_are_spelt() {
 }
 
 #[test]
+fn copies_of_secrets_are_refused_but_not_public_keys_or_templates() {
+    let secret = |paths: &[&str]| refuses(&posix(), "may hold secrets", paths);
+    secret(&["prod.env", ".env~", ".env-prod", ".env_local", "prod.env~", "prod.env.bak"]);
+    secret(&["id_rsa.bak", "id_ed25519_work", "id_ecdsa_sk", "id_rsa:a.pub"]);
+    secret(&[".ssh/id_rsa.pub", "id_rsa_old/a.pub", ".env-prod/.env.example"]);
+    allows(&posix(), &["id_ed25519_work.pub", "id_rsa-cert.pub", ".env-sample", "example.env", ".env.dist"]);
+    allows(&posix(), &["env.rs", ".environment", "vite.env.ts"]);
+}
+
+#[test]
 fn without_roots_only_the_lists_apply() {
     let none = json!({});
     let secret = |paths: &[&str]| refuses(&none, "may hold secrets", paths);
@@ -153,6 +163,19 @@ fn a_folder_that_holds_denied_files_can_be_listed_but_not_moved() {
     }
     assert!(!judge(&posix(), "rename", json!({"path": "data", "name": "new"})).is_allowed());
     assert!(moved("data/a.txt", "logs/a.txt").is_allowed());
+}
+
+#[test]
+fn a_folder_that_holds_denied_files_cannot_be_deleted() {
+    let verdict = |tool: &str, path: &str| judge(&posix(), tool, json!({ "path": path }));
+    for tool in ["delete_directory", "remove_directory", "deleteFile", "rmdir", "fs_rm"] {
+        for folder in ["data", ".config"] {
+            assert!(verdict(tool, folder).reason().unwrap().ends_with("cannot be deleted"), "{tool}");
+        }
+        assert!(verdict(tool, "data/a.txt").is_allowed(), "{tool}");
+    }
+    assert!(verdict("move_file", "data").reason().unwrap().contains("cannot be moved"));
+    assert!(verdict("format", "data").is_allowed());
 }
 
 #[test]

@@ -20,6 +20,9 @@ type Checked<T = ()> = Result<T, String>;
 const MAX_WRAPPERS: usize = 8;
 /// How many entries of `allow` a reason lists.
 const MAX_LISTED: usize = 30;
+/// For a command that matches `deny` only by what its unknown words might become.
+const WRITE_OUT: &str = "; it matches because a variable, glob or other unknown argument could become \
+    those words, so write that argument out, or start a glob with ./";
 const KEYWORDS: [&str; 21] = [
     "!", "[[", "]]", "{", "}", "case", "coproc", "do", "done", "elif", "else", "esac", "fi", "for",
     "function", "if", "in", "select", "then", "until", "while",
@@ -56,7 +59,9 @@ fn check_command(command: &[Word], settings: &Settings, wrappers: usize) -> Chec
     let program = program(first)?;
     let name = program_name(program);
     if let Some(entry) = settings.deny.iter().find(|entry| entry.denies(&name, arguments)) {
-        return Err(format!("the command could run {}, which is denied", quoted(&entry.to_string())));
+        let settled: Vec<Word> = arguments.iter().map(Word::settled).collect();
+        let advice = if entry.denies(&name, &settled) { "" } else { WRITE_OUT };
+        return Err(format!("the command could run {}, which is denied{advice}", quoted(&entry.to_string())));
     }
     check_allowed(program, &name, arguments, settings)?;
     match effect::inner_commands(&name, arguments) {

@@ -178,6 +178,24 @@ fn deny_sees_past_options_and_expansions() {
 }
 
 #[test]
+fn a_reason_says_what_to_write_instead() {
+    let settings = deny_list();
+    let unpaired = "git commit -m \"$(cat <<'EOF'\nDon't fail\nEOF\n)\"";
+    assert_refused(&settings, "`git commit -F - <<'EOF'`", &[unpaired]);
+    assert_refused(&settings, "must be plain text", &["echo ${a:-x y}", "echo \"${a-$(ls)}\""]);
+    assert_refused(&settings, "write that argument out", &["git $x", "git pu*", "git reset *.rs"]);
+    assert_allowed(&settings, &["git commit -F - <<'EOF'\nDon't fail\nEOF", "git reset ./*.rs"]);
+}
+
+#[test]
+fn a_certain_match_gets_no_advice() {
+    for command in ["git push", "git push \"$x\"", "git -C \"$x\" push"] {
+        let denied = Verdict::deny("the command could run `git push`, which is denied");
+        assert_eq!(judge(&deny_list(), command), denied, "{command}");
+    }
+}
+
+#[test]
 fn callgate_runs_only_when_listed() {
     assert_refused(&deny_list(), "`callgate`", &["callgate approvals approve 1", "env bin/callgate log"]);
     assert_allowed(&settings(json!({"allow": ["callgate log"]})), &["callgate log --json"]);

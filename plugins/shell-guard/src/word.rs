@@ -49,6 +49,14 @@ impl Word {
         self.start.starts_with(text) || self.could_be(text)
     }
 
+    /// The word as a literal, with its unknown part replaced by a character that no command holds.
+    pub(crate) fn settled(&self) -> Self {
+        match self.shape {
+            Shape::Literal => self.clone(),
+            _ => Self { start: format!("{}\0", self.start), shape: Shape::Literal },
+        }
+    }
+
     pub(crate) fn push(&mut self, text: &str) {
         if self.shape == Shape::Literal {
             self.start.push_str(text);

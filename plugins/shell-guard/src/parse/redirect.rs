@@ -7,7 +7,8 @@ use crate::word::Word;
 pub(super) const UNENDED: &str = "a here-document never ends; put its delimiter alone on a line";
 const WRITE: &str = "a redirection may not write a file; send output only to /dev/null, &1 or &2";
 const IN_SUBSTITUTION: &str = "shells disagree about this here-document inside a substitution; make it the \
-    last thing there, with quotes and brackets paired on each line, or pass the text on standard input";
+    last thing there, with quotes and brackets paired on each line, or pass the text on standard input, \
+    as in `git commit -F - <<'EOF'`";
 
 pub(super) struct Heredoc<'a> {
     delimiter: &'a str,

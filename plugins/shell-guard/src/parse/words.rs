@@ -115,6 +115,11 @@ impl<'a> Parser<'a> {
         let name = self.take_while(is_name);
         if self.eat_any(&[":-", "-"]) {
             self.take_while(|c| is_name(c) || "./-:".contains(c));
+            if !self.rest.is_empty() && !self.rest.starts_with('}') {
+                return Err("the default in ${NAME:-word} must be plain text; \
+                    use only letters, digits and _ . / - :"
+                    .into());
+            }
         }
         if name.is_empty() || !self.eat("}") {
             return Err(

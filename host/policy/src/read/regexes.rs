@@ -44,13 +44,13 @@ impl Regexes {
         if pattern.len() > MAX_PATTERN {
             return Err(Error::CompiledTooBig(MAX_PATTERN));
         }
-        let ascii = with_ascii_classes(pattern);
+        let translated = from_re2(pattern);
         for size in SIZES {
             self.spent = self.spent.saturating_add(size);
             if self.spent > MAX_TOTAL {
                 break;
             }
-            match RegexBuilder::new(&ascii).size_limit(size).build() {
+            match RegexBuilder::new(&translated).size_limit(size).build() {
                 Ok(regex) => {
                     self.compiled.insert(pattern.to_owned(), regex.clone());
                     return Ok(regex);
@@ -63,11 +63,15 @@ impl Regexes {
     }
 }
 
-/// Gives escapes their RE2 meaning, as Intercept does. Otherwise `^\d+$` would admit any script's digits.
-fn with_ascii_classes(pattern: &str) -> String {
+/// Gives escapes and braces their RE2 meaning, as Intercept does. Otherwise `^\d+$` would admit any script's
+/// digits, and `{{.*}}` would be an error.
+fn from_re2(pattern: &str) -> String {
     let mut ascii = String::with_capacity(pattern.len());
     let mut letters = pattern.chars();
     while let Some(letter) = letters.next() {
+        if letter == '{' && !starts_with_counts(letters.as_str()) {
+            ascii.push('\\');
+        }
         if letter != '\\' {
             ascii.push(letter);
             continue;
@@ -82,8 +86,28 @@ fn with_ascii_classes(pattern: &str) -> String {
             Some('b') => ascii.push_str(r"(?-u:\b)"),
             Some('B') => ascii.push_str(r"(?-u:\B)"),
             Some(angle @ ('<' | '>')) => ascii.push(angle),
+            // The brace in `\p{Greek}` or `\x{41}` belongs to the escape.
+            Some(kind @ ('p' | 'P' | 'x' | 'u' | 'U')) if letters.as_str().starts_with('{') => {
+                ascii.extend(['\\', kind].into_iter().chain(letters.next()));
+            }
             other => ascii.extend(['\\'].into_iter().chain(other)),
         }
     }
     ascii
 }
+
+/// Whether the text after a `{` makes it a repetition: `n}`, `n,}` or `n,m}`.
+fn starts_with_counts(text: &str) -> bool {
+    let Some(rest) = after_count(text) else { return false };
+    rest.strip_prefix(',').map_or(rest, |most| after_count(most).unwrap_or(most)).starts_with('}')
+}
+
+/// RE2 takes no number with a leading zero for a count.
+fn after_count(text: &str) -> Option<&str> {
+    let rest = text.trim_start_matches(|letter: char| letter.is_ascii_digit());
+    let digits = text.len() - rest.len();
+    (digits == 1 || (digits > 1 && !text.starts_with('0'))).then_some(rest)
+}
+
+#[cfg(test)]
+mod tests;

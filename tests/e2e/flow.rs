@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Peer, Session, Site, call, cancel, guest, notification, request, wait_for};
+use crate::harness::{Peer, Session, Site, call, cancel, guest, notification, outcome, request, wait_for};
 
 const MIB: usize = 1 << 20;
+/// How many messages it takes to test backpressure.
+const COUNT: usize = 2048;
 
 fn dawdling_site() -> Site {
     Site::new("plugins: [{name: slow, path: slow.wat, budget: {time_ms: 10000}}]")
@@ -102,9 +104,8 @@ fn progress_is_passed_on_as_it_comes() {
     assert_eq!(client.recv()["id"], 1);
 }
 
-/// Offers far more than any buffer on the way should hold to a peer that is not reading, then reads it all.
-fn assert_pushes_back(from: &Peer, to: &Peer, message: &str) {
-    const COUNT: usize = 2048;
+/// Offers far more than any buffer on the way should hold, while the other end is not reading.
+fn assert_stalls(from: &Peer, message: &str) {
     for _ in 0..COUNT {
         from.send_line(message);
     }
@@ -114,6 +115,11 @@ fn assert_pushes_back(from: &Peer, to: &Peer, message: &str) {
         (before > 0 && from.written() == before).then_some(before)
     });
     assert!(taken < COUNT * message.len(), "the proxy took all {taken} bytes");
+}
+
+/// Stalls the sender, then reads all that it offered.
+fn assert_pushes_back(from: &Peer, to: &Peer, message: &str) {
+    assert_stalls(from, message);
     for _ in 0..COUNT {
         assert!(to.recv_line() == message);
     }
@@ -133,6 +139,89 @@ fn a_server_that_does_not_read_holds_the_client_back() {
 fn a_client_that_does_not_read_holds_the_server_back() {
     let session = Site::new("").scripted();
     assert_pushes_back(&session.server, &session.client, &bulky_notification());
+}
+
+#[test]
+fn a_client_that_does_not_read_cannot_pile_up_batches() {
+    let session = Site::new("audit: {arguments: none}\ntools: {delete: {action: deny}}").scripted();
+    session.initialize("2025-03-26");
+    let batch = [1, 2, 3, 4].map(|id| call(id, "delete", json!({"padding": "x".repeat(MIB / 64)})));
+    assert_stalls(&session.client, &json!(batch).to_string());
+    for _ in 0..COUNT {
+        let replies = session.client.recv();
+        assert_eq!(replies.as_array().unwrap().iter().map(outcome).collect::<Vec<_>>(), ["denied"; 4]);
+    }
+}
+
+/// A session that allows `read` only with a `value`.
+fn needing_a_value() -> Session<Peer> {
+    let rule = "{name: valued, conditions: [{path: args.value, op: exists, value: true}]}";
+    Site::new(&format!("audit: {{arguments: none}}\ntools: {{read: {{rules: [{rule}]}}}}")).scripted()
+}
+
+/// Calls to one tool keep their order, so a denial proves that those before it are sent on or cancelled.
+#[track_caller]
+fn await_earlier_calls(client: &Peer) {
+    client.send(call("marker", "read", json!({})));
+    assert_eq!(outcome(&client.recv()), "denied");
+}
+
+/// Leaves call 7, whose progress token is `p`, half written. A notification is ahead of it at the server.
+fn stall_in_a_big_call(client: &Peer) {
+    // The server reads one line ahead, and this is that line.
+    client.send(notification("notifications/message", json!({})));
+    let mut big = call(7, "read", json!({"value": "x".repeat(24 * MIB)}));
+    big["params"]["_meta"] = json!({"progressToken": "p"});
+    client.send(big);
+    await_earlier_calls(client);
+}
+
+#[test]
+fn a_cancellation_is_honoured_while_a_big_call_and_a_notification_wait_for_the_server() {
+    let session = needing_a_value();
+    let Session { client, server, .. } = &session;
+    stall_in_a_big_call(client);
+    client.send(notification("notifications/roots/list_changed", json!({})));
+    client.send(call(8, "read", json!({"value": 1})));
+    client.send(cancel(8));
+    await_earlier_calls(client);
+
+    assert_eq!(server.recv()["method"], "notifications/message");
+    assert_eq!(server.recv()["id"], 7);
+    assert_eq!(server.recv()["method"], "notifications/roots/list_changed");
+    session.assert_quiet();
+}
+
+#[test]
+fn progress_for_a_reused_token_passes_while_a_big_call_is_being_written() {
+    let session = needing_a_value();
+    let Session { client, server, .. } = &session;
+    let params = json!({"name": "write", "_meta": {"progressToken": "p"}});
+    session.exchange(request(1, "tools/call", params), json!({"content": []}));
+    stall_in_a_big_call(client);
+    for step in 1..=3 {
+        let progress =
+            notification("notifications/progress", json!({"progressToken": "p", "progress": step}));
+        server.send(progress.clone());
+        assert_eq!(client.recv(), progress);
+    }
+
+    assert_eq!(server.recv()["method"], "notifications/message");
+    server.answer(&server.recv(), json!({}));
+    assert_eq!(client.recv(), json!({"jsonrpc": "2.0", "id": 7, "result": {}}));
+}
+
+#[test]
+fn a_log_line_that_quotes_a_message_neither_fails_a_call_nor_is_answered() {
+    let session = Site::new("").scripted();
+    let Session { client, server, .. } = &session;
+    client.send(call(1, "read", json!({})));
+    let received = server.recv();
+    server.send_line(format!(r#"DEBUG sending {{"jsonrpc":"2.0","id":{},"result":{{}}}}"#, received["id"]));
+    server.send_line(format!("DEBUG received {received}"));
+    server.answer(&received, json!({"content": []}));
+    assert_eq!(client.recv(), json!({"jsonrpc": "2.0", "id": 1, "result": {"content": []}}));
+    session.assert_quiet();
 }
 
 #[test]

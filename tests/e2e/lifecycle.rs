@@ -69,6 +69,24 @@ fn an_open_call_gets_an_error_when_the_server_closes_its_output_and_lives_on() {
 }
 
 #[test]
+fn a_lost_call_is_refunded_only_if_it_was_never_sent() {
+    let site = Site::new("tools: {read: {rate_limit: {max: 1, window: 1h, per: global}}}");
+    let check = || site.run(&["check", "-c", "policy.yaml", "read"]);
+
+    // The input is closed before the puppet starts, and so before the call is made.
+    let deaf = Session::start(&site, site.proxy(&[]).args(["sh", "-c", r#"exec "$@" </dev/null"#, "sh"]));
+    deaf.client.send(call(1, "read", json!({})));
+    assert_mentions(&deaf.client.recv().to_string(), &["was not sent"]);
+    check().exited(0);
+
+    let dying = site.scripted();
+    open_call(&dying, 1);
+    dying.server.close();
+    assert_mentions(&dying.client.recv().to_string(), &["may have run"]);
+    check().exited(1);
+}
+
+#[test]
 fn the_servers_last_reply_is_delivered() {
     let session = Site::new("").scripted();
     session.client.send(call(1, "read", json!({})));

@@ -100,6 +100,19 @@ fn a_replaced_plugin() {
 }
 
 #[test]
+fn only_a_changed_plugin_is_compiled_again() {
+    let site = Site::new("plugins: [{name: steady, path: steady.wat}, {name: edited, path: edited.wat}]")
+        .with("steady.wat", guest::allowing())
+        .with("edited.wat", guest::denying("first"));
+    let session = site.scripted_with(&["--log-level", "debug"]).echoing();
+    replace(&site, "edited.wat", guest::denying("second"));
+    await_reason(&session, "second");
+    session.proxy.reload();
+    let compiled = |name: &str| session.proxy.logged(&format!("compiling the plugin {name}"));
+    assert_eq!(["steady", "edited"].map(compiled), [1, 2]);
+}
+
+#[test]
 fn plugins_come_and_go_in_a_folder() {
     let session = Site::new("plugins: [{dir: plugins.d}]").with("plugins.d/a.wat", guest::allowing()).serve();
     assert_eq!(session.judge("read", json!({})), "allowed");

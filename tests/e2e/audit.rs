@@ -80,8 +80,9 @@ fn arguments_are_kept_only_as_far_as_the_policy_asks() {
 fn a_tools_name_stays_text_in_the_log() {
     let site = Site::new("");
     let name = "read\x1b[2J\nforged";
-    site.serve().call(name, json!({}));
-    assert_eq!(site.decisions()[0]["tool"], name);
+    let reversed = "read\u{202e}\u{2028}forged";
+    assert_eq!(site.serve().outcomes(&[name, reversed]), ["error", "allowed"]);
+    assert_eq!(site.decisions()[0]["tool"], reversed);
     let shown = site.run(&["log"]).exited(0);
-    assert!(shown.contains("forged") && !shown.contains("\nforged") && !shown.contains('\x1b'), "{shown:?}");
+    assert!(shown.contains("forged") && !shown.contains(['\x1b', '\u{202e}', '\u{2028}']), "{shown:?}");
 }

@@ -40,7 +40,7 @@ fn the_refunds_example_caps_each_refund_and_the_day() {
     assert_eq!(too_much["code"], "denied");
     assert_eq!(too_much["plugin"], "refund-ceiling");
 
-    let mut session = site.scripted_with(&["-c", &example("refunds.yaml")]).echoing();
+    let session = site.scripted_with(&["-c", &example("refunds.yaml")]).echoing();
     for _ in 0..10 {
         assert_eq!(session.judge("create_refund", dollars(5000)), "allowed");
     }

@@ -12,6 +12,7 @@ mod harness;
 
 mod audit;
 mod commands;
+mod examples;
 mod flow;
 mod guards;
 #[cfg(unix)]

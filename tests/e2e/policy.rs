@@ -10,7 +10,7 @@ fn default_deny_allows_the_listed_tool_and_no_other() {
     let session = Site::new("").with("policy.json", file).scripted_with(&["-c", "policy.json"]).echoing();
     assert_eq!(
         session.outcomes(&["check_process", "kill_process", "Check_Process", "check_process "]),
-        ["allowed", "unlisted", "unlisted", "unlisted"]
+        ["allowed", "unlisted", "unlisted", "error"]
     );
     assert_eq!(session.server.calls().len(), 1);
 }
@@ -106,13 +106,6 @@ fn a_rule_in_monitor_mode_is_recorded_but_not_applied() {
 }
 
 #[test]
-fn the_monitor_flag_lets_a_denied_call_through() {
-    let site = Site::new("tools: {read: {rules: [{name: on trial, action: deny}]}}");
-    assert_eq!(site.scripted_with(&["--monitor"]).echoing().judge("read", json!({})), "allowed");
-    assert_mentions(&site.decisions()[0].to_string(), &["on trial"]);
-}
-
-#[test]
 fn a_hidden_tool_is_gone_from_the_list_and_denied() {
     let session = Site::new("hide: [delete, 'wr*']").serve();
     assert_eq!(names(&session.ask(request(1, "tools/list", json!({})))), ["read"]);
@@ -151,6 +144,17 @@ fn denied_resources_and_prompts_are_errors_with_empty_lists() {
         assert_eq!(ask(&format!("{denied}/list"))["result"][denied], json!([]));
         assert_eq!(ask(other)["result"]["served"], other);
     }
+}
+
+#[test]
+fn a_look_alike_key_does_not_complete_a_denied_resource() {
+    let session = Site::new("resources: deny").scripted();
+    let complete = |reference| request(1, "completion/complete", json!({"ref": reference}));
+    for key in ["type", "Type"] {
+        let reply = session.stopped(complete(json!({key: "ref/resource", "uri": "memo:a"})).to_string());
+        assert_eq!(reply["error"]["data"]["callgate/denial"]["code"], "denied", "{key}: {reply}");
+    }
+    session.exchange(complete(json!({"type": "ref/prompt", "name": "a"})), json!({}));
 }
 
 #[test]

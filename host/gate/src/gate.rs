@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use arc_swap::ArcSwap;
 use callgate_audit::{AuditLog, Decision, Event, Request, WriteError};
-use callgate_mcp::{Message, method};
+use callgate_mcp::{Lookup, Message, method};
 use callgate_policy::Caller;
 use callgate_store::Store;
 use tokio::sync::watch;
@@ -79,16 +79,16 @@ impl Gate {
     /// Applies `resources` and `prompts` to a message that is no tool call.
     pub fn check_method(&self, message: &Message) -> Result<(), Denial> {
         let version = self.version.load();
-        let subject = match message.method() {
+        // A completion counts as one for resources unless it is plainly for a prompt, and the other way round.
+        let may_be_for = |family: &str, other: &str| match message.method() {
             method::COMPLETE => {
-                message.at(&["ref", "type"]).and_then(|kind| Some(kind.as_str()?.into_owned()))
+                message.at(&["ref"]).map(|it| it.lookup("type")) != Some(Lookup::Found(other.into()))
             }
-            other => other.split_once('/').map(|(family, _)| family.to_owned()),
+            name => name.starts_with(family),
         };
-        let (resources, prompts) = (version.policy().allows_resources(), version.policy().allows_prompts());
-        let rule = match subject.as_deref() {
-            Some("resources" | "ref/resource") if !resources => "resources",
-            Some("prompts" | "ref/prompt") if !prompts => "prompts",
+        let rule = match version.policy() {
+            policy if !policy.allows_resources() && may_be_for("resources/", "ref/prompt") => "resources",
+            policy if !policy.allows_prompts() && may_be_for("prompts/", "ref/resource") => "prompts",
             _ => return Ok(()),
         };
         let reason = format!("the policy does not allow {rule}");

@@ -10,7 +10,7 @@ use crate::guest::{Failure, MAX_TABLE_ELEMENTS};
 use crate::ticker::Ticker;
 
 /// How many calls may be inside plugins at once. Each slot reserves 4 GiB of address space, and no memory.
-const SLOTS: u32 = 64;
+pub(crate) const SLOTS: u32 = 64;
 const MAX_MODULE_BYTES: usize = 64 << 20;
 
 /// Compiles and runs plugins. Clones share one engine.

@@ -7,6 +7,7 @@ mod budget;
 mod core_abi;
 mod engine;
 mod guest;
+mod instance;
 mod plugin;
 #[cfg(test)]
 mod tests;

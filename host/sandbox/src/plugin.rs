@@ -3,26 +3,27 @@
 //! Waking another thread costs more than a whole short call, so a call starts on the thread that asks for it.
 //! If it is still going after a few milliseconds it is abandoned and run again on a thread of its own, and so
 //! are that plugin's next calls, until one of them is quick again.
+//!
+//! After a quick call, the used instance is torn down and a fresh one made ready while the server is at work,
+//! so that the next call waits for neither.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use tokio::sync::Semaphore;
-use wasmtime::{Store, UpdateDeadline};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::budget::{Budget, Stopwatch};
-use crate::engine::Module;
-use crate::guest::{Failure, Guest, Input, LogLine};
+use crate::budget::Budget;
+use crate::engine::{Module, SLOTS};
+use crate::guest::{Failure, Input, LogLine};
+use crate::instance::{Instance, Place};
 
-/// Two ticks, for the first may come at once.
-const INLINE_TICKS: u64 = 2;
 const INLINE_INPUT_BYTES: usize = 128 << 10;
 const QUICK: Duration = Duration::from_micros(500);
 /// How many threads one slow plugin may occupy. The rest of its calls wait; other plugins' calls do not.
 const THREADS_PER_PLUGIN: usize = 4;
-const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
 /// An export that the host calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +41,8 @@ pub struct Plugin {
     budget: Budget,
     slow: AtomicBool,
     threads: Arc<Semaphore>,
+    /// Started and configured, and never called.
+    spare: Mutex<Option<Instance>>,
 }
 
 /// What one call did.
@@ -55,14 +58,8 @@ pub struct Run {
     pub memory: usize,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Place {
-    Inline,
-    OwnThread,
-}
-
 impl Hook {
-    fn export(self) -> &'static str {
+    pub(crate) fn export(self) -> &'static str {
         match self {
             Self::Configure => "configure",
             Self::Evaluate => "evaluate",
@@ -78,7 +75,14 @@ impl Plugin {
         budget: Budget,
     ) -> Arc<Self> {
         let threads = Arc::new(Semaphore::new(THREADS_PER_PLUGIN));
-        Arc::new(Self { module, settings: Arc::new(settings), budget, slow: AtomicBool::new(false), threads })
+        Arc::new(Self {
+            module,
+            settings: Arc::new(settings),
+            budget,
+            slow: AtomicBool::new(false),
+            threads,
+            spare: Mutex::new(None),
+        })
     }
 
     /// Starts one instance, and gives what `configure` answered: `{}` if the module has none.
@@ -92,10 +96,12 @@ impl Plugin {
         let input: Input = Arc::new(input);
         if small
             && !self.slow.load(Relaxed)
-            && let Ok(_slot) = self.module.sandbox.slots.try_acquire()
+            && let Some(mut instance) = self.take_spare()
         {
-            let run = self.run(hook, Arc::clone(&input), Place::Inline);
+            let run = self.run(&mut instance, hook, Arc::clone(&input), Place::Inline);
             self.slow.store(run.elapsed > 2 * QUICK, Relaxed);
+            let plugin = Arc::clone(self);
+            tokio::spawn(async move { plugin.replace(instance) });
             if !matches!(run.output, Err(Failure::Time(_))) {
                 return run;
             }
@@ -107,70 +113,65 @@ impl Plugin {
         run
     }
 
+    fn take_spare(&self) -> Option<Instance> {
+        self.spare.lock().take().or_else(|| self.instance_if_free())
+    }
+
+    fn instance_if_free(&self) -> Option<Instance> {
+        Arc::clone(&self.module.sandbox.slots).try_acquire_owned().ok().map(|slot| self.instance(slot))
+    }
+
+    fn instance(&self, slot: OwnedSemaphorePermit) -> Instance {
+        Instance::new(&self.module, self.budget, slot)
+    }
+
+    /// Spares leave half of the pool free, so that they never make a call wait.
+    fn replace(&self, used: Instance) {
+        drop(used);
+        let roomy = self.module.sandbox.slots.available_permits() > SLOTS as usize / 2;
+        if roomy
+            && !self.slow.load(Relaxed)
+            && self.spare.lock().is_none()
+            && let Some(mut fresh) = self.instance_if_free()
+        {
+            let _ticking = self.module.sandbox.ticker.ticking();
+            fresh.set_deadline(Place::Inline);
+            if fresh.start(&self.module, &self.settings).is_ok() {
+                *self.spare.lock() = Some(fresh);
+            }
+        }
+    }
+
     async fn on_own_thread(self: &Arc<Self>, hook: Hook, input: Input) -> Run {
         let thread = Arc::clone(&self.threads).acquire_owned().await;
-        let slot = Arc::clone(&self.module.sandbox.slots).acquire_owned().await;
+        let slot = Arc::clone(&self.module.sandbox.slots).acquire_owned().await.ok();
         let plugin = Arc::clone(self);
         let running = tokio::task::spawn_blocking(move || {
-            let _held = (thread, slot);
-            plugin.run(hook, input, Place::OwnThread)
+            let _thread = thread;
+            Some(plugin.run(&mut plugin.instance(slot?), hook, input, Place::OwnThread))
         });
-        running.await.unwrap_or_else(|error| Run {
-            output: Err(Failure::Trap(error.to_string())),
+        running.await.ok().flatten().unwrap_or_else(|| Run {
+            output: Err(Failure::Trap("its thread was lost".into())),
             logs: Vec::new(),
             elapsed: Duration::ZERO,
             memory: 0,
         })
     }
 
-    fn run(&self, hook: Hook, input: Input, place: Place) -> Run {
+    fn run(&self, instance: &mut Instance, hook: Hook, input: Input, place: Place) -> Run {
         let started = Instant::now();
         let _ticking = self.module.sandbox.ticker.ticking();
-        let mut store = self.store(place);
-        let output = self.enter(&mut store, hook, input);
-        let guest = store.into_data();
-        Run { output, logs: guest.logs, elapsed: started.elapsed(), memory: guest.memory_used }
-    }
-
-    /// The deadline is set before there is an instance, because a start function is guest code too.
-    fn store(&self, place: Place) -> Store<Guest> {
-        let guest = Guest {
-            input: Arc::new([]),
-            output: None,
-            max_output: MAX_OUTPUT_BYTES,
-            logs: Vec::new(),
-            memory: None,
-            memory_used: 0,
-            memory_budget: self.budget.memory,
+        instance.set_deadline(place);
+        let output = match hook {
+            Hook::Configure => instance.start(&self.module, &self.settings),
+            _ => instance.call(&self.module, &self.settings, hook, input),
         };
-        let mut store = Store::new(&self.module.sandbox.engine, guest);
-        store.limiter(|guest| guest);
-        let (allowed, stopwatch) = (self.budget.time, (place == Place::OwnThread).then(Stopwatch::start));
-        store.set_epoch_deadline(if place == Place::Inline { INLINE_TICKS } else { 1 });
-        store.epoch_deadline_callback(move |_| match stopwatch {
-            Some(stopwatch) if stopwatch.elapsed() < allowed => Ok(UpdateDeadline::Continue(1)),
-            _ => Err(Failure::Time(allowed).into()),
-        });
-        store
-    }
-
-    fn enter(&self, store: &mut Store<Guest>, hook: Hook, input: Input) -> Result<Vec<u8>, Failure> {
-        let instance = self.module.code.instantiate(store)?;
-        let call = |store: &mut Store<Guest>, hook: Hook, input| {
-            (store.data_mut().input, store.data_mut().output) = (input, None);
-            instance.call(store, hook.export())?;
-            store.data_mut().output.take().ok_or(Failure::NoOutput)
-        };
-        let configured = if self.module.code.exports(Hook::Configure.export()) {
-            call(store, Hook::Configure, Arc::clone(&self.settings))?
-        } else {
-            b"{}".into()
-        };
-        if hook == Hook::Configure {
-            return Ok(configured);
+        let guest = instance.guest();
+        Run {
+            output,
+            logs: std::mem::take(&mut guest.logs),
+            elapsed: started.elapsed(),
+            memory: guest.memory_used,
         }
-        // What starting up logs was shown when the plugin was loaded.
-        store.data_mut().logs.clear();
-        call(store, hook, input)
     }
 }

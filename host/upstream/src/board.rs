@@ -199,6 +199,12 @@ impl Board {
         self.state.lock().asked.remove(id)
     }
 
+    pub(crate) fn fail(&self, id: u64, lost: Lost) {
+        if let Some(open) = self.state.lock().close(id) {
+            open.send(Event::Lost(lost), None);
+        }
+    }
+
     /// Fails every open request, and every later one.
     pub(crate) fn close(&self, cause: &str) {
         let mut state = self.state.lock();

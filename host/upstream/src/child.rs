@@ -71,8 +71,8 @@ impl Child {
     }
 
     /// Ends it as the specification says: close its input, then SIGTERM, then SIGKILL. Once `hurry` is
-    /// ready, the first wait is cut short.
-    pub async fn stop(mut self, hurry: impl Future<Output = ()>) -> io::Result<ExitStatus> {
+    /// ready, the first wait is cut short. Its link goes on reading what it left in the pipe.
+    pub async fn stop(&mut self, hurry: impl Future<Output = ()>) -> io::Result<ExitStatus> {
         let leave = async {
             self.link.close_input().await;
             self.process.inner_mut().wait().await
@@ -93,8 +93,7 @@ impl Child {
         _ = self.process.start_kill();
         self.stopped = true;
         let status = self.process.inner_mut().wait().await;
-        // Its last words may still be in the pipes.
-        _ = timeout(AFTER_TERM, async { tokio::join!(self.link.ended(), &mut self.log) }).await;
+        _ = timeout(AFTER_TERM, &mut self.log).await;
         status
     }
 }

@@ -7,6 +7,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
+use crate::begin::begin;
 use crate::board::{Board, Delivery, Exchange, Lost, Turns};
 use crate::lines::{LineReader, LineWriter};
 
@@ -41,17 +42,23 @@ impl Link {
         let mut writer = tokio::select! {
             biased;
             () = cancelled.cancelled() => return Err(Lost::unsent("the request was cancelled")),
-            writer = self.writer.lock() => writer,
+            writer = Arc::clone(&self.writer).lock_owned() => writer,
         };
         let (exchange, request) = self.board.open(request)?;
-        let writer = writer.as_mut().ok_or_else(|| Lost::unsent("the server is stopping"))?;
-        match self.ended.run_until_cancelled(writer.write(request.json())).await {
-            Some(Ok(())) => Ok(exchange),
-            _ => Err(Lost {
-                cause: "the server no longer reads its input".into(),
-                may_have_run: writer.may_have_delivered(request.json()),
-            }),
-        }
+        let (link, id) = (self.clone(), exchange.id);
+        // A server may refuse to read on until what it writes is taken, so the exchange must not wait for this.
+        let writing = async move {
+            let Some(writer) = writer.as_mut() else {
+                return link.board.fail(id, Lost::unsent("the server is stopping"));
+            };
+            if let Some(Err(_)) = link.ended.run_until_cancelled(writer.write(request.json())).await {
+                let may_have_run = writer.may_have_delivered(request.json());
+                link.board
+                    .fail(id, Lost { cause: "the server no longer reads its input".into(), may_have_run });
+            }
+        };
+        begin(writing).await.map(tokio::spawn);
+        Ok(exchange)
     }
 
     /// Sends a notification, or an answer. An answer to nothing that this server asked is dropped.
@@ -103,7 +110,7 @@ impl Link {
                         "the server printed no MCP message ({refusal}): {}",
                         printable(&shorten(&start, 200))
                     );
-                    if refusal.id.is_none() {
+                    if !refusal.is_attempt || refusal.id.is_none() {
                         continue;
                     }
                 }

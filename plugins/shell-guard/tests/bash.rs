@@ -153,8 +153,14 @@ impl Policy {
     }
 }
 
+/// After a pipe, `time` is a program instead of a keyword, and what it would run must be listed too.
 fn is_unlisted(words: &[&str]) -> bool {
-    !matches!(words, ["ok", ..] | ["tool", "status", ..])
+    match words {
+        ["time", "-p", inner @ ..] | ["time", inner @ ..] => {
+            !matches!(inner, [""] | ["command" | "echo" | "printf" | "test", ..]) && is_unlisted(inner)
+        }
+        _ => !matches!(words, ["ok", ..] | ["tool", "status", ..]),
+    }
 }
 
 fn is_denied(words: &[&str]) -> bool {

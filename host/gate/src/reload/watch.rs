@@ -1,7 +1,7 @@
 //! Watches the folders in which a change to the policy's files would show.
 //!
 //! A watch on a file is lost when an editor renames another over it, so folders are watched instead: the
-//! file's own, the one above it in case that is replaced, and each that holds a symlink on the way.
+//! file's own, each above it in case it is replaced, and each that holds a symlink on the way.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -79,7 +79,7 @@ impl Interest {
         if real.is_dir() {
             self.plugin_folders.insert(real.clone());
         }
-        self.entries.extend(real.ancestors().take(2).map(Path::to_owned));
+        self.entries.extend(real.ancestors().map(Path::to_owned));
     }
 
     /// Walks `path` from `real`, noting each symlink and each name that is missing.

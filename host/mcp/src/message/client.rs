@@ -41,7 +41,7 @@ impl ClientMessage {
     fn new(json: Json) -> Result<Self, Refusal> {
         let message = Message::new(json)?;
         let (id, role) = (message.id.clone(), message.role);
-        let refuse = |code, cause| Refusal { code, cause, id: id.clone(), role };
+        let refuse = |code, cause| Refusal { role, ..Refusal::new(id.clone(), code, cause) };
         refuse_look_alikes(&message.json, MESSAGE_KEYS)
             .map_err(|cause| refuse(code::INVALID_REQUEST, cause))?;
         if message.is_response() {

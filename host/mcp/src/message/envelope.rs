@@ -7,6 +7,9 @@ use crate::Json;
 #[derive(Clone, Debug, Default)]
 pub struct Envelope {
     id: Option<Json>,
+    has_version: bool,
+    /// Whether there is text before the value, as in a log line that quotes a message.
+    has_preface: bool,
     has_method: bool,
     has_outcome: bool,
     depth: usize,
@@ -35,6 +38,11 @@ impl Envelope {
         self.has_outcome && !self.has_method
     }
 
+    /// Whether the bytes set out to be a message, unlike a banner or a log line.
+    pub(super) fn is_attempt(&self) -> bool {
+        self.has_version && !self.has_preface
+    }
+
     pub(crate) fn feed(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             if self.in_string {
@@ -55,6 +63,7 @@ impl Envelope {
                 }
                 _ if byte.is_ascii_whitespace() => {}
                 _ => {
+                    self.has_preface |= self.depth == 0 && !self.has_version;
                     self.in_string = byte == b'"';
                     self.keep(byte);
                 }
@@ -70,6 +79,7 @@ impl Envelope {
 
     fn end_key(&mut self) {
         self.token_is_id = self.token == br#""id""#;
+        self.has_version |= self.token == br#""jsonrpc""#;
         self.has_method |= self.token == br#""method""#;
         self.has_outcome |= self.token == br#""result""# || self.token == br#""error""#;
         self.token.clear();

@@ -66,6 +66,8 @@ pub struct Refusal {
     pub id: Option<Json>,
     /// What it seemed to be. Only a request is owed an answer.
     pub role: Role,
+    /// Whether it set out to be a message at all, unlike a banner or a log line.
+    pub is_attempt: bool,
 }
 
 /// What one frame held.
@@ -278,9 +280,14 @@ impl Role {
 }
 
 impl Refusal {
+    /// The refusal of a request that could be read.
+    pub fn new(id: Option<Json>, code: i64, cause: String) -> Self {
+        Self { code, cause, id, role: Role::Request, is_attempt: true }
+    }
+
     fn of(envelope: &Envelope, code: i64, cause: String) -> Self {
         let role = if envelope.is_response() { Role::Result } else { Role::Request };
-        Self { code, cause, id: envelope.id().cloned(), role }
+        Self { code, cause, id: envelope.id().cloned(), role, is_attempt: envelope.is_attempt() }
     }
 
     /// The error that tells of it, under the refused message's id.

@@ -119,10 +119,10 @@ impl Reader {
             return self.report(not_available(node.span, text));
         }
         let fix = match did_you_mean(text, words.iter().copied()) {
-            Some(guess) => guess,
-            None if Path::parse(text).is_ok() && matches!(key, "per" | "arguments") => {
+            _ if Path::parse(text).is_ok() && matches!(key, "per" | "arguments") => {
                 format!("paths go in a list: {}", quote(&format!("[{text}]")))
             }
+            Some(guess) => guess,
             None => format!("use {}", one_of(words)),
         };
         self.fail(node.span, format!("`{key}` cannot be {}", node.describe()), fix)

@@ -1,5 +1,6 @@
 //! One client's conversation with a server.
 
+mod batch;
 mod call;
 mod denial;
 mod lists;
@@ -10,16 +11,15 @@ mod subscription;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::Poll;
 
 use callgate_gate::{Caller, Gate, SessionLabel};
 use callgate_mcp::{ClientMessage, Incoming, Message, Refusal, Role, code, method, printable};
-use callgate_upstream::{Delivery, Link};
+use callgate_upstream::{Delivery, Link, begin};
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
 use self::open::{OpenRequest, OpenRequests};
-use crate::outlet::{BatchOutlet, Outlet};
+use crate::outlet::Outlet;
 
 pub(crate) struct Session {
     gate: Arc<Gate>,
@@ -34,6 +34,7 @@ pub(crate) struct Session {
     promised_by_handshake: AtomicBool,
     promised_by_discovery: AtomicBool,
     offered: lists::Offered,
+    batches: Arc<batch::Batches>,
 }
 
 /// One request on its way through a session.
@@ -51,6 +52,7 @@ impl Session {
             label: SessionLabel::unique(),
             caller,
             open: Arc::default(),
+            batches: Arc::default(),
             tasks: TaskTracker::new(),
             takes_batches: AtomicBool::new(false),
             promised_by_handshake: AtomicBool::new(false),
@@ -68,7 +70,7 @@ impl Session {
         match incoming {
             Incoming::One(message) => self.receive_one(message, client).await,
             Incoming::Batch(members) if self.takes_batches.load(Relaxed) => {
-                let (batch, regroup) = BatchOutlet::open(Arc::clone(client));
+                let (batch, regroup) = self.batches.open(Arc::clone(client));
                 // Waiting answers count as an open request, or a client that never reads could pile them up.
                 let room = self.open.room_for(0).await;
                 self.tasks.spawn(async move {
@@ -81,11 +83,7 @@ impl Session {
             }
             Incoming::Batch(_) => {
                 let cause = "only revision 2025-03-26 has batches".into();
-                self.refuse(
-                    Refusal { code: code::INVALID_REQUEST, cause, id: None, role: Role::Request },
-                    client,
-                )
-                .await;
+                self.refuse(Refusal::new(None, code::INVALID_REQUEST, cause), client).await;
             }
         }
     }
@@ -102,7 +100,7 @@ impl Session {
                 if message.method() == method::CANCELLED {
                     self.open.cancel(message);
                 } else if self.gate.check_method(message).is_ok() {
-                    self.link.send(message).await;
+                    self.tell_server(other.into_message()).await;
                 }
             }
             Ok(request) => match self.open.admit(&request).await {
@@ -118,10 +116,19 @@ impl Session {
         }
     }
 
-    /// Runs a request here until it first has to wait, and then as a task. Most are thus with the server
-    /// before the next message is read, and the rest have taken their place in line.
+    /// Does not wait for a server that is behind, for the next message may be a cancellation.
+    async fn tell_server(&self, message: Message) {
+        let (room, link) = (self.open.room_for(message.json().text().len()).await, self.link.clone());
+        let sending = async move {
+            link.send(&message).await;
+            drop(room);
+        };
+        begin(sending).await.map(|rest| self.tasks.spawn(rest));
+    }
+
+    /// Most requests are with the server when this returns, and the rest have taken their place in line.
     async fn start(&self, request: Request, message: ClientMessage) {
-        let mut serving = Box::pin(async move {
+        let serving = async move {
             match message {
                 ClientMessage::Call(call) => request.call(call).await,
                 ClientMessage::Other(other) if other.message().method() == method::LISTEN => {
@@ -129,11 +136,8 @@ impl Session {
                 }
                 ClientMessage::Other(other) => request.pass(other).await,
             }
-        });
-        let first_step = std::future::poll_fn(|context| Poll::Ready(serving.as_mut().poll(context)));
-        if tokio::task::unconstrained(first_step).await.is_pending() {
-            self.tasks.spawn(serving);
-        }
+        };
+        begin(serving).await.map(|rest| self.tasks.spawn(rest));
     }
 
     async fn refuse(&self, refusal: Refusal, client: &Arc<dyn Outlet>) {
@@ -143,7 +147,7 @@ impl Session {
             Role::Request => client.answer(refusal.to_error().json()).await,
             Role::Notification => {}
             // The server is waiting for this answer, and must not wait for ever.
-            Role::Result | Role::Error => self.link.send(&refusal.to_error()).await,
+            Role::Result | Role::Error => self.tell_server(refusal.to_error()).await,
         }
     }
 

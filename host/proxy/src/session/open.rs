@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use callgate_mcp::{ClientMessage, Json, Message, Refusal, Role, code, method};
+use callgate_mcp::{ClientMessage, Json, Message, Refusal, code, method};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
@@ -66,7 +66,7 @@ impl OpenRequests {
         let mut table = self.table.lock();
         if table.count >= MAX_OPEN {
             let cause = format!("this session has {MAX_OPEN} requests open already");
-            return Err(Refusal { code: code::INTERNAL_ERROR, cause, id: Some(id), role: Role::Request });
+            return Err(Refusal::new(Some(id), code::INTERNAL_ERROR, cause));
         }
         let is_subscription = request.method() == method::LISTEN;
         let cancellation = Arc::new(Cancellation { is_subscription, ..Cancellation::default() });

@@ -21,7 +21,7 @@ use crate::signals;
 
 /// How long open requests have to be answered, once the client has closed its end.
 const DRAIN: Duration = Duration::from_secs(5);
-/// How long the client has to take the last errors, once the server is gone.
+/// How long the last answers and errors may take, once the server is gone.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// Why the proxy could not serve.
@@ -75,43 +75,51 @@ async fn serve(
     let mut child = Child::spawn(server, bounds, unrelated)
         .map_err(|error| ServeError::Start(server.program.clone(), error))?;
     let session = Session::new(gate, child.link().clone(), Arc::new(Caller::anonymous()));
-    let client: Arc<dyn Outlet> =
-        Arc::new(Lines { writer: Mutex::new(LineWriter::new(output)), gone: stop.clone() });
+    let client = Arc::new(Lines { writer: Mutex::new(LineWriter::new(output)), gone: stop.clone() });
 
     let informing = tokio::spawn({
         let (session, client) = (Arc::clone(&session), Arc::clone(&client));
         async move { session.inform(from_server, client.as_ref()).await }
     });
-    let mut reading =
-        tokio::spawn(read(LineReader::new(input, bounds.max_bytes), bounds, Arc::clone(&session), client));
+    let mut reading = tokio::spawn(Arc::clone(&client).read(input, bounds, Arc::clone(&session)));
     tokio::select! {
         _ = &mut reading => {}
         () = child.gone() => {}
         () = stop.cancelled() => {}
     }
     let status = child.stop(stop.cancelled()).await;
+    client.allow(LAST_WORDS, child.link().ended()).await;
+    drop(child);
     reading.abort();
-    _ = timeout(LAST_WORDS, session.drain()).await;
+    client.allow(LAST_WORDS, session.drain()).await;
     informing.abort();
     session.forget().await;
     Ok(status?)
 }
 
-async fn read(
-    mut lines: LineReader<impl AsyncRead + Unpin>,
-    bounds: Bounds,
-    session: Arc<Session>,
-    client: Arc<dyn Outlet>,
-) {
-    while let Some(frame) = lines.next().await {
-        session.receive(Incoming::from_client(frame, bounds), &client).await;
-    }
-    _ = timeout(DRAIN, session.drain()).await;
-}
-
 struct Lines {
     writer: Mutex<LineWriter>,
     gone: CancellationToken,
+}
+
+impl Lines {
+    async fn read(self: Arc<Self>, input: impl AsyncRead + Unpin, bounds: Bounds, session: Arc<Session>) {
+        let (mut lines, client) =
+            (LineReader::new(input, bounds.max_bytes), Arc::clone(&self) as Arc<dyn Outlet>);
+        while let Some(frame) = lines.next().await {
+            session.receive(Incoming::from_client(frame, bounds), &client).await;
+        }
+        self.allow(DRAIN, session.drain()).await;
+    }
+
+    /// Gives `work` this long, and longer while it is a slow client that holds it up.
+    async fn allow(&self, patience: Duration, work: impl Future<Output = ()>) {
+        let mut work = std::pin::pin!(work);
+        while timeout(patience, &mut work).await.is_err()
+            && self.writer.try_lock().is_err()
+            && !self.gone.is_cancelled()
+        {}
+    }
 }
 
 impl Outlet for Lines {

@@ -1,6 +1,6 @@
 //! A blocking MCP client that times calls and checks every answer.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Stdio};
 use std::time::{Duration, Instant};
@@ -9,9 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::peers;
-use crate::route::Route;
-
-const LOG: &str = "stderr.log";
+use crate::route::{self, LOG, Route};
 
 /// A session with the server, over one route.
 pub(crate) struct Client {
@@ -25,8 +23,7 @@ pub(crate) struct Client {
 impl Client {
     /// Starts the route, shakes hands, and checks that its policy is in force.
     pub(crate) fn connect(route: Route) -> io::Result<Self> {
-        // The system's temporary folder may be in memory, which would flatter the store and the log.
-        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+        let folder = route::scratch_folder()?;
         let log = File::create(folder.path().join(LOG))?;
         let mut child =
             route.command(folder.path())?.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log).spawn()?;
@@ -55,22 +52,17 @@ impl Client {
     }
 
     fn shake_hands(&mut self) -> io::Result<()> {
-        let hello = json!({
-            "protocolVersion": peers::REVISION,
-            "capabilities": {},
-            "clientInfo": {"name": "bench", "version": "1"},
-        });
-        self.request("initialize", hello)?;
+        self.request("initialize", peers::hello())?;
         self.send(&peers::line_of(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?)?;
         self.request("tools/list", json!({})).map(drop)
     }
 
     fn expect_denial(&mut self, command: &str) -> io::Result<()> {
         let (result, _) = self.call(&json!(command))?;
-        match result.pointer("/_meta/callgate~1denial/code").and_then(Value::as_str) {
-            Some("denied") => Ok(()),
-            _ => Err(self.failure(&format!("{command:?} was not denied: {result}"))),
+        if !is_denial(&result) {
+            return Err(self.failure(&format!("{command:?} was not denied: {result}")));
         }
+        Ok(())
     }
 
     fn call(&mut self, command: &Value) -> io::Result<(Value, Duration)> {
@@ -104,9 +96,14 @@ impl Client {
     }
 
     fn failure(&self, what: &str) -> io::Error {
-        let log = fs::read_to_string(self.folder.path().join(LOG)).unwrap_or_default();
+        let log = route::log_in(self.folder.path());
         io::Error::other(format!("{}: {what}\n{log}", self.route.label()))
     }
+}
+
+/// Whether a rule or a plugin made this result.
+pub(crate) fn is_denial(result: &Value) -> bool {
+    result.pointer("/_meta/callgate~1denial/code").and_then(Value::as_str) == Some("denied")
 }
 
 impl Drop for Client {

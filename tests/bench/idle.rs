@@ -38,10 +38,14 @@ fn measure(route: Route) -> io::Result<()> {
     let wake_ups: u64 =
         after.iter().map(|(task, count)| count.saturating_sub(before.get(task).copied().unwrap_or(0))).sum();
     let per_second = wake_ups as f64 / WATCH.as_secs_f64();
-    let resident_kib = field(&fs::read_to_string(process.join("status"))?, "VmRSS:")?;
-    let resident_mb = resident_kib as f64 * 1024.0 / 1e6;
+    let resident_mb = resident_mb(client.process_id())?;
     println!("{:<24}{resident_mb:>13.1}{:>9}{per_second:>12.1}", route.label(), after.len());
     Ok(())
+}
+
+pub(crate) fn resident_mb(process_id: u32) -> io::Result<f64> {
+    let kib = field(&fs::read_to_string(format!("/proc/{process_id}/status"))?, "VmRSS:")?;
+    Ok(kib as f64 * 1024.0 / 1e6)
 }
 
 /// How often each thread of the process has left the processor.
@@ -58,9 +62,9 @@ fn context_switches(process: &Path) -> io::Result<HashMap<PathBuf, u64>> {
     Ok(counts)
 }
 
-fn field(status: &str, name: &str) -> io::Result<u64> {
-    status
-        .lines()
+/// The first number after `name`, in a file from /proc.
+pub(crate) fn field(text: &str, name: &str) -> io::Result<u64> {
+    text.lines()
         .find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
-        .ok_or_else(|| io::Error::other(format!("the status in /proc has no {name}")))
+        .ok_or_else(|| io::Error::other(format!("a file in /proc has no {name}")))
 }

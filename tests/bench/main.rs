@@ -1,24 +1,32 @@
 //! Callgate's benchmarks. `cargo bench` runs every section, and `cargo bench -- idle` those named.
 //!
-//! This program is also the server and the relay that it measures against: it starts itself as each.
+//! This program is also the servers and the relay that it measures against: it starts itself as each.
 
 mod client;
+mod http;
+mod http_client;
+mod http_server;
 mod idle;
+mod listener;
 mod peers;
 mod route;
+mod sessions;
 mod stdio;
+mod wire;
 
 use std::process::ExitCode;
 use std::{env, io};
 
 type Section = (&'static str, fn() -> io::Result<()>);
 
-const SECTIONS: &[Section] = &[("stdio", stdio::run), ("idle", idle::run)];
+const SECTIONS: &[Section] =
+    &[("stdio", stdio::run), ("http", http::run), ("idle", idle::run), ("sessions", sessions::run)];
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let outcome = match arguments.first().map(String::as_str) {
         Some(peers::SERVER) => peers::serve(),
+        Some(http_server::ROLE) => http_server::serve(),
         Some(peers::RELAY) => peers::relay(),
         _ => run_sections(&arguments),
     };

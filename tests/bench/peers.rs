@@ -14,27 +14,48 @@ pub(crate) const RELAY: &str = "--as-relay";
 pub(crate) const TOOL: &str = "run_command";
 /// The revision of MCP that the client and the server speak.
 pub(crate) const REVISION: &str = "2025-11-25";
+/// The revision without a handshake, which they also speak over HTTP.
+pub(crate) const MODERN_REVISION: &str = "2026-07-28";
+/// The key in `_meta` that marks a request as modern.
+pub(crate) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
 /// Answers each request on standard input, until that ends.
 pub(crate) fn serve() -> io::Result<()> {
     let mut output = io::stdout().lock();
     for line in io::stdin().lock().lines() {
-        let request: Value = serde_json::from_str(&line?)?;
-        let Some(id) = request.get("id") else { continue };
-        let result = match request.get("method").and_then(Value::as_str) {
-            Some("tools/call") => result_of(request.pointer("/params/arguments/command")),
-            Some("tools/list") => json!({"tools": [{"name": TOOL, "inputSchema": {"type": "object"}}]}),
-            Some("initialize") => json!({
-                "protocolVersion": REVISION,
-                "capabilities": {"tools": {}},
-                "serverInfo": {"name": "bench", "version": "1"},
-            }),
-            _ => json!({}),
-        };
-        output.write_all(&line_of(&json!({"jsonrpc": "2.0", "id": id, "result": result}))?)?;
+        let Some(reply) = reply_to(&serde_json::from_str(&line?)?) else { continue };
+        output.write_all(&line_of(&reply)?)?;
         output.flush()?;
     }
     Ok(())
+}
+
+/// The server's reply to a message. A notification has none.
+pub(crate) fn reply_to(request: &Value) -> Option<Value> {
+    let id = request.get("id")?;
+    let mut result = match request.get("method").and_then(Value::as_str) {
+        Some("tools/call") => result_of(request.pointer("/params/arguments/command")),
+        Some("tools/list") => json!({
+            "tools": [{"name": TOOL, "inputSchema": {"type": "object"}}],
+            "ttlMs": 3_600_000,
+            "cacheScope": "public",
+        }),
+        Some("initialize") => json!({
+            "protocolVersion": REVISION,
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "bench", "version": "1"},
+        }),
+        _ => json!({}),
+    };
+    if request.get("params").and_then(|params| params.get("_meta")?.get(VERSION_KEY)).is_some() {
+        result.as_object_mut()?.insert("resultType".to_owned(), json!("complete"));
+    }
+    Some(json!({"jsonrpc": "2.0", "id": id, "result": result}))
+}
+
+/// A client's `params` for `initialize`.
+pub(crate) fn hello() -> Value {
+    json!({"protocolVersion": REVISION, "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}})
 }
 
 /// The server's result for a call. It repeats the command, so only the server can have made it.

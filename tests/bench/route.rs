@@ -5,6 +5,7 @@ use std::process::Command;
 use std::{env, fs, io};
 
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use crate::peers;
 
@@ -34,9 +35,9 @@ impl Route {
         match self {
             Self::Direct => this_program(peers::SERVER),
             Self::Relay => this_program(peers::RELAY),
-            Self::NoPlugin => callgate(folder, json!([])),
+            Self::NoPlugin => over_stdio(folder, json!([])),
             Self::ShellGuard => {
-                callgate(folder, json!([{"builtin": "shell-guard", "settings": {"allow": ["ls"]}}]))
+                over_stdio(folder, json!([{"builtin": "shell-guard", "settings": {"allow": ["ls"]}}]))
             }
         }
     }
@@ -51,21 +52,40 @@ impl Route {
     }
 }
 
-const AGAINST_THE_RULE: &str = "ls private";
+/// A command that the policy's rule denies.
+pub(crate) const AGAINST_THE_RULE: &str = "ls private";
+/// The file in a route's folder that takes its standard error.
+pub(crate) const LOG: &str = "stderr.log";
 
-fn this_program(role: &str) -> io::Result<Command> {
+pub(crate) fn scratch_folder() -> io::Result<TempDir> {
+    // The system's temporary folder may be in memory, which would flatter the store and the log.
+    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))
+}
+
+pub(crate) fn log_in(folder: &Path) -> String {
+    fs::read_to_string(folder.join(LOG)).unwrap_or_default()
+}
+
+pub(crate) fn this_program(role: &str) -> io::Result<Command> {
     let mut command = Command::new(env::current_exe()?);
     command.arg(role);
     Ok(command)
 }
 
-fn callgate(folder: &Path, plugins: Value) -> io::Result<Command> {
+fn over_stdio(folder: &Path, plugins: Value) -> io::Result<Command> {
+    let mut command = callgate(folder, plugins)?;
+    command.arg("--").arg(env::current_exe()?).arg(peers::SERVER);
+    Ok(command)
+}
+
+/// Callgate with its policy and state in `folder`, and no server yet. The limit never fills.
+pub(crate) fn callgate(folder: &Path, plugins: Value) -> io::Result<Command> {
     let rules = json!([
         {
             "name": "nothing private",
             "conditions": [{"not": {"path": "args.command", "op": "contains", "value": "private"}}],
         },
-        {"name": "shared", "rate_limit": {"max": 1_000_000, "window": "1h", "per": "global"}},
+        {"name": "shared", "rate_limit": {"max": 1_000_000_000, "window": "1h", "per": "global"}},
     ]);
     let policy = json!({"version": "1", "tools": {(peers::TOOL): {"rules": rules}}, "plugins": plugins});
     // Not beside the state, whose every write would wake the policy's watcher.
@@ -75,6 +95,5 @@ fn callgate(folder: &Path, plugins: Value) -> io::Result<Command> {
 
     let mut command = Command::new(env!("CARGO_BIN_EXE_callgate"));
     command.arg("-c").arg(file).arg("--state-dir").arg(folder.join("state"));
-    command.arg("--").arg(env::current_exe()?).arg(peers::SERVER);
     Ok(command)
 }

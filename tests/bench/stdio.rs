@@ -46,18 +46,20 @@ fn report(runners: &[Runner]) {
     println!("stdio round trip: {ROUNDS} interleaved rounds of {CALLS_PER_ROUND} calls");
     println!("Callgate has one rule, one shared limit and the audit log.\n");
     println!("{:<24}{:>11}{:>9}{:>11}{:>9}", "", "median µs", "× relay", "p99 µs", "× relay");
-    let (relay_median, relay_p99) = median_and_p99(runners, Route::Relay);
+    let times_of = |route: Route| {
+        runners.iter().filter(move |runner| runner.route == route).flat_map(|runner| &runner.times)
+    };
+    let (relay_median, relay_p99) = median_and_p99(times_of(Route::Relay));
     for route in ROUTES {
-        let (median, p99) = median_and_p99(runners, route);
+        let (median, p99) = median_and_p99(times_of(route));
         let (median_ratio, p99_ratio) = (median / relay_median, p99 / relay_p99);
         println!("{:<24}{median:>11.1}{median_ratio:>9.2}{p99:>11.1}{p99_ratio:>9.2}", route.label());
     }
 }
 
-/// In microseconds, over all of the route's calls.
-fn median_and_p99(runners: &[Runner], route: Route) -> (f64, f64) {
-    let mut times: Vec<&Duration> =
-        runners.iter().filter(|runner| runner.route == route).flat_map(|runner| &runner.times).collect();
+/// In microseconds.
+pub(crate) fn median_and_p99<'a>(times: impl Iterator<Item = &'a Duration>) -> (f64, f64) {
+    let mut times: Vec<&Duration> = times.collect();
     times.sort_unstable();
     let percentile =
         |rank: usize| times.get(times.len() * rank / 100).map_or(f64::NAN, |time| time.as_secs_f64() * 1e6);

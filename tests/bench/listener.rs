@@ -1,0 +1,135 @@
+//! The programs that listen on loopback: the server, and nginx or Callgate in front of it.
+
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::{http_server, route};
+
+const START_TIME: Duration = Duration::from_secs(20);
+const NGINX: &str = "nginx";
+
+/// A program that takes HTTP requests until it is dropped.
+pub(crate) struct Listener {
+    pub(crate) address: SocketAddr,
+    process: Process,
+}
+
+struct Process {
+    label: &'static str,
+    child: Child,
+    folder: TempDir,
+}
+
+impl Listener {
+    pub(crate) fn server() -> io::Result<Self> {
+        Process::start("direct", route::this_program(http_server::ROLE)?, route::scratch_folder()?)?
+            .announced()
+    }
+
+    /// Callgate with the policy that it has over stdio, and no plugin.
+    pub(crate) fn callgate(server: &Self) -> io::Result<Self> {
+        let folder = route::scratch_folder()?;
+        let mut command = route::callgate(folder.path(), json!([]))?;
+        command.args(["--port", "0", "--upstream"]).arg(format!("http://{}/mcp", server.address));
+        Process::start("Callgate", command, folder)?.announced()
+    }
+
+    /// nginx as a plain reverse proxy, if it is installed.
+    pub(crate) fn nginx(server: &Self) -> io::Result<Option<Self>> {
+        // Debian keeps it off an ordinary user's PATH.
+        let is_there = |program: &&str| Command::new(program).arg("-v").output().is_ok();
+        let Some(program) = [NGINX, "/usr/sbin/nginx"].into_iter().find(is_there) else { return Ok(None) };
+
+        // It cannot pick a port of its own.
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let folder = route::scratch_folder()?;
+        let settings = include_str!("nginx.conf")
+            .replace("@LISTEN@", &address.to_string())
+            .replace("@SERVER@", &server.address.to_string());
+        fs::write(folder.path().join("nginx.conf"), settings)?;
+        let mut command = Command::new(program);
+        command.arg("-p").arg(folder.path()).args(["-c", "nginx.conf"]);
+        Process::start(NGINX, command, folder)?
+            .listening(|_| TcpStream::connect(address).ok().map(|_| address))
+            .map(Some)
+    }
+
+    pub(crate) fn label(&self) -> &'static str {
+        self.process.label
+    }
+
+    pub(crate) fn process_id(&self) -> u32 {
+        self.process.child.id()
+    }
+
+    /// Runs a task that talks to this program. A failure or a hang comes with the program's log.
+    pub(crate) async fn within<T>(
+        &self,
+        time: Duration,
+        task: impl Future<Output = io::Result<T>>,
+    ) -> io::Result<T> {
+        match tokio::time::timeout(time, task).await {
+            Ok(outcome) => outcome.map_err(|error| self.process.failure(&error.to_string())),
+            Err(_) => Err(self.process.failure(&format!("not done after {time:?}"))),
+        }
+    }
+}
+
+impl Process {
+    fn start(label: &'static str, mut command: Command, folder: TempDir) -> io::Result<Self> {
+        let log = File::create(folder.path().join(route::LOG))?;
+        let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?;
+        Ok(Self { label, child, folder })
+    }
+
+    /// Waits for the program to log its URL.
+    fn announced(self) -> io::Result<Listener> {
+        self.listening(|folder| {
+            let log = route::log_in(folder);
+            log.split_once("listening on http://")?.1.split_once("/mcp")?.0.parse().ok()
+        })
+    }
+
+    fn listening(mut self, address_of: impl Fn(&Path) -> Option<SocketAddr>) -> io::Result<Listener> {
+        let started = Instant::now();
+        while started.elapsed() < START_TIME && self.child.try_wait()?.is_none() {
+            if let Some(address) = address_of(self.folder.path()) {
+                return Ok(Listener { address, process: self });
+            }
+            thread::sleep(Duration::from_millis(10));
+        }
+        Err(self.failure("did not start to listen"))
+    }
+
+    fn failure(&self, what: &str) -> io::Error {
+        io::Error::other(format!("{}: {what}\n{}", self.label, route::log_in(self.folder.path())))
+    }
+
+    fn stop(&mut self) -> io::Result<()> {
+        if self.child.try_wait()?.is_some() {
+            return Ok(());
+        }
+        if self.label == NGINX {
+            // Killed outright, it would leave its workers behind.
+            Command::new("sh").arg("-c").arg(format!("kill -TERM {}", self.child.id())).status()?;
+        } else {
+            self.child.kill()?;
+        }
+        self.child.wait().map(drop)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if let Err(error) = self.stop() {
+            eprintln!("{}: cannot stop it: {error}", self.label);
+        }
+    }
+}

@@ -24,9 +24,7 @@ fn the_filesystem_example_keeps_calls_in_the_project_and_off_its_secrets() {
 #[test]
 fn the_filesystem_example_shares_one_limit_between_its_writing_tools() {
     let verdict = check(&Site::new(""), "filesystem.yaml", "edit_file", json!({"path": "/srv/project/a"}));
-    let steps = verdict["steps"].as_array().unwrap();
-    let charged = |step: &Value| step["effect"] == "charge" && step.to_string().contains("write_file");
-    assert!(steps.iter().any(charged), "{verdict}");
+    assert!(charges(&verdict, "write_file"), "{verdict}");
 }
 
 #[test]
@@ -48,6 +46,57 @@ fn the_refunds_example_caps_each_refund_and_the_day() {
 }
 
 #[test]
+fn the_gateway_example_lets_developers_only_look_around_on_the_host() {
+    let run = |arguments| at_the_gateway("developers", "shell__run_command", arguments);
+    assert_eq!(run(json!({"command": "git status"}))["decision"], "allow");
+    assert_eq!(run(json!({"command": "ls", "timeout": 60_000}))["decision"], "allow");
+    assert_eq!(run(json!({"command": "ls && npm install"}))["plugin"], "shell-guard");
+    for timeout in [0, 60_001] {
+        assert_eq!(run(json!({"command": "ls", "timeout": timeout}))["rule"], "a minute at most");
+    }
+    for tool in ["start_command", "get_command_output", "list_processes", "kill_process", "clear_processes"] {
+        assert_eq!(
+            at_the_gateway("developers", &format!("shell__{tool}"), json!({}))["code"],
+            "hidden",
+            "{tool}"
+        );
+    }
+}
+
+#[test]
+fn the_gateway_example_leaves_commands_and_changes_to_developers() {
+    for (tool, arguments) in [
+        ("shell__run_command", json!({"command": "ls"})),
+        ("docker__execute_command", json!({"command": "npm install"})),
+        ("docker__check_process", json!({"processId": "1"})),
+        ("docker__send_input", json!({"processId": "1", "input": "y"})),
+        ("docker__file_write", json!({"filePath": "a.txt", "content": "a"})),
+        ("docker__file_edit", json!({"filePath": "a.txt", "oldString": "a", "newString": "b"})),
+    ] {
+        assert_eq!(at_the_gateway("developers", tool, arguments.clone())["decision"], "allow", "{tool}");
+        assert_eq!(at_the_gateway("automation", tool, arguments)["code"], "unlisted", "{tool}");
+    }
+}
+
+#[test]
+fn the_gateway_example_lets_every_caller_read_the_workspace_within_a_limit() {
+    let read = |tool, arguments| at_the_gateway("automation", tool, arguments);
+    for (tool, arguments) in [
+        ("docker__file_ls", json!({})),
+        ("docker__file_glob", json!({"pattern": "**/*.js", "path": "."})),
+        ("docker__file_grep", json!({"pattern": "main", "path": "src"})),
+        ("docker__file_read", json!({"filePath": "src/index.js"})),
+    ] {
+        let verdict = read(tool, arguments);
+        assert_eq!(verdict["decision"], "allow", "{tool}");
+        assert!(charges(&verdict, "overall"), "{verdict}");
+    }
+    for path in ["../other", ".env"] {
+        assert_eq!(read("docker__file_read", json!({"filePath": path}))["plugin"], "path-guard", "{path}");
+    }
+}
+
+#[test]
 fn every_whole_policy_in_the_manual_is_valid() {
     let mut validated = 0;
     for page in [vec![repository().join("README.md")], pages_in(&repository().join("docs"))].concat() {
@@ -61,13 +110,33 @@ fn every_whole_policy_in_the_manual_is_valid() {
     assert!(validated >= 2, "README.md and docs/policy.md each show a whole policy");
 }
 
-/// What `check --json` prints, once its exit status has proved to agree.
 #[track_caller]
 fn check(site: &Site, name: &str, tool: &str, arguments: Value) -> Value {
-    let run = site.run(&["check", "-c", &example(name), tool, &arguments.to_string(), "--json"]);
+    verdict_of(site, &["-c", &example(name), tool, &arguments.to_string()])
+}
+
+/// The gateway example's verdict on a call by a member of `group`.
+#[track_caller]
+fn at_the_gateway(group: &str, tool: &str, arguments: Value) -> Value {
+    let caller = json!({"id": "someone", "groups": [group]}).to_string();
+    verdict_of(
+        &Site::new(""),
+        &["-c", &example("gateway.yaml"), tool, &arguments.to_string(), "--caller", &caller],
+    )
+}
+
+/// What `check --json` prints, once its exit status has proved to agree.
+#[track_caller]
+fn verdict_of(site: &Site, words: &[&str]) -> Value {
+    let run = site.run(&[["check", "--json"].as_slice(), words].concat());
     let verdict: Value = serde_json::from_str(&run.stdout).expect(&run.stderr);
     run.exited(i32::from(verdict["decision"] != "allow"));
     verdict
+}
+
+fn charges(verdict: &Value, limit: &str) -> bool {
+    let steps = verdict["steps"].as_array().unwrap();
+    steps.iter().any(|step| step["effect"] == "charge" && step.to_string().contains(limit))
 }
 
 fn example(name: &str) -> String {

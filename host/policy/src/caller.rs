@@ -4,6 +4,9 @@ use std::collections::BTreeSet;
 
 use callgate_mcp::Json;
 
+/// The id of everyone unauthenticated.
+pub(crate) const ANONYMOUS: &str = "anonymous";
+
 /// The identity behind a call.
 #[derive(Clone, Debug)]
 pub struct Caller {
@@ -18,7 +21,7 @@ pub struct Caller {
 impl Caller {
     /// The one caller that stands for everyone unauthenticated.
     pub fn anonymous() -> Self {
-        Self { id: "anonymous".to_owned(), groups: Vec::new(), claims: Json::empty_object() }
+        Self { id: ANONYMOUS.to_owned(), groups: Vec::new(), claims: Json::empty_object() }
     }
 }
 

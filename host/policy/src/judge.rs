@@ -5,6 +5,7 @@ use callgate_mcp::Json;
 use crate::caller::Caller;
 use crate::limit::Charge;
 use crate::policy::{Action, Mode, Policy, Rule};
+use crate::server::SEPARATOR;
 use crate::trace::{Effect, Trace};
 use crate::words::quote;
 
@@ -93,7 +94,7 @@ impl Policy {
             .tools
             .matching(tool)
             .find(|(pattern, entry)| !pattern.is_wildcard() && entry.audience.includes(caller));
-        match (listing, self.default) {
+        match (listing, self.default_for(tool.split_once(SEPARATOR).map(|(alias, _)| alias))) {
             (Some((pattern, _)), _) => {
                 trace.record("default", Effect::Pass, || format!("listed as {}", quote(&pattern.text)));
                 Outcome::Allow

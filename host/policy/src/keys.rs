@@ -2,13 +2,10 @@
 
 use crate::plugin::Budget;
 
-use Type::{Any, Bool, Either, List, MapOf, Matching, Null, Positive, Ref, Text, UpTo, Words};
+use Type::{Any, Bool, Either, List, MapOf, Matching, Null, Number, Positive, Ref, Text, UpTo, Words};
 
 /// Keys of the format that this version cannot enforce, as (table, key). They are refused, never ignored.
 pub(crate) const LATER_KEYS: &[(&str, &str)] = &[
-    ("policy", "servers"),
-    ("policy", "callers"),
-    ("policy", "auth"),
     ("policy", "approvals"),
     ("policy", "categories"),
     ("plugin", "may"),
@@ -37,6 +34,7 @@ pub(crate) enum Type {
     Null,
     Bool,
     Text,
+    Number,
     /// A number above zero.
     Positive,
     /// A whole number from 1.
@@ -68,9 +66,11 @@ const fn key(name: &'static str, value: Type, doc: &'static str) -> Key {
 }
 
 /// The tables that a `Ref` can name.
-pub(crate) const NESTED: &[Table] = &[HIDE, TOOL, RULE, CONDITION, RATE_LIMIT, STATE, PLUGIN, BUDGET, AUDIT];
+pub(crate) const NESTED: &[Table] =
+    &[HIDE, TOOL, RULE, CONDITION, RATE_LIMIT, STATE, PLUGIN, BUDGET, AUDIT, SERVER, CALLER, AUTH, JWT];
 
 const ALLOW_OR_DENY: Type = Words(&["allow", "deny"]);
+const SCALAR: Type = Either(&[Text, Number, Bool]);
 const CONDITIONS: Type = Either(&[Ref("condition"), List(&Ref("condition"))]);
 
 const FOR: Key = key("for", List(&Text), "Applies only to these caller ids and `group:NAME`s.");
@@ -110,10 +110,17 @@ pub(crate) const POLICY: Table = Table {
         key(
             "resources",
             ALLOW_OR_DENY,
-            "Whether clients may use the server's resources. `allow` when absent.",
+            "Whether clients may use the server's resources. When absent: `default` under `servers`, or else `allow`.",
         ),
-        key("prompts", ALLOW_OR_DENY, "Whether clients may use the server's prompts. `allow` when absent."),
+        key(
+            "prompts",
+            ALLOW_OR_DENY,
+            "Whether clients may use the server's prompts. When absent: `default` under `servers`, or else `allow`.",
+        ),
         key("audit", Ref("audit"), "What the audit log keeps."),
+        key("servers", MapOf(&Ref("server")), "Servers by alias. Their tools are named `ALIAS__TOOL`."),
+        key("callers", MapOf(&Ref("caller")), "Callers by id, each with a bearer token."),
+        key("auth", Ref("auth"), "Other ways for callers to prove who they are."),
         key("$schema", Text, "Where an editor finds this schema. Callgate does not read it."),
     ],
 };
@@ -252,4 +259,47 @@ pub(crate) const AUDIT: Table = Table {
         Either(&[Words(&["hash", "full", "none"]), List(&Text)]),
         "What is kept of arguments: a word, or a list of paths to keep in full. `hash` when absent.",
     )],
+};
+
+pub(crate) const SERVER: Table = Table {
+    name: "server",
+    required: &[],
+    keys: &[
+        key("command", Text, "The program of a server on stdio."),
+        key("args", List(&SCALAR), "The program's arguments."),
+        key("env", MapOf(&SCALAR), "The program's own variables."),
+        key("cwd", Text, "The program's folder, relative to this file."),
+        key("url", Text, "The `http` or `https` URL of a server."),
+        key("headers", MapOf(&SCALAR), "Sent to the server with every request."),
+        key("forward_headers", List(&Text), "The names of the client's headers to pass on."),
+        key("transport", Words(&["http", "sse"]), "`sse` says that the server speaks HTTP+SSE."),
+        key("default", ALLOW_OR_DENY, "Replaces the file's `default` for this server."),
+    ],
+};
+
+pub(crate) const CALLER: Table = Table {
+    name: "caller",
+    required: &["token"],
+    keys: &[
+        key("token", Text, "The caller's bearer token, usually as `${VARIABLE}`."),
+        key("groups", List(&Text), "Matched by `group:NAME` in `for` and `except`."),
+    ],
+};
+
+pub(crate) const AUTH: Table = Table {
+    name: "auth",
+    required: &["jwt"],
+    keys: &[key("jwt", Ref("jwt"), "Accepts the JWTs of one issuer.")],
+};
+
+pub(crate) const JWT: Table = Table {
+    name: "jwt",
+    required: &["issuer", "audience", "jwks"],
+    keys: &[
+        key("issuer", Text, "What a token's `iss` must be."),
+        key("audience", Text, "What a token's `aud` must be or include."),
+        key("jwks", Text, "The issuer's keys: an `https` URL, or a file relative to this one."),
+        key("id_claim", Text, "The claim that holds the caller's id. `sub` when absent."),
+        key("groups_claim", Text, "The claim that holds the caller's groups. `groups` when absent."),
+    ],
 };

@@ -5,6 +5,7 @@
 //! judgement names the [`Charge`]s that the store must take.
 
 mod audit;
+mod auth;
 mod caller;
 mod condition;
 mod judge;
@@ -17,6 +18,8 @@ mod policy;
 mod problem;
 mod read;
 mod schema;
+mod secret;
+mod server;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -25,6 +28,7 @@ mod words;
 mod yaml;
 
 pub use audit::{AuditArguments, Selection};
+pub use auth::{Jwks, Jwt, NamedCaller};
 pub use caller::Caller;
 pub use judge::{Call, Code, Denial, Judgement, Outcome};
 pub use limit::{Charge, Window};
@@ -32,4 +36,6 @@ pub use plugin::{Budget, PluginSource, PluginSpec};
 pub use policy::{MAX_FILE_BYTES, Mode, Policy};
 pub use problem::{Location, Problem, Problems};
 pub use schema::schema;
+pub use secret::Secret;
+pub use server::{Address, ServerSpec};
 pub use trace::{Effect, Step, Trace};

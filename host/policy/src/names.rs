@@ -1,6 +1,7 @@
 //! Finds the entries whose name or glob matches a tool, without visiting the others.
 
 use std::collections::HashMap;
+use std::str::Chars;
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
@@ -73,6 +74,10 @@ impl<T> Names<T> {
     pub(crate) fn iter(&self) -> impl Iterator<Item = &(Pattern, T)> {
         self.items.iter()
     }
+
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.iter().map(|(pattern, _)| pattern)
+    }
 }
 
 impl Pattern {
@@ -82,6 +87,34 @@ impl Pattern {
 
     pub(crate) fn is_exact(&self) -> bool {
         !self.text.contains(['*', '?', '[', '{'])
+    }
+
+    /// Whether it can match a longer name that starts with `prefix`, which is ASCII and under 64 bytes.
+    pub(crate) fn can_extend(&self, prefix: &str) -> bool {
+        // Bit `n` says that the pattern so far can match the first `n` letters of the prefix.
+        let mut reached = 1_u64;
+        // For each open `{`: what was reached before it, and by its alternatives so far.
+        let mut groups: Vec<(u64, u64)> = Vec::new();
+        let mut letters = self.text.chars();
+        while let Some(letter) = letters.next() {
+            match (letter, groups.last_mut()) {
+                ('{', _) => groups.push((reached, 0)),
+                (',', Some((before, after))) => *after |= std::mem::replace(&mut reached, *before),
+                ('}', Some(_)) => reached |= groups.pop().map_or(0, |(_, after)| after),
+                ('*', _) if reached != 0 => return true,
+                _ if reached >> prefix.len() != 0 => return true,
+                _ => {
+                    let class = (letter == '[').then(|| Class::read(&mut letters));
+                    let fits = |next: char| match &class {
+                        Some(class) => class.contains(next),
+                        None => letter == '?' || letter == next,
+                    };
+                    let steps = prefix.char_indices().filter(|&(_, next)| fits(next));
+                    reached = steps.fold(0, |bits, (at, _)| bits | ((reached & (1 << at)) << 1));
+                }
+            }
+        }
+        false
     }
 
     fn glob(&self) -> Result<Glob, globset::Error> {
@@ -94,5 +127,38 @@ impl Pattern {
             .backslash_escape(false)
             .empty_alternates(true)
             .build()
+    }
+}
+
+/// A glob's `[...]`.
+struct Class {
+    negated: bool,
+    members: Vec<char>,
+}
+
+impl Class {
+    /// Takes what follows the `[`. A `]` that comes first is a member.
+    fn read(letters: &mut Chars<'_>) -> Self {
+        let negated = letters.as_str().starts_with(['!', '^']);
+        let first = letters.nth(usize::from(negated));
+        Self {
+            negated,
+            members: first.into_iter().chain(letters.take_while(|letter| *letter != ']')).collect(),
+        }
+    }
+
+    fn contains(&self, letter: char) -> bool {
+        let mut rest = self.members.as_slice();
+        loop {
+            let (range, after) = match rest {
+                [low, '-', high, after @ ..] => (*low..=*high, after),
+                [only, after @ ..] => (*only..=*only, after),
+                [] => return self.negated,
+            };
+            if range.contains(&letter) {
+                return !self.negated;
+            }
+            rest = after;
+        }
     }
 }

@@ -1,18 +1,20 @@
 //! A compiled policy file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use callgate_mcp::decode_text;
 
 use crate::audit::AuditArguments;
+use crate::auth::{Auth, Jwt, NamedCaller};
 use crate::caller::{Audience, Caller};
 use crate::condition::Condition;
 use crate::limit::Limit;
 use crate::names::Names;
 use crate::plugin::PluginSpec;
 use crate::problem::{Finding, Problems, Source, Span};
-use crate::read;
+use crate::read::{self, Variables};
+use crate::server::ServerSpec;
 
 /// The size of the largest policy file that loads.
 pub const MAX_FILE_BYTES: usize = 8 << 20;
@@ -27,8 +29,12 @@ pub struct Policy {
     pub(crate) hide: Names<Audience>,
     pub(crate) tools: Names<Entry>,
     pub(crate) plugins: Vec<PluginSpec>,
-    pub(crate) resources: Action,
-    pub(crate) prompts: Action,
+    pub(crate) resources: Option<Action>,
+    pub(crate) prompts: Option<Action>,
+    pub(crate) servers: Option<Vec<ServerSpec>>,
+    /// By alias, for the servers that have a `default` of their own.
+    pub(crate) server_defaults: HashMap<String, Action>,
+    pub(crate) auth: Auth,
     pub(crate) audit_arguments: AuditArguments,
     /// What reading the file found suspect, short of an error.
     pub(crate) doubts: Vec<Finding>,
@@ -36,7 +42,23 @@ pub struct Policy {
 
 impl Policy {
     /// Compiles a YAML or JSON policy. `file_name` is only used in reports.
+    ///
+    /// A `${VAR}` stays as it is written, tokens included, so the result is for commands that reach no
+    /// server and serve no client.
     pub fn parse(file_name: &str, bytes: &[u8]) -> Result<Self, Problems> {
+        Self::compile(file_name, bytes, None)
+    }
+
+    /// Compiles a policy with its variables expanded. One that is unset and has no default is an error.
+    pub fn parse_with(
+        file_name: &str,
+        bytes: &[u8],
+        variables: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, Problems> {
+        Self::compile(file_name, bytes, Some(variables))
+    }
+
+    fn compile(file_name: &str, bytes: &[u8], variables: Variables<'_>) -> Result<Self, Problems> {
         let unreadable = |message: String, fix: &str| {
             let error = Finding::new(Span::START, message, fix);
             Problems::errors(&Source::new(file_name, String::new()), [error])
@@ -46,7 +68,7 @@ impl Policy {
             return Err(unreadable(message, "cover similar tools with one glob"));
         }
         match decode_text(bytes) {
-            Ok(text) => read::policy(&Source::new(file_name, text)),
+            Ok(text) => read::policy(&Source::new(file_name, text), variables),
             Err(error) => Err(unreadable(format!("the file is not text: {error}"), "save it as UTF-8")),
         }
     }
@@ -71,14 +93,53 @@ impl Policy {
         &self.plugins
     }
 
-    /// Whether clients may use the server's resources.
-    pub fn allows_resources(&self) -> bool {
-        self.resources == Action::Allow
+    /// Whether the file has `servers`, even with none in it.
+    pub fn has_servers(&self) -> bool {
+        self.servers.is_some()
     }
 
-    /// Whether clients may use the server's prompts.
-    pub fn allows_prompts(&self) -> bool {
-        self.prompts == Action::Allow
+    /// The `servers` entries, in file order.
+    pub fn servers(&self) -> &[ServerSpec] {
+        self.servers.as_deref().unwrap_or_default()
+    }
+
+    /// Whether the file has `callers` or `auth`, even if they admit nobody.
+    pub fn requires_callers(&self) -> bool {
+        self.auth.required
+    }
+
+    /// The `callers` entries, in file order.
+    pub fn callers(&self) -> &[NamedCaller] {
+        &self.auth.callers
+    }
+
+    /// The variables that callers' tokens use, which no child may inherit.
+    pub fn token_variables(&self) -> &[String] {
+        &self.auth.token_variables
+    }
+
+    /// The value of `auth.jwt`.
+    pub fn jwt(&self) -> Option<&Jwt> {
+        self.auth.jwt.as_ref()
+    }
+
+    /// Whether clients may use a server's resources. `server` is its alias, if it has one.
+    pub fn allows_resources(&self, server: Option<&str>) -> bool {
+        self.allows(self.resources, server)
+    }
+
+    /// Whether clients may use a server's prompts. `server` is its alias, if it has one.
+    pub fn allows_prompts(&self, server: Option<&str>) -> bool {
+        self.allows(self.prompts, server)
+    }
+
+    fn allows(&self, written: Option<Action>, server: Option<&str>) -> bool {
+        written.or_else(|| self.has_servers().then(|| self.default_for(server))) != Some(Action::Deny)
+    }
+
+    /// The server's own `default`, or else the file's.
+    pub(crate) fn default_for(&self, server: Option<&str>) -> Action {
+        server.and_then(|alias| self.server_defaults.get(alias)).copied().unwrap_or(self.default)
     }
 
     /// What the audit log keeps of a call's arguments.

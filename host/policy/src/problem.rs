@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use callgate_mcp::{printable, shorten};
 
+use crate::secret::PrivateLines;
+
 /// How many problems a report spells out; the rest are counted.
 pub(crate) const MAX_SHOWN: usize = 50;
 /// How many bytes of a message or fix are kept.
@@ -156,13 +158,14 @@ impl fmt::Display for Location {
 pub(crate) struct Source {
     name: String,
     pub(crate) text: String,
+    pub(crate) private: PrivateLines,
 }
 
 impl Source {
     pub(crate) fn new(name: &str, text: String) -> Arc<Self> {
         // YAML reads all three line endings alike; with one left, line numbers are easy to follow.
         let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text };
-        Arc::new(Self { name: printable(name).into_owned(), text })
+        Arc::new(Self { name: printable(name).into_owned(), private: PrivateLines::of(&text), text })
     }
 
     pub(crate) fn at(self: &Arc<Self>, span: Span) -> Location {

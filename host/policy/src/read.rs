@@ -3,13 +3,17 @@
 //! Reading goes on after a mistake, so that one run reports them all. Whatever stands in for a bad
 //! value is never used: a single error refuses the whole file.
 
+mod auth;
 mod conditions;
 mod counters;
+mod headers;
 mod limits;
 mod plugins;
 mod regexes;
+mod servers;
 mod tools;
 mod values;
+mod variables;
 
 use std::sync::Arc;
 
@@ -19,13 +23,16 @@ use crate::keys;
 use crate::names::{Names, Pattern};
 use crate::path::Path;
 use crate::policy::Policy;
-use crate::problem::{Finding, Problems, Source};
+use crate::problem::{Finding, Problems, Source, Span};
+use crate::secret::PrivateLines;
 use crate::yaml::{self, Node};
 
-pub(crate) fn policy(source: &Arc<Source>) -> Result<Policy, Problems> {
-    let mut reader = Reader::default();
+pub(crate) use variables::Variables;
+
+pub(crate) fn policy(source: &Arc<Source>, variables: Variables<'_>) -> Result<Policy, Problems> {
+    let mut reader = Reader { private: source.private.clone(), ..Reader::default() };
     let policy = match yaml::parse(&source.text, &mut reader.errors) {
-        Ok(root) => reader.policy(&root, source),
+        Ok(root) => reader.policy(&root, source, variables),
         Err(error) => reader.report(error),
     };
     policy.filter(|_| reader.errors.is_empty()).ok_or_else(|| Problems::errors(source, reader.errors))
@@ -39,29 +46,44 @@ struct Reader {
     regexes: regexes::Regexes,
     counters: counters::Counters,
     claims: limits::Claims,
+    private: PrivateLines,
+    /// Each caller id in a `for` or `except`.
+    selected_ids: Vec<(String, Span)>,
 }
 
 impl Reader {
-    fn policy(&mut self, root: &Node, source: &Arc<Source>) -> Option<Policy> {
+    fn policy(&mut self, root: &Node, source: &Arc<Source>, variables: Variables<'_>) -> Option<Policy> {
         let fields = self.fields(root, &keys::POLICY)?;
         self.word(&fields, "version");
         let hide = fields.get("hide").map(|node| self.hide(node)).unwrap_or_default();
         let tools = fields.get("tools").and_then(|node| self.tools(node)).unwrap_or_default();
-        Some(Policy {
+        let auth = self.auth(&fields, variables);
+        let (servers, server_defaults) =
+            fields.get("servers").map(|node| self.servers(node, variables, auth.required)).unzip();
+        let mut policy = Policy {
             source: Arc::clone(source),
             description: fields.get("description").and_then(|node| self.prose(node)),
             default: self.action(&fields, "default"),
             hide: Names::new(hide, &mut self.errors),
             tools: Names::new(tools, &mut self.errors),
             plugins: fields.get("plugins").map(|node| self.plugins(node, source)).unwrap_or_default(),
-            resources: self.action(&fields, "resources"),
-            prompts: self.action(&fields, "prompts"),
+            resources: fields.has("resources").then(|| self.action(&fields, "resources")),
+            prompts: fields.has("prompts").then(|| self.action(&fields, "prompts")),
+            servers,
+            server_defaults: server_defaults.unwrap_or_default(),
+            auth,
             audit_arguments: fields
                 .get("audit")
                 .and_then(|node| self.audit(node))
                 .unwrap_or(AuditArguments::Hash),
-            doubts: std::mem::take(&mut self.doubts),
-        })
+            doubts: Vec::new(),
+        };
+        if let Some(servers) = fields.get("servers") {
+            self.check_aliases(&policy, servers);
+        }
+        self.doubt_unknown_ids(&policy.auth);
+        policy.doubts = std::mem::take(&mut self.doubts);
+        Some(policy)
     }
 
     fn hide(&mut self, node: &Node) -> Vec<(Pattern, Audience)> {

@@ -35,6 +35,7 @@ fn of_type(value: &Type) -> Value {
         Type::Null => json!({"type": "null"}),
         Type::Bool => json!({"type": "boolean"}),
         Type::Text => json!({"type": "string"}),
+        Type::Number => json!({"type": "number"}),
         Type::Positive => json!({"type": "number", "exclusiveMinimum": 0}),
         Type::UpTo(most) => json!({"type": "integer", "minimum": 1, "maximum": most}),
         Type::Words(words) => json!({"enum": words}),

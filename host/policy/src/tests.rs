@@ -3,6 +3,7 @@
 mod conditions;
 mod errors;
 mod files;
+mod gateway;
 mod limits;
 mod rules;
 

@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use crate::names::{Names, Pattern};
 use crate::policy::{Action, Entry, Mode, Policy};
 use crate::problem::{Finding, MAX_SHOWN, Problems};
+use crate::server::SEPARATOR;
 use crate::words::{did_you_mean, quote};
 
 impl Policy {
-    /// Allows that can never take effect.
+    /// Allows that can never take effect, and ids that name no caller.
     pub fn warnings(&self) -> Problems {
         let allows =
             self.tools.iter().filter(|(pattern, entry)| !pattern.is_wildcard() && !denies_all(entry));
@@ -17,13 +18,21 @@ impl Policy {
     }
 
     /// Warnings for the names in `tools`, `hide` and plugins' `tools` that match none of a server's tools.
-    pub fn unmatched_names<'a>(&self, offered: impl IntoIterator<Item = &'a str>) -> Problems {
-        let offered: Vec<&str> = offered.into_iter().collect();
+    /// `offered` are the server's own names. With an alias, only names that start with it are reported.
+    pub fn unmatched_names<'a>(
+        &self,
+        server: Option<&str>,
+        offered: impl IntoIterator<Item = &'a str>,
+    ) -> Problems {
+        let prefix = server.map(|alias| format!("{alias}{SEPARATOR}")).unwrap_or_default();
+        let offered: Vec<String> = offered.into_iter().map(|tool| format!("{prefix}{tool}")).collect();
+        let offered: Vec<&str> = offered.iter().map(String::as_str).collect();
         let mut patterns = unmatched(&self.tools, &offered);
         patterns.extend(unmatched(&self.hide, &offered));
         for tools in self.plugins.iter().filter_map(|plugin| plugin.tools.as_deref()) {
             patterns.extend(unmatched(tools, &offered));
         }
+        patterns.retain(|pattern| pattern.text.starts_with(&prefix));
         patterns.sort_by_key(|pattern| pattern.span);
         let findings = patterns.into_iter().enumerate().map(|(index, pattern)| {
             let guess =
@@ -75,8 +84,7 @@ fn unmatched<'a, T>(names: &'a Names<T>, offered: &[&str]) -> Vec<&'a Pattern> {
         .map(|(pattern, _)| pattern.text.as_str())
         .collect();
     names
-        .iter()
-        .map(|(pattern, _)| pattern)
+        .patterns()
         .filter(|pattern| !pattern.is_wildcard() && !matched.contains(pattern.text.as_str()))
         .collect()
 }

@@ -246,7 +246,7 @@ impl<'a> Builder<'a, '_> {
         let mut merged = Vec::new();
         for source in value.items().unwrap_or(std::slice::from_ref(value)) {
             let Some(members) = source.members() else {
-                let message = format!("`<<` merges mappings, not {}", source.describe());
+                let message = "`<<` merges only mappings";
                 self.errors.push(Finding::new(source.span, message, "give it an alias of a mapping"));
                 continue;
             };

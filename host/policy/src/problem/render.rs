@@ -13,6 +13,7 @@ use super::Problem;
 
 /// How many characters are shown before the marked text, of it, and after it.
 const REACH: usize = 60;
+const WITHHELD: &str = "(not shown: this line may hold a secret)";
 
 pub(super) fn report(problem: &Problem, colour: bool) -> String {
     let theme = if colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
@@ -35,6 +36,9 @@ struct Excerpt {
 impl Excerpt {
     fn of(problem: &Problem) -> Self {
         let span = problem.location.span;
+        if problem.location.source.private.contains(span.line) {
+            return Self { problem: problem.clone(), text: WITHHELD.to_owned(), marked: 0..WITHHELD.len() };
+        }
         let line = problem.location.source.text.lines().nth(span.line.saturating_sub(1)).unwrap_or_default();
         let before = span.column.saturating_sub(1);
         let skipped = before.saturating_sub(REACH);

@@ -56,7 +56,30 @@ impl Reader {
     }
 
     pub(super) fn expected<T>(&mut self, node: &Node, what: &str, fix: impl Into<String>) -> Option<T> {
-        self.fail(node.span, format!("expected {what}, found {}", node.describe()), fix)
+        self.fail(node.span, format!("expected {what}, found {}", self.describe(node)), fix)
+    }
+
+    /// Names a value in a message, without quoting what may be a secret.
+    fn describe(&self, node: &Node) -> String {
+        match node.text() {
+            Some(_) if self.private.contains(node.span.line) => "this text".to_owned(),
+            _ => node.describe(),
+        }
+    }
+
+    /// The same for a key. A missing space or a stray comma can turn a secret into one.
+    pub(super) fn describe_key(&self, member: &Member) -> String {
+        let is_word = member.key.chars().all(|letter| letter.is_alphanumeric() || "_-.".contains(letter));
+        if self.private.contains(member.key_span.line) && (member.value.is_null() || !is_word) {
+            return "(not shown)".to_owned();
+        }
+        quote(&member.key)
+    }
+
+    /// A mapping whose keys are the user's. `entry` shows what one looks like.
+    pub(super) fn mapping<'a>(&mut self, node: &'a Node, entry: &str) -> &'a [Member] {
+        let fix = format!("indent `{entry}` under it, or write `{{}}`");
+        node.members().or_else(|| self.expected(node, "a mapping", fix)).unwrap_or_default()
     }
 
     pub(super) fn fields<'a>(&mut self, node: &'a Node, table: &'static Table) -> Option<Fields<'a>> {
@@ -83,7 +106,7 @@ impl Reader {
             let hint = if elsewhere { "check its indentation: " } else { "" };
             format!("{hint}a key here can be {}", one_of(names(table)))
         });
-        self.error(member.key_span, format!("unknown key {}", quote(key)), fix);
+        self.error(member.key_span, format!("unknown key {}", self.describe_key(member)), fix);
     }
 
     pub(super) fn require(&mut self, fields: &Fields<'_>, required: &[&str]) {
@@ -125,7 +148,7 @@ impl Reader {
             Some(guess) => guess,
             None => format!("use {}", one_of(words)),
         };
-        self.fail(node.span, format!("`{key}` cannot be {}", node.describe()), fix)
+        self.fail(node.span, format!("`{key}` cannot be {}", self.describe(node)), fix)
     }
 
     /// `Allow` when absent.
@@ -227,7 +250,13 @@ impl Reader {
             Some((prefix, _)) => did_you_mean(prefix, ["group"]).is_none(),
             None => !text.trim().is_empty() && text != "*",
         };
-        if well_formed { Some(text.to_owned()) } else { self.expected(node, "a caller or a group", fix) }
+        if !well_formed {
+            return self.expected(node, "a caller or a group", fix);
+        }
+        if !text.starts_with("group:") {
+            self.selected_ids.push((text.to_owned(), node.span));
+        }
+        Some(text.to_owned())
     }
 }
 

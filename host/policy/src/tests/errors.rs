@@ -79,9 +79,6 @@ fn typos_in_a_rule_are_refused() {
 #[test]
 fn later_features_are_refused() {
     for body in [
-        "servers: {}",
-        "callers: {}",
-        "auth: {}",
         "approvals: {}",
         "categories: {}",
         "default: require_approval",

@@ -20,7 +20,7 @@ fn utf16_with_windows_line_endings_loads() {
     let bytes: Vec<u8> =
         "\u{feff}version: 1\r\nprompts: deny\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let policy = Policy::parse("p", &bytes).unwrap();
-    assert!(policy.allows_resources() && !policy.allows_prompts());
+    assert!(policy.allows_resources(None) && !policy.allows_prompts(None));
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn shadowed_allows_and_unmatched_names_are_warned_about() {
     assert_eq!(warnings.len(), 1);
     assert!(warnings[0].starts_with("policy.yaml:3:3: `delete_tmp` is never allowed: `delete_*` on line 4"));
     assert_eq!(
-        policy.unmatched_names(["delete_tmp", "read_file"]).lines(),
+        policy.unmatched_names(None, ["delete_tmp", "read_file"]).lines(),
         ["policy.yaml:5:3: `raed_file` matches no tool that the server offers; did you mean `read_file`?"]
     );
 }

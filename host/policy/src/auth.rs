@@ -1,0 +1,49 @@
+//! How callers prove who they are. Tokens are checked elsewhere.
+
+use std::path::PathBuf;
+
+use crate::secret::Secret;
+
+/// One entry of `callers`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NamedCaller {
+    /// Never `anonymous`.
+    pub id: String,
+    /// Its bearer token, which no other caller has.
+    pub token: Secret,
+    /// Matched by `group:NAME`.
+    pub groups: Vec<String>,
+}
+
+/// The value of `auth.jwt`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Jwt {
+    /// What `iss` must be.
+    pub issuer: String,
+    /// What `aud` must be or include.
+    pub audience: String,
+    /// Where the issuer's keys are.
+    pub jwks: Jwks,
+    /// The claim that holds the caller's id.
+    pub id_claim: String,
+    /// The claim that holds the caller's groups.
+    pub groups_claim: String,
+}
+
+/// Where a JSON Web Key Set is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Jwks {
+    /// An `https` URL, or an `http` one on loopback.
+    Url(String),
+    /// A path as written, so relative to the policy file.
+    File(PathBuf),
+}
+
+/// `callers` and `auth` together.
+#[derive(Debug)]
+pub(crate) struct Auth {
+    pub(crate) required: bool,
+    pub(crate) callers: Vec<NamedCaller>,
+    pub(crate) token_variables: Vec<String>,
+    pub(crate) jwt: Option<Jwt>,
+}

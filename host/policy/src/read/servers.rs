@@ -1,0 +1,168 @@
+//! `servers`.
+
+use std::collections::HashMap;
+
+use url::Url;
+
+use super::Reader;
+use super::values::Fields;
+use super::variables::{Expanded, Variables};
+use crate::keys;
+use crate::names::Pattern;
+use crate::policy::{Action, Policy};
+use crate::secret::Secret;
+use crate::server::{Address, SEPARATOR, ServerSpec};
+use crate::words::{did_you_mean, one_of, quote};
+use crate::yaml::{Member, Node};
+
+const MAX_SERVERS: usize = 64;
+const MAX_ALIAS: usize = 32;
+
+impl Reader {
+    /// The servers, and the `default` of each that has its own.
+    pub(super) fn servers(
+        &mut self,
+        node: &Node,
+        variables: Variables<'_>,
+        has_callers: bool,
+    ) -> (Vec<ServerSpec>, HashMap<String, Action>) {
+        let members = self.mapping(node, "ALIAS: {command: PROGRAM}");
+        if let Some(extra) = members.get(MAX_SERVERS) {
+            let message = format!("there are more than {MAX_SERVERS} servers");
+            self.error(extra.key_span, message, "split them between two policies");
+        }
+        let (mut servers, mut defaults) = (Vec::new(), HashMap::new());
+        for member in members.iter().take(MAX_SERVERS) {
+            let alias = member.key.to_string();
+            if !is_alias(&alias) {
+                let fix =
+                    format!("use 1 to {MAX_ALIAS} letters, digits and `-`, with single `_` between them");
+                self.error(
+                    member.key_span,
+                    format!("{} is not a valid alias", self.describe_key(member)),
+                    fix,
+                );
+            }
+            let Some(fields) = self.fields(&member.value, &keys::SERVER) else { continue };
+            if fields.has("default") {
+                defaults.insert(alias.clone(), self.action(&fields, "default"));
+            }
+            let address = self.address(&fields, variables, has_callers);
+            servers.extend(address.map(|address| ServerSpec { alias, address }));
+        }
+        (servers, defaults)
+    }
+
+    fn address(
+        &mut self,
+        fields: &Fields<'_>,
+        variables: Variables<'_>,
+        has_callers: bool,
+    ) -> Option<Address> {
+        if let Some(command) = fields.get("command") {
+            self.exclude(fields, "url", "command", "a server has one or the other");
+            for key in ["headers", "forward_headers", "transport"] {
+                self.exclude(fields, key, "command", "it is for a server with a `url`");
+            }
+            return self.child(command, fields, variables);
+        }
+        let Some(url) = fields.get("url") else {
+            if !fields.has_unknown {
+                self.error(fields.node.span, "this server has no address", "add `command` or `url`");
+            }
+            return None;
+        };
+        for key in ["args", "env", "cwd"] {
+            self.exclude(fields, key, "url", "it is for a server with a `command`");
+        }
+        let headers = fields.get("headers").map(|node| self.headers(node, variables));
+        let forwarded =
+            fields.get("forward_headers").map(|node| self.forwarded(node, variables, has_callers));
+        let sse = self.word(fields, "transport") == Some("sse");
+        let value = self.filled(url, variables)?;
+        if !value.provisional {
+            self.web_url(url, &value)?;
+        }
+        Some(Address::Url {
+            url: value.text.into(),
+            headers: headers.unwrap_or_default(),
+            forward_headers: forwarded.unwrap_or_default(),
+            sse,
+        })
+    }
+
+    fn child(&mut self, command: &Node, fields: &Fields<'_>, variables: Variables<'_>) -> Option<Address> {
+        let args = fields
+            .get("args")
+            .map(|node| self.each(node, |reader, item| Some(reader.expand(item, variables)?.text)));
+        let env = fields.get("env").map(|node| self.mapping(node, "NAME: value")).unwrap_or_default();
+        let env = env.iter().filter_map(|member| self.variable(member, variables)).collect();
+        let cwd = fields.get("cwd").and_then(|node| self.filled(node, variables));
+        Some(Address::Command {
+            command: self.filled(command, variables)?.text,
+            args: args.unwrap_or_default(),
+            env,
+            cwd: cwd.map(|cwd| cwd.text.into()),
+        })
+    }
+
+    fn variable(&mut self, member: &Member, variables: Variables<'_>) -> Option<(String, Secret)> {
+        if member.key.is_empty() || member.key.contains(['=', '\0']) {
+            return self.fail(member.key_span, "this is not a variable's name", "write `NAME: value`");
+        }
+        Some((member.key.to_string(), self.expand(&member.value, variables)?.text.into()))
+    }
+
+    /// An `http` or `https` URL.
+    pub(super) fn web_url(&mut self, node: &Node, value: &Expanded) -> Option<Url> {
+        let cause = match Url::parse(&value.text) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => return Some(url),
+            Ok(_) => "it does not start with `http://` or `https://`".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        self.fail(node.span, format!("this URL is not valid: {cause}"), "write it as `https://HOST/PATH`")
+    }
+
+    /// A name with no alias would quietly apply to nothing.
+    pub(super) fn check_aliases(&mut self, policy: &Policy, servers: &Node) {
+        let Some(members) = servers.members() else { return };
+        let aliases: Vec<&str> = members.iter().map(|member| &*member.key).collect();
+        if aliases.len() > MAX_SERVERS || !aliases.iter().all(|alias| is_alias(alias)) {
+            return;
+        }
+        let prefixes: Vec<String> = aliases.iter().map(|alias| format!("{alias}{SEPARATOR}")).collect();
+        let plugins = policy.plugins.iter().filter_map(|plugin| plugin.tools.as_deref());
+        let patterns = policy.tools.patterns().chain(policy.hide.patterns());
+        for pattern in patterns.chain(plugins.flat_map(|tools| tools.patterns())) {
+            if !pattern.is_wildcard() && !prefixes.iter().any(|prefix| pattern.can_extend(prefix)) {
+                let message = format!("{} can match no server's tool", quote(&pattern.text));
+                self.error(pattern.span, message, alias_fix(pattern, &aliases));
+            }
+        }
+    }
+}
+
+fn is_alias(text: &str) -> bool {
+    let is_word = |word: &str| {
+        !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-')
+    };
+    text.len() <= MAX_ALIAS && text.split('_').all(is_word)
+}
+
+fn alias_fix(pattern: &Pattern, aliases: &[&str]) -> String {
+    if aliases.is_empty() {
+        return "add its server to `servers`, or remove it".to_owned();
+    }
+    let text = pattern.text.as_str();
+    let after_alias = |alias: &&str| text.strip_prefix(*alias)?.strip_prefix(['_', '.', '/', ':']);
+    let tool = match text.split_once(SEPARATOR) {
+        Some((_, "")) => "*",
+        Some((_, tool)) => tool,
+        None if aliases.contains(&text) => "*",
+        None => aliases.iter().find_map(after_alias).unwrap_or(text),
+    };
+    let names: Vec<String> = aliases.iter().map(|alias| format!("{alias}{SEPARATOR}{tool}")).collect();
+    let names = names.iter().map(String::as_str);
+    let guess = did_you_mean(text, names.clone()).unwrap_or_else(|| format!("write {}", one_of(names)));
+    format!("under `servers` a tool is named `ALIAS__TOOL`: {guess}")
+}

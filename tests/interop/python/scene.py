@@ -11,6 +11,7 @@ from typing import TypeVar
 import anyio
 import mcp_types as types
 from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client import Transport
 
 INTEROP = Path(__file__).resolve().parent.parent
 CALLGATE = os.environ.get("CALLGATE", str(INTEROP / "../../target/debug/callgate"))
@@ -36,16 +37,21 @@ class Scene:
         (self.files / "salaries.txt").write_text("plenty")
         self.stderr.touch()
 
+    def client(self, transport: Transport, mode: str = "auto") -> Client:
+        return Client(
+            transport,
+            mode=mode,
+            read_timeout_seconds=PATIENCE_S,
+            sampling_callback=sample,
+            elicitation_callback=elicit,
+            list_roots_callback=self.list_roots,
+        )
+
     @asynccontextmanager
-    async def direct(self, command: list[str]) -> AsyncIterator[Client]:
+    async def direct(self, command: list[str], mode: str = "auto") -> AsyncIterator[Client]:
         with self.stderr.open("a") as log:
-            async with Client(
-                stdio_client(StdioServerParameters(command=command[0], args=command[1:]), log),
-                read_timeout_seconds=PATIENCE_S,
-                sampling_callback=sample,
-                elicitation_callback=elicit,
-                list_roots_callback=self.list_roots,
-            ) as client:
+            transport = stdio_client(StdioServerParameters(command=command[0], args=command[1:]), log)
+            async with self.client(transport, mode) as client:
                 yield client
 
     @asynccontextmanager

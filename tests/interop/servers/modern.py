@@ -5,6 +5,7 @@ from typing import Annotated
 from mcp.server.mcpserver import Context, Elicit, ListRoots, MCPServer, Resolve, Sample
 from mcp_types import CreateMessageResult, ListRootsResult, SamplingMessage, TextContent
 from pydantic import BaseModel
+from serve import serve
 
 server = MCPServer("modern", log_level="WARNING")
 
@@ -71,4 +72,4 @@ def simple_prompt() -> str:
 
 
 if __name__ == "__main__":
-    server.run()
+    serve(server)

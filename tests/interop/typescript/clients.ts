@@ -1,12 +1,20 @@
 /** The two official TypeScript clients, behind the few methods that the tests use. */
 
-import { Client as CurrentClient } from "@modelcontextprotocol/client";
-import { StdioClientTransport as CurrentTransport } from "@modelcontextprotocol/client/stdio";
+import type { Stream } from "node:stream";
+import {
+  Client as CurrentClient,
+  StreamableHTTPClientTransport as CurrentHttp,
+  SSEClientTransport as CurrentSse,
+} from "@modelcontextprotocol/client";
+import { StdioClientTransport as CurrentStdio } from "@modelcontextprotocol/client/stdio";
 import { Client as LegacyClient } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport as LegacyTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { SSEClientTransport as LegacySse } from "@modelcontextprotocol/sdk/client/sse.js";
+import { StdioClientTransport as LegacyStdio } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport as LegacyHttp } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import * as schemas from "@modelcontextprotocol/sdk/types.js";
 
 export type Command = [program: string, ...args: string[]];
+export type Address = Command | { http: URL; token?: string } | { sse: URL };
 export type Result = Record<string, unknown>;
 
 export interface Client {
@@ -26,12 +34,12 @@ export interface Heard {
   stderr: string;
 }
 
-export type Connect = (command: Command, root: string, heard: Heard) => Promise<Client>;
+export type Connect = (address: Address, root: string, heard: Heard) => Promise<Client>;
 
 const info = { name: "interop", version: "1" };
 const capabilities = { sampling: {}, roots: {}, elicitation: { form: {} } };
 
-export const legacy: Connect = async ([command, ...args], root, heard) => {
+export const legacy: Connect = async (address, root, heard) => {
   const client = new LegacyClient(info, { capabilities });
   client.setRequestHandler(schemas.CreateMessageRequestSchema, sample);
   client.setRequestHandler(schemas.ElicitRequestSchema, elicit);
@@ -39,29 +47,47 @@ export const legacy: Connect = async ([command, ...args], root, heard) => {
   client.setNotificationHandler(schemas.ProgressNotificationSchema, ({ params }) => {
     heard.progress.push(params.progress);
   });
-  const transport = new LegacyTransport({ command, args, stderr: "pipe" });
-  transport.stderr?.on("data", (chunk) => {
-    heard.stderr += chunk;
-  });
-  await client.connect(transport);
+  if ("http" in address) await client.connect(new LegacyHttp(address.http, bearing(address.token)));
+  else if ("sse" in address) await client.connect(new LegacySse(address.sse));
+  else await client.connect(overheard(new LegacyStdio(child(address)), heard));
   return client;
 };
 
-export const current: Connect = async ([command, ...args], root, heard) => {
-  const client = new CurrentClient(info, { capabilities, versionNegotiation: { mode: "auto" } });
-  client.setRequestHandler("sampling/createMessage", sample);
-  client.setRequestHandler("elicitation/create", elicit);
-  client.setRequestHandler("roots/list", () => ({ roots: [{ uri: root }] }));
-  client.setNotificationHandler("notifications/progress", ({ params }) => {
-    heard.progress.push(params.progress);
-  });
-  const transport = new CurrentTransport({ command, args, stderr: "pipe" });
+const negotiating =
+  (mode: "auto" | "legacy"): Connect =>
+  async (address, root, heard) => {
+    const client = new CurrentClient(info, { capabilities, versionNegotiation: { mode } });
+    client.setRequestHandler("sampling/createMessage", sample);
+    client.setRequestHandler("elicitation/create", elicit);
+    client.setRequestHandler("roots/list", () => ({ roots: [{ uri: root }] }));
+    client.setNotificationHandler("notifications/progress", ({ params }) => {
+      heard.progress.push(params.progress);
+    });
+    if ("http" in address) await client.connect(new CurrentHttp(address.http, bearing(address.token)));
+    else if ("sse" in address) await client.connect(new CurrentSse(address.sse));
+    else await client.connect(overheard(new CurrentStdio(child(address)), heard));
+    return client;
+  };
+
+/** The 2.x client, which tries 2026-07-28 first. */
+export const current = negotiating("auto");
+/** The 2.x client, which goes straight to `initialize`. */
+export const handshaking = negotiating("legacy");
+
+function bearing(token?: string): { requestInit?: RequestInit } {
+  return token ? { requestInit: { headers: { Authorization: `Bearer ${token}` } } } : {};
+}
+
+function child([command, ...args]: Command) {
+  return { command, args, stderr: "pipe" as const };
+}
+
+function overheard<Stdio extends { stderr: Stream | null }>(transport: Stdio, heard: Heard): Stdio {
   transport.stderr?.on("data", (chunk) => {
     heard.stderr += chunk;
   });
-  await client.connect(transport);
-  return client;
-};
+  return transport;
+}
 
 /** Quotes the prompt, so that a result shows that both directions arrived whole. */
 function sample({ params }: { params: { messages: { content: unknown }[] } }) {

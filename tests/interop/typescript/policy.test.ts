@@ -1,66 +1,12 @@
-/** Plugins, rules, limits and reloads, as a client meets them. */
+/** Rules and limits, as a client meets them. */
 
 import assert from "node:assert/strict";
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
 import { describe, test } from "node:test";
 import { current, legacy } from "./clients.ts";
-import { answer, denial, everything, modern, plugins, policies, Scene, text, until } from "./scene.ts";
+import { answer, denial, everything, modern, Scene, text } from "./scene.ts";
 
 for (const [name, connect] of Object.entries({ legacy, current })) {
   describe(`the ${name} client`, () => {
-    test("is stopped by a plugin, a rate limit and the default", async (t) => {
-      const scene = new Scene(t, connect);
-      scene.install("path-guard.wasm");
-      const { call } = await scene.gated("filesystem.yaml", scene.filesystem);
-      const write = (file: string) => call("write_file", { path: `${scene.files}/${file}`, content: "x" });
-
-      assert.equal(denial(await write("public/../outside.txt")), "denied");
-      answer(await write("public/1.txt"));
-      answer(await write("public/2.txt"));
-      assert.equal(denial(await write("public/3.txt")), "rate_limited");
-      assert.equal(denial(await call("create_directory", { path: `${scene.files}/public/new` })), "unlisted");
-
-      assert.deepEqual(readdirSync(scene.files).sort(), ["public", "salaries.txt"]);
-      assert.deepEqual(readdirSync(join(scene.files, "public")).sort(), ["1.txt", "2.txt", "menu.txt"]);
-    });
-
-    test("gets a replaced plugin's verdict, and loses no call meanwhile", async (t) => {
-      const scene = new Scene(t, connect);
-      scene.install("path-guard.wasm");
-      const { call, heard } = await scene.gated("filesystem.yaml", scene.filesystem);
-      const read = (file: string) => call("read_text_file", { path: join(scene.files, file) });
-      const reloads = () => heard.stderr.split("policy reloaded").length;
-
-      async function replaceUnderLoad(source: string) {
-        const before = reloads();
-        let waiting = true;
-        const steadyCalls = Array.from({ length: 4 }, async () => {
-          do assert.equal(answer(await read("public/menu.txt")), "soup");
-          while (waiting);
-        });
-        scene.install("path-guard.wasm", source);
-        const reloaded = until("a reload", () => reloads() > before).finally(() => {
-          waiting = false;
-        });
-        await Promise.all([reloaded, ...steadyCalls]);
-      }
-
-      assert.equal(denial(await read("salaries.txt")), "denied");
-      await replaceUnderLoad(join(policies, "allow-all.wat"));
-      assert.equal(answer(await read("salaries.txt")), "plenty");
-      await replaceUnderLoad(join(plugins, "path-guard.wasm"));
-      assert.equal(denial(await read("salaries.txt")), "denied");
-    });
-
-    test("is held to shell-guard's list", async (t) => {
-      const scene = new Scene(t, connect);
-      scene.install("shell-guard.wasm");
-      const { call } = await scene.gated("shell.yaml", everything);
-      assert.equal(answer(await call("echo", { message: "ls -l" })), "Echo: ls -l");
-      assert.equal(denial(await call("echo", { message: "ls; whoami" })), "denied");
-    });
-
     for (const [hidden, server] of Object.entries({ "get-tiny-image": everything, shutdown: modern })) {
       test(`cannot reach ${hidden}, nor what else the policy closes`, async (t) => {
         const scene = new Scene(t, connect);

@@ -8,7 +8,7 @@ import type { TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { CallToolResultSchema } from "@modelcontextprotocol/sdk/types.js";
-import type { Client, Command, Connect, Heard, Result } from "./clients.ts";
+import type { Address, Client, Command, Connect, Heard, Result } from "./clients.ts";
 
 const interop = resolve(import.meta.dirname, "..");
 const callgate = process.env.CALLGATE ?? join(interop, "../../target/debug/callgate");
@@ -41,23 +41,28 @@ export class Scene {
     fs.writeFileSync(join(this.files, "salaries.txt"), "plenty");
     test.after(async () => {
       await Promise.all(this.#clients.map((client) => client.close()));
-      fs.rmSync(this.folder, { recursive: true });
+      fs.rmSync(this.folder, { recursive: true, maxRetries: 3 });
     });
   }
 
-  async direct(command: Command): Promise<Session> {
+  async direct(address: Address): Promise<Session> {
     const heard: Heard = { progress: [], stderr: "" };
-    const client = await this.#connect(command, this.root, heard).catch((cause: unknown) => {
-      throw new Error(`cannot connect to ${command.join(" ")}\n${heard.stderr}`, { cause });
+    const client = await this.#connect(address, this.root, heard).catch((cause: unknown) => {
+      throw new Error(`cannot connect to ${JSON.stringify(address)}\n${heard.stderr}`, { cause });
     });
     this.#clients.push(client);
     return { client, heard, call: (name, args = {}) => client.callTool({ name, arguments: args }) };
   }
 
   gated(policy: string, server: Command): Promise<Session> {
+    return this.direct(this.callgate(policy, "--", ...server));
+  }
+
+  /** The command that runs Callgate with a copy of `policy`. */
+  callgate(policy: string, ...args: string[]): Command {
     const file = join(this.folder, "policy.yaml");
     fs.writeFileSync(file, fs.readFileSync(join(policies, policy), "utf8").replaceAll("FOLDER", this.folder));
-    return this.direct([callgate, "-c", file, "--state-dir", join(this.folder, "state"), "--", ...server]);
+    return [callgate, "-c", file, "--state-dir", join(this.folder, "state"), ...args];
   }
 
   /** Runs `steps` directly and through Callgate, and returns what both must have seen. */

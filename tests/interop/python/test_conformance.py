@@ -1,0 +1,82 @@
+"""The official conformance suite cannot tell that Callgate is there.
+
+One route alone: `PYTEST_ADDOPTS='-k to_stdio' tests/run conformance`.
+"""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from network import callgate, listening
+from scene import INTEROP, OFFICIAL
+
+SUITE = OFFICIAL / "conformance"
+SERVER = [sys.executable, str(INTEROP / "servers/conformance.py")]
+# The suite runs these with 2026-07-28, but leaves them out of its score.
+HEADER_SCENARIOS = ["http-header-validation", "http-custom-header-server-validation"]
+
+
+@pytest.fixture(scope="module")
+def direct(tmp_path_factory):
+    with listening([*SERVER, "http"], tmp_path_factory.mktemp("server") / "log") as url:
+        yield url
+
+
+@pytest.fixture
+def to_http(direct, tmp_path):
+    command = callgate(tmp_path, "open.yaml", "--port", "0", "--upstream", direct)
+    with listening(command, tmp_path / "log") as url:
+        yield url
+
+
+@pytest.fixture
+def to_stdio(tmp_path):
+    with listening(callgate(tmp_path, "open.yaml", "--port", "0", "--", *SERVER), tmp_path / "log") as url:
+        yield url
+
+
+@pytest.mark.parametrize(
+    ("revision", "count", "unscored"),
+    [("2025-11-25", 30, []), ("2026-07-28", 37, HEADER_SCENARIOS)],
+    ids=["legacy", "modern"],
+)
+@pytest.mark.parametrize("route", ["direct", "to_http", "to_stdio"])
+def test_passes_every_scenario(request, tmp_path, route, revision, count, unscored):
+    scenarios = required(revision)
+    assert len(scenarios) == count
+    checks = run_suite(request.getfixturevalue(route), revision, tmp_path / "results")
+
+    faults = {name: found for name in scenarios + unscored if (found := faults_in(checks.get(name, [])))}
+    if faults:
+        lines = [f"{name}: {fault}" for name, found in faults.items() for fault in found]
+        score = f"{len(set(scenarios) - faults.keys())} of {count} passed; details are in {tmp_path}"
+        pytest.fail("\n".join([score, *lines]), pytrace=False)
+
+
+def required(revision):
+    listing = (SUITE / f"requirements/{revision}.yaml").read_text()
+    return re.findall(r"- (\S+)", re.search(r"^server:\n((?: .*\n)+)", listing, re.MULTILINE)[1])
+
+
+def run_suite(url, revision, results):
+    """Each scenario's checks, by its name."""
+    command = ["node", SUITE / "dist/index.js", "server", "--url", url, "--requirements", revision]
+    run = subprocess.run([*command, "--output-dir", results], capture_output=True, text=True, timeout=600)
+    checks = {
+        re.fullmatch(r"server-(.+)-\d{4}-\d\d-\d\dT.+", file.parent.name)[1]: json.loads(file.read_bytes())
+        for file in results.glob("*/checks.json")
+    }
+    assert checks, run.stdout + run.stderr
+    return checks
+
+
+def faults_in(checks):
+    """A warning counts too: the server alone earns none, so it would give Callgate away."""
+    faults = [
+        f"{check['status']} {check['name']}: {check.get('errorMessage', check['description'])}"
+        for check in checks
+        if check["status"] in ("FAILURE", "WARNING")
+    ]
+    return faults or ([] if any(check["status"] == "SUCCESS" for check in checks) else ["no check passed"])

@@ -14,6 +14,7 @@ mod audit;
 mod commands;
 mod examples;
 mod flow;
+mod gateway;
 mod guards;
 #[cfg(unix)]
 mod lifecycle;

@@ -14,7 +14,7 @@ pub(crate) struct Echo {
 }
 
 impl Echo {
-    pub(super) fn new(peer: Peer) -> Self {
+    pub(crate) fn new(peer: Peer) -> Self {
         let calls = Arc::new(Mutex::new(Vec::new()));
         let record = Arc::clone(&calls);
         thread::spawn(move || {

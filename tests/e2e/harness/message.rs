@@ -15,6 +15,30 @@ pub(crate) fn call(id: impl Into<Value>, tool: &str, arguments: Value) -> Value 
     request(id, "tools/call", json!({"name": tool, "arguments": arguments}))
 }
 
+/// A call of the tool `read`, with id 1 and no arguments.
+pub(crate) fn read() -> Value {
+    call(1, "read", json!({}))
+}
+
+pub(crate) fn initialize() -> Value {
+    let client = json!({"name": "e2e", "version": "1"});
+    let params =
+        json!({"protocolVersion": "2025-11-25", "capabilities": {"roots": {}}, "clientInfo": client});
+    request(0, "initialize", params)
+}
+
+/// The request as a 2026-07-28 client sends it.
+pub(crate) fn modern(mut request: Value) -> Value {
+    let meta = &mut request["params"]["_meta"];
+    meta["io.modelcontextprotocol/protocolVersion"] = json!("2026-07-28");
+    meta["io.modelcontextprotocol/clientCapabilities"] = json!({});
+    request
+}
+
+pub(crate) fn answer(request: &Value, result: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": request["id"], "result": result})
+}
+
 pub(crate) fn cancel(id: impl Into<Value>) -> Value {
     let id: Value = id.into();
     notification("notifications/cancelled", json!({"requestId": id}))

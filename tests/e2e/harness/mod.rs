@@ -1,26 +1,38 @@
 //! What the tests share. A [`Site`] is a folder with a policy. From it a test runs a command, or starts a
-//! [`Session`] whose server it either scripts by hand or leaves to answer by itself.
+//! [`Session`] whose server it either scripts by hand or leaves to answer by itself. Over HTTP, a
+//! [`Client`] talks to a [`Gateway`], and a [`Mock`] plays the server.
 
+mod client;
 mod echo;
+mod gateway;
 pub(crate) mod guest;
+mod http;
 mod message;
+mod mock;
 mod peer;
 mod process;
 mod session;
 mod site;
+mod tls;
 
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub(crate) use client::Client;
 pub(crate) use echo::Echo;
-pub(crate) use message::{call, cancel, denial, names, notification, outcome, request, text};
+pub(crate) use gateway::{Gateway, serve_until};
+pub(crate) use message::{
+    answer, call, cancel, denial, initialize, modern, names, notification, outcome, read, request, text,
+};
+pub(crate) use mock::Mock;
 pub(crate) use peer::{Peer, Puppet};
 pub(crate) use process::Process;
 pub(crate) use session::Session;
 pub(crate) use site::{Site, policy};
+pub(crate) use tls::Identity;
 
 /// Only a failing test waits this long.
-const DEADLINE: Duration = Duration::from_secs(60);
+const DEADLINE: Duration = Duration::from_secs(30);
 
 /// Polls until `probe` finds something.
 #[track_caller]

@@ -67,6 +67,9 @@ impl Site {
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_callgate"));
         command.current_dir(self.files.path()).env("NO_COLOR", "1");
+        for name in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
+            command.env_remove(name).env_remove(name.to_uppercase());
+        }
         command.args(args).arg("--state-dir").arg(self.state.path());
         command
     }

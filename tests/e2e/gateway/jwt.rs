@@ -1,0 +1,133 @@
+//! Callers with JWTs.
+
+use std::sync::{Arc, Mutex};
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use rcgen::KeyPair;
+use serde_json::{Value, json};
+
+use super::gateway;
+use crate::harness::{Gateway, Mock, assert_mentions, eventually, initialize, outcome, read};
+
+struct Key(&'static str, KeyPair);
+
+impl Key {
+    fn new(id: &'static str) -> Self {
+        Self(id, KeyPair::generate().unwrap())
+    }
+
+    fn jwks(&self) -> Value {
+        let (x, y) = self.1.public_key_raw()[1..].split_at(32);
+        let [x, y] = [x, y].map(|part| URL_SAFE_NO_PAD.encode(part));
+        json!({"keys": [{"kty": "EC", "crv": "P-256", "alg": "ES256", "use": "sig", "kid": self.0, "x": x, "y": y}]})
+    }
+
+    fn sign(&self, claims: &Value) -> String {
+        sign(self.0, Algorithm::ES256, &EncodingKey::from_ec_der(&self.1.serialize_der()), claims)
+    }
+}
+
+fn sign(id: &str, algorithm: Algorithm, key: &EncodingKey, claims: &Value) -> String {
+    let mut header = Header::new(algorithm);
+    header.kid = Some(id.to_owned());
+    jsonwebtoken::encode(&header, claims, key).unwrap()
+}
+
+/// A gateway, and the issuer that it trusts.
+struct Realm {
+    gateway: Gateway,
+    issuer: String,
+    key: Key,
+    published: Arc<Mutex<Value>>,
+}
+
+impl Realm {
+    fn new(rules: &str) -> Self {
+        let key = Key::new("first");
+        let published = Arc::new(Mutex::new(key.jwks()));
+        let jwks = Arc::clone(&published);
+        let issuer = Mock::new(move |http| http.json(&jwks.lock().unwrap())).url("");
+        let auth =
+            format!("auth: {{jwt: {{issuer: '{issuer}', audience: callgate, jwks: '{issuer}/jwks'}}}}");
+        Self { gateway: gateway(&format!("{auth}\n{rules}"), &[]).0, issuer, key, published }
+    }
+
+    fn claims(&self) -> Value {
+        json!({"iss": self.issuer, "aud": "callgate", "sub": "ann", "exp": 4_000_000_000_u64})
+    }
+
+    fn status(&self, token: &str) -> u16 {
+        self.gateway.client.bearing(token).post(&initialize()).status
+    }
+}
+
+#[test]
+fn rules_see_a_tokens_groups_and_claims() {
+    let realm = Realm::new(
+        "tools: {read: {rules: [{name: red, except: ['group:admin'], conditions: [{path: caller.claims.team, op: eq, value: red}]}]}}",
+    );
+    for (team, group, expected) in
+        [("red", "staff", "allowed"), ("blue", "staff", "denied"), ("blue", "admin", "allowed")]
+    {
+        let mut claims = realm.claims();
+        claims["team"] = json!(team);
+        claims["groups"] = json!([group]);
+        let client = realm.gateway.client.bearing(&realm.key.sign(&claims));
+        assert_eq!(outcome(&client.session().ask(&read())), expected);
+    }
+}
+
+#[test]
+fn a_wrong_or_missing_claim_is_refused() {
+    let realm = Realm::new("");
+    assert_eq!(realm.status(&realm.key.sign(&realm.claims())), 200);
+    for (name, wrong) in
+        [("iss", json!("other")), ("aud", json!("other")), ("exp", json!(1)), ("sub", json!({}))]
+    {
+        let mut claims = realm.claims();
+        claims[name] = wrong;
+        assert_eq!(realm.status(&realm.key.sign(&claims)), 401, "a wrong {name}");
+        claims.as_object_mut().unwrap().remove(name);
+        assert_eq!(realm.status(&realm.key.sign(&claims)), 401, "no {name}");
+    }
+}
+
+#[test]
+fn a_wrong_key_or_algorithm_is_refused() {
+    let realm = Realm::new("");
+    let claims = realm.claims();
+    let public = EncodingKey::from_secret(realm.key.1.public_key_raw()).unwrap();
+    let parts = [json!({"alg": "none", "kid": "first"}), claims.clone()];
+    let unsigned = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".") + ".";
+    for token in
+        [Key::new("first").sign(&claims), sign("first", Algorithm::HS256, &public, &claims), unsigned]
+    {
+        assert_eq!(realm.status(&token), 401, "{token}");
+    }
+}
+
+#[test]
+fn the_keys_can_rotate() {
+    let realm = Realm::new("");
+    assert_eq!(realm.status(&realm.key.sign(&realm.claims())), 200);
+    let next = Key::new("second");
+    *realm.published.lock().unwrap() = next.jwks();
+    let token = next.sign(&realm.claims());
+    eventually("the new key to be accepted", || realm.status(&token) == 200);
+    assert_eq!(realm.status(&realm.key.sign(&realm.claims())), 401);
+}
+
+#[test]
+fn the_challenge_leads_to_metadata_that_names_the_issuer() {
+    const PATH: &str = "/.well-known/oauth-protected-resource";
+    let Realm { gateway, issuer, .. } = &Realm::new("");
+    let refusal = gateway.client.post(&initialize());
+    let link = format!("resource_metadata=\"{}{PATH}", gateway.origin);
+    assert_mentions(refusal.head.get("WWW-Authenticate").unwrap(), &[&link]);
+    let metadata = gateway.client.at(&format!("{PATH}/mcp")).get().message();
+    assert_eq!(metadata["resource"], format!("{}/mcp", gateway.origin));
+    assert_eq!(metadata["authorization_servers"], json!([issuer]));
+    assert_eq!(super::gateway("", &[]).0.client.at(PATH).get().status, 404);
+}

@@ -4,9 +4,11 @@
 //! so the two cannot disagree about it.
 
 mod frame;
+pub mod headers;
 mod json;
 
 mod message;
+mod sse;
 mod text;
 
 pub use frame::{Frame, FrameBuffer};
@@ -15,4 +17,5 @@ pub use message::{
     Bounds, ClientMessage, Envelope, Incoming, Message, Passthrough, Refusal, Role, ToolCall, code, key,
     method,
 };
+pub use sse::{SseEvent, SseParser};
 pub use text::{TextError, decode_text, printable, shorten};

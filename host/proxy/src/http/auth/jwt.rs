@@ -1,0 +1,156 @@
+//! Turns a JWT into a caller.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use callgate_mcp::{Json, Kind};
+use callgate_policy::{Caller, Jwt};
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::{AlgorithmFamily, Header, Validation, get_current_timestamp};
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+
+use super::Rejected;
+use super::jwks::{KeyCache, Timing};
+use super::keys::KeySet;
+
+/// How far the issuer's clock may be from this one.
+const LEEWAY_SECONDS: u64 = 10;
+const MAX_REMEMBERED: usize = 1024;
+const MAX_ID_BYTES: usize = 512;
+
+/// Checks tokens under one set of settings.
+pub(super) struct Verifier {
+    pub(super) settings: Arc<Jwt>,
+    keys: KeyCache,
+    /// By the token's hash. A signature costs more than all the rest of a call.
+    remembered: Mutex<HashMap<[u8; 32], Verified>>,
+}
+
+struct Verified {
+    caller: Arc<Caller>,
+    expires: u64,
+    /// A later set may have lost the key, so the token is checked again under it.
+    keys: Weak<KeySet>,
+}
+
+impl Verifier {
+    pub(super) fn new(settings: Jwt) -> Self {
+        Self {
+            settings: Arc::new(settings),
+            keys: KeyCache::new(Timing::DEFAULT),
+            remembered: Mutex::default(),
+        }
+    }
+
+    /// The caller that a token names. `fetch` gets the JWKS, and is called only if that is needed.
+    pub(super) async fn verify<F: Future<Output = Result<Vec<u8>, String>>>(
+        &self,
+        token: &str,
+        fetch: impl FnOnce() -> F,
+    ) -> Result<Arc<Caller>, Rejected> {
+        let hash: [u8; 32] = Sha256::digest(token).into();
+        if let Some(caller) = self.recall(&hash) {
+            return Ok(caller);
+        }
+        let header = read_header(token).map_err(Rejected::unauthorized)?;
+        let keys = self.keys.get(header.kid.as_deref(), fetch).await?;
+        let claims = self.claims(token, &header, &keys).map_err(Rejected::unauthorized)?;
+        let expires = claims.get("exp").and_then(|exp| exp.as_u64()).unwrap_or(0);
+        let caller = Arc::new(self.caller(claims).map_err(Rejected::unauthorized)?);
+        self.remember(hash, Verified { caller: Arc::clone(&caller), expires, keys: Arc::downgrade(&keys) });
+        Ok(caller)
+    }
+
+    fn recall(&self, hash: &[u8; 32]) -> Option<Arc<Caller>> {
+        let keys = self.keys.fresh()?;
+        let remembered = self.remembered.lock();
+        let verified = remembered.get(hash)?;
+        let holds =
+            get_current_timestamp() < verified.expires && verified.keys.ptr_eq(&Arc::downgrade(&keys));
+        holds.then(|| Arc::clone(&verified.caller))
+    }
+
+    fn remember(&self, hash: [u8; 32], verified: Verified) {
+        let mut remembered = self.remembered.lock();
+        if remembered.len() >= MAX_REMEMBERED {
+            remembered.clear();
+        }
+        remembered.insert(hash, verified);
+    }
+
+    fn claims(&self, token: &str, header: &Header, keys: &KeySet) -> Result<Json, String> {
+        let mut validation = Validation::new(header.alg);
+        validation.set_issuer(&[&self.settings.issuer]);
+        validation.set_audience(&[&self.settings.audience]);
+        validation.set_required_spec_claims(&["iss", "aud", "exp"]);
+        validation.validate_nbf = true;
+        validation.leeway = LEEWAY_SECONDS;
+        let mut cause = "the issuer has no key with the token's key id and algorithm".to_owned();
+        for key in keys.matching(header) {
+            match jsonwebtoken::decode::<Json>(token, key, &validation) {
+                Ok(data) => return Ok(data.claims),
+                Err(error) if matches!(error.kind(), ErrorKind::InvalidSignature) => {
+                    cause = explain(error.kind())
+                }
+                Err(error) => return Err(explain(error.kind())),
+            }
+        }
+        Err(cause)
+    }
+
+    fn caller(&self, claims: Json) -> Result<Caller, String> {
+        let Jwt { id_claim, groups_claim, .. } = &*self.settings;
+        let id = claim(&claims, id_claim)
+            .and_then(|id| text(&id).or_else(|| Some(id.as_u64()?.to_string())))
+            .filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()))
+            .ok_or_else(|| format!("the token's `{id_claim}` claim is no id of 1 to {MAX_ID_BYTES} bytes"))?;
+        // Groups that cannot be read are not taken for none: a rule may deny by group.
+        let groups: Option<Vec<String>> = match claim(&claims, groups_claim)
+            .filter(|groups| !groups.is_null())
+        {
+            None => Some(Vec::new()),
+            Some(list) if list.kind() == Kind::Array => list.elements().map(|group| text(&group)).collect(),
+            Some(one) => text(&one).map(|group| vec![group]),
+        };
+        let groups =
+            groups.ok_or_else(|| format!("the token's `{groups_claim}` claim is no list of strings"))?;
+        Ok(Caller { id, groups, claims })
+    }
+}
+
+fn read_header(token: &str) -> Result<Header, &'static str> {
+    let header = jsonwebtoken::decode_header(token)
+        .map_err(|_| "the token is not known, and is no JWT with a supported algorithm")?;
+    if header.alg.family() == AlgorithmFamily::Hmac {
+        return Err("the token's algorithm uses a shared secret, and only public keys are accepted");
+    }
+    if header.crit.is_some() {
+        return Err("the token's `crit` header asks for an extension that is not supported");
+    }
+    Ok(header)
+}
+
+/// The claim of exactly this name, which is often a URL, or else the one at this dotted path.
+fn claim(claims: &Json, name: &str) -> Option<Json> {
+    claims.get(name).or_else(|| name.split('.').try_fold(claims.clone(), |value, key| value.get(key)))
+}
+
+fn text(value: &Json) -> Option<String> {
+    value.as_str().map(String::from)
+}
+
+/// The library's own words can quote the token.
+fn explain(error: &ErrorKind) -> String {
+    match error {
+        ErrorKind::InvalidSignature => "the token's signature is wrong".into(),
+        ErrorKind::ExpiredSignature => "the token has expired".into(),
+        ErrorKind::ImmatureSignature => "the token is not valid yet".into(),
+        ErrorKind::InvalidIssuer => "the token is from another issuer".into(),
+        ErrorKind::InvalidAudience => "the token is for another audience".into(),
+        ErrorKind::MissingRequiredClaim(name) | ErrorKind::InvalidClaimFormat(name) => {
+            format!("the token has no valid `{name}` claim")
+        }
+        _ => "the token is malformed, or its key is".into(),
+    }
+}

@@ -76,7 +76,7 @@ fn a_lost_call_is_refunded_only_if_it_was_never_sent() {
     // The input is closed before the puppet starts, and so before the call is made.
     let deaf = Session::start(&site, site.proxy(&[]).args(["sh", "-c", r#"exec "$@" </dev/null"#, "sh"]));
     deaf.client.send(call(1, "read", json!({})));
-    assert_mentions(&deaf.client.recv().to_string(), &["was not sent"]);
+    assert_mentions(&deaf.client.recv().to_string(), &["did not run"]);
     check().exited(0);
 
     let dying = site.scripted();

@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 use crate::commands::{check, log, serve};
+use crate::logging::Format;
 use crate::state::StateArgs;
 
 /// A policy proxy for MCP: no tool call reaches the server without passing your rules, limits and
@@ -16,12 +17,12 @@ use crate::state::StateArgs;
     version,
     subcommand_negates_reqs = true,
     arg_required_else_help = true,
-    override_usage = "callgate -c <FILE> [OPTIONS] -- <SERVER>...\n       callgate <COMMAND>",
+    override_usage = "callgate -c <FILE> [OPTIONS] [--upstream <URL> | -- <SERVER>...]\n       callgate <COMMAND>",
     after_help = "New here? Try `callgate demo`."
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]
-    pub(crate) command: Option<Command>,
+    pub(crate) subcommand: Option<Command>,
 
     #[command(flatten)]
     pub(crate) serve: serve::ServeArgs,
@@ -29,6 +30,10 @@ pub(crate) struct Cli {
     /// How much to log on standard error: off, error, warn, info, debug or trace [default: info]
     #[arg(long, global = true, value_name = "LEVEL", help_heading = "Logging")]
     pub(crate) log_level: Option<LevelFilter>,
+
+    /// How log lines are written
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text", help_heading = "Logging")]
+    pub(crate) log_format: Format,
 
     #[command(flatten)]
     pub(crate) state: StateArgs,

@@ -14,6 +14,12 @@ use tracing::level_filters::LevelFilter;
 const BACKLOG: usize = 2048;
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
 enum Item {
     Line(Vec<u8>),
     Flush(SyncSender<()>),
@@ -23,25 +29,30 @@ enum Item {
 pub(crate) struct Log {
     queue: SyncSender<Item>,
     dropped: Arc<AtomicUsize>,
+    format: Format,
 }
 
-pub(crate) fn start(level: LevelFilter) -> Log {
+pub(crate) fn start(level: LevelFilter, format: Format) -> Log {
     let (queue, items) = sync_channel(BACKLOG);
-    let log = Log { queue, dropped: Arc::default() };
+    let log = Log { queue, dropped: Arc::default(), format };
     let (writer, dropped) = (log.clone(), Arc::clone(&log.dropped));
-    std::thread::spawn(move || write_out(&items, &dropped));
-    tracing_subscriber::fmt()
+    std::thread::spawn(move || write_out(&items, &dropped, format));
+    let subscriber = tracing_subscriber::fmt()
         .with_max_level(level)
         .with_target(false)
-        .with_writer(move || writer.clone())
-        .init();
+        .with_writer(move || writer.clone());
+    match format {
+        Format::Text => subscriber.init(),
+        Format::Json => subscriber.json().flatten_event(true).init(),
+    }
     log
 }
 
-fn write_out(items: &Receiver<Item>, dropped: &AtomicUsize) {
+fn write_out(items: &Receiver<Item>, dropped: &AtomicUsize, format: Format) {
     for item in items {
         if let count @ 1.. = dropped.swap(0, Ordering::Relaxed) {
-            _ = writeln!(io::stderr(), "{count} log lines were dropped, because they were not read in time");
+            let text = format!("{count} log lines were dropped, because they were not read in time");
+            _ = io::stderr().write_all(&format.line(&text));
         }
         match item {
             Item::Line(line) => _ = io::stderr().write_all(&line),
@@ -50,7 +61,21 @@ fn write_out(items: &Receiver<Item>, dropped: &AtomicUsize) {
     }
 }
 
+impl Format {
+    fn line(self, text: &str) -> Vec<u8> {
+        match self {
+            Self::Text => format!("{text}\n").into(),
+            Self::Json => format!("{}\n", serde_json::json!({"level": "INFO", "message": text})).into(),
+        }
+    }
+}
+
 impl Log {
+    /// Writes a line whatever the level.
+    pub(crate) fn announce(&self, text: &str) {
+        _ = self.queue.send(Item::Line(self.format.line(text)));
+    }
+
     /// Waits a moment for the last lines to be written.
     pub(crate) fn finish(self) {
         let (done, flushed) = sync_channel(1);

@@ -10,16 +10,19 @@ use std::process::ExitCode;
 
 use callgate_gate::LoadError;
 use clap::Parser;
+use tokio::runtime::Builder;
 use tracing::level_filters::LevelFilter;
 
 use self::args::{Cli, Command};
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let quiet = matches!(cli.command, Some(Command::Demo));
-    let log =
-        logging::start(cli.log_level.unwrap_or(if quiet { LevelFilter::WARN } else { LevelFilter::INFO }));
-    let outcome = run(cli);
+    let quiet = matches!(cli.subcommand, Some(Command::Demo));
+    let log = logging::start(
+        cli.log_level.unwrap_or(if quiet { LevelFilter::WARN } else { LevelFilter::INFO }),
+        cli.log_format,
+    );
+    let outcome = run(cli, &log);
     log.finish();
     outcome.unwrap_or_else(|error| {
         match error.downcast_ref() {
@@ -31,12 +34,14 @@ fn main() -> ExitCode {
     })
 }
 
-fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    // One thread: handing a message to another costs more than all the work that is done on it.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+fn run(cli: Cli, log: &logging::Log) -> anyhow::Result<ExitCode> {
+    // For one client, one thread: handing a message to another costs more than all the work that is done on it.
+    let mut runtime =
+        if cli.serve.listens() { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    let runtime = runtime.enable_all().build()?;
     let outcome = runtime.block_on(async {
-        match cli.command {
-            None => commands::serve::run(cli.serve, &cli.state).await,
+        match cli.subcommand {
+            None => commands::serve::run(cli.serve, &cli.state, log).await,
             Some(Command::Demo) => commands::demo::run().await,
             Some(Command::DemoServer) => commands::demo::serve().await,
             Some(Command::Validate(args)) => commands::validate::run(&args).await,

@@ -46,15 +46,14 @@ impl StateArgs {
     }
 
     /// A gate that counts, records, and follows changes to the policy.
-    pub(crate) async fn live_gate(&self, policy: &Path) -> Result<Arc<Gate>> {
-        let (folder, prefix) = (self.folder()?, self.prefix(policy)?);
-        let mut loader = Loader::new(policy);
+    pub(crate) async fn live_gate(&self, mut loader: Loader) -> Result<Arc<Gate>> {
+        let (folder, prefix) = (self.folder()?, self.prefix(loader.path())?);
         let version = loader.load().await?;
         version.warn();
         let store = SqliteStore::open(&folder, &prefix)?;
         let gate = Gate::new(version, Arc::new(store), Some(AuditLog::new(&folder, &prefix)?));
         // A pipe can be read only once.
-        if policy.is_file() {
+        if loader.path().is_file() {
             gate.keep_current(loader)?;
         }
         Ok(gate)

@@ -9,12 +9,15 @@ use callgate_audit::{AuditLog, Decision, Event, Request, WriteError};
 use callgate_mcp::{Lookup, Message, method};
 use callgate_policy::Caller;
 use callgate_store::Store;
+use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
 use crate::denial::{Code, Denial};
 use crate::load::Version;
 use crate::reload::Trigger;
 use crate::tickets::Tickets;
+
+const OF_CALLER: &str = "caller-";
 
 /// Decides calls. It knows nothing of transports.
 pub struct Gate {
@@ -23,7 +26,7 @@ pub struct Gate {
     audit: Option<AuditLog>,
     pub(crate) tickets: Tickets,
     pub(crate) reloader: OnceLock<Trigger>,
-    list_changes: watch::Sender<()>,
+    reloads: watch::Sender<()>,
 }
 
 /// Where a call comes from.
@@ -33,6 +36,8 @@ pub struct Origin<'a> {
     pub caller: &'a Caller,
     /// In which session.
     pub session: &'a SessionLabel,
+    /// The alias of the server that it is for, if the policy has `servers`.
+    pub server: Option<&'a str>,
 }
 
 /// Names a session to limits, plugins and the log. It is no secret, and never the session's id.
@@ -44,6 +49,16 @@ impl SessionLabel {
     pub fn unique() -> Self {
         Self(unique_id())
     }
+
+    /// The label for all of a caller's requests that have no session. It is the same in every process.
+    pub fn of_caller(id: &str) -> Self {
+        Self(format!("{OF_CALLER}{:.32}", hex::encode(Sha256::digest(id))))
+    }
+}
+
+/// What the policy calls a server's tool.
+pub fn policy_name(server: Option<&str>, tool: &str) -> String {
+    server.map_or_else(|| tool.into(), |alias| format!("{alias}__{tool}"))
 }
 
 impl Gate {
@@ -55,7 +70,7 @@ impl Gate {
             audit,
             tickets: Tickets::default(),
             reloader: OnceLock::new(),
-            list_changes: watch::Sender::new(()),
+            reloads: watch::Sender::new(()),
         })
     }
 
@@ -64,20 +79,18 @@ impl Gate {
         self.version.load_full()
     }
 
-    /// Tells of each later reload that changes which tools are listed.
-    pub fn list_changes(&self) -> watch::Receiver<()> {
-        self.list_changes.subscribe()
+    /// Tells of each later reload.
+    pub fn reloads(&self) -> watch::Receiver<()> {
+        self.reloads.subscribe()
     }
 
     pub(crate) fn publish(&self, version: Version) {
-        let version = Arc::new(version);
-        if !self.version.swap(Arc::clone(&version)).policy().hides_same_as(version.policy()) {
-            self.list_changes.send_replace(());
-        }
+        self.version.store(Arc::new(version));
+        self.reloads.send_replace(());
     }
 
     /// Applies `resources` and `prompts` to a message that is no tool call.
-    pub fn check_method(&self, message: &Message) -> Result<(), Denial> {
+    pub fn check_method(&self, message: &Message, server: Option<&str>) -> Result<(), Denial> {
         let version = self.version.load();
         // A completion counts as one for resources unless it is plainly for a prompt, and the other way round.
         let may_be_for = |family: &str, other: &str| match message.method() {
@@ -87,8 +100,10 @@ impl Gate {
             name => name.starts_with(family),
         };
         let rule = match version.policy() {
-            policy if !policy.allows_resources() && may_be_for("resources/", "ref/prompt") => "resources",
-            policy if !policy.allows_prompts() && may_be_for("prompts/", "ref/resource") => "prompts",
+            policy if !policy.allows_resources(server) && may_be_for("resources/", "ref/prompt") => {
+                "resources"
+            }
+            policy if !policy.allows_prompts(server) && may_be_for("prompts/", "ref/resource") => "prompts",
             _ => return Ok(()),
         };
         let reason = format!("the policy does not allow {rule}");
@@ -106,9 +121,11 @@ impl Gate {
         written.inspect_err(|error| tracing::error!("{error}"))
     }
 
-    /// Drops the counters of a session that has ended. Those that it misses expire by themselves.
+    /// Drops the counters of a session that has ended. A caller's stay, and expire by themselves.
     pub async fn forget_session(&self, session: &SessionLabel) {
-        if let Err(error) = self.store.forget(&crate::limits::session_prefix(session)).await {
+        if !session.0.starts_with(OF_CALLER)
+            && let Err(error) = self.store.forget(&crate::limits::session_prefix(session)).await
+        {
             tracing::debug!("a session's counters stay until they expire: {error}");
         }
     }

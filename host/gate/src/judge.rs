@@ -7,7 +7,7 @@ use callgate_mcp::{Json, ToolCall, printable};
 use callgate_policy::{AuditArguments, Charge, Outcome, Step, Trace};
 
 use crate::denial::Denial;
-use crate::gate::{Gate, Origin, now_ms, unique_id};
+use crate::gate::{Gate, Origin, now_ms, policy_name, unique_id};
 use crate::load::Version;
 
 /// A call to which no rule or plugin objects. It has taken nothing yet, so it may simply be dropped.
@@ -27,6 +27,8 @@ pub(crate) struct Case<'a> {
     pub(crate) gate: &'a Arc<Gate>,
     pub(crate) version: Arc<Version>,
     pub(crate) call: ToolCall,
+    /// The policy's name for the tool.
+    pub(crate) tool: String,
     pub(crate) origin: Origin<'a>,
     pub(crate) id: String,
     pub(crate) time_ms: u64,
@@ -69,6 +71,7 @@ impl<'a> Case<'a> {
         Self {
             gate,
             version: gate.version(),
+            tool: policy_name(origin.server, call.name()),
             call,
             origin,
             id: unique_id(),
@@ -82,7 +85,7 @@ impl<'a> Case<'a> {
 
     async fn weigh(&mut self) -> Result<(), Denial> {
         let version = Arc::clone(&self.version);
-        let (policy, tool, caller) = (version.policy(), self.call.name(), self.origin.caller);
+        let (policy, tool, caller) = (version.policy(), self.tool.as_str(), self.origin.caller);
         stop_if_denied(policy.admit(tool, caller, &mut self.trace))?;
 
         let call = callgate_policy::Call {
@@ -101,7 +104,7 @@ impl<'a> Case<'a> {
 
     /// Records a denial. It stands even if that fails.
     pub(crate) fn deny(&self, denial: Denial) -> Denial {
-        tracing::info!("denied {}: {}", printable(self.call.name()), printable(&denial.reason));
+        tracing::info!("denied {}: {}", printable(&self.tool), printable(&denial.reason));
         _ = self.record(Some(&denial));
         denial
     }
@@ -118,9 +121,9 @@ impl<'a> Case<'a> {
         let meta: Vec<_> = self.meta.iter().map(|(plugin, meta)| (plugin.as_str(), meta)).collect();
         self.gate.record(Event::Call(&callgate_audit::Call {
             call_id: &self.id,
-            tool: self.call.name(),
+            tool: &self.tool,
             decision: if denial.is_some() { Decision::Deny } else { Decision::Allow },
-            server: None,
+            server: self.origin.server,
             code: denial.map(|denial| denial.code.as_str()),
             rule: denial.and_then(|denial| denial.rule.as_deref()),
             plugin: denial.and_then(|denial| denial.plugin.as_deref()),

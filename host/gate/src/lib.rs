@@ -17,7 +17,7 @@ mod verdict;
 
 pub use callgate_policy::Caller;
 pub use denial::{Code, Denial};
-pub use gate::{Gate, Origin, SessionLabel};
+pub use gate::{Gate, Origin, SessionLabel, policy_name};
 pub use judge::{Explanation, Judged};
 pub use load::{LoadError, Loader, Version};
 pub use permit::{Forwarded, Permit};

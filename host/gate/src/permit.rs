@@ -28,7 +28,7 @@ impl Judged<'_> {
     /// Takes the call's limits and records the decision. Do not cancel this.
     pub async fn commit(self) -> Result<Permit, Denial> {
         let mut case = self.0;
-        let holder = Holder::of(&case.call, case.origin.caller);
+        let holder = Holder::of(&case);
         let (call, paid) = case.gate.tickets.redeem(case.call, &holder);
         case.call = call;
         let receipt = if paid { Ok(Receipt::default()) } else { case.take_limits().await };

@@ -22,7 +22,7 @@ impl Case<'_> {
     pub(crate) async fn ask_plugins(&mut self, plugins: &[Loaded]) -> Result<(), Denial> {
         let mut input = None;
         for loaded in plugins {
-            if !loaded.spec.applies_to(self.call.name(), self.origin.caller) {
+            if !loaded.spec.applies_to(&self.tool, self.origin.caller) {
                 self.trace.record(&loaded.name, Effect::Skip, || "the plugin is not for this call".into());
                 continue;
             }
@@ -44,16 +44,16 @@ impl Case<'_> {
     }
 
     fn plugin_input(&self) -> Json {
-        let (caller, tool) = (self.origin.caller, Json::string(self.call.name()));
+        let caller = self.origin.caller;
         let groups = Json::array(caller.groups.iter().map(|group| Json::string(group)));
         let caller =
             [("id", Json::string(&caller.id)), ("groups", groups), ("claims", caller.claims.clone())];
         let null = Json::null();
         Json::object([
             ("call_id", Json::string(&self.id)),
-            ("tool", tool.clone()),
-            ("server", null.clone()),
-            ("server_tool", tool),
+            ("tool", Json::string(&self.tool)),
+            ("server", self.origin.server.map_or_else(Json::null, Json::string)),
+            ("server_tool", Json::string(self.call.name())),
             ("arguments", self.call.arguments().clone()),
             ("category", null.clone()),
             ("session", Json::string(&self.origin.session.0)),

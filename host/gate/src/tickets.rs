@@ -7,9 +7,10 @@ use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use callgate_mcp::{Json, Message, ToolCall};
-use callgate_policy::Caller;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
+
+use crate::judge::Case;
 
 const PREFIX: &str = "callgate-ticket.";
 const LIFETIME: Duration = Duration::from_secs(3600);
@@ -35,8 +36,12 @@ pub(crate) struct Holder {
 }
 
 impl Holder {
-    pub(crate) fn of(call: &ToolCall, caller: &Caller) -> Self {
-        Self { caller: caller.id.clone(), tool: call.name().into(), arguments: call.arguments().clone() }
+    pub(crate) fn of(case: &Case<'_>) -> Self {
+        Self {
+            caller: case.origin.caller.id.clone(),
+            tool: case.tool.clone(),
+            arguments: case.call.arguments().clone(),
+        }
     }
 
     fn binding(&self, state: Option<&Json>) -> Binding {

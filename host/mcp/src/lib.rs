@@ -15,7 +15,7 @@ pub use frame::{Frame, FrameBuffer};
 pub use json::{Json, JsonError, Kind, Lookup, Number, Strictness, fold_key};
 pub use message::{
     Bounds, ClientMessage, Envelope, Incoming, Message, Passthrough, Refusal, Role, ToolCall, code, key,
-    method,
+    method, revision,
 };
 pub use sse::{SseEvent, SseParser};
 pub use text::{TextError, decode_text, printable, shorten};

@@ -4,26 +4,63 @@ use std::io;
 use std::sync::Arc;
 
 use callgate_gate::Gate;
+use callgate_mcp::{ClientMessage, Incoming, Refusal, Role, code};
 #[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
-/// Ready once the user or a supervisor asks the proxy to stop. It listens from the moment of the call.
-#[cfg(unix)]
-pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
+/// The two stages of stopping.
+#[derive(Clone)]
+pub(crate) struct Stop {
+    /// Take no more requests, and let the open ones finish.
+    pub(crate) soon: CancellationToken,
+    /// Wait for nothing. This implies `soon`.
+    pub(crate) now: CancellationToken,
 }
 
-/// Ready once the user asks the proxy to stop.
-#[cfg(windows)]
-pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { _ = interrupt.recv().await })
+impl Default for Stop {
+    fn default() -> Self {
+        let now = CancellationToken::new();
+        Self { soon: now.child_token(), now }
+    }
+}
+
+impl Stop {
+    /// SIGTERM or an interrupt starts the first stage, and another the second.
+    pub(crate) fn on_signals() -> io::Result<Self> {
+        #[cfg(unix)]
+        let (mut first, mut other) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        #[cfg(windows)]
+        let (mut first, mut other) =
+            (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_break()?);
+        let stop = Self::default();
+        let stages = [stop.soon.clone(), stop.now.clone()];
+        tokio::spawn(async move {
+            for stage in stages {
+                tokio::select! {
+                    _ = first.recv() => stage.cancel(),
+                    _ = other.recv() => stage.cancel(),
+                }
+            }
+        });
+        Ok(stop)
+    }
+}
+
+/// While the proxy drains, requests are refused. Answers and cancellations are still needed by the open ones.
+pub(crate) fn without_requests(incoming: Incoming<ClientMessage>) -> Incoming<ClientMessage> {
+    let refuse = |message: Result<ClientMessage, Refusal>| match message {
+        Ok(request) if request.message().role() == Role::Request => Err(Refusal::new(
+            request.message().id().cloned(),
+            code::INTERNAL_ERROR,
+            "it is shutting down".into(),
+        )),
+        other => other,
+    };
+    match incoming {
+        Incoming::One(message) => Incoming::One(refuse(message)),
+        Incoming::Batch(members) => Incoming::Batch(members.into_iter().map(refuse).collect()),
+    }
 }
 
 /// Makes SIGHUP reload the policy, where there is such a signal.

@@ -3,69 +3,69 @@
 //! A client may reuse an id, even while it is open, so the server sees ids that never repeat. An answer can
 //! then never be taken for that of another request, and slip past a filter or earn a refund.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use callgate_mcp::{Json, Message, Refusal, Role, code, key, method};
+use callgate_mcp::{Bounds, Frame, Incoming, Json, Message, Refusal, Role, code, key, method, printable};
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::event::{Delivery, Event, Inbox, Lost, Turn};
 
 /// A client's own id is kept while ids rise and stay below this, which every server can hold.
 const MAX_KEPT_ID: u64 = 1 << 30;
 /// How many of a server's own requests may wait for the client.
 const MAX_ASKED: usize = 1024;
+const MAX_TOKEN_BYTES: usize = 1024;
 const PROGRESS_TOKEN: [&str; 2] = ["_meta", key::PROGRESS_TOKEN];
 const SUBSCRIPTION_ID: [&str; 2] = ["_meta", key::SUBSCRIPTION_ID];
 
-/// What becomes of a request.
-#[derive(Debug)]
-pub enum Event {
-    /// A notification or a request from the server that belongs to it.
-    Related(Message),
-    /// Its answer, under the client's id.
-    Answer(Message),
-    /// There will be no answer.
-    Lost(Lost),
-    /// The server closed this subscription, with this notification.
-    Closed(Message),
-}
-
-/// Why a request has no answer.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{cause}")]
-pub struct Lost {
-    /// What happened, for the client.
-    pub cause: String,
-    /// False only if the server provably never received the request.
-    pub may_have_run: bool,
-}
-
-/// Something from the server. Nothing more is read from it until this is dropped, which keeps its messages
-/// in order and passes a slow client's pace on to it.
-#[derive(Debug)]
-pub struct Delivery<T> {
-    /// What came.
-    pub item: T,
-    _turn: Option<OwnedSemaphorePermit>,
-}
+/// Each stream has one delivery outstanding at most, which bounds this queue.
+pub(crate) type Events = mpsc::UnboundedSender<Box<Delivery<Event>>>;
 
 /// One open request. Once it is dropped, whatever else comes for the request is discarded.
 pub struct Exchange {
     board: Arc<Board>,
     pub(crate) id: u64,
+    pub(crate) modern: bool,
     events: mpsc::UnboundedReceiver<Box<Delivery<Event>>>,
 }
 
 pub(crate) struct Board {
     state: Mutex<State>,
-    /// Where messages go that belong to no request. [`Turns`] bounds this queue, and the exchanges' too.
-    unrelated: mpsc::UnboundedSender<Delivery<Message>>,
+    pub(crate) inbox: Inbox,
+    pub(crate) bounds: Bounds,
+    /// Cancelled once nothing more can come from the server.
+    pub(crate) ended: CancellationToken,
+    /// Rises whenever the server's tools may have changed.
+    pub(crate) tools_epoch: AtomicU64,
+}
+
+/// Whose request it is.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Asker {
+    Client,
+    /// Only the answer is wanted. What else comes with it is unrelated.
+    Callgate,
+}
+
+/// On which stream a message came.
+#[derive(Clone, Copy)]
+pub(crate) enum Stream {
+    /// The only one, which does not say what a message belongs to.
+    Shared,
+    /// The one for this request.
+    Of(u64),
+    /// The one for what belongs to no request.
+    Standalone,
 }
 
 #[derive(Default)]
 struct State {
     next_id: u64,
-    open: HashMap<u64, Open>,
+    open: BTreeMap<u64, Open>,
     progress_tokens: HashMap<Json, u64>,
     asked: HashSet<Json>,
     closed: Option<String>,
@@ -73,58 +73,44 @@ struct State {
 
 struct Open {
     client_id: Json,
+    asker: Asker,
     /// As the client knows it, and as the server does.
     progress_token: Option<(Json, Json)>,
     is_subscription: bool,
-    events: mpsc::UnboundedSender<Box<Delivery<Event>>>,
+    /// Whether a server's log messages and requests are likely to be about a request such as this.
+    causes_talk: bool,
+    events: Events,
 }
 
-/// Lets one reader have one delivery outstanding.
-pub(crate) struct Turns(Arc<Semaphore>);
-
-impl Lost {
-    pub(crate) fn unsent(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), may_have_run: false }
-    }
-
-    pub(crate) fn unanswered(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), may_have_run: true }
-    }
-}
-
-impl<T> Delivery<T> {
-    /// The item, and an empty delivery that holds the server back in its place.
-    pub fn split(self) -> (T, Delivery<()>) {
-        (self.item, Delivery { item: (), _turn: self._turn })
-    }
-
-    /// The same delivery with another item.
-    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Delivery<U> {
-        Delivery { item: change(self.item), _turn: self._turn }
-    }
-}
-
-impl Turns {
-    pub(crate) fn new() -> Self {
-        Self(Arc::new(Semaphore::new(1)))
-    }
-
-    pub(crate) async fn next(&self) -> Option<OwnedSemaphorePermit> {
-        Arc::clone(&self.0).acquire_owned().await.ok()
-    }
+enum Route {
+    To(u64, Event),
+    Unrelated(Message),
+    Nowhere,
 }
 
 impl Board {
-    pub(crate) fn new(unrelated: mpsc::UnboundedSender<Delivery<Message>>) -> Arc<Self> {
-        Arc::new(Self { state: Mutex::default(), unrelated })
+    pub(crate) fn new(inbox: Inbox, bounds: Bounds) -> Arc<Self> {
+        let (state, ended, tools_epoch) = Default::default();
+        Arc::new(Self { state, inbox, bounds, ended, tools_epoch })
     }
 
     /// Opens an exchange, and gives the request as the server must see it.
-    pub(crate) fn open(self: &Arc<Self>, mut request: Message) -> Result<(Exchange, Message), Lost> {
+    pub(crate) fn open(
+        self: &Arc<Self>,
+        mut request: Message,
+        asker: Asker,
+    ) -> Result<(Exchange, Message), Lost> {
         let client_id = request.id().cloned().unwrap_or_else(Json::null);
-        let token =
-            request.at(&PROGRESS_TOKEN).filter(|token| token.text().len() <= 1024).map(|t| t.detached());
+        let meta = request.at(&["_meta"]);
+        let in_meta = |key| meta.as_ref().and_then(|meta| meta.get(key));
+        let token = in_meta(key::PROGRESS_TOKEN).filter(|token| token.text().len() <= MAX_TOKEN_BYTES);
+        let modern = in_meta(key::PROTOCOL_VERSION).is_some();
         let is_subscription = request.method() == method::LISTEN;
+        let causes_talk =
+            if modern { in_meta(key::LOG_LEVEL).is_some() } else { request.method() != method::PING };
+        if asker == Asker::Client && request.method() == method::LIST_TOOLS {
+            self.tools_may_have_changed();
+        }
         let (events, receiver) = mpsc::unbounded_channel();
 
         let mut state = self.state.lock();
@@ -137,43 +123,74 @@ impl Board {
             .unwrap_or(state.next_id);
         state.next_id = id + 1;
         let progress_token = token.map(|own| {
-            let taken = state.progress_tokens.contains_key(&own);
+            let (own, taken) = (own.detached(), state.progress_tokens.contains_key(&own));
             let sent = if taken { Json::string(&format!("callgate-{id}")) } else { own.clone() };
             state.progress_tokens.insert(sent.clone(), id);
             (own, sent)
         });
+        let renamed = progress_token.clone().filter(|(own, sent)| own != sent);
+        let causes_talk = causes_talk && !is_subscription && asker == Asker::Client;
         state
             .open
-            .insert(id, Open { client_id, progress_token: progress_token.clone(), is_subscription, events });
+            .insert(id, Open { client_id, asker, progress_token, is_subscription, causes_talk, events });
         drop(state);
 
-        if let Some((_, sent)) = progress_token.filter(|(own, sent)| own != sent) {
+        if let Some((_, sent)) = renamed {
             request = request.with_at(&PROGRESS_TOKEN, sent);
         }
-        Ok((Exchange { board: Arc::clone(self), id, events: receiver }, request.with_id(&id.into())))
+        Ok((Exchange { board: Arc::clone(self), id, modern, events: receiver }, request.with_id(&id.into())))
+    }
+
+    /// The messages in a frame. What is no message is logged, and kept only if someone may be waiting on it.
+    pub(crate) fn read(&self, frame: Frame) -> Vec<Result<Message, Refusal>> {
+        let start = match &frame {
+            Frame::Whole(bytes) => bytes.get(..200).unwrap_or(bytes).to_vec(),
+            Frame::Oversized(_) => Vec::new(),
+        };
+        let mut messages = Incoming::from_server(frame, self.bounds).into_messages();
+        messages.retain(|message| {
+            let Err(refusal) = message else { return true };
+            let (server, start) = (&self.inbox.server, String::from_utf8_lossy(&start));
+            tracing::warn!(
+                "{server} sent no MCP message ({}): {}",
+                printable(&refusal.cause),
+                printable(&start)
+            );
+            refusal.is_attempt && refusal.id.is_some()
+        });
+        messages
     }
 
     /// Hands a server's message on. Where the server is owed an error instead, that is returned.
-    pub(crate) async fn dispatch(&self, message: Result<Message, Refusal>, turns: &Turns) -> Option<Message> {
-        let turn = turns.next().await;
-        let mut state = self.state.lock();
+    pub(crate) fn dispatch(
+        &self,
+        message: Result<Message, Refusal>,
+        stream: Stream,
+        turn: Turn,
+    ) -> Option<Message> {
         let message = match message {
             Ok(message) => message,
             Err(refusal) if refusal.role == Role::Request => return Some(refusal.to_error()),
             Err(refusal) => {
-                let lost = Lost::unanswered(format!("the server's answer was refused: {refusal}"));
-                state.close(as_id(refusal.id.as_ref()?)?)?.send(Event::Lost(lost), turn);
+                self.fail(
+                    as_id(refusal.id.as_ref()?)?,
+                    Lost::unanswered(format!("its answer was refused: {refusal}")),
+                );
                 return None;
             }
         };
-        let unrelated = match (message.role(), message.id()) {
+        if message.method() == method::TOOLS_CHANGED || message.error_code() == Some(code::HEADER_MISMATCH) {
+            self.tools_may_have_changed();
+        }
+        let mut state = self.state.lock();
+        let route = match (message.role(), message.id()) {
             (Role::Request, Some(id)) if state.asked.len() >= MAX_ASKED => {
                 let cause = format!("more than {MAX_ASKED} requests are waiting for the client");
                 return Some(Message::error(Some(id), code::INTERNAL_ERROR, &cause));
             }
             (Role::Request, Some(id)) => {
                 state.asked.insert(id.clone());
-                message
+                state.route_by_stream(message, stream)
             }
             (_, Some(id)) => {
                 let open = state.close(as_id(id)?)?;
@@ -181,16 +198,13 @@ impl Board {
                 open.send(Event::Answer(open.restore_answer(message)), turn);
                 return None;
             }
-            (_, None) => match state.route(message) {
-                Route::To(id, event) => {
-                    state.open.get(&id)?.send(event, turn);
-                    return None;
-                }
-                Route::Unrelated(message) => message,
-                Route::Nowhere => return None,
-            },
+            (_, None) => state.route(message, stream),
         };
-        _ = self.unrelated.send(Delivery { item: unrelated, _turn: turn });
+        match route {
+            Route::To(id, event) => state.open.get(&id)?.send(event, turn),
+            Route::Unrelated(message) => self.inbox.put(message, turn),
+            Route::Nowhere => {}
+        }
         None
     }
 
@@ -199,25 +213,31 @@ impl Board {
         self.state.lock().asked.remove(id)
     }
 
+    /// The way to a request's exchange, while it waits for its answer.
+    pub(crate) fn waiting(&self, id: u64) -> Option<Events> {
+        self.state.lock().open.get(&id).map(|open| open.events.clone())
+    }
+
     pub(crate) fn fail(&self, id: u64, lost: Lost) {
         if let Some(open) = self.state.lock().close(id) {
             open.send(Event::Lost(lost), None);
         }
     }
 
-    /// Fails every open request, and every later one.
-    pub(crate) fn close(&self, cause: &str) {
+    /// Fails every open request and every later one, and stops the reading.
+    pub(crate) fn end(&self, cause: &str) {
         let mut state = self.state.lock();
         state.closed.get_or_insert_with(|| cause.into());
         state.progress_tokens.clear();
-        state.open.drain().for_each(|(_, open)| open.send(Event::Lost(Lost::unanswered(cause)), None));
+        for open in std::mem::take(&mut state.open).into_values() {
+            open.send(Event::Lost(Lost::unanswered(cause)), None);
+        }
+        self.ended.cancel();
     }
-}
 
-enum Route {
-    To(u64, Event),
-    Unrelated(Message),
-    Nowhere,
+    pub(crate) fn tools_may_have_changed(&self) {
+        self.tools_epoch.fetch_add(1, Ordering::Relaxed);
+    }
 }
 
 impl State {
@@ -229,12 +249,12 @@ impl State {
         Some(open)
     }
 
-    fn route(&mut self, message: Message) -> Route {
+    fn route(&mut self, message: Message, stream: Stream) -> Route {
         if message.method() == method::CANCELLED
             && let Some(id) = message.at(&["requestId"])
         {
             if self.asked.remove(&id) {
-                return Route::Unrelated(message);
+                return self.route_by_stream(message, stream);
             }
             return self.subscription(&id).map_or(Route::Nowhere, |(id, open)| {
                 let message =
@@ -254,7 +274,22 @@ impl State {
         {
             return Route::To(*id, Event::Related(message.with_at(&[key::PROGRESS_TOKEN], own)));
         }
-        Route::Unrelated(message)
+        self.route_by_stream(message, stream)
+    }
+
+    /// An HTTP client may have no stream open but its requests', so on a shared stream the newest is the guess.
+    fn route_by_stream(&self, message: Message, stream: Stream) -> Route {
+        let owner = match stream {
+            Stream::Of(id) => self.open.get_key_value(&id).filter(|(_, open)| open.asker == Asker::Client),
+            Stream::Shared if message.role() == Role::Request || message.method() == method::LOG => {
+                self.open.iter().rfind(|(_, open)| open.causes_talk)
+            }
+            _ => None,
+        };
+        match owner {
+            Some((id, _)) => Route::To(*id, Event::Related(message)),
+            None => Route::Unrelated(message),
+        }
     }
 
     fn subscription(&self, id: &Json) -> Option<(u64, &Open)> {
@@ -264,8 +299,8 @@ impl State {
 }
 
 impl Open {
-    fn send(&self, event: Event, turn: Option<OwnedSemaphorePermit>) {
-        _ = self.events.send(Box::new(Delivery { item: event, _turn: turn }));
+    fn send(&self, event: Event, turn: Turn) {
+        _ = self.events.send(Box::new(Delivery::new(event, turn)));
     }
 
     fn restore_answer(&self, answer: Message) -> Message {
@@ -290,8 +325,18 @@ fn as_id(id: &Json) -> Option<u64> {
 impl Exchange {
     /// Waits for the next event. Nothing is lost if this is cancelled.
     pub async fn next(&mut self) -> Delivery<Event> {
-        let ended = || Delivery { item: Event::Lost(Lost::unanswered("the request has ended")), _turn: None };
+        let ended = || Delivery::new(Event::Lost(Lost::unanswered("the request has ended")), None);
         self.events.recv().await.map_or_else(ended, |delivery| *delivery)
+    }
+
+    pub(crate) async fn answer(mut self) -> Result<Message, Lost> {
+        loop {
+            match self.next().await.item {
+                Event::Answer(answer) => return Ok(answer),
+                Event::Lost(lost) => return Err(lost),
+                Event::Related(_) | Event::Closed(_) => {}
+            }
+        }
     }
 
     /// Discards what has come and what will, so that none of it holds the server back.

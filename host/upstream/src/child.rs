@@ -2,31 +2,70 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
-use callgate_mcp::{Bounds, Message, printable};
+use callgate_mcp::{Bounds, printable};
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::ChildStderr;
-use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use crate::{Delivery, Link};
+use crate::board::Board;
+use crate::event::Inbox;
+use crate::link::{Link, Wire};
+use crate::pipes::Pipes;
 
 /// How long a server has to leave after its input closes, and then after SIGTERM.
 const AFTER_EOF: Duration = Duration::from_secs(2);
 const AFTER_TERM: Duration = Duration::from_secs(1);
 const MAX_LOG_LINE_BYTES: u64 = 8192;
+const BASICS: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL LC_CTYPE TZ TMPDIR \
+    APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE \
+    SYSTEMROOT TEMP TMP USERNAME USERPROFILE";
 
 /// How to start a server.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Default)]
 pub struct CommandLine {
     /// The program, looked up on `PATH`.
     pub program: OsString,
     /// Its arguments.
     pub args: Vec<OsString>,
+    /// Its environment.
+    pub environment: Environment,
+    /// Where it runs, if not where Callgate does.
+    pub folder: Option<PathBuf>,
+}
+
+/// Which variables a child gets.
+#[derive(Clone)]
+pub enum Environment {
+    /// Callgate's own, but for these.
+    Without(Vec<String>),
+    /// These, and the basics that any program needs.
+    Only(Vec<(String, String)>),
+}
+
+impl Default for Environment {
+    fn default() -> Self {
+        Self::Without(Vec::new())
+    }
+}
+
+impl Environment {
+    fn apply(&self, process: &mut tokio::process::Command) {
+        match self {
+            Self::Without(names) => names.iter().for_each(|name| _ = process.env_remove(name)),
+            Self::Only(own) => {
+                let basics =
+                    BASICS.split_whitespace().filter_map(|name| Some((name, std::env::var_os(name)?)));
+                process.env_clear().envs(basics).envs(own.iter().cloned());
+            }
+        }
+    }
 }
 
 /// A running server. Dropping it kills its whole process group.
@@ -38,14 +77,14 @@ pub struct Child {
 }
 
 impl Child {
-    /// Starts the server. What it sends that belongs to no request goes to `unrelated`.
-    pub fn spawn(
-        command: &CommandLine,
-        bounds: Bounds,
-        unrelated: mpsc::UnboundedSender<Delivery<Message>>,
-    ) -> io::Result<Self> {
+    /// Starts the server.
+    pub fn spawn(command: &CommandLine, bounds: Bounds, inbox: Inbox) -> io::Result<Self> {
         let mut wrapped = CommandWrap::with_new(platform::program(&command.program), |process| {
             process.args(&command.args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            command.environment.apply(process);
+            if let Some(folder) = &command.folder {
+                process.current_dir(folder);
+            }
         });
         platform::contain(&mut wrapped);
         let mut process = wrapped.spawn()?;
@@ -53,8 +92,10 @@ impl Child {
         let (Some(input), Some(output), Some(errors)) = pipes else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
-        let link = Link::over_pipes(output, input, bounds, unrelated);
-        Ok(Self { process, link, log: tokio::spawn(log_lines(errors)), stopped: false })
+        let log = tokio::spawn(log_lines(Arc::clone(&inbox.server), errors));
+        let board = Board::new(inbox, bounds);
+        let link = Link::new(Arc::clone(&board), Wire::Pipes(Pipes::open(&board, output, input)));
+        Ok(Self { process, link, log, stopped: false })
     }
 
     /// The connection to it.
@@ -74,7 +115,7 @@ impl Child {
     /// ready, the first wait is cut short. Its link goes on reading what it left in the pipe.
     pub async fn stop(&mut self, hurry: impl Future<Output = ()>) -> io::Result<ExitStatus> {
         let leave = async {
-            self.link.close_input().await;
+            self.link.close().await;
             self.process.inner_mut().wait().await
         };
         tokio::select! {
@@ -103,14 +144,14 @@ impl Drop for Child {
         if !self.stopped {
             _ = self.process.start_kill();
         }
-        self.link.end("the server has exited");
+        self.link.board.end("it has exited");
     }
 }
 
-async fn log_lines(errors: ChildStderr) {
+async fn log_lines(server: Arc<str>, errors: ChildStderr) {
     let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
     while let Ok(1..) = (&mut errors).take(MAX_LOG_LINE_BYTES).read_until(b'\n', &mut line).await {
-        tracing::info!("server: {}", printable(String::from_utf8_lossy(&line).trim_end()));
+        tracing::info!("{server}: {}", printable(String::from_utf8_lossy(&line).trim_end()));
         line.clear();
     }
 }

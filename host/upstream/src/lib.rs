@@ -1,16 +1,24 @@
 //! Internal to Callgate: talks to an MCP server.
 //!
-//! A [`Link`] carries one session's messages to one server. Each request opens an [`Exchange`], on which its
-//! notifications and its answer come back.
+//! A [`Link`] carries one session's messages to one server, over pipes or HTTP. Each request opens an
+//! [`Exchange`], on which its notifications and its answer come back. A [`Connection`] keeps a link up.
 
 mod begin;
 mod board;
 mod child;
+mod connection;
+mod event;
+mod http;
 mod lines;
 mod link;
+mod lists;
+mod pipes;
 
 pub use begin::begin;
-pub use board::{Delivery, Event, Exchange, Lost};
-pub use child::{Child, CommandLine};
+pub use board::Exchange;
+pub use child::{Child, CommandLine, Environment};
+pub use connection::{Connection, Connector, Handshake, Target};
+pub use event::{Delivery, Event, Inbox, Lost, Unrelated};
+pub use http::{Remote, Web, crypto};
 pub use lines::{LineReader, LineWriter};
-pub use link::Link;
+pub use link::{Extras, Link};

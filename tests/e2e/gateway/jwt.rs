@@ -15,7 +15,7 @@ struct Key(&'static str, KeyPair);
 
 impl Key {
     fn new(id: &'static str) -> Self {
-        Self(id, KeyPair::generate().unwrap())
+        Self(id, KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap())
     }
 
     fn jwks(&self) -> Value {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use callgate_upstream::crypto;
 use rcgen::{CertifiedKey, KeyPair};
-use rustls::crypto::ring::default_provider;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 
@@ -25,14 +25,14 @@ impl Identity {
     pub(super) fn client(&self) -> Arc<ClientConfig> {
         let mut roots = RootCertStore::empty();
         roots.add(self.0.cert.der().clone()).unwrap();
-        let builder = ClientConfig::builder_with_provider(Arc::new(default_provider()));
+        let builder = ClientConfig::builder_with_provider(Arc::new(crypto()));
         let builder = builder.with_safe_default_protocol_versions().unwrap();
         Arc::new(builder.with_root_certificates(roots).with_no_client_auth())
     }
 
     pub(super) fn server(&self) -> Arc<ServerConfig> {
         let key = PrivateKeyDer::Pkcs8(self.0.signing_key.serialize_der().into());
-        let builder = ServerConfig::builder_with_provider(Arc::new(default_provider()));
+        let builder = ServerConfig::builder_with_provider(Arc::new(crypto()));
         let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         Arc::new(builder.with_single_cert(vec![self.0.cert.der().clone()], key).unwrap())
     }

@@ -6,7 +6,7 @@ use anstyle::Style;
 use anyhow::Result;
 use callgate_gate::{Caller, Explanation, Origin, SessionLabel};
 use callgate_mcp::{Json, Kind, ToolCall};
-use callgate_policy::Effect;
+use callgate_policy::{Effect, Policy};
 use clap::Args;
 use serde_json::json;
 
@@ -38,19 +38,35 @@ pub(crate) struct CheckArgs {
 }
 
 pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> {
-    let call = match ToolCall::new(&args.tool, args.arguments) {
+    let gate = state.looking_gate(&args.policy.config).await?;
+    let call = split(gate.version().policy(), &args.tool)
+        .and_then(|(server, tool)| Ok((server, ToolCall::new(tool, args.arguments)?)));
+    let (server, call) = match call {
         Ok(call) => call,
         Err(cause) => {
             terminal::error(&cause);
             return Ok(ExitCode::from(2));
         }
     };
-    let gate = state.looking_gate(&args.policy.config).await?;
     let caller = args.caller.unwrap_or_else(Caller::anonymous);
-    let explanation = gate.explain(call, Origin { caller: &caller, session: &SessionLabel::unique() }).await;
+    let explanation = gate
+        .explain(call, Origin { caller: &caller, session: &SessionLabel::of_caller(&caller.id), server })
+        .await;
     // A reader that has left must not turn a denial into success.
     _ = if args.json { say!("{}", to_json(&explanation)) } else { show(&args.tool, &explanation) };
     Ok(if explanation.denial.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// The server's alias, and its own name for the tool.
+fn split<'a>(policy: &Policy, tool: &'a str) -> Result<(Option<&'a str>, &'a str), String> {
+    if !policy.has_servers() {
+        return Ok((None, tool));
+    }
+    let aliases: Vec<_> = policy.servers().iter().map(|spec| spec.alias.as_str()).collect();
+    let known = tool.split_once("__").filter(|(alias, _)| aliases.contains(alias));
+    let unknown =
+        || format!("this policy names a tool ALIAS__TOOL, and its aliases are: {}", aliases.join(", "));
+    known.map(|(alias, own)| (Some(alias), own)).ok_or_else(unknown)
 }
 
 fn show(tool: &str, explanation: &Explanation) -> std::io::Result<()> {

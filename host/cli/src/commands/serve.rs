@@ -1,15 +1,23 @@
 //! The proxy itself.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use callgate_gate::Loader;
 use callgate_mcp::{Bounds, Json};
-use callgate_upstream::CommandLine;
-use clap::Args;
+use callgate_policy::Policy;
+use callgate_proxy::{Endpoint, Listen, Proxy};
+use callgate_upstream::{CommandLine, Connector, Environment, Target, Web};
 use clap::builder::RangedU64ValueParser as Within;
+use clap::{Args, ValueEnum};
+use url::Url;
 
+use crate::logging::Log;
 use crate::state::StateArgs;
 
 #[derive(Args)]
@@ -18,27 +26,218 @@ pub(crate) struct ServeArgs {
     #[arg(short, long, value_name = "FILE", required = true)]
     config: Option<PathBuf>,
 
+    #[command(flatten)]
+    server: ServerArgs,
+
+    /// Serve only this one of the policy's `servers`, under its own tool names
+    #[arg(long = "server", value_name = "ALIAS", conflicts_with_all = ["command", "upstream"], help_heading = "Server")]
+    alias: Option<String>,
+
+    #[command(flatten)]
+    listen: ListenArgs,
+
+    #[command(flatten)]
+    limits: LimitArgs,
+}
+
+/// A server that the command line names.
+#[derive(Args)]
+#[command(next_help_heading = "Server")]
+pub(crate) struct ServerArgs {
+    /// The command that starts the MCP server
+    #[arg(last = true, value_name = "SERVER")]
+    command: Vec<OsString>,
+
+    /// The URL of an MCP server
+    #[arg(long, value_name = "URL", conflicts_with = "command")]
+    upstream: Option<String>,
+
+    /// A header to send to that server; repeat it for more
+    #[arg(long = "header", value_name = "'NAME: VALUE'", requires = "upstream")]
+    headers: Vec<String>,
+
+    /// Certificates in PEM to trust beside the system's
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Listening")]
+struct ListenArgs {
+    /// Serve HTTP clients on this port, at /mcp, instead of one on stdio; 0 picks a port
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+
+    /// `http` and `sse` listen, as --port does; `sse` also says that the server speaks HTTP+SSE
+    #[arg(long)]
+    transport: Option<Transport>,
+
+    /// The address to listen on
+    #[arg(long, value_name = "ADDR", default_value_t = Ipv4Addr::LOCALHOST.into(), value_parser = address)]
+    bind: IpAddr,
+
+    /// Listen beyond loopback although the policy has no `callers` and no `auth`
+    #[arg(long)]
+    allow_anonymous: bool,
+
+    /// A name by which clients may reach the proxy; repeat it for more
+    #[arg(long = "allow-host", value_name = "NAME")]
+    hosts: Vec<String>,
+
+    /// An origin whose pages may call the proxy; repeat it for more
+    #[arg(long = "allow-origin", value_name = "ORIGIN")]
+    origins: Vec<String>,
+
+    /// Where clients reach the proxy, when it is behind another
+    #[arg(long, value_name = "URL")]
+    public_url: Option<Url>,
+
+    /// Serve HTTPS with this certificate chain, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// The certificate's key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Transport {
+    Stdio,
+    Http,
+    Sse,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits")]
+struct LimitArgs {
     /// The size of the largest message, in either direction
-    #[arg(long, value_name = "N", default_value_t = Bounds::default().max_bytes, value_parser = Within::<usize>::new().range(1..))]
+    #[arg(long, value_name = "N", default_value_t = Bounds::default().max_bytes, value_parser = count())]
     max_message_bytes: usize,
 
     /// How deeply a message may be nested
-    #[arg(long, value_name = "N", default_value_t = Bounds::default().max_depth, value_parser = Within::<usize>::new().range(1..=Json::MAX_DEPTH as u64))]
+    #[arg(long, value_name = "N", default_value_t = Bounds::default().max_depth, value_parser = count().range(1..=Json::MAX_DEPTH as u64))]
     max_depth: usize,
 
-    /// The command that starts the MCP server
-    #[arg(last = true, value_name = "SERVER", required = true)]
-    server: Vec<OsString>,
+    /// How many HTTP sessions there may be
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = count())]
+    max_sessions: usize,
+
+    /// How many HTTP connections there may be
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = count())]
+    max_connections: usize,
+
+    /// How many servers may run as child processes
+    #[arg(long, value_name = "N", default_value_t = 128, value_parser = count())]
+    max_children: usize,
+
+    /// End an HTTP session after this long with no request and no open stream
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds)]
+    session_idle: Duration,
+
+    /// How long a request's headers may take, its body may stall, and a connection may be idle
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
+    header_timeout: Duration,
+
+    /// How long open requests have to finish after SIGTERM
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
+    drain: Duration,
 }
 
-pub(crate) async fn run(args: ServeArgs, state: &StateArgs) -> Result<ExitCode> {
-    let mut words = args.server.into_iter();
-    let server =
-        CommandLine { program: words.next().context("name the server after `--`")?, args: words.collect() };
-    let gate = state.live_gate(&args.config.context("name the policy with -c")?).await?;
+impl ServeArgs {
+    pub(crate) fn listens(&self) -> bool {
+        self.listen.port.is_some()
+            || self.listen.transport.is_some_and(|transport| transport != Transport::Stdio)
+    }
+
+    /// What every version of the policy must fit, for these flags to mean what they say.
+    fn demands(&self, has_own_server: bool) -> impl Fn(&Policy) -> Result<(), String> + use<> {
+        let (alias, bind) = (self.alias.clone(), self.listen.bind);
+        let needs_callers = self.listens() && !bind.is_loopback() && !self.listen.allow_anonymous;
+        move |policy| {
+            if needs_callers && !policy.requires_callers() {
+                return Err(format!(
+                    "it has no `callers` and no `auth`, so anyone who reaches {bind} could call the tools: add one, or give --allow-anonymous"
+                ));
+            }
+            match (has_own_server, policy.has_servers(), &alias) {
+                (true, true, _) => {
+                    Err("it has `servers`, so it cannot be used with `-- SERVER` or --upstream".into())
+                }
+                (false, false, _) => {
+                    Err("it has no `servers`, so name a server with `-- SERVER` or --upstream".into())
+                }
+                (.., Some(alias)) if policy.servers().iter().all(|spec| spec.alias != *alias) => {
+                    Err(format!("it has no server {alias:?}"))
+                }
+                _ => Ok(()),
+            }
+        }
+    }
+}
+
+impl ServerArgs {
+    pub(crate) fn target(&self, sse: bool) -> Result<Option<Target>> {
+        if let Some((program, args)) = self.command.split_first() {
+            return Ok(Some(Target::Command(CommandLine {
+                program: program.clone(),
+                args: args.into(),
+                ..CommandLine::default()
+            })));
+        }
+        let Some(url) = &self.upstream else { return Ok(None) };
+        let headers = self
+            .headers
+            .iter()
+            .map(|header| header.split_once(':').map(|(name, value)| (name.trim(), value.trim())));
+        let headers: Vec<_> =
+            headers.collect::<Option<_>>().context("write each --header as 'NAME: VALUE'")?;
+        callgate_proxy::remote(url, &headers, &[], sse)
+            .map(Some)
+            .map_err(|cause| anyhow!("--upstream cannot be used: {cause}"))
+    }
+
+    pub(crate) fn web(&self) -> Result<Arc<Web>> {
+        Web::new(self.ca_file.as_deref()).map_err(anyhow::Error::msg)
+    }
+}
+
+pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result<ExitCode> {
+    let policy = args.config.as_deref().context("name the policy with -c")?;
+    let mut target = args.server.target(args.listen.transport == Some(Transport::Sse))?;
+    let gate = state.live_gate(Loader::for_serving(policy, args.demands(target.is_some()))).await?;
     callgate_proxy::reload_on_hangup(&gate)?;
-    let bounds = Bounds { max_bytes: args.max_message_bytes, max_depth: args.max_depth };
-    Ok(exit_code(callgate_proxy::serve_stdio(gate, &server, bounds).await?))
+    if let Some(Target::Command(command)) = &mut target {
+        command.environment = Environment::Without(gate.version().policy().token_variables().into());
+    }
+    let (listens, ServeArgs { server, alias, listen, limits, .. }) = (args.listens(), &args);
+    let bounds = Bounds { max_bytes: limits.max_message_bytes, max_depth: limits.max_depth };
+    let proxy = Arc::new(Proxy {
+        gate,
+        connector: Connector::new(server.web()?, bounds, limits.max_children),
+        endpoint: target
+            .map(Endpoint::One)
+            .or(alias.as_deref().map(|alias| Endpoint::Alias(alias.into())))
+            .unwrap_or(Endpoint::Merged),
+        policy_folder: std::path::absolute(policy)?.parent().unwrap_or(Path::new("")).into(),
+        drain: limits.drain,
+    });
+    if !listens {
+        return Ok(callgate_proxy::serve_stdio(proxy).await?.map_or(ExitCode::SUCCESS, exit_code));
+    }
+    let listen = Listen {
+        address: SocketAddr::new(listen.bind, listen.port.unwrap_or(0)),
+        tls: listen.tls_cert.clone().zip(listen.tls_key.clone()),
+        hosts: listen.hosts.clone(),
+        origins: listen.origins.clone(),
+        public_url: listen.public_url.clone(),
+        max_sessions: limits.max_sessions,
+        max_connections: limits.max_connections,
+        session_idle: limits.session_idle,
+        header_timeout: limits.header_timeout,
+    };
+    callgate_proxy::serve_http(proxy, listen, |url| log.announce(&format!("listening on {url}"))).await?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// As a shell reports it.
@@ -47,4 +246,17 @@ fn exit_code(status: ExitStatus) -> ExitCode {
     #[cfg(unix)]
     let code = code.or_else(|| Some(128 + std::os::unix::process::ExitStatusExt::signal(&status)?));
     code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
+}
+
+fn count() -> Within<usize> {
+    Within::new().range(1..=u64::from(u32::MAX))
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.0..=1e9).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds")
+}
+
+fn address(text: &str) -> Result<IpAddr, std::net::AddrParseError> {
+    if text == "localhost" { Ok(Ipv4Addr::LOCALHOST.into()) } else { text.trim_matches(['[', ']']).parse() }
 }

@@ -60,13 +60,18 @@ struct Stamp {
 }
 
 impl Reading {
-    pub(super) fn of(path: &Path) -> Self {
+    pub(super) fn of(path: &Path, expand: bool) -> Self {
         let (mut digest, mut sources) = (Sha256::new(), vec![Source::note(path)]);
         let bytes =
             read_up_to(path, MAX_FILE_BYTES).map_err(|error| LoadError::Unreadable(path.into(), error));
         let contents = bytes.and_then(|bytes| {
             digest.update(&bytes);
-            let policy = Policy::parse(&path.to_string_lossy(), &bytes)?;
+            let (name, variables) = (path.to_string_lossy(), |name: &str| std::env::var(name).ok());
+            let policy = if expand {
+                Policy::parse_with(&name, &bytes, &variables)
+            } else {
+                Policy::parse(&name, &bytes)
+            }?;
             let plugins = find_plugins(&policy, path.parent().unwrap_or(path), &mut sources);
             for plugin in &plugins {
                 match plugin {

@@ -3,9 +3,8 @@
 mod bundled;
 mod files;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use callgate_mcp::{decode_text, printable};
@@ -13,6 +12,8 @@ use callgate_policy::{PluginSource, Policy, Problem, Problems};
 use callgate_sandbox::{Budget, Module, Plugin, Sandbox};
 
 use self::files::{Contents, Found};
+use parking_lot::Mutex;
+
 pub(crate) use self::files::{Hash, Reading, Source};
 use crate::plugins::{Loaded, show_logs};
 use crate::verdict::accepts_settings;
@@ -22,7 +23,8 @@ pub struct Version {
     policy: Policy,
     pub(crate) plugins: Vec<Loaded>,
     digest: String,
-    warned_of_names: AtomicBool,
+    /// The servers whose tools have been held against the names in the policy.
+    warned_of: Mutex<HashSet<String>>,
 }
 
 /// Why a policy does not load.
@@ -31,14 +33,21 @@ pub enum LoadError {
     /// The policy file itself cannot be read.
     #[error("cannot read the policy {0:?}: {1}")]
     Unreadable(PathBuf, std::io::Error),
+    /// It does not fit the way that the proxy was started.
+    #[error("cannot use the policy {0:?}: {1}")]
+    Unfit(PathBuf, String),
     /// It has mistakes, or its plugins do.
     #[error(transparent)]
     Invalid(#[from] Problems),
 }
 
+type Demands = Box<dyn Fn(&Policy) -> Result<(), String> + Send>;
+
 /// Loads one policy file, again and again. It compiles only the modules that it has not seen.
 pub struct Loader {
     path: PathBuf,
+    /// Set when servers will be reached.
+    demands: Option<Demands>,
     /// Started for the first plugin, so that a policy with none pays nothing for it.
     sandbox: Option<Sandbox>,
     /// Those of the last good version, and of the last attempt since.
@@ -50,10 +59,23 @@ pub struct Loader {
 }
 
 impl Loader {
-    /// A loader of the policy at `path`.
+    /// A loader for commands that reach no server. It leaves `${VAR}` as it is.
     pub fn new(path: &Path) -> Self {
         let (modules, in_force, sources, attempted) = Default::default();
-        Self { path: path.into(), sandbox: None, modules, in_force, sources, attempted }
+        Self { path: path.into(), demands: None, sandbox: None, modules, in_force, sources, attempted }
+    }
+
+    /// A loader that expands variables, and refuses each version that `demands` finds unfit.
+    pub fn for_serving(
+        path: &Path,
+        demands: impl Fn(&Policy) -> Result<(), String> + Send + 'static,
+    ) -> Self {
+        Self { demands: Some(Box::new(demands)), ..Self::new(path) }
+    }
+
+    /// The policy file.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Reads the policy, and compiles and configures its plugins. This blocks its thread while it does.
@@ -62,12 +84,15 @@ impl Loader {
     }
 
     pub(crate) fn read(&self) -> Reading {
-        Reading::of(&self.path)
+        Reading::of(&self.path, self.demands.is_some())
     }
 
     pub(crate) async fn build(&mut self, reading: Reading) -> Result<Version, LoadError> {
         (self.sources, self.attempted) = (reading.sources, reading.digest);
         let Contents { policy, plugins: found } = reading.contents?;
+        if let Some(demands) = &self.demands {
+            demands(&policy).map_err(|cause| LoadError::Unfit(self.path.clone(), cause))?;
+        }
         let hashes: Vec<Hash> = found.iter().flatten().map(|found| found.hash).collect();
         self.modules.retain(|hash, _| hashes.contains(hash) || self.in_force.contains(hash));
 
@@ -83,12 +108,7 @@ impl Loader {
         }
         self.modules.retain(|hash, _| hashes.contains(hash));
         self.in_force = hashes;
-        Ok(Version {
-            policy,
-            plugins,
-            digest: hex::encode(reading.digest),
-            warned_of_names: AtomicBool::new(false),
-        })
+        Ok(Version { policy, plugins, digest: hex::encode(reading.digest), warned_of: Mutex::default() })
     }
 
     async fn start(&mut self, found: Found) -> Result<Loaded, Problem> {
@@ -170,9 +190,9 @@ impl Version {
     }
 
     /// Logs the names in the policy that match none of a server's tools, once for each version.
-    pub fn warn_of_unmatched_names(&self, offered: &[String]) {
-        if !self.warned_of_names.swap(true, Ordering::Relaxed) {
-            let unmatched = self.policy.unmatched_names(offered.iter().map(String::as_str));
+    pub fn warn_of_unmatched_names(&self, server: Option<&str>, offered: &[String]) {
+        if self.warned_of.lock().insert(server.unwrap_or_default().into()) {
+            let unmatched = self.policy.unmatched_names(server, offered.iter().map(String::as_str));
             unmatched.lines().iter().for_each(|line| tracing::warn!("{line}"));
         }
     }

@@ -132,6 +132,11 @@ impl ToolCall {
         &self.message
     }
 
+    /// The same call under the name that its server knows.
+    pub fn with_name(self, name: &str) -> Result<Self, String> {
+        Self::from_message(self.message.with_at(&["name"], name))
+    }
+
     /// The same call with another `requestState`, or none.
     pub fn with_request_state(self, state: Option<Json>) -> Self {
         let params = self.message.body.clone().unwrap_or_else(Json::empty_object);
@@ -150,10 +155,5 @@ impl Passthrough {
     /// The message, to send.
     pub fn into_message(self) -> Message {
         self.0
-    }
-
-    /// The same message with a value set inside its body.
-    pub fn with_at(self, path: &[&str], value: Json) -> Self {
-        Self(self.0.with_at(path, value))
     }
 }

@@ -8,7 +8,7 @@ mod tests;
 
 pub use client::{ClientMessage, Passthrough, ToolCall};
 pub use envelope::Envelope;
-pub use names::{code, key, method};
+pub use names::{code, key, method, revision};
 
 use crate::{Frame, Json, JsonError, Kind, Strictness};
 

@@ -1,6 +1,15 @@
 //! The protocol's fixed names.
 #![expect(missing_docs, reason = "the names are the specification's own")]
 
+/// The revisions that Callgate knows.
+pub mod revision {
+    /// Those with a handshake, oldest first.
+    pub const LEGACY: [&str; 4] = ["2024-11-05", WITH_BATCHES, "2025-06-18", LAST_LEGACY];
+    pub const WITH_BATCHES: &str = "2025-03-26";
+    pub const LAST_LEGACY: &str = "2025-11-25";
+    pub const MODERN: &str = "2026-07-28";
+}
+
 /// JSON-RPC error codes.
 pub mod code {
     pub const PARSE_ERROR: i64 = -32700;
@@ -8,6 +17,10 @@ pub mod code {
     pub const METHOD_NOT_FOUND: i64 = -32601;
     pub const INVALID_PARAMS: i64 = -32602;
     pub const INTERNAL_ERROR: i64 = -32603;
+    pub const RESOURCE_NOT_FOUND: i64 = -32002;
+    pub const HEADER_MISMATCH: i64 = -32020;
+    pub const MISSING_CAPABILITY: i64 = -32021;
+    pub const UNSUPPORTED_VERSION: i64 = -32022;
     /// Callgate's own: a denial where a tool result would not be understood.
     pub const POLICY_VIOLATION: i64 = -32010;
 }
@@ -15,6 +28,11 @@ pub mod code {
 /// The methods that Callgate looks into.
 pub mod method {
     pub const INITIALIZE: &str = "initialize";
+    pub const INITIALIZED: &str = "notifications/initialized";
+    pub const PING: &str = "ping";
+    pub const LOG: &str = "notifications/message";
+    pub const PROMPTS_CHANGED: &str = "notifications/prompts/list_changed";
+    pub const RESOURCES_CHANGED: &str = "notifications/resources/list_changed";
     pub const DISCOVER: &str = "server/discover";
     pub const CALL_TOOL: &str = "tools/call";
     pub const LIST_TOOLS: &str = "tools/list";
@@ -32,6 +50,11 @@ pub mod method {
 /// Keys of `_meta`.
 pub mod key {
     pub const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+    pub const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+    pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+    pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+    pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+    pub const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
     pub const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
     pub const PROGRESS_TOKEN: &str = "progressToken";
     pub const DENIAL: &str = "callgate/denial";

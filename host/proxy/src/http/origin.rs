@@ -55,7 +55,7 @@ impl Origins {
         }
         match single(headers, &ORIGIN)? {
             Some("null") => {
-                Err("the origin `null` could be any page, so --allow-origin cannot allow it".into())
+                Err("the Origin `null` could be any page, so --allow-origin cannot allow it".into())
             }
             Some(origin) if !self.allows_origin(origin) => Err(refusal("origin", origin)),
             _ => Ok(()),

@@ -1,26 +1,74 @@
 //! A tool call's way through the session. There is no other way from a client's call to a server.
 
 use callgate_gate::{Denial, Origin, Permit};
-use callgate_mcp::ToolCall;
+use callgate_mcp::{ToolCall, code};
 
 use super::relay::Ending;
 use super::{Request, denial};
+use crate::http::header_values;
+use crate::servers::Route;
 
 impl Request {
     pub(super) async fn call(mut self, call: ToolCall) {
+        let cancelled = self.open.cancelled().clone();
+        if self.client.hangup.is_none()
+            && cancelled.run_until_cancelled(self.open.wait_in_line(call.name())).await.is_none()
+        {
+            return;
+        }
+        let (route, call) = match self.route_call(call).await {
+            Ok(routed) => routed,
+            Err((code, cause)) => {
+                self.session.gate.record_refusal(callgate_mcp::method::CALL_TOOL, &cause);
+                return self.refuse(code, &cause).await;
+            }
+        };
         let form = denial::Form::of(call.message());
-        match self.ask_gate(call).await {
-            Some(Ok(permit)) => self.forward(permit).await,
+        match self.ask_gate(&route, call).await {
+            Some(Ok(permit)) => self.forward(&route, permit).await,
             Some(Err(denied)) => self.answer(&form.answer(&self.open.id, &denied)).await,
             None => {}
         }
     }
 
+    /// Finds the call's server, and gives the call as that server names it.
+    async fn route_call(&mut self, call: ToolCall) -> Result<(Route, ToolCall), (i64, String)> {
+        let unknown = |name: &str| (code::INVALID_PARAMS, format!("Unknown tool: {name}"));
+        let (route, call) = match self.session.servers.only(self.modern) {
+            Some(route) => (route, call),
+            None => {
+                let found = Box::pin(self.find_tool(&call)).await;
+                let (route, name) = found.ok_or_else(|| unknown(call.name()))?;
+                (route, call.with_name(&name).map_err(|cause| (code::INVALID_PARAMS, cause))?)
+            }
+        };
+        if self.modern {
+            Box::pin(self.mirror_arguments(&route, &call))
+                .await
+                .map_err(|cause| (code::HEADER_MISMATCH, cause))?;
+        }
+        Ok((route, call))
+    }
+
+    /// Checks the client's `Mcp-Param-*` headers against the arguments, and makes the server's from them.
+    async fn mirror_arguments(&mut self, route: &Route, call: &ToolCall) -> Result<(), String> {
+        let extras = &mut self.client.extras;
+        let Ok(link) = route.connection.link().await else { return Ok(()) };
+        if link.is_http() || extras.client_headers.is_some() {
+            let mirrors = link.mirrors(call.name(), call.message(), extras).await;
+            if let Some(headers) = &extras.client_headers {
+                mirrors.check(call.arguments(), |name| header_values(headers, name))?;
+            }
+            extras.params = mirrors.headers(call.arguments());
+        }
+        Ok(())
+    }
+
     /// `None` if the call is cancelled before it has taken anything.
-    async fn ask_gate(&mut self, call: ToolCall) -> Option<Result<Permit, Denial>> {
-        let cancelled = self.open.cancelled().clone();
-        cancelled.run_until_cancelled(self.open.wait_in_line(call.name())).await?;
-        let origin = Origin { caller: &self.session.caller, session: &self.session.label };
+    async fn ask_gate(&self, route: &Route, call: ToolCall) -> Option<Result<Permit, Denial>> {
+        let cancelled = self.open.cancelled();
+        let origin =
+            Origin { caller: &self.client.caller, session: &self.session.label, server: route.alias() };
         match cancelled.run_until_cancelled(self.session.gate.judge(call, origin)).await? {
             Ok(_) if cancelled.is_cancelled() => None,
             Ok(judged) => Some(judged.commit().await),
@@ -28,9 +76,9 @@ impl Request {
         }
     }
 
-    async fn forward(&mut self, permit: Permit) {
+    async fn forward(&mut self, route: &Route, permit: Permit) {
         let (request, forwarded) = permit.into_request();
-        match self.relay(request).await {
+        match self.relay(route, request).await {
             Ending::Answer(answer) => {
                 let (answer, _turn) = answer.split();
                 self.answer(&forwarded.answered(answer).await).await;
@@ -39,7 +87,7 @@ impl Request {
                 if !lost.may_have_run {
                     forwarded.never_sent().await;
                 }
-                self.fail(&lost).await;
+                self.fail(route, &lost).await;
             }
             Ending::Cancelled => {}
         }

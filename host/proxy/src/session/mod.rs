@@ -1,9 +1,11 @@
-//! One client's conversation with a server.
+//! One client's conversation with its servers.
 
 mod batch;
 mod call;
 mod denial;
 mod lists;
+mod merge;
+mod news;
 mod open;
 mod relay;
 mod subscription;
@@ -14,63 +16,83 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use callgate_gate::{Caller, Gate, SessionLabel};
 use callgate_mcp::{ClientMessage, Incoming, Message, Refusal, Role, code, method, printable};
-use callgate_upstream::{Delivery, Link, begin};
-use tokio::sync::mpsc;
+use callgate_upstream::{Extras, begin};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::open::{OpenRequest, OpenRequests};
+use crate::Proxy;
 use crate::outlet::Outlet;
+use crate::servers::{Endpoint, Route, Servers, from_merged_id};
 
 pub(crate) struct Session {
     gate: Arc<Gate>,
-    link: Link,
+    pub(crate) servers: Servers,
     label: SessionLabel,
-    caller: Arc<Caller>,
     open: Arc<OpenRequests>,
     tasks: TaskTracker,
-    /// Whether the handshake agreed on 2025-03-26, the one revision with batches.
+    ended: CancellationToken,
+    /// Whether the handshake agreed on the one revision with batches.
     takes_batches: AtomicBool,
-    /// Whether the client was told, by `initialize` or by `server/discover`, that it hears of list changes.
-    promised_by_handshake: AtomicBool,
-    promised_by_discovery: AtomicBool,
+    news: news::News,
     offered: lists::Offered,
     batches: Arc<batch::Batches>,
+    directory: merge::Directory,
+}
+
+/// Who sent a message, and the way back.
+#[derive(Clone)]
+pub(crate) struct Client {
+    pub(crate) outlet: Arc<dyn Outlet>,
+    pub(crate) caller: Arc<Caller>,
+    pub(crate) extras: Extras,
+    /// Set for a request that has a connection to itself. Its end is the cancellation, and it has no place in
+    /// any order.
+    pub(crate) hangup: Option<CancellationToken>,
 }
 
 /// One request on its way through a session.
 struct Request {
     session: Arc<Session>,
-    client: Arc<dyn Outlet>,
+    client: Client,
     open: OpenRequest,
+    modern: bool,
 }
 
 impl Session {
-    pub(crate) fn new(gate: Arc<Gate>, link: Link, caller: Arc<Caller>) -> Arc<Self> {
-        Arc::new(Self {
-            gate,
-            link,
-            label: SessionLabel::unique(),
-            caller,
+    /// What belongs to no request goes to `outlet`, if there is one.
+    pub(crate) fn start(
+        proxy: &Arc<Proxy>,
+        endpoint: Endpoint,
+        label: SessionLabel,
+        outlet: Option<Arc<dyn Outlet>>,
+    ) -> Arc<Self> {
+        let (servers, unrelated) = Servers::new(Arc::clone(proxy), endpoint);
+        let session = Arc::new(Self {
+            gate: Arc::clone(&proxy.gate),
+            servers,
+            label,
             open: Arc::default(),
-            batches: Arc::default(),
             tasks: TaskTracker::new(),
+            ended: CancellationToken::new(),
             takes_batches: AtomicBool::new(false),
-            promised_by_handshake: AtomicBool::new(false),
-            promised_by_discovery: AtomicBool::new(false),
+            news: news::News::default(),
             offered: lists::Offered::default(),
-        })
+            batches: Arc::default(),
+            directory: merge::Directory::default(),
+        });
+        tokio::spawn(
+            session.ended.clone().run_until_cancelled_owned(Arc::clone(&session).inform(unrelated, outlet)),
+        );
+        session
     }
 
     /// Takes what one frame held. It returns when there is room for more, which may be before any answer.
-    pub(crate) async fn receive(
-        self: &Arc<Self>,
-        incoming: Incoming<ClientMessage>,
-        client: &Arc<dyn Outlet>,
-    ) {
+    pub(crate) async fn receive(self: &Arc<Self>, incoming: Incoming<ClientMessage>, client: Client) {
         match incoming {
             Incoming::One(message) => self.receive_one(message, client).await,
-            Incoming::Batch(members) if self.takes_batches.load(Relaxed) => {
-                let (batch, regroup) = self.batches.open(Arc::clone(client));
+            Incoming::Batch(members) if self.takes_batches() => {
+                let (outlet, regroup) = self.batches.open(Arc::clone(&client.outlet));
                 // Waiting answers count as an open request, or a client that never reads could pile them up.
                 let room = self.open.room_for(0).await;
                 self.tasks.spawn(async move {
@@ -78,38 +100,37 @@ impl Session {
                     drop(room);
                 });
                 for member in members {
-                    self.receive_one(member, &batch).await;
+                    self.receive_one(member, Client { outlet: Arc::clone(&outlet), ..client.clone() }).await;
                 }
             }
-            Incoming::Batch(_) => {
-                let cause = "only revision 2025-03-26 has batches".into();
-                self.refuse(Refusal::new(None, code::INVALID_REQUEST, cause), client).await;
-            }
+            Incoming::Batch(_) => self.refuse(no_batches(), client).await,
         }
     }
 
-    async fn receive_one(
-        self: &Arc<Self>,
-        message: Result<ClientMessage, Refusal>,
-        client: &Arc<dyn Outlet>,
-    ) {
+    pub(crate) fn takes_batches(&self) -> bool {
+        self.takes_batches.load(Relaxed)
+    }
+
+    async fn receive_one(self: &Arc<Self>, message: Result<ClientMessage, Refusal>, client: Client) {
         match message {
             Err(refusal) => self.refuse(refusal, client).await,
             Ok(ClientMessage::Other(other)) if other.message().role() != Role::Request => {
-                let message = other.message();
-                if message.method() == method::CANCELLED {
-                    self.open.cancel(message);
-                } else if self.gate.check_method(message).is_ok() {
-                    self.tell_server(other.into_message()).await;
+                if other.message().method() == method::CANCELLED {
+                    self.open.cancel(other.message());
+                } else if self.gate.check_method(other.message(), self.servers.alias()).is_ok() {
+                    self.tell_servers(other.into_message(), client.extras).await;
                 }
             }
-            Ok(request) => match self.open.admit(&request).await {
+            Ok(message) => match self.open.admit(message.message(), client.hangup.clone()).await {
                 Ok(open) => {
-                    self.start(
-                        Request { session: Arc::clone(self), client: Arc::clone(client), open },
-                        request,
-                    )
-                    .await
+                    let request = Request {
+                        session: Arc::clone(self),
+                        client,
+                        open,
+                        modern: message.message().is_modern(),
+                    };
+                    // Most requests are with the server after this, and the rest have taken their place in line.
+                    begin(request.serve(message)).await.map(|rest| self.tasks.spawn(rest));
                 }
                 Err(refusal) => self.refuse(refusal, client).await,
             },
@@ -117,69 +138,85 @@ impl Session {
     }
 
     /// Does not wait for a server that is behind, for the next message may be a cancellation.
-    async fn tell_server(&self, message: Message) {
-        let (room, link) = (self.open.room_for(message.json().text().len()).await, self.link.clone());
-        let sending = async move {
-            link.send(&message).await;
-            drop(room);
-        };
-        begin(sending).await.map(|rest| self.tasks.spawn(rest));
+    async fn tell_servers(&self, message: Message, extras: Extras) {
+        if message.method() == method::INITIALIZED {
+            self.servers.handshake.finish();
+        }
+        let room = Arc::new(self.open.room_for(message.json().text().len()).await);
+        for (route, message) in self.recipients(message) {
+            let (room, extras) = (Arc::clone(&room), extras.clone());
+            let sending = async move {
+                route.connection.send(&route.inward(message), &extras).await;
+                drop(room);
+            };
+            begin(sending).await.map(|rest| self.tasks.spawn(rest));
+        }
     }
 
-    /// Most requests are with the server when this returns, and the rest have taken their place in line.
-    async fn start(&self, request: Request, message: ClientMessage) {
-        let serving = async move {
-            match message {
-                ClientMessage::Call(call) => request.call(call).await,
-                ClientMessage::Other(other) if other.message().method() == method::LISTEN => {
-                    request.listen(other).await
-                }
-                ClientMessage::Other(other) => request.pass(other).await,
+    fn recipients(&self, message: Message) -> Vec<(Route, Message)> {
+        if !self.servers.is_merged() {
+            return self
+                .servers
+                .only(message.is_modern())
+                .map(|route| (route, message))
+                .into_iter()
+                .collect();
+        }
+        match message.id().and_then(from_merged_id) {
+            Some((alias, id)) => self
+                .servers
+                .named(&alias, false)
+                .map(|route| (route, message.with_id(&id)))
+                .into_iter()
+                .collect(),
+            None if merge::is_for_all(&message) => {
+                self.servers.all(false).into_iter().map(|route| (route, message.clone())).collect()
             }
-        };
-        begin(serving).await.map(|rest| self.tasks.spawn(rest));
+            None => Vec::new(),
+        }
     }
 
-    async fn refuse(&self, refusal: Refusal, client: &Arc<dyn Outlet>) {
-        tracing::warn!("refused a message from the client: {}", printable(&refusal.cause));
-        self.gate.record_refusal("", &refusal.cause);
+    async fn refuse(&self, refusal: Refusal, client: Client) {
+        record_refusal(&self.gate, &refusal);
         match refusal.role {
-            Role::Request => client.answer(refusal.to_error().json()).await,
+            Role::Request => client.outlet.answer(refusal.to_error().json()).await,
             Role::Notification => {}
             // The server is waiting for this answer, and must not wait for ever.
-            Role::Result | Role::Error => self.tell_server(refusal.to_error()).await,
+            Role::Result | Role::Error => self.tell_servers(refusal.to_error(), client.extras).await,
         }
     }
 
-    /// Sends the client what belongs to no request, and news of reloads that change its list of tools.
-    pub(crate) async fn inform(
-        &self,
-        mut unrelated: mpsc::UnboundedReceiver<Delivery<Message>>,
-        client: &dyn Outlet,
-    ) {
-        let mut list_changes = self.gate.list_changes();
-        loop {
-            tokio::select! {
-                Some(delivery) = unrelated.recv() => client.send(delivery.item.json()).await,
-                Ok(()) = list_changes.changed() => {
-                    if self.promised_by_handshake.load(Relaxed) {
-                        client.send(Message::notification(method::TOOLS_CHANGED, None).json()).await;
-                    }
-                }
-                else => return,
-            }
-        }
-    }
-
-    /// Takes no more requests, ends the subscriptions, and waits for the other requests to be answered.
+    /// Ends the subscriptions, and waits for the other requests to be answered.
     pub(crate) async fn drain(&self) {
-        self.open.end_subscriptions();
+        self.open.cancel_where(|is_subscription| is_subscription);
         self.tasks.close();
         self.tasks.wait().await;
     }
 
-    /// Forgets what the store holds for this session alone.
-    pub(crate) async fn forget(&self) {
+    /// Cancels what is open, stops the servers, and forgets what the store holds for this session alone.
+    pub(crate) async fn end(&self) {
+        self.open.cancel_where(|_| true);
+        self.ended.cancel();
+        self.servers.close();
         self.gate.forget_session(&self.label).await;
     }
+}
+
+impl Request {
+    /// What is rare is boxed, so that a call's task stays small.
+    async fn serve(self, message: ClientMessage) {
+        match message {
+            ClientMessage::Call(call) => self.call(call).await,
+            ClientMessage::Other(other) => Box::pin(self.pass(other)).await,
+        }
+    }
+}
+
+pub(crate) fn no_batches() -> Refusal {
+    Refusal::new(None, code::INVALID_REQUEST, "only revision 2025-03-26 has batches".into())
+}
+
+pub(crate) fn record_refusal(gate: &Gate, refusal: &Refusal) {
+    tracing::warn!("refused a message from a client: {}", printable(&refusal.cause));
+    gate.record_refusal("", &refusal.cause);
 }

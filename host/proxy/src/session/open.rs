@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use callgate_mcp::{ClientMessage, Json, Message, Refusal, code, method};
+use callgate_mcp::{Json, Message, Refusal, code, method};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
@@ -31,7 +31,6 @@ struct Table {
     lanes: HashMap<String, Lane>,
 }
 
-#[derive(Default)]
 struct Cancellation {
     token: CancellationToken,
     notification: OnceLock<Message>,
@@ -59,8 +58,11 @@ impl OpenRequests {
         Arc::clone(&self.room).acquire_many_owned(kib).await.ok()
     }
 
-    pub(super) async fn admit(self: &Arc<Self>, request: &ClientMessage) -> Result<OpenRequest, Refusal> {
-        let request = request.message();
+    pub(super) async fn admit(
+        self: &Arc<Self>,
+        request: &Message,
+        hangup: Option<CancellationToken>,
+    ) -> Result<OpenRequest, Refusal> {
         let room = self.room_for(request.json().text().len()).await;
         let id = request.id().cloned().unwrap_or_else(Json::null);
         let mut table = self.table.lock();
@@ -69,7 +71,11 @@ impl OpenRequests {
             return Err(Refusal::new(Some(id), code::INTERNAL_ERROR, cause));
         }
         let is_subscription = request.method() == method::LISTEN;
-        let cancellation = Arc::new(Cancellation { is_subscription, ..Cancellation::default() });
+        let cancellation = Arc::new(Cancellation {
+            token: hangup.unwrap_or_default(),
+            notification: OnceLock::new(),
+            is_subscription,
+        });
         table.count += 1;
         table.by_id.entry(id.clone()).or_default().push(Arc::clone(&cancellation));
         Ok(OpenRequest { requests: Arc::clone(self), id, cancellation, room, lane: None })
@@ -85,13 +91,14 @@ impl OpenRequests {
         }
     }
 
-    pub(super) fn end_subscriptions(&self) {
+    /// `chosen` is told whether a request is a subscription.
+    pub(super) fn cancel_where(&self, chosen: impl Fn(bool) -> bool) {
         let table = self.table.lock();
         table
             .by_id
             .values()
             .flatten()
-            .filter(|open| open.is_subscription)
+            .filter(|open| chosen(open.is_subscription))
             .for_each(|open| open.token.cancel());
     }
 }
@@ -101,10 +108,9 @@ impl OpenRequest {
         &self.cancellation.token
     }
 
-    /// The notification that tells the server of the cancellation.
-    pub(super) fn cancellation(&self) -> Message {
-        let given = self.cancellation.notification.get().cloned();
-        given.unwrap_or_else(|| Message::notification(method::CANCELLED, None))
+    /// The client's own notification, if it sent one.
+    pub(super) fn cancellation(&self) -> Option<Message> {
+        self.cancellation.notification.get().cloned()
     }
 
     /// Waits until the session's earlier calls to this tool have been sent on or denied.

@@ -1,38 +1,49 @@
-//! `subscriptions/listen`: the server's notifications, and Callgate's own when a reload changes the tools.
+//! `subscriptions/listen`: a server's notifications, and Callgate's own when a list changes.
 
-use std::sync::atomic::Ordering::Relaxed;
-
-use callgate_mcp::{Json, Message, Passthrough, code, key, method};
+use callgate_mcp::{Json, Message, code, fold_key, key, method};
 
 use super::Request;
+use super::news::{TOOLS, Topic};
 use super::relay::Ending;
+use crate::servers::Route;
 
-const TOOLS: [&str; 2] = ["notifications", "toolsListChanged"];
+pub(super) const FILTER: &str = "notifications";
+pub(super) const RESOURCES: &str = "resourceSubscriptions";
 
 impl Request {
-    pub(super) async fn listen(mut self, request: Passthrough) {
-        let request = self.without_denied_topics(request.into_message());
-        let wants_tools = request.at(&TOOLS).and_then(|wanted| wanted.as_bool()) == Some(true);
-        let mut exchange = match self.send(request).await {
-            Ok(exchange) => exchange,
-            Err(lost) => return self.fail(&lost).await,
+    pub(super) async fn listen(mut self, route: &Route, request: Message) {
+        let allowed = self.session.gate.version().policy().allows_resources(route.alias());
+        let request = if allowed { request } else { without_resources(request) };
+        let wants_tools = wants(&request, TOOLS);
+        let sent = self.send(route, request, self.open.cancelled().clone()).await;
+        self.open.sent();
+        let mut leg = match sent {
+            Ok(leg) => leg,
+            Err(lost) => return self.fail(route, &lost).await,
         };
-        let mut changes = self.session.gate.list_changes();
-        let mut announcing = false;
+        let (mut changes, mut announcing) = (self.session.changes(), false);
         let ending = loop {
             tokio::select! {
-                next = self.next(&mut exchange) => match next {
+                next = self.next(&mut leg) => match next {
                     Ok(related) if wants_tools && related.item.method() == method::ACKNOWLEDGED => {
                         announcing = true;
-                        self.client.send(related.item.clone().with_at(&TOOLS, true).json()).await;
+                        self.client.outlet.send(related.item.clone().with_at(&[FILTER, TOOLS.filter], true).json()).await;
                     }
-                    Ok(related) => self.client.send(related.item.json()).await,
+                    Ok(related) => self.client.outlet.send(related.item.json()).await,
                     Err(ending) => break ending,
                 },
-                Ok(()) = changes.changed(), if announcing => self.announce().await,
+                _ = changes.next() => {
+                    if announcing {
+                        self.announce(TOOLS).await;
+                    }
+                    // The subscription would keep a server running that a reload has replaced.
+                    if !self.session.servers.only(true).is_some_and(|now| now.is(route)) {
+                        return self.answer(&self.closing()).await;
+                    }
+                }
             }
         };
-        let promised = wants_tools && self.session.promised_by_discovery.load(Relaxed);
+        let promised = wants_tools && self.session.promised_tools_by_discovery();
         match ending {
             Ending::Answer(answer)
                 if promised && answer.item.error_code() == Some(code::METHOD_NOT_FOUND) =>
@@ -41,39 +52,53 @@ impl Request {
                 self.listen_alone().await;
             }
             Ending::Answer(answer) => self.answer(&answer.item).await,
-            Ending::Lost(lost) => self.fail(&lost).await,
+            Ending::Lost(lost) => self.fail(route, &lost).await,
             Ending::Cancelled => {}
         }
     }
 
     /// Keeps the promise of `listChanged` for a server that has no subscriptions.
     async fn listen_alone(&self) {
-        let mut changes = self.session.gate.list_changes();
-        self.client.send(self.tagged(method::ACKNOWLEDGED).with_at(&TOOLS, true).json()).await;
-        while let Some(Ok(())) = self.open.cancelled().run_until_cancelled(changes.changed()).await {
-            self.announce().await;
+        let mut changes = self.session.changes();
+        self.acknowledge(Json::object([(TOOLS.filter, true.into())])).await;
+        while self.open.cancelled().run_until_cancelled(changes.next()).await.is_some() {
+            self.announce(TOOLS).await;
         }
     }
 
-    async fn announce(&self) {
-        self.client.send(self.tagged(method::TOOLS_CHANGED).json()).await;
+    pub(super) async fn acknowledge(&self, filter: Json) {
+        self.client
+            .outlet
+            .send(
+                self.tagged(Message::notification(method::ACKNOWLEDGED, None))
+                    .with_at(&[FILTER], filter)
+                    .json(),
+            )
+            .await;
     }
 
-    fn tagged(&self, method: &str) -> Message {
-        Message::notification(method, None).with_at(&["_meta", key::SUBSCRIPTION_ID], self.open.id.clone())
+    pub(super) async fn announce(&self, topic: Topic) {
+        self.client.outlet.send(self.tagged(Message::notification(topic.notification, None)).json()).await;
     }
 
-    fn without_denied_topics(&self, request: Message) -> Message {
-        let Some(topics) = request
-            .at(&["notifications"])
-            .filter(|_| !self.session.gate.version().policy().allows_resources())
-        else {
-            return request;
-        };
-        let allowed = topics.members().filter_map(|(topic, value)| {
-            let topic = topic.as_str()?.into_owned();
-            (callgate_mcp::fold_key(&topic) != "resourcesubscriptions").then_some((topic, value))
-        });
-        request.with_at(&["notifications"], Json::object(allowed))
+    fn closing(&self) -> Message {
+        self.tagged(Message::result(&self.open.id, Json::object([("resultType", "complete".into())])))
     }
+
+    fn tagged(&self, message: Message) -> Message {
+        message.with_at(&["_meta", key::SUBSCRIPTION_ID], self.open.id.clone())
+    }
+}
+
+pub(super) fn wants(request: &Message, topic: Topic) -> bool {
+    request.at(&[FILTER, topic.filter]) == Some(true.into())
+}
+
+fn without_resources(request: Message) -> Message {
+    let Some(filter) = request.at(&[FILTER]) else { return request };
+    let rest = filter.members().filter_map(|(name, value)| {
+        let name = name.as_str()?.into_owned();
+        (fold_key(&name) != fold_key(RESOURCES)).then_some((name, value))
+    });
+    request.with_at(&[FILTER], Json::object(rest))
 }

@@ -2,99 +2,123 @@
 
 mod handles;
 
-use std::io;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
-use callgate_gate::{Caller, Gate};
-use callgate_mcp::{Bounds, Incoming, Json};
-use callgate_upstream::{Child, CommandLine, LineReader, LineWriter};
+use callgate_gate::{Caller, SessionLabel};
+use callgate_mcp::{Incoming, Json};
+use callgate_upstream::{Child, Connection, Extras, LineReader, LineWriter, Target};
+use futures_util::future::OptionFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::outlet::{Outlet, Sending};
-use crate::session::Session;
-use crate::signals;
+use crate::servers::Endpoint;
+use crate::session::{Client, Session};
+use crate::signals::{self, Stop};
+use crate::{Proxy, ServeError};
 
 /// How long open requests have to be answered, once the client has closed its end.
-const DRAIN: Duration = Duration::from_secs(5);
+const AFTER_EOF: Duration = Duration::from_secs(5);
 /// How long the last answers and errors may take, once the server is gone.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
-/// Why the proxy could not serve.
-#[derive(Debug, thiserror::Error)]
-pub enum ServeError {
-    /// The server's program did not start.
-    #[error("cannot start the server {0:?}: {1}")]
-    Start(std::ffi::OsString, io::Error),
-    /// The operating system refused something else.
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
-
-/// Serves the client on standard input and output until it or the server leaves, and gives the server's status.
-pub async fn serve_stdio(
-    gate: Arc<Gate>,
-    server: &CommandLine,
-    bounds: Bounds,
-) -> Result<ExitStatus, ServeError> {
-    let (stop, requested) = (CancellationToken::new(), signals::stop_requested()?);
-    let stopping = stop.clone().drop_guard();
+/// Serves the client on standard input and output until it leaves, or a server that the command line names
+/// does. In that case it gives the server's status.
+pub async fn serve_stdio(proxy: Arc<Proxy>) -> Result<Option<ExitStatus>, ServeError> {
+    let stop = Stop::on_signals()?;
+    let launcher = stop.now.clone().drop_guard();
     tokio::spawn(async move {
-        tokio::select! {
-            () = requested => {}
-            () = signals::launcher_gone() => {}
-        }
-        drop(stopping);
+        signals::launcher_gone().await;
+        drop(launcher);
     });
-    serve(gate, server, bounds, handles::input(), handles::output(), stop).await
+    serve(proxy, handles::input(), handles::output(), stop).await
 }
 
 /// As [`serve_stdio`], for a client on any pair of pipes.
 pub async fn serve_pipes(
-    gate: Arc<Gate>,
-    server: &CommandLine,
+    proxy: Arc<Proxy>,
     input: impl AsyncRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
-) -> Result<ExitStatus, ServeError> {
-    serve(gate, server, Bounds::default(), input, output, CancellationToken::new()).await
+) -> Result<Option<ExitStatus>, ServeError> {
+    serve(proxy, input, output, Stop::default()).await
 }
 
 async fn serve(
-    gate: Arc<Gate>,
-    server: &CommandLine,
-    bounds: Bounds,
+    proxy: Arc<Proxy>,
     input: impl AsyncRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
-    stop: CancellationToken,
-) -> Result<ExitStatus, ServeError> {
-    let (unrelated, from_server) = mpsc::unbounded_channel();
-    let mut child = Child::spawn(server, bounds, unrelated)
-        .map_err(|error| ServeError::Start(server.program.clone(), error))?;
-    let session = Session::new(gate, child.link().clone(), Arc::new(Caller::anonymous()));
-    let client = Arc::new(Lines { writer: Mutex::new(LineWriter::new(output)), gone: stop.clone() });
+    stop: Stop,
+) -> Result<Option<ExitStatus>, ServeError> {
+    let lines = Arc::new(Lines { writer: Mutex::new(LineWriter::new(output)), gone: stop.now.clone() });
+    let session =
+        Session::start(&proxy, proxy.endpoint.clone(), SessionLabel::unique(), Some(Arc::clone(&lines) as _));
+    let mut child = start_child(&proxy, &session)?;
+    let mut reading = tokio::spawn(read(
+        input,
+        Arc::clone(&lines),
+        Arc::clone(&session),
+        Arc::clone(&proxy),
+        stop.soon.clone(),
+    ));
 
-    let informing = tokio::spawn({
-        let (session, client) = (Arc::clone(&session), Arc::clone(&client));
-        async move { session.inform(from_server, client.as_ref()).await }
-    });
-    let mut reading = tokio::spawn(Arc::clone(&client).read(input, bounds, Arc::clone(&session)));
+    // A client that has closed its end and then signals is about to kill, so only an open one gets a drain.
+    let client_done = async {
+        tokio::select! {
+            _ = &mut reading => drop(stop.soon.run_until_cancelled(lines.allow(AFTER_EOF, session.drain())).await),
+            () = stop.soon.cancelled() => drop(timeout(proxy.drain, session.drain()).await),
+        }
+    };
     tokio::select! {
-        _ = &mut reading => {}
-        () = child.gone() => {}
-        () = stop.cancelled() => {}
+        () = client_done => {}
+        Some(()) = OptionFuture::from(child.as_mut().map(Child::gone)) => {}
+        () = stop.now.cancelled() => {}
     }
-    let status = child.stop(stop.cancelled()).await;
-    client.allow(LAST_WORDS, child.link().ended()).await;
-    drop(child);
+    let mut status = None;
+    if let Some(mut child) = child {
+        status = Some(child.stop(stop.soon.cancelled()).await?);
+        lines.allow(LAST_WORDS, child.link().ended()).await;
+        drop(child);
+        lines.allow(LAST_WORDS, session.drain()).await;
+    }
     reading.abort();
-    client.allow(LAST_WORDS, session.drain()).await;
-    informing.abort();
-    session.forget().await;
-    Ok(status?)
+    session.end().await;
+    _ = timeout(AFTER_EOF, proxy.connector.all_stopped()).await;
+    Ok(status)
+}
+
+/// The server after `--` is the client's own: it is not restarted, and the proxy ends with it.
+fn start_child(proxy: &Proxy, session: &Session) -> Result<Option<Child>, ServeError> {
+    let Endpoint::One(Target::Command(command)) = &proxy.endpoint else { return Ok(None) };
+    let child = Child::spawn(command, proxy.connector.bounds, session.servers.inbox("server"));
+    let child = child.map_err(|error| ServeError::Start(command.program.clone(), error))?;
+    session.servers.adopt("server", Connection::fixed(child.link().clone()));
+    Ok(Some(child))
+}
+
+async fn read(
+    input: impl AsyncRead + Unpin,
+    lines: Arc<Lines>,
+    session: Arc<Session>,
+    proxy: Arc<Proxy>,
+    stopping: CancellationToken,
+) {
+    let bounds = proxy.connector.bounds;
+    let mut input = LineReader::new(input, bounds.max_bytes);
+    let client = Client {
+        outlet: lines,
+        caller: Arc::new(Caller::anonymous()),
+        extras: Extras::default(),
+        hangup: None,
+    };
+    while let Some(frame) = input.next().await {
+        let incoming = Incoming::from_client(frame, bounds);
+        let incoming = if stopping.is_cancelled() { signals::without_requests(incoming) } else { incoming };
+        session.receive(incoming, client.clone()).await;
+    }
 }
 
 struct Lines {
@@ -103,15 +127,6 @@ struct Lines {
 }
 
 impl Lines {
-    async fn read(self: Arc<Self>, input: impl AsyncRead + Unpin, bounds: Bounds, session: Arc<Session>) {
-        let (mut lines, client) =
-            (LineReader::new(input, bounds.max_bytes), Arc::clone(&self) as Arc<dyn Outlet>);
-        while let Some(frame) = lines.next().await {
-            session.receive(Incoming::from_client(frame, bounds), &client).await;
-        }
-        self.allow(DRAIN, session.drain()).await;
-    }
-
     /// Gives `work` this long, and longer while it is a slow client that holds it up.
     async fn allow(&self, patience: Duration, work: impl Future<Output = ()>) {
         let mut work = std::pin::pin!(work);

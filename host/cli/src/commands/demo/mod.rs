@@ -4,14 +4,16 @@ mod server;
 
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anstyle::Style;
 use anyhow::{Context, Result};
 use callgate_audit::Reader;
-use callgate_gate::Gate;
+use callgate_gate::{Gate, Loader};
 use callgate_mcp::{Bounds, Incoming, Json, Message, key, method};
-use callgate_upstream::{CommandLine, LineReader, LineWriter};
+use callgate_proxy::{Endpoint, Proxy};
+use callgate_upstream::{CommandLine, Connector, LineReader, LineWriter, Target};
 use serde_json::{Value, json};
 use tokio::io::DuplexStream;
 use tokio::time::{sleep, timeout};
@@ -28,18 +30,30 @@ pub(crate) async fn run() -> Result<ExitCode> {
     let (policy, state) = (folder.path().join("policy.yaml"), folder.path().join("state"));
     std::fs::write(&policy, POLICY)?;
     write_plugin(folder.path(), &json!({"decision": "allow"}))?;
-    let gate =
-        StateArgs { state_dir: Some(state.clone()), ..StateArgs::default() }.live_gate(&policy).await?;
+    let gate = StateArgs { state_dir: Some(state.clone()), ..StateArgs::default() }
+        .live_gate(Loader::new(&policy))
+        .await?;
 
     say!("{}\n", paint(BOLD, "An agent talks to a pretend server through Callgate, under this policy:"))?;
     POLICY.lines().try_for_each(|line| say!("    {}", paint(DIM, line)))?;
 
-    let server = CommandLine { program: std::env::current_exe()?.into(), args: vec!["demo-server".into()] };
+    let server = CommandLine {
+        program: std::env::current_exe()?.into(),
+        args: vec!["demo-server".into()],
+        ..CommandLine::default()
+    };
     let ((requests, input), (output, answers)) =
         (tokio::io::duplex(PIPE_BYTES), tokio::io::duplex(PIPE_BYTES));
     let agent =
         Agent { requests: LineWriter::new(requests), answers: LineReader::new(answers, PIPE_BYTES), sent: 0 };
-    let proxy = callgate_proxy::serve_pipes(gate.clone(), &server, input, output);
+    let proxy = Proxy {
+        gate: gate.clone(),
+        connector: Connector::new(Arc::default(), Bounds::default(), 1),
+        endpoint: Endpoint::One(Target::Command(server)),
+        policy_folder: folder.path().into(),
+        drain: Duration::ZERO,
+    };
+    let proxy = callgate_proxy::serve_pipes(Arc::new(proxy), input, output);
     let (served, played) = tokio::join!(proxy, play(agent, &gate, folder.path()));
     served?;
     played?;
@@ -55,7 +69,7 @@ pub(crate) async fn run() -> Result<ExitCode> {
 async fn play(mut agent: Agent, gate: &Gate, folder: &Path) -> Result<()> {
     let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "demo", "version": "1"}});
     agent.request(method::INITIALIZE, hello).await?;
-    agent.requests.write(Message::notification("notifications/initialized", None).json()).await?;
+    agent.requests.write(Message::notification(method::INITIALIZED, None).json()).await?;
 
     heading("1. An ordinary call goes through.")?;
     agent.call("run_command", json!({"command": "git status"})).await?;

@@ -44,7 +44,7 @@ struct Signer {
 
 impl Signer {
     fn new(id: &str) -> Self {
-        let pair = rcgen::KeyPair::generate().unwrap();
+        let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
         let (x, y) = pair.public_key_raw()[1..].split_at(32);
         let [x, y] = [x, y].map(|half| URL_SAFE_NO_PAD.encode(half));
         let mut header = Header::new(Algorithm::ES256);

@@ -1,0 +1,204 @@
+//! Clients over HTTP: the listener and its connections.
+
+mod auth;
+mod origin;
+mod post;
+mod reply;
+mod routes;
+mod sessions;
+mod stream;
+mod streams;
+mod tls;
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::HeaderMap;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use url::Url;
+
+use self::auth::Authenticator;
+use self::origin::Origins;
+use self::sessions::Sessions;
+use crate::signals::Stop;
+use crate::{Proxy, ServeError};
+
+const MAX_HEADER_BYTES: usize = 64 << 10;
+/// How long the last responses have to be written, and the servers to stop.
+const LAST_WORDS: Duration = Duration::from_secs(5);
+/// How many connections past the limit are told so at once. The rest are just closed.
+const MAX_TURNED_AWAY: usize = 256;
+
+/// How to listen.
+pub struct Listen {
+    /// Port 0 picks one.
+    pub address: SocketAddr,
+    /// A certificate chain and its key, in PEM.
+    pub tls: Option<(PathBuf, PathBuf)>,
+    /// Names that a `Host` header may have.
+    pub hosts: Vec<String>,
+    /// Origins whose pages may call.
+    pub origins: Vec<String>,
+    /// Where clients reach the proxy, if that is behind another.
+    pub public_url: Option<Url>,
+    /// Past this many, a new session gets 503.
+    pub max_sessions: usize,
+    /// Past this many, a new connection gets 503.
+    pub max_connections: usize,
+    /// A session ends after this long with no request and no open stream.
+    pub session_idle: Duration,
+    /// How long a request's headers may take, a body may stall, and a connection may be idle.
+    pub header_timeout: Duration,
+}
+
+/// What all connections share.
+struct Front {
+    proxy: Arc<Proxy>,
+    listen: Listen,
+    origins: Origins,
+    authenticator: Authenticator,
+    sessions: Sessions,
+    stop: Stop,
+    /// Cancelled when the drain is over.
+    closing: CancellationToken,
+}
+
+/// Serves HTTP clients until a signal says to stop. `listening` is given the URL.
+pub async fn serve_http(
+    proxy: Arc<Proxy>,
+    listen: Listen,
+    listening: impl FnOnce(&str),
+) -> Result<(), ServeError> {
+    allow_many_descriptors();
+    let tls = listen.tls.as_ref().map(|(chain, key)| tls::acceptor(chain, key)).transpose()?;
+    let listener =
+        TcpListener::bind(listen.address).await.map_err(|error| ServeError::Listen(listen.address, error))?;
+    let front = Arc::new(Front {
+        origins: Origins::new(
+            listen.address.ip(),
+            listen.hosts.clone(),
+            listen.origins.clone(),
+            listen.public_url.as_ref(),
+        ),
+        authenticator: Authenticator::new(Arc::clone(&proxy.connector.web), proxy.policy_folder.clone()),
+        sessions: Sessions::default(),
+        stop: Stop::on_signals()?,
+        closing: CancellationToken::new(),
+        proxy,
+        listen,
+    });
+    listening(&format!("{}://{}/mcp", front.scheme(), listener.local_addr()?));
+
+    let connections = TaskTracker::new();
+    let accepting = tokio::spawn(Arc::clone(&front).accept(listener, tls, connections.clone()));
+    front.stop.soon.run_until_cancelled(front.reap()).await;
+
+    tracing::info!("draining: open requests have {} s to finish", front.proxy.drain.as_secs());
+    front.stop.now.run_until_cancelled(timeout(front.proxy.drain, front.sessions.drain())).await;
+    accepting.abort();
+    front.sessions.end_where(|_| true).await;
+    front.closing.cancel();
+    connections.close();
+    _ = timeout(LAST_WORDS, async { tokio::join!(connections.wait(), front.proxy.connector.all_stopped()) })
+        .await;
+    Ok(())
+}
+
+impl Front {
+    fn scheme(&self) -> &'static str {
+        if self.listen.tls.is_some() { "https" } else { "http" }
+    }
+
+    async fn accept(
+        self: Arc<Self>,
+        listener: TcpListener,
+        tls: Option<TlsAcceptor>,
+        connections: TaskTracker,
+    ) {
+        let places = Arc::new(Semaphore::new(self.listen.max_connections));
+        let turned_away = Arc::new(Semaphore::new(MAX_TURNED_AWAY));
+        loop {
+            let socket = match listener.accept().await {
+                Ok((socket, _)) => socket,
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    sleep(Duration::from_millis(100)).await;
+                    continue;
+                }
+            };
+            let admitted = Arc::clone(&places).try_acquire_owned();
+            let full = admitted.is_err();
+            let Ok(place) = admitted.or_else(|_| Arc::clone(&turned_away).try_acquire_owned()) else {
+                continue;
+            };
+            let (front, tls) = (Arc::clone(&self), tls.clone());
+            connections.spawn(async move {
+                front.connect(socket, tls, full).await;
+                drop(place);
+            });
+        }
+    }
+
+    async fn connect(self: Arc<Self>, socket: TcpStream, tls: Option<TlsAcceptor>, full: bool) {
+        _ = socket.set_nodelay(true);
+        let Some(tls) = tls else { return self.converse(socket, full).await };
+        let secured = async {
+            if let Ok(Ok(socket)) = timeout(self.listen.header_timeout, tls.accept(socket)).await {
+                self.converse(socket, full).await;
+            }
+        };
+        Box::pin(secured).await;
+    }
+
+    async fn converse(self: Arc<Self>, socket: impl AsyncRead + AsyncWrite + Unpin, full: bool) {
+        let service = service_fn(|request| {
+            let front = Arc::clone(&self);
+            Box::pin(async move {
+                Ok::<_, Infallible>(if full {
+                    front.too_many_connections()
+                } else {
+                    front.respond(request).await
+                })
+            })
+        });
+        let connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(self.listen.header_timeout)
+            .max_buf_size(MAX_HEADER_BYTES)
+            .keep_alive(!full)
+            .serve_connection(TokioIo::new(socket), service);
+        let mut connection = std::pin::pin!(connection);
+        if self.closing.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            _ = connection.await;
+        }
+    }
+}
+
+/// All the values of a header.
+pub(crate) fn header_values(headers: &HeaderMap, name: &str) -> Vec<Vec<u8>> {
+    headers.get_all(name).iter().map(|value| value.as_bytes().to_vec()).collect()
+}
+
+/// The usual soft limit of 1,024 would be reached by 500 sessions.
+fn allow_many_descriptors() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let wanted = maximum.unwrap_or(u64::MAX).min(65_536).max(current.unwrap_or(u64::MAX));
+        _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
+}

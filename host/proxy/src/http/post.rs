@@ -1,0 +1,274 @@
+//! A POST: a client's message, and the response that carries what comes back for it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use callgate_mcp::{
+    ClientMessage, Frame, FrameBuffer, Incoming, Json, Message, Refusal, Role, code, headers, key, method,
+    revision,
+};
+use callgate_upstream::Extras;
+use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE};
+use http::{HeaderMap, StatusCode};
+use http_body_util::BodyExt;
+use hyper::body::Body;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::reply::{self, Refused, Response, SESSION_ID};
+use super::routes::{Visit, busy};
+use super::sessions::InUse;
+use super::stream::{Feed, Reader, Stream};
+use super::streams::{self, EndOnDrop, Form};
+use super::{Front, header_values};
+use crate::outlet::Outlet;
+use crate::session::{Client, no_batches, record_refusal};
+
+const VERSION: &str = "mcp-protocol-version";
+/// How long an answer is waited for before a stream is opened for it. A legacy client needs a stream early,
+/// to be able to resume. A modern one needs the status, which depends on the answer.
+const LEGACY_WAIT: Duration = Duration::from_millis(200);
+const MODERN_WAIT: Duration = Duration::from_secs(10);
+
+type Posted = Incoming<ClientMessage>;
+
+impl Front {
+    pub(super) async fn post(
+        self: &Arc<Self>,
+        visit: Visit,
+        body: hyper::body::Incoming,
+    ) -> Result<Response, Refused> {
+        let posted = self.read(&visit.parts.headers, body).await?;
+        let headers = &visit.parts.headers;
+        let message = match &posted {
+            Incoming::One(Ok(message)) => Some(message.message()),
+            Incoming::One(Err(refusal)) if refusal.role != Role::Result => return Err(self.refused(refusal)),
+            _ => None,
+        };
+        let id = message.and_then(Message::id).cloned();
+        let is_handshake = message
+            .is_some_and(|message| message.method() == method::INITIALIZE && message.role() == Role::Request);
+        if message.is_some_and(Message::is_modern) || (claims_modern(headers) && !is_handshake) {
+            return self.post_modern(visit, posted).await;
+        }
+        if let Some(message) = message {
+            self.check_headers(message, headers)?;
+        }
+        if is_handshake {
+            return Box::pin(self.post_handshake(visit, posted, id)).await;
+        }
+        let entry = self.issued_session(text(headers, SESSION_ID.as_str()), &visit, id.as_ref())?;
+        if matches!(posted, Incoming::Batch(_)) && !entry.0.session.takes_batches() {
+            return Err(self.refused(&no_batches()));
+        }
+        let (priming, streams, wants_answer) =
+            (has_priming(headers), takes_streams(headers), has_requests(&posted));
+        let bad_answer =
+            if let Incoming::One(Err(refusal)) = &posted { Some(refusal.to_error()) } else { None };
+        let reader = submit(&entry, visit, posted, None).await;
+        if !wants_answer {
+            return Ok(bad_answer.map_or_else(
+                || reply::empty(StatusCode::ACCEPTED),
+                |error| reply::json(StatusCode::BAD_REQUEST, error.json()),
+            ));
+        }
+        Ok(match first_answer(&reader, streams.then_some(LEGACY_WAIT)).await {
+            Some(answer) => reply::json(StatusCode::OK, &answer),
+            None => {
+                entry.0.keep(reader.stream());
+                streams::respond(reader, Form::Resumable { priming }, entry)
+            }
+        })
+    }
+
+    async fn post_handshake(
+        self: &Arc<Self>,
+        visit: Visit,
+        posted: Posted,
+        request_id: Option<Json>,
+    ) -> Result<Response, Refused> {
+        let (id, entry) = self.issue_session(&visit, request_id.as_ref())?;
+        let mut unless_agreed = EndOnDrop(Arc::clone(self), Some(id.clone()));
+        let reader = submit(&entry, visit, posted, None).await;
+        let mut response = match first_answer(&reader, None).await {
+            Some(answer) if answer.get("result").is_none() => {
+                return Ok(reply::json(StatusCode::OK, &answer));
+            }
+            Some(answer) => reply::json(StatusCode::OK, &answer),
+            None => streams::respond(reader, Form::Plain(String::new()), entry),
+        };
+        unless_agreed.1 = None;
+        response.headers_mut().extend(id.parse().map(|id| (SESSION_ID, id)));
+        Ok(response)
+    }
+
+    async fn post_modern(&self, visit: Visit, posted: Posted) -> Result<Response, Refused> {
+        let request = match &posted {
+            Incoming::One(Ok(request)) => request.message(),
+            Incoming::One(Err(refusal)) => return Err(self.refused(refusal)),
+            Incoming::Batch(_) => return Err(self.refused(&no_batches())),
+        };
+        // This revision has no notifications over HTTP, and a cancellation could name another client's request.
+        if request.role() != Role::Request {
+            return Ok(reply::empty(StatusCode::ACCEPTED));
+        }
+        let refuse =
+            |code, cause: &str| self.refused(&Refusal::new(request.id().cloned(), code, cause.into()));
+        if let Some(key) = [key::PROTOCOL_VERSION, key::CLIENT_CAPABILITIES]
+            .into_iter()
+            .find(|key| request.at(&["_meta", key]).is_none())
+        {
+            return Err(refuse(
+                code::INVALID_PARAMS,
+                &format!("its MCP-Protocol-Version has no handshake, so `_meta` needs {key}"),
+            ));
+        }
+        self.check_headers(request, &visit.parts.headers)?;
+        // It would put a server that all of this caller's requests share into the other era.
+        if request.method() == method::INITIALIZE {
+            return Err(refuse(code::METHOD_NOT_FOUND, "this revision has no initialize"));
+        }
+        let entry = self.callers_session(&visit, request.id())?;
+        let (hangup, streams) = (CancellationToken::new(), takes_streams(&visit.parts.headers));
+        let connected = hangup.clone().drop_guard();
+        let reader = submit(&entry, visit, posted, Some(hangup)).await;
+        Ok(match first_answer(&reader, streams.then_some(MODERN_WAIT)).await {
+            Some(answer) => {
+                reply::json(status_of(answer.at(&["error", "code"]).and_then(|code| code.as_i64())), &answer)
+            }
+            None => streams::respond(reader, Form::Plain(String::new()), (entry, connected)),
+        })
+    }
+
+    /// Under HTTP+SSE everything comes back on the session's one stream.
+    pub(super) async fn post_old(
+        &self,
+        visit: Visit,
+        body: hyper::body::Incoming,
+    ) -> Result<Response, Refused> {
+        let id = visit
+            .parts
+            .uri
+            .query()
+            .and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("sessionId=")));
+        let entry = self.issued_session(id, &visit, None)?;
+        let posted = self.read(&visit.parts.headers, body).await?;
+        entry.0.session.receive(posted, client(visit, Feed::endless(&entry.0.standalone), None)).await;
+        Ok(reply::empty(StatusCode::ACCEPTED))
+    }
+
+    async fn read(&self, headers: &HeaderMap, mut body: hyper::body::Incoming) -> Result<Posted, Refused> {
+        let bounds = self.proxy.connector.bounds;
+        let refuse = |status, cause: &str| {
+            Refused::new(reply::with(*reply::refuse(status, None, cause), CONNECTION, "close"))
+        };
+        let too_large = || {
+            refuse(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                &format!("its body is larger than the limit of {} bytes", bounds.max_bytes),
+            )
+        };
+        let kind = text(headers, CONTENT_TYPE.as_str()).and_then(|kind| kind.split(';').next());
+        if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
+            return Err(refuse(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "its Content-Type must be application/json",
+            ));
+        }
+        if body.size_hint().lower() > bounds.max_bytes as u64 {
+            return Err(too_large());
+        }
+        let mut buffer = FrameBuffer::new(bounds.max_bytes);
+        while !body.is_end_stream() {
+            match timeout(self.listen.header_timeout, body.frame()).await {
+                Ok(Some(Ok(frame))) => buffer.push(frame.data_ref().map_or(&[], |data| data)),
+                Ok(None) => break,
+                Ok(Some(Err(_))) => return Err(refuse(StatusCode::BAD_REQUEST, "its body broke off")),
+                Err(_) => return Err(refuse(StatusCode::REQUEST_TIMEOUT, "its body stalled")),
+            }
+            if buffer.is_oversized() {
+                return Err(too_large());
+            }
+        }
+        let posted = Incoming::from_client(buffer.finish().unwrap_or(Frame::Whole(Vec::new())), bounds);
+        if self.stop.soon.is_cancelled() && has_requests(&posted) {
+            return Err(busy(None, "it is shutting down"));
+        }
+        Ok(posted)
+    }
+
+    fn check_headers(&self, message: &Message, headers: &HeaderMap) -> Result<(), Refused> {
+        headers::check_standard(message, |name| header_values(headers, name))
+            .map_err(|cause| self.refused(&Refusal::new(message.id().cloned(), code::HEADER_MISMATCH, cause)))
+    }
+
+    fn refused(&self, refusal: &Refusal) -> Refused {
+        record_refusal(&self.proxy.gate, refusal);
+        let status = if refusal.code == code::METHOD_NOT_FOUND {
+            StatusCode::NOT_FOUND
+        } else {
+            StatusCode::BAD_REQUEST
+        };
+        reply::json(status, refusal.to_error().json()).into()
+    }
+}
+
+/// Hands a message to its session, and gives what comes back for it.
+async fn submit(entry: &InUse, visit: Visit, posted: Posted, hangup: Option<CancellationToken>) -> Reader {
+    static STREAMS: AtomicU64 = AtomicU64::new(1);
+    let stream = Stream::new(STREAMS.fetch_add(1, Ordering::Relaxed));
+    let related = if takes_streams(&visit.parts.headers) { &stream } else { &entry.0.standalone };
+    let (reader, outlet) = (stream.read(None), Feed::of_request(&stream, related));
+    entry.0.session.receive(posted, client(visit, outlet, hangup)).await;
+    reader
+}
+
+fn client(visit: Visit, outlet: Arc<dyn Outlet>, hangup: Option<CancellationToken>) -> Client {
+    let extras = Extras { client_headers: Some(Arc::new(visit.parts.headers)), params: Vec::new() };
+    Client { outlet, caller: visit.identity.caller, extras, hangup }
+}
+
+/// The answer, if it is the first thing to come, and comes in time.
+async fn first_answer(reader: &Reader, patience: Option<Duration>) -> Option<Json> {
+    timeout(patience.unwrap_or(Duration::MAX), reader.sole_answer()).await.ok().flatten()
+}
+
+fn status_of(modern_error: Option<i64>) -> StatusCode {
+    match modern_error {
+        Some(code::HEADER_MISMATCH | code::MISSING_CAPABILITY | code::UNSUPPORTED_VERSION) => {
+            StatusCode::BAD_REQUEST
+        }
+        Some(code::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+        _ => StatusCode::OK,
+    }
+}
+
+fn has_requests(posted: &Posted) -> bool {
+    let is_request = |member: &Result<ClientMessage, Refusal>| {
+        member.as_ref().map_or_else(|refusal| refusal.role, |it| it.message().role()) == Role::Request
+    };
+    match posted {
+        Incoming::One(message) => is_request(message),
+        Incoming::Batch(members) => members.iter().any(is_request),
+    }
+}
+
+pub(super) fn claims_modern(headers: &HeaderMap) -> bool {
+    text(headers, VERSION).is_some_and(|version| !revision::LEGACY.contains(&version))
+}
+
+pub(super) fn has_priming(headers: &HeaderMap) -> bool {
+    text(headers, VERSION) == Some(revision::LAST_LEGACY)
+}
+
+fn takes_streams(headers: &HeaderMap) -> bool {
+    let mut accepted = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok()).peekable();
+    accepted.peek().is_none()
+        || accepted
+            .any(|kinds| ["text/event-stream", "text/*", "*/*"].iter().any(|kind| kinds.contains(kind)))
+}
+
+pub(super) fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}

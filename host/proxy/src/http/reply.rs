@@ -1,0 +1,51 @@
+//! HTTP responses.
+
+use std::convert::Infallible;
+
+use bytes::Bytes;
+use callgate_mcp::{Json, Message, code};
+use futures_util::{Stream, StreamExt};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::{HeaderName, HeaderValue, StatusCode};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Either, Full, StreamBody};
+use hyper::body::Frame;
+
+pub(super) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+
+pub(super) type Response = http::Response<Either<Full<Bytes>, UnsyncBoxBody<Bytes, Infallible>>>;
+
+/// A request that goes no further, with the response that says why.
+pub(super) type Refused = Box<Response>;
+
+pub(super) fn empty(status: StatusCode) -> Response {
+    let mut response = Response::new(Either::Left(Full::default()));
+    *response.status_mut() = status;
+    response
+}
+
+pub(super) fn json(status: StatusCode, body: &Json) -> Response {
+    let body = Either::Left(Full::new(Bytes::from_owner(body.clone())));
+    with(empty(status).map(|_| body), CONTENT_TYPE, "application/json")
+}
+
+/// An error about the HTTP request, under the id of the message in it if that is known.
+pub(super) fn refuse(status: StatusCode, id: Option<&Json>, cause: &str) -> Refused {
+    let code = if status.is_server_error() { code::INTERNAL_ERROR } else { code::INVALID_REQUEST };
+    json(status, Message::error(id, code, &format!("Callgate refused the request: {cause}")).json()).into()
+}
+
+pub(super) fn events(events: impl Stream<Item = Bytes> + Send + 'static) -> Response {
+    let body = StreamBody::new(events.map(|event| Ok(Frame::data(event)))).boxed_unsync();
+    let response = with(Response::new(Either::Right(body)), CONTENT_TYPE, "text/event-stream");
+    with(
+        with(response, CACHE_CONTROL, "no-cache, no-transform"),
+        HeaderName::from_static("x-accel-buffering"),
+        "no",
+    )
+}
+
+pub(super) fn with(mut response: Response, name: HeaderName, value: &'static str) -> Response {
+    response.headers_mut().insert(name, HeaderValue::from_static(value));
+    response
+}

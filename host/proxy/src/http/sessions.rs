@@ -1,0 +1,185 @@
+//! The sessions of HTTP clients: whose they are, how many there may be, and when they end.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use callgate_gate::SessionLabel;
+use callgate_mcp::Json;
+use futures_util::future::join_all;
+use http::StatusCode;
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
+
+use super::Front;
+use super::auth::Identity;
+use super::reply::{self, Refused};
+use super::routes::{Visit, busy};
+use super::stream::{Feed, Stream};
+use crate::session::Session;
+
+/// How many finished streams a session keeps, for a client that lost their end.
+const KEPT_STREAMS: usize = 16;
+const LONGEST_REAP_PAUSE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Key {
+    /// A session that Callgate issued, by its id.
+    Issued(String),
+    /// Under 2026-07-28 there are none, so one stands for all of a caller's requests to one path.
+    Caller { id: String, alias: String },
+}
+
+#[derive(Default)]
+pub(super) struct Sessions(Mutex<HashMap<Key, Arc<Entry>>>);
+
+pub(super) struct Entry {
+    pub(super) session: Arc<Session>,
+    /// What belongs to no request.
+    pub(super) standalone: Arc<Stream>,
+    owner: Identity,
+    alias: String,
+    streams: Mutex<VecDeque<Arc<Stream>>>,
+    used: Mutex<Instant>,
+}
+
+/// Keeps a session from counting as idle.
+pub(super) struct InUse(pub(super) Arc<Entry>);
+
+impl Front {
+    /// Gives the new session's id.
+    pub(super) fn issue_session(
+        &self,
+        visit: &Visit,
+        request_id: Option<&Json>,
+    ) -> Result<(String, InUse), Refused> {
+        let mut secret = [0; 24];
+        getrandom::fill(&mut secret)
+            .map_err(|_| busy(request_id, "there are no random bytes for a session's id"))?;
+        let id = hex::encode(secret);
+        Ok((id.clone(), self.find_or_open(Key::Issued(id), visit, request_id)?))
+    }
+
+    pub(super) fn callers_session(&self, visit: &Visit, request_id: Option<&Json>) -> Result<InUse, Refused> {
+        self.find_or_open(
+            Key::Caller { id: visit.identity.caller.id.clone(), alias: visit.alias.clone() },
+            visit,
+            request_id,
+        )
+    }
+
+    fn find_or_open(&self, key: Key, visit: &Visit, request_id: Option<&Json>) -> Result<InUse, Refused> {
+        let endpoint = self.endpoint(&visit.alias)?;
+        let mut table = self.sessions.0.lock();
+        if let Some(entry) = table.get(&key) {
+            return Ok(InUse(Arc::clone(entry)));
+        }
+        if table.len() >= self.listen.max_sessions {
+            return Err(busy(
+                request_id,
+                &format!("{} sessions are open, which is the limit (--max-sessions)", table.len()),
+            ));
+        }
+        let standalone = Stream::new(0);
+        let (label, outlet) = match &key {
+            Key::Issued(_) => (SessionLabel::unique(), Some(Feed::endless(&standalone))),
+            Key::Caller { id, .. } => (SessionLabel::of_caller(id), None),
+        };
+        let entry = Arc::new(Entry {
+            session: Session::start(&self.proxy, endpoint, label, outlet),
+            standalone,
+            owner: visit.identity.clone(),
+            alias: visit.alias.clone(),
+            streams: Mutex::default(),
+            used: Mutex::new(Instant::now()),
+        });
+        table.insert(key, Arc::clone(&entry));
+        Ok(InUse(entry))
+    }
+
+    /// Another caller's session looks like one that does not exist.
+    pub(super) fn issued_session(
+        &self,
+        id: Option<&str>,
+        visit: &Visit,
+        request_id: Option<&Json>,
+    ) -> Result<InUse, Refused> {
+        let missing = || {
+            reply::refuse(
+                StatusCode::BAD_REQUEST,
+                request_id,
+                "it names no session; start one with initialize",
+            )
+        };
+        let entry = self.sessions.0.lock().get(&Key::Issued(id.ok_or_else(missing)?.into())).cloned();
+        let own = entry
+            .filter(|entry| entry.owner.caller.id == visit.identity.caller.id && entry.alias == visit.alias);
+        own.map(InUse).ok_or_else(|| {
+            reply::refuse(StatusCode::NOT_FOUND, request_id, "its session is unknown, or has ended")
+        })
+    }
+
+    /// Ends the sessions that are idle, or whose caller a reload has removed. It never returns.
+    pub(super) async fn reap(&self) {
+        let mut reloads = self.proxy.gate.reloads();
+        loop {
+            _ = timeout((self.listen.session_idle / 4).min(LONGEST_REAP_PAUSE), reloads.changed()).await;
+            let version = self.proxy.gate.version();
+            let idle = |entry: &Arc<Entry>| {
+                Arc::strong_count(entry) == 1 && entry.used.lock().elapsed() > self.listen.session_idle
+            };
+            self.sessions.end_where(|entry| idle(entry) || !entry.owner.still_stands(version.policy())).await;
+        }
+    }
+}
+
+impl Sessions {
+    pub(super) async fn drain(&self) {
+        let all: Vec<_> = self.0.lock().values().cloned().collect();
+        join_all(all.iter().map(|entry| entry.session.drain())).await;
+    }
+
+    pub(super) fn end(&self, id: &str) -> impl Future<Output = ()> + use<> {
+        end_all(self.0.lock().remove(&Key::Issued(id.into())).into_iter().collect())
+    }
+
+    pub(super) async fn end_where(&self, over: impl Fn(&Arc<Entry>) -> bool) {
+        let ended = self.0.lock().extract_if(|_, entry| over(entry)).map(|(_, entry)| entry).collect();
+        end_all(ended).await;
+    }
+}
+
+async fn end_all(entries: Vec<Arc<Entry>>) {
+    for entry in entries {
+        entry.standalone.finish();
+        entry.session.end().await;
+    }
+}
+
+impl Entry {
+    /// Lets a request's stream be resumed.
+    pub(super) fn keep(&self, stream: &Arc<Stream>) {
+        let mut streams = self.streams.lock();
+        let mut excess =
+            streams.iter().filter(|stream| stream.is_finished()).count().saturating_sub(KEPT_STREAMS);
+        streams.retain(|stream| {
+            let dropped = excess > 0 && stream.is_finished();
+            excess -= usize::from(dropped);
+            !dropped
+        });
+        streams.push_back(Arc::clone(stream));
+    }
+
+    pub(super) fn stream(&self, number: u64) -> Option<Arc<Stream>> {
+        std::iter::once(&self.standalone)
+            .chain(&*self.streams.lock())
+            .find(|stream| stream.number == number)
+            .cloned()
+    }
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        *self.0.used.lock() = Instant::now();
+    }
+}

@@ -1,0 +1,213 @@
+//! The messages on one of a client's streams. They wait here to be read, and stay a while to be read again.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use callgate_mcp::Json;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::timeout;
+
+use crate::outlet::{Outlet, Sending};
+
+/// With this much unread, the server is held back. With no reader, this much is kept, or else the last message.
+const UNREAD_BYTES: usize = 1 << 20;
+/// How much of what has been read is kept for a resumption.
+const READ_BYTES: usize = 64 << 10;
+/// A reader that takes nothing for this long loses the stream, since other clients may share its server.
+const READER_PATIENCE: Duration = Duration::from_secs(30);
+
+pub(super) struct Stream {
+    /// Unique in its session. The standalone stream is 0.
+    pub(super) number: u64,
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    read: Queue,
+    unread: Queue,
+    /// How many messages have been read or dropped, which is also the position of the last of them.
+    position: u64,
+    /// Counts readers, so that an old one can tell that it has been replaced.
+    readers: u64,
+    has_reader: bool,
+    /// Whether the first message was the answer.
+    only_answer: bool,
+    finished: bool,
+}
+
+#[derive(Default)]
+struct Queue {
+    messages: VecDeque<Json>,
+    bytes: usize,
+}
+
+/// The one current reader of a stream.
+pub(super) struct Reader {
+    stream: Arc<Stream>,
+    number: u64,
+}
+
+/// The way into a stream.
+pub(super) struct Feed {
+    stream: Arc<Stream>,
+    /// Where all but the answer goes: the same stream, unless the client cannot take one.
+    related: Arc<Stream>,
+    finishes: bool,
+}
+
+impl Stream {
+    pub(super) fn new(number: u64) -> Arc<Self> {
+        Arc::new(Self { number, state: Mutex::default(), changed: Notify::new() })
+    }
+
+    /// Replaces the reader. The new one starts after `position`, or else where the last one stopped.
+    pub(super) fn read(self: &Arc<Self>, position: Option<u64>) -> Reader {
+        let number = self.change(|state| {
+            while position.is_some_and(|position| position < state.position)
+                && let Some(message) = state.read.messages.pop_back()
+            {
+                (state.read.bytes, state.position) = (state.read.bytes - size(&message), state.position - 1);
+                state.unread.bytes += size(&message);
+                state.unread.messages.push_front(message);
+            }
+            (state.readers, state.has_reader) = (state.readers + 1, true);
+            state.readers
+        });
+        Reader { stream: Arc::clone(self), number }
+    }
+
+    pub(super) fn finish(&self) {
+        self.change(|state| state.finished = true);
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.state.lock().finished
+    }
+
+    /// Whether a reader would get nothing more.
+    pub(super) fn is_exhausted(&self) -> bool {
+        let state = self.state.lock();
+        state.finished && state.unread.messages.is_empty()
+    }
+
+    async fn push(&self, message: &Json, is_answer: bool) {
+        let has_room =
+            |state: &mut State| (!state.has_reader || state.unread.bytes < UNREAD_BYTES).then_some(());
+        if has_room(&mut self.state.lock()).is_none()
+            && timeout(READER_PATIENCE, self.until(has_room)).await.is_err()
+        {
+            self.change(|state| (state.readers, state.has_reader) = (state.readers + 1, false));
+        }
+        self.change(|state| {
+            state.only_answer = is_answer && state.position == 0 && state.unread.messages.is_empty();
+            while state.unread.bytes >= UNREAD_BYTES && !state.has_reader && state.unread.pop().is_some() {
+                (state.position, state.read) = (state.position + 1, Queue::default());
+            }
+            state.unread.push(message.clone());
+        });
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let outcome = change(&mut self.state.lock());
+        self.changed.notify_waiters();
+        outcome
+    }
+
+    async fn until<T>(&self, ready: impl Fn(&mut State) -> Option<T>) -> T {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(outcome) = ready(&mut self.state.lock()) {
+                return outcome;
+            }
+            changed.await;
+        }
+    }
+}
+
+impl Reader {
+    /// Waits for something to happen, and takes the answer if that is the first thing.
+    pub(super) async fn sole_answer(&self) -> Option<Json> {
+        let happened = |state: &mut State| state.finished || !state.unread.messages.is_empty();
+        self.stream
+            .until(|state| happened(state).then(|| state.only_answer.then(|| state.unread.pop()).flatten()))
+            .await
+    }
+
+    /// The next message and its position, or `None` at the end. Nothing is lost if this is cancelled.
+    pub(super) async fn next(&self) -> Option<(u64, Json)> {
+        let next = self.stream.until(|state| {
+            if state.readers != self.number {
+                return Some(None);
+            }
+            let Some(message) = state.unread.pop() else { return state.finished.then_some(None) };
+            state.position += 1;
+            state.read.push(message.clone());
+            while state.read.bytes > READ_BYTES && state.read.pop().is_some() {}
+            Some(Some((state.position, message)))
+        });
+        next.await.inspect(|_| self.stream.changed.notify_waiters())
+    }
+
+    pub(super) fn position(&self) -> u64 {
+        self.stream.state.lock().position
+    }
+
+    pub(super) fn stream(&self) -> &Arc<Stream> {
+        &self.stream
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.stream.change(|state| state.has_reader &= state.readers != self.number);
+    }
+}
+
+impl Queue {
+    fn push(&mut self, message: Json) {
+        self.bytes += size(&message);
+        self.messages.push_back(message);
+    }
+
+    fn pop(&mut self) -> Option<Json> {
+        self.messages.pop_front().inspect(|message| self.bytes -= size(message))
+    }
+}
+
+/// With about what it costs to keep one.
+fn size(message: &Json) -> usize {
+    message.text().len() + 100
+}
+
+impl Feed {
+    /// For one POST. Its stream finishes when the last request that came in it is done.
+    pub(super) fn of_request(stream: &Arc<Stream>, related: &Arc<Stream>) -> Arc<dyn Outlet> {
+        Arc::new(Self { stream: Arc::clone(stream), related: Arc::clone(related), finishes: true })
+    }
+
+    pub(super) fn endless(stream: &Arc<Stream>) -> Arc<dyn Outlet> {
+        Arc::new(Self { stream: Arc::clone(stream), related: Arc::clone(stream), finishes: false })
+    }
+}
+
+impl Outlet for Feed {
+    fn send<'a>(&'a self, message: &'a Json) -> Sending<'a> {
+        Box::pin(self.related.push(message, false))
+    }
+
+    fn answer<'a>(&'a self, answer: &'a Json) -> Sending<'a> {
+        Box::pin(self.stream.push(answer, true))
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        if self.finishes {
+            self.stream.finish();
+        }
+    }
+}

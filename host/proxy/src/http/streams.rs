@@ -1,0 +1,107 @@
+//! Event streams towards clients: a request's own, the standalone one, resumption, and 2024's HTTP+SSE.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http::StatusCode;
+use tokio::time::timeout;
+
+use super::Front;
+use super::post::{claims_modern, has_priming, text};
+use super::reply::{self, Refused, Response, SESSION_ID};
+use super::routes::{OLD_MESSAGES, Visit, wrong_method};
+use super::stream::Reader;
+
+/// Often enough for the usual idle timeouts, and for a client that has vanished to be noticed.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+const COMMENT: &str = ": keep-alive\n\n";
+
+/// How a stream's events are written.
+pub(super) enum Form {
+    /// With ids. Priming gives the client one before the first message, which only 2025-11-25 allows.
+    Resumable { priming: bool },
+    /// With no ids, after this opening.
+    Plain(String),
+}
+
+/// `held` lives for as long as the client reads.
+pub(super) fn respond(reader: Reader, form: Form, held: impl Send + 'static) -> Response {
+    let number = reader.stream().number;
+    let (opening, has_ids) = match form {
+        Form::Resumable { priming: true } => (format!("id: {number}-{}\ndata:\n\n", reader.position()), true),
+        Form::Resumable { priming: false } => (COMMENT.into(), true),
+        Form::Plain(opening) => (opening, false),
+    };
+    let events = stream::unfold((reader, held), move |(reader, held)| async move {
+        let pieces = match timeout(KEEP_ALIVE, reader.next()).await {
+            Err(_) => vec![Bytes::from(COMMENT)],
+            Ok(next) => {
+                let (position, message) = next?;
+                let id = if has_ids { format!("id: {number}-{position}\n") } else { String::new() };
+                vec![format!("event: message\n{id}data: ").into(), Bytes::from_owner(message), "\n\n".into()]
+            }
+        };
+        Some((stream::iter(pieces), (reader, held)))
+    });
+    reply::events(stream::iter((!opening.is_empty()).then(|| opening.into())).chain(events.flatten()))
+}
+
+impl Front {
+    pub(super) fn open_stream(&self, visit: &Visit) -> Result<Response, Refused> {
+        let entry = self.issued_session(session_id(visit)?, visit, None)?;
+        let last = text(&visit.parts.headers, "last-event-id").map(|id| {
+            let (number, position) = id.split_once('-')?;
+            Some((entry.0.stream(number.parse().ok()?)?, position.parse().ok()?))
+        });
+        let reader = match last {
+            None => entry.0.standalone.read(None),
+            Some(Some((stream, position))) => stream.read(Some(position)),
+            Some(None) => {
+                return Err(reply::refuse(
+                    StatusCode::BAD_REQUEST,
+                    None,
+                    "that event is unknown, or too old",
+                ));
+            }
+        };
+        if reader.stream().is_exhausted() {
+            return Ok(reply::empty(StatusCode::NO_CONTENT));
+        }
+        Ok(respond(reader, Form::Resumable { priming: has_priming(&visit.parts.headers) }, entry))
+    }
+
+    pub(super) async fn delete(&self, visit: &Visit) -> Result<Response, Refused> {
+        let id = session_id(visit)?;
+        self.issued_session(id, visit, None)?;
+        _ = tokio::spawn(self.sessions.end(id.unwrap_or_default())).await;
+        Ok(reply::empty(StatusCode::OK))
+    }
+
+    /// The session lasts as long as its stream.
+    pub(super) fn open_old_session(self: &Arc<Self>, visit: &Visit) -> Result<Response, Refused> {
+        let (id, entry) = self.issue_session(visit, None)?;
+        let slash = if visit.alias.is_empty() { "" } else { "/" };
+        let opening =
+            format!("event: endpoint\ndata: {OLD_MESSAGES}{slash}{}?sessionId={id}\n\n", visit.alias);
+        let reader = entry.0.standalone.read(None);
+        Ok(respond(reader, Form::Plain(opening), (entry, EndOnDrop(Arc::clone(self), Some(id)))))
+    }
+}
+
+/// Ends a session, unless its id is taken out first.
+pub(super) struct EndOnDrop(pub(super) Arc<Front>, pub(super) Option<String>);
+
+impl Drop for EndOnDrop {
+    fn drop(&mut self) {
+        if let Some(id) = &self.1 {
+            tokio::spawn(self.0.sessions.end(id));
+        }
+    }
+}
+
+fn session_id(visit: &Visit) -> Result<Option<&str>, Refused> {
+    let headers = &visit.parts.headers;
+    if claims_modern(headers) { Err(wrong_method("POST")) } else { Ok(text(headers, SESSION_ID.as_str())) }
+}

@@ -1,0 +1,71 @@
+//! From a server as the user wrote it to one that can be reached.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use callgate_policy::{Address, ServerSpec};
+use callgate_upstream::{CommandLine, Environment, Remote, Target};
+use http::{HeaderName, HeaderValue};
+use url::Url;
+
+pub(super) fn of(spec: &ServerSpec, policy_folder: &Path) -> Option<Target> {
+    match &spec.address {
+        Address::Command { command, args, env, cwd } => Some(Target::Command(CommandLine {
+            program: command.into(),
+            args: args.iter().map(Into::into).collect(),
+            environment: Environment::Only(
+                env.iter().map(|(name, value)| (name.clone(), value.expose().into())).collect(),
+            ),
+            folder: Some(cwd.as_ref().map_or_else(|| policy_folder.into(), |cwd| policy_folder.join(cwd))),
+        })),
+        Address::Url { url, headers, forward_headers, sse } => {
+            let headers: Vec<_> =
+                headers.iter().map(|(name, value)| (name.as_str(), value.expose())).collect();
+            let made = remote(url.expose(), &headers, forward_headers, *sse);
+            made.inspect_err(|error| tracing::error!("the server {} cannot be used: {error}", spec.alias))
+                .ok()
+        }
+    }
+}
+
+/// An HTTP server. An error shows neither the URL nor a header's value.
+pub fn remote(url: &str, headers: &[(&str, &str)], forward: &[String], sse: bool) -> Result<Target, String> {
+    let mut url = Url::parse(url).map_err(|error| format!("its URL is not valid: {error}"))?;
+    if !["http", "https"].contains(&url.scheme()) {
+        return Err("its URL must start with http:// or https://".into());
+    }
+    let name = |name: &str| name.parse::<HeaderName>().map_err(|_| "a header's name is not valid".to_owned());
+    let mut all = http::HeaderMap::new();
+    let basic = take_credentials(&mut url);
+    for (key, value) in
+        basic.iter().map(|basic| ("authorization", basic.as_str())).chain(headers.iter().copied())
+    {
+        let key = name(key)?;
+        let mut value =
+            HeaderValue::from_str(value).map_err(|_| format!("the value of {key} is not valid"))?;
+        value.set_sensitive(true);
+        all.insert(key, value);
+    }
+    let forward = forward.iter().map(|key| name(key)).collect::<Result<_, _>>()?;
+    Ok(Target::Url(Arc::new(Remote { url, headers: all, forward, sse })))
+}
+
+/// A URL's user and password are sent as Basic authorization.
+fn take_credentials(url: &mut Url) -> Option<String> {
+    use base64::Engine;
+
+    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    (pair != ":").then(|| {
+        _ = (url.set_username(""), url.set_password(None));
+        let plain: Vec<u8> = percent_encoding::percent_decode_str(&pair).collect();
+        format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(plain))
+    })
+}
+
+/// For logs and errors.
+pub(super) fn name_of(target: &Target) -> String {
+    match target {
+        Target::Command(_) => "server".into(),
+        Target::Url(remote) => remote.url.origin().ascii_serialization(),
+    }
+}

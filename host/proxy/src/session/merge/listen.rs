@@ -1,0 +1,69 @@
+//! One subscription, fed by one to each server.
+
+use callgate_mcp::{Json, Message, method};
+use futures_util::future::join_all;
+use tokio_util::sync::CancellationToken;
+
+use crate::servers::Route;
+use crate::session::Request;
+use crate::session::news::TOPICS;
+use crate::session::subscription::{FILTER, RESOURCES, wants};
+
+const MAX_RESOURCES: usize = 1000;
+
+impl Request {
+    pub(super) async fn listen_to_all(&self, request: &Message) {
+        let topics: Vec<_> = TOPICS.into_iter().filter(|topic| wants(request, *topic)).collect();
+        let filter = Json::object(topics.iter().map(|topic| (topic.filter, true.into())));
+        let mut changes = self.session.changes();
+        let mut resources = Vec::new();
+        for uri in request
+            .at(&[FILTER, RESOURCES])
+            .iter()
+            .flat_map(Json::elements)
+            .take(MAX_RESOURCES)
+            .collect::<Vec<_>>()
+        {
+            let owner = self.find_resource(&uri.as_str().unwrap_or_default(), request).await;
+            resources.extend(owner.map(|route| (route.name, uri)));
+        }
+        let with_resources = |of: Option<&Route>| {
+            let own = resources.iter().filter(|(server, _)| of.is_none_or(|route| route.name == *server));
+            let uris: Vec<_> = own.map(|(_, uri)| uri.clone()).collect();
+            if uris.is_empty() { filter.clone() } else { filter.with(RESOURCES, Json::array(uris)) }
+        };
+        self.acknowledge(with_resources(None)).await;
+
+        // Whenever a server comes or goes, all are subscribed to anew.
+        while !self.open.cancelled().is_cancelled() {
+            let (round, routes) = (self.open.cancelled().child_token(), self.session.servers.all(true));
+            let follow = |route| {
+                self.follow(
+                    route,
+                    request.clone().with_at(&[FILTER], with_resources(Some(route))),
+                    round.clone(),
+                )
+            };
+            let announce = async {
+                while let Some(changed) = round.run_until_cancelled(changes.next()).await {
+                    for topic in changed.iter().filter(|topic| topics.contains(topic)) {
+                        self.announce(*topic).await;
+                    }
+                    if changed == TOPICS {
+                        round.cancel();
+                    }
+                }
+            };
+            tokio::join!(join_all(routes.iter().map(follow)), announce);
+        }
+    }
+
+    async fn follow(&self, route: &Route, request: Message, until: CancellationToken) {
+        let Ok(mut leg) = self.send(route, request, until).await else { return };
+        while let Ok(related) = self.next(&mut leg).await {
+            if related.item.method() != method::ACKNOWLEDGED {
+                self.client.outlet.send(related.item.json()).await;
+            }
+        }
+    }
+}

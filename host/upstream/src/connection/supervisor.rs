@@ -1,0 +1,167 @@
+//! Starts a server, repeats the handshake to it, and starts it again when it dies.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use callgate_mcp::{Json, Role, method, printable};
+use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::{Connector, Handshake, State, Target, Up};
+use crate::board::Board;
+use crate::child::Child;
+use crate::event::Inbox;
+use crate::http::Http;
+use crate::link::{Link, Wire};
+
+/// Requests wait this long for a server's handshake. After that they fail at once, until it is done.
+const START_PATIENCE: Duration = Duration::from_secs(5);
+const HANDSHAKE_LIMIT: Duration = Duration::from_secs(120);
+/// The pause before a restart doubles from the first to the longest. Requests wait through a short one.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const SHORT_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
+pub(super) struct Supervisor {
+    pub(super) connector: Arc<Connector>,
+    pub(super) target: Target,
+    pub(super) inbox: Inbox,
+    pub(super) handshake: Arc<Handshake>,
+    pub(super) state: watch::Sender<State>,
+    pub(super) changed: watch::Sender<()>,
+    pub(super) stop: CancellationToken,
+}
+
+impl Supervisor {
+    pub(super) async fn run(self) {
+        let (mut pause, mut first) = (FIRST_PAUSE, true);
+        loop {
+            let started = Instant::now();
+            let (cause, running) = match self.launch() {
+                Ok(mut running) => {
+                    (self.stop.run_until_cancelled(self.serve(&mut running, first)).await, Some(running))
+                }
+                Err(cause) => (Some(cause), None),
+            };
+            pause = if started.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
+            if let Some(cause) = cause {
+                self.went_down(cause, pause);
+            }
+            if let Some(running) = running {
+                running.stop().await;
+            }
+            if self.stop.run_until_cancelled(sleep(pause)).await.is_none() {
+                return;
+            }
+            (pause, first) = ((pause * 2).min(LONGEST_PAUSE), false);
+        }
+    }
+
+    fn went_down(&self, cause: String, pause: Duration) {
+        if !matches!(&*self.state.borrow(), State::Down(known) if *known == cause) {
+            tracing::warn!("{} is down, and will be tried again: {}", self.inbox.server, printable(&cause));
+        }
+        let was_up = matches!(*self.state.borrow(), State::Up(_));
+        self.state.send_replace(if was_up && pause < SHORT_PAUSE {
+            State::Starting
+        } else {
+            State::Down(cause)
+        });
+        if was_up {
+            self.changed.send_replace(());
+        }
+    }
+
+    fn launch(&self) -> Result<Running, String> {
+        let Connector { web, bounds, children, max_children, .. } = &*self.connector;
+        match &self.target {
+            Target::Url(remote) => {
+                let board = Board::new(self.inbox.clone(), *bounds);
+                let http = Http::new(Arc::clone(&board), Arc::clone(web), Arc::clone(remote));
+                Ok(Running { link: Link::new(board, Wire::Http(http)), child: None })
+            }
+            Target::Command(command) => {
+                let full = |_| {
+                    format!("{max_children} child processes are running, which is the limit (--max-children)")
+                };
+                let place = Arc::clone(children).try_acquire_owned().map_err(full)?;
+                let child = Child::spawn(command, *bounds, self.inbox.clone());
+                let child = child.map_err(|error| format!("cannot start {:?}: {error}", command.program))?;
+                Ok(Running { link: child.link().clone(), child: Some((child, place)) })
+            }
+        }
+    }
+
+    /// Runs until the server is gone, and says why.
+    async fn serve(&self, running: &mut Running, first: bool) -> String {
+        let link = running.link.clone();
+        let up = async {
+            let up = match self.shake_hands(&link).await {
+                Ok(hello) => {
+                    Arc::new(Up { link: link.clone(), hello, told_initialized: AtomicBool::new(false) })
+                }
+                Err(cause) => return cause,
+            };
+            up.tell_initialized(&self.handshake).await;
+            let awaited = matches!(self.state.send_replace(State::Up(Arc::clone(&up))), State::Starting);
+            // The client may have finished in between, and found the server down.
+            up.tell_initialized(&self.handshake).await;
+            if !(first && awaited) {
+                tracing::info!("{} is up", self.inbox.server);
+                self.changed.send_replace(());
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            cause = up => cause,
+            () = running.gone() => "it has exited, or closed its stream".into(),
+        }
+    }
+
+    async fn shake_hands(&self, link: &Link) -> Result<Option<Json>, String> {
+        let Some((params, extras)) = self.handshake.request.lock().clone() else { return Ok(None) };
+        let mut asking = std::pin::pin!(link.ask(method::INITIALIZE, params, &extras));
+        let answer = match timeout(START_PATIENCE, &mut asking).await {
+            Ok(answer) => answer,
+            Err(_) => {
+                tracing::warn!("{} is slow to start, and joins when it is ready", self.inbox.server);
+                self.state.send_replace(State::Down("it is still starting".into()));
+                timeout(HANDSHAKE_LIMIT, asking).await.map_err(|_| "it did not answer the handshake")?
+            }
+        };
+        match answer.map_err(|lost| lost.cause)? {
+            answer if answer.role() == Role::Result => Ok(answer.body().cloned()),
+            error => Err(format!(
+                "it refused the handshake: {:.300}",
+                error.at(&["message"]).unwrap_or_else(Json::null).text()
+            )),
+        }
+    }
+}
+
+struct Running {
+    link: Link,
+    child: Option<(Child, OwnedSemaphorePermit)>,
+}
+
+impl Running {
+    async fn gone(&mut self) {
+        match &mut self.child {
+            Some((child, _)) => child.gone().await,
+            None => self.link.ended().await,
+        }
+    }
+
+    async fn stop(self) {
+        match self.child {
+            Some((mut child, _place)) => {
+                _ = child.stop(std::future::pending()).await;
+                // Its last answers may still be in the pipe.
+                _ = timeout(SHORT_PAUSE, self.link.ended()).await;
+            }
+            None => self.link.close().await,
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! What comes back from a server.
+
+use std::sync::Arc;
+
+use callgate_mcp::Message;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+
+/// What becomes of a request.
+#[derive(Debug)]
+pub enum Event {
+    /// A notification or a request from the server that belongs to it.
+    Related(Message),
+    /// Its answer, under the client's id.
+    Answer(Message),
+    /// There will be no answer.
+    Lost(Lost),
+    /// The server closed this subscription, with this notification.
+    Closed(Message),
+}
+
+/// Why a request has no answer.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Lost {
+    /// What happened, for the client. It holds no secret.
+    pub cause: String,
+    /// False only if the server provably never received the request.
+    pub may_have_run: bool,
+}
+
+/// Something from the server. Nothing more is read from that stream until this is dropped, which keeps its
+/// messages in order and passes a slow client's pace on to it.
+#[derive(Debug)]
+pub struct Delivery<T> {
+    /// What came.
+    pub item: T,
+    _turn: Turn,
+}
+
+/// A message that belongs to no request.
+#[derive(Debug)]
+pub struct Unrelated {
+    /// The name of the server that sent it.
+    pub server: Arc<str>,
+    /// What it sent.
+    pub message: Message,
+}
+
+/// Where one server's unrelated messages go.
+#[derive(Clone)]
+pub struct Inbox {
+    /// The server's name, in logs and errors too.
+    pub server: Arc<str>,
+    /// Each stream has one delivery outstanding at most, which bounds this queue.
+    pub messages: mpsc::UnboundedSender<Delivery<Unrelated>>,
+}
+
+pub(crate) type Turn = Option<OwnedSemaphorePermit>;
+
+/// Lets one stream have one delivery outstanding.
+pub(crate) struct Turns(Arc<Semaphore>);
+
+impl Lost {
+    /// A request that the server never received.
+    pub fn unsent(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), may_have_run: false }
+    }
+
+    pub(crate) fn unanswered(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), may_have_run: true }
+    }
+}
+
+impl<T> Delivery<T> {
+    pub(crate) fn new(item: T, turn: Turn) -> Self {
+        Self { item, _turn: turn }
+    }
+
+    /// The item, and an empty delivery that holds the server back in its place.
+    pub fn split(self) -> (T, Delivery<()>) {
+        (self.item, Delivery::new((), self._turn))
+    }
+
+    /// The same delivery with another item.
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Delivery<U> {
+        Delivery::new(change(self.item), self._turn)
+    }
+}
+
+impl Inbox {
+    pub(crate) fn put(&self, message: Message, turn: Turn) {
+        _ = self.messages.send(Delivery::new(Unrelated { server: Arc::clone(&self.server), message }, turn));
+    }
+}
+
+impl Turns {
+    pub(crate) fn new() -> Self {
+        Self(Arc::new(Semaphore::new(1)))
+    }
+
+    pub(crate) async fn next(&self) -> Turn {
+        Arc::clone(&self.0).acquire_owned().await.ok()
+    }
+}

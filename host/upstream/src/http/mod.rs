@@ -1,0 +1,239 @@
+//! The HTTP transports: Streamable HTTP in both eras, and the HTTP+SSE of 2024.
+
+mod answers;
+mod old;
+mod outgoing;
+mod web;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use callgate_mcp::{Message, Role, code, method, printable};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use url::Url;
+
+use self::answers::Rejection;
+use self::outgoing::{Departure, SESSION_ID};
+pub use self::web::{Web, crypto};
+use crate::begin::begin;
+use crate::board::{Asker, Board};
+use crate::event::Lost;
+use crate::link::Extras;
+
+/// How long a server has to take a message that it need not answer.
+const SEND_PATIENCE: Duration = Duration::from_secs(30);
+const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Where an HTTP server is, and what it is sent.
+pub struct Remote {
+    /// Used exactly as it is.
+    pub url: Url,
+    /// Sent with every request.
+    pub headers: HeaderMap,
+    /// Copied from the client's request.
+    pub forward: Vec<HeaderName>,
+    /// Whether it is known to speak HTTP+SSE. Otherwise that is found out by trying.
+    pub sse: bool,
+}
+
+pub(crate) struct Http {
+    board: Arc<Board>,
+    web: Arc<Web>,
+    remote: Arc<Remote>,
+    state: Mutex<State>,
+    /// Held during a handshake, since what follows needs the session that it opens.
+    handshaking: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Where a redirect said that the server is.
+    moved_to: Option<Url>,
+    /// Under HTTP+SSE, where messages are posted.
+    endpoint: Option<Url>,
+    session: Option<HeaderValue>,
+    version: Option<HeaderValue>,
+    handshake: Option<(Message, Extras)>,
+    /// The stream of unrelated messages is read while this lives.
+    listening: Option<DropGuard>,
+}
+
+impl Http {
+    pub(crate) fn new(board: Arc<Board>, web: Arc<Web>, remote: Arc<Remote>) -> Arc<Self> {
+        Arc::new(Self {
+            board,
+            web,
+            remote,
+            state: Mutex::default(),
+            handshaking: tokio::sync::Mutex::default(),
+        })
+    }
+
+    /// Returns once the request is on a connection, or has failed. The rest comes through the board.
+    pub(crate) async fn request(self: &Arc<Self>, id: u64, request: Message, extras: &Extras) {
+        let (http, extras, (departure, departed)) = (Arc::clone(self), extras.clone(), oneshot::channel());
+        let carrying = async move {
+            let Some(exchange) = http.board.waiting(id) else { return };
+            let outcome = tokio::select! {
+                biased;
+                outcome = http.carry(id, &request, &extras, Some(departure)) => outcome,
+                () = exchange.closed() => return,
+            };
+            match outcome {
+                Ok(()) => {}
+                Err(Rejection::Lost(lost)) => http.board.fail(id, lost),
+                Err(Rejection::Status { error, .. }) => {
+                    _ = http.board.dispatch(Ok(error.with_id(&id.into())), crate::board::Stream::Of(id), None)
+                }
+            }
+        };
+        begin(carrying).await.map(tokio::spawn);
+        _ = departed.await;
+    }
+
+    async fn carry(
+        self: &Arc<Self>,
+        id: u64,
+        request: &Message,
+        extras: &Extras,
+        departure: Departure,
+    ) -> Result<(), Rejection> {
+        if request.is_modern() {
+            if self.remote.sse {
+                let error = Message::error(None, code::METHOD_NOT_FOUND, "The server speaks only HTTP+SSE.");
+                return Err(Rejection::Status { status: StatusCode::NOT_FOUND, error });
+            }
+            return self.attempt(id, request, extras, departure).await;
+        }
+        let handshaking = self.handshaking.lock().await;
+        if request.method() == method::INITIALIZE {
+            return Box::pin(self.shake_hands(id, request, extras, departure)).await;
+        }
+        let session = self.state.lock().session.clone();
+        drop(handshaking);
+        match self.attempt(id, request, extras, departure).await {
+            // The server turned the request away unread, so sending it again cannot run it twice.
+            Err(rejection) if session.is_some() && rejection.is_of_session() => {
+                Box::pin(self.renew(session)).await?;
+                self.attempt(id, request, extras, None).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn attempt(
+        self: &Arc<Self>,
+        id: u64,
+        request: &Message,
+        extras: &Extras,
+        departure: Departure,
+    ) -> Result<(), Rejection> {
+        let response = self.accepted(self.post(request, extras, departure).await?).await?;
+        if request.method() == method::INITIALIZE {
+            self.state.lock().session = response.headers().get(SESSION_ID).cloned();
+        }
+        if !request.is_modern() && self.state.lock().endpoint.is_some() {
+            return Ok(());
+        }
+        Ok(self.read_answer(id, request, extras, response).await?)
+    }
+
+    async fn shake_hands(
+        self: &Arc<Self>,
+        id: u64,
+        request: &Message,
+        extras: &Extras,
+        departure: Departure,
+    ) -> Result<(), Rejection> {
+        let is_old = {
+            let mut state = self.state.lock();
+            (state.session, state.version, state.listening) = (None, None, None);
+            state.handshake = Some((request.clone(), extras.clone()));
+            state.endpoint.is_some()
+        };
+        if self.remote.sse && !is_old {
+            self.open_old_stream(extras).await?;
+        }
+        match self.attempt(id, request, extras, departure).await {
+            Err(rejection) if !self.remote.sse && !is_old && rejection.may_be_of_transport() => {
+                self.open_old_stream(extras).await.map_err(|_| rejection)?;
+                self.attempt(id, request, extras, None).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Opens a new session in place of one that the server has forgotten, unless that has been done already.
+    async fn renew(self: &Arc<Self>, stale: Option<HeaderValue>) -> Result<(), Lost> {
+        let _handshaking = self.handshaking.lock().await;
+        let handshake = Some(self.state.lock())
+            .filter(|state| state.session == stale)
+            .and_then(|state| state.handshake.clone());
+        let Some((request, extras)) = handshake else { return Ok(()) };
+        tracing::info!("{} has forgotten its session, so a new one is opened", self.board.inbox.server);
+        let (exchange, request) = self.board.open(request, Asker::Callgate)?;
+        let renewed = self.attempt(exchange.id, &request, &extras, None).await.is_ok()
+            && exchange.answer().await.is_ok_and(|answer| answer.role() == Role::Result);
+        if !renewed {
+            self.state.lock().session = stale;
+            return Err(Lost::unsent("it has forgotten the session, and did not open another"));
+        }
+        self.deliver(&Message::notification(method::INITIALIZED, None), &extras).await;
+        self.board.tools_may_have_changed();
+        self.board.inbox.put(Message::notification(method::TOOLS_CHANGED, None), None);
+        Ok(())
+    }
+
+    pub(crate) async fn send(self: &Arc<Self>, message: &Message, extras: &Extras) {
+        // A server may ask something of the client before it answers the handshake.
+        if !message.is_response() {
+            drop(self.handshaking.lock().await);
+        }
+        self.deliver(message, extras).await;
+    }
+
+    async fn deliver(self: &Arc<Self>, message: &Message, extras: &Extras) {
+        let posted = async { self.accepted(self.post(message, extras, None).await?).await };
+        if let Ok(Err(rejection)) = timeout(SEND_PATIENCE, posted).await {
+            tracing::debug!(
+                "{} did not take a message: {}",
+                self.board.inbox.server,
+                printable(&rejection.to_string())
+            );
+        }
+        let mut state = self.state.lock();
+        if message.method() == method::INITIALIZED && state.endpoint.is_none() {
+            let stop = self.board.ended.child_token();
+            state.listening = Some(stop.clone().drop_guard());
+            self.listen_until(stop, extras.clone());
+        }
+    }
+
+    fn listen_until(self: &Arc<Self>, stop: CancellationToken, extras: Extras) {
+        let http = Arc::clone(self);
+        tokio::spawn(async move {
+            let session = http.state.lock().session.clone();
+            if stop.run_until_cancelled(http.listen(&extras)).await == Some(true) && session.is_some() {
+                // Boxed, because renewing is what starts this.
+                let renewing: std::pin::Pin<Box<dyn Future<Output = _> + Send>> =
+                    Box::pin(http.renew(session));
+                _ = http.board.ended.run_until_cancelled(renewing).await;
+            }
+        });
+    }
+
+    pub(crate) async fn close(&self) {
+        self.board.end("the session has ended");
+        let extras = Some(self.state.lock())
+            .filter(|state| state.session.is_some())
+            .and_then(|state| state.handshake.clone());
+        if let Some((_, extras)) = extras {
+            _ = timeout(CLOSE_PATIENCE, self.call(Method::DELETE, self.headers(None, &extras), None, None))
+                .await;
+        }
+    }
+}

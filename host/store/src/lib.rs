@@ -32,7 +32,7 @@ pub trait Store: Send + Sync {
 pub type StoreFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
 
 /// Why the store gave no answer. Nothing was charged.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     /// The store is locked, damaged, read-only or out of space.
     #[error("the store is unavailable: {0}")]

@@ -51,8 +51,9 @@ pub struct Unrelated {
 pub struct Inbox {
     /// The server's name, in logs and errors too.
     pub server: Arc<str>,
-    /// Each stream has one delivery outstanding at most, which bounds this queue.
-    pub messages: mpsc::UnboundedSender<Delivery<Unrelated>>,
+    /// Each stream has one delivery outstanding at most, which bounds this queue. Boxed, since a queue
+    /// starts with room for 32.
+    pub messages: mpsc::UnboundedSender<Box<Delivery<Unrelated>>>,
 }
 
 pub(crate) type Turn = Option<OwnedSemaphorePermit>;
@@ -89,7 +90,9 @@ impl<T> Delivery<T> {
 
 impl Inbox {
     pub(crate) fn put(&self, message: Message, turn: Turn) {
-        _ = self.messages.send(Delivery::new(Unrelated { server: Arc::clone(&self.server), message }, turn));
+        _ = self
+            .messages
+            .send(Box::new(Delivery::new(Unrelated { server: Arc::clone(&self.server), message }, turn)));
     }
 }
 

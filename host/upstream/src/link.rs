@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use callgate_mcp::{Json, Message, method};
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio_util::sync::CancellationToken;
 
 use crate::board::{Asker, Board, Exchange};
@@ -38,6 +38,20 @@ pub struct Extras {
     pub params: Vec<(String, String)>,
 }
 
+impl Extras {
+    /// A copy to keep. A header as it was read would keep its connection's whole buffer in memory.
+    pub(crate) fn detached(&self) -> Self {
+        let own = |(name, value): (&HeaderName, &HeaderValue)| Some((name.clone(), detached(value)?));
+        let client_headers =
+            self.client_headers.as_ref().map(|headers| Arc::new(headers.iter().filter_map(own).collect()));
+        Self { client_headers, params: Vec::new() }
+    }
+}
+
+pub(crate) fn detached(value: &HeaderValue) -> Option<HeaderValue> {
+    HeaderValue::from_bytes(value.as_bytes()).ok()
+}
+
 impl Link {
     pub(crate) fn new(board: Arc<Board>, wire: Wire) -> Self {
         Self { board, definitions: Arc::default(), wire }
@@ -52,19 +66,20 @@ impl Link {
         cancelled: &CancellationToken,
     ) -> Result<Exchange, Lost> {
         let sent = cancelled.run_until_cancelled(self.reserve()).await.filter(|_| !cancelled.is_cancelled());
-        self.start(
-            sent.ok_or_else(|| Lost::unsent("the request was cancelled"))?,
-            request,
-            extras,
-            Asker::Client,
-        )
-        .await
+        let slot = sent.ok_or_else(|| Lost::unsent("the request was cancelled"))?;
+        let (exchange, request) = self.board.open(request, Asker::Client)?;
+        // A request that has not left by then is stopped when its exchange is given up.
+        cancelled.run_until_cancelled(self.start(slot, exchange.id, request, extras)).await;
+        Ok(exchange)
     }
 
     /// Makes a request of Callgate's own, and waits for the answer.
     pub async fn ask(&self, method: &str, params: Json, extras: &Extras) -> Result<Message, Lost> {
         let request = Message::request(0_u64.into(), method, params);
-        self.start(self.reserve().await, request, extras, Asker::Callgate).await?.answer().await
+        let slot = self.reserve().await;
+        let (exchange, request) = self.board.open(request, Asker::Callgate)?;
+        self.start(slot, exchange.id, request, extras).await;
+        exchange.answer().await
     }
 
     async fn reserve(&self) -> Slot<'_> {
@@ -74,19 +89,11 @@ impl Link {
         }
     }
 
-    async fn start(
-        &self,
-        slot: Slot<'_>,
-        request: Message,
-        extras: &Extras,
-        asker: Asker,
-    ) -> Result<Exchange, Lost> {
-        let (exchange, request) = self.board.open(request, asker)?;
+    async fn start(&self, slot: Slot<'_>, id: u64, request: Message, extras: &Extras) {
         match slot {
-            Slot::Pipes(input) => input.write(&self.board, exchange.id, with_trace(request, extras)).await,
-            Slot::Http(http) => http.request(exchange.id, request, extras).await,
+            Slot::Pipes(input) => input.write(&self.board, id, with_trace(request, extras)).await,
+            Slot::Http(http) => http.request(id, request, extras).await,
         }
-        Ok(exchange)
     }
 
     /// Sends a notification, or an answer. An answer to nothing that this server asked is dropped.
@@ -96,7 +103,7 @@ impl Link {
         }
         match &self.wire {
             Wire::Pipes(pipes) => pipes.send(&self.board, message).await,
-            Wire::Http(http) => http.send(message, extras).await,
+            Wire::Http(http) => Box::pin(http.send(message, extras)).await,
         }
     }
 
@@ -124,7 +131,7 @@ impl Link {
     pub(crate) async fn close(&self) {
         match &self.wire {
             Wire::Pipes(pipes) => pipes.close().await,
-            Wire::Http(http) => http.close().await,
+            Wire::Http(http) => Box::pin(http.close()).await,
         }
     }
 }

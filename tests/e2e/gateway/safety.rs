@@ -16,7 +16,7 @@ fn a_foreign_host_or_origin_is_refused() {
     ] {
         assert_mentions(
             &gateway.client.with(name, value).post(&initialize()).refused(403).to_string(),
-            &[name],
+            &[&name.to_lowercase()],
         );
     }
     assert!(server.requests().is_empty());

@@ -51,7 +51,10 @@ impl Json {
     pub(crate) fn look_alike(&self, reserved: &[&'static str]) -> Option<(String, &'static str)> {
         self.members().find_map(|(name, _)| {
             let name = name.as_str()?;
-            let real = reserved.iter().find(|key| name != **key && folded(&name).eq(folded(key)))?;
+            if reserved.contains(&&*name) {
+                return None;
+            }
+            let real = reserved.iter().find(|key| folded(&name).eq(folded(key)))?;
             Some((name.into_owned(), *real))
         })
     }

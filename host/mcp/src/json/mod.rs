@@ -93,7 +93,7 @@ impl Json {
 
     /// Whether this is the string `text`.
     pub fn is_str(&self, text: &str) -> bool {
-        self.as_str().is_some_and(|own| own == text)
+        strings::spells(self.text(), text)
     }
 
     /// The contents of a string.
@@ -123,34 +123,39 @@ impl Json {
 
     /// The member of an object. Where lenient parsing let a key repeat it is the last, as clients read it.
     pub fn get(&self, key: &str) -> Option<Self> {
-        self.members().filter(|(name, _)| name.is_str(key)).last().map(|(_, value)| value)
+        self.at(&[key])
     }
 
     /// The member at the end of a chain of keys.
     pub fn at(&self, path: &[&str]) -> Option<Self> {
-        path.iter().try_fold(self.clone(), |value, key| value.get(key))
+        let range = path.iter().try_fold(self.range.clone(), |object, key| {
+            let mut children = Children::of(&self.document, object, b'{');
+            let members =
+                std::iter::from_fn(|| Some((children.next(&self.document)?, children.next(&self.document)?)));
+            let named = members.filter(|(name, _)| {
+                self.document.get(name.clone()).is_some_and(|name| strings::spells(name, key))
+            });
+            named.last().map(|(_, value)| value)
+        })?;
+        Some(Self { document: Arc::clone(&self.document), range })
     }
 
     /// The keys and values of an object, in order. Any other type has none.
     pub fn members(&self) -> impl Iterator<Item = (Self, Self)> + use<> {
-        let mut children = self.children(Kind::Object);
+        let mut children = self.children(b'{');
         std::iter::from_fn(move || Some((children.next()?, children.next()?)))
     }
 
     /// The elements of an array, in order. Any other type has none.
     pub fn elements(&self) -> impl Iterator<Item = Self> + use<> {
-        self.children(Kind::Array)
+        self.children(b'[')
     }
 
-    fn children(&self, of: Kind) -> impl Iterator<Item = Self> + use<> {
-        let document = Arc::clone(&self.document);
-        let end = self.range.end.saturating_sub(1);
-        let mut start = if self.kind() == of { self.range.start + 1 } else { end };
+    fn children(&self, opening: u8) -> impl Iterator<Item = Self> + use<> {
+        let (document, mut children) =
+            (Arc::clone(&self.document), Children::of(&self.document, self.range.clone(), opening));
         std::iter::from_fn(move || {
-            let rest = document.as_bytes().get(start..end).filter(|rest| !rest.is_empty())?;
-            let range = start..start + value_length(rest);
-            start = range.end + 1;
-            Some(Self { document: Arc::clone(&document), range })
+            Some(Self { range: children.next(&document)?, document: Arc::clone(&document) })
         })
     }
 
@@ -173,6 +178,23 @@ impl Json {
         let mut members: Vec<_> = self.members().collect();
         members.sort_by(|a, b| a.0.text().cmp(b.0.text()));
         members
+    }
+}
+
+/// The part of a document that holds the children not yet visited.
+struct Children(Range<usize>);
+
+impl Children {
+    fn of(document: &str, parent: Range<usize>, opening: u8) -> Self {
+        let fits = document.as_bytes().get(parent.start) == Some(&opening);
+        Self(if fits { parent.start + 1..parent.end - 1 } else { 0..0 })
+    }
+
+    fn next(&mut self, document: &str) -> Option<Range<usize>> {
+        let rest = document.as_bytes().get(self.0.clone()).filter(|rest| !rest.is_empty())?;
+        let child = self.0.start..self.0.start + value_length(rest);
+        self.0.start = child.end + 1;
+        Some(child)
     }
 }
 

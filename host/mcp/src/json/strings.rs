@@ -1,6 +1,7 @@
 //! The one way in which strings are escaped, and the way back.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::fmt::Write;
 
 /// Appends a character as it stands inside a string. Whatever some reader takes for a line's end is escaped.
@@ -22,7 +23,11 @@ pub(super) fn push_escaped(out: &mut String, c: char) {
 
 pub(super) fn push_quoted(out: &mut String, text: &str) {
     out.push('"');
-    text.chars().for_each(|c| push_escaped(out, c));
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
+        out.push_str(text);
+    } else {
+        text.chars().for_each(|c| push_escaped(out, c));
+    }
     out.push('"');
 }
 
@@ -73,8 +78,25 @@ pub(super) fn unescape(mut escaped: &str) -> Cow<'_, str> {
     Cow::Owned(text)
 }
 
+/// Whether `quoted` is the string `text`. Escapes only make it longer, so most are told apart by length.
+pub(super) fn spells(quoted: &str, text: &str) -> bool {
+    let Some(inner) = quoted.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else { return false };
+    let has_escapes = || inner.bytes().any(|byte| byte == b'\\');
+    match inner.len().cmp(&text.len()) {
+        Ordering::Less => false,
+        Ordering::Equal => inner == text && !has_escapes(),
+        Ordering::Greater => has_escapes() && unescape(inner) == text,
+    }
+}
+
 /// The length of the valid string at the start of `text`, quotes included.
 pub(super) fn quoted_length(text: &[u8]) -> usize {
+    // Most strings are short, and end before a vector search has been set up.
+    if let Some(at) = text.iter().skip(1).take(24).position(|byte| matches!(byte, b'"' | b'\\'))
+        && text.get(at + 1) == Some(&b'"')
+    {
+        return at + 2;
+    }
     let escaped = |quote: usize| {
         let before = text.get(..quote).unwrap_or_default();
         before.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1

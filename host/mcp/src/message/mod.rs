@@ -52,6 +52,7 @@ pub struct Message {
     id: Option<Json>,
     method: String,
     body: Option<Json>,
+    modern: bool,
 }
 
 /// Why a message goes no further.
@@ -170,7 +171,14 @@ impl Message {
             Some(name) => name.as_str().ok_or_else(|| invalid("a method is a string"))?.into_owned(),
             None => String::new(),
         };
-        Ok(Self { id: id.as_ref().map(Json::detached), json, role, method, body })
+        Ok(Self {
+            id: id.as_ref().map(Json::detached),
+            json,
+            role,
+            method,
+            modern: is_modern(role, body.as_ref()),
+            body,
+        })
     }
 
     /// A request.
@@ -202,7 +210,7 @@ impl Message {
             (role.body_key(), body.clone()),
         ];
         let json = Json::object(members.into_iter().filter_map(|(key, value)| Some((key, value?))));
-        Self { json, role, id, method: method.into(), body }
+        Self { json, role, id, method: method.into(), modern: is_modern(role, body.as_ref()), body }
     }
 
     /// The whole message.
@@ -247,7 +255,7 @@ impl Message {
 
     /// Whether a request follows a revision with no handshake: 2026-07-28 or later.
     pub fn is_modern(&self) -> bool {
-        self.at(&["_meta", key::PROTOCOL_VERSION]).is_some()
+        self.modern
     }
 
     /// The same message under another id.
@@ -265,7 +273,8 @@ impl Message {
     }
 
     fn with_json(&self, json: Json) -> Self {
-        Self { body: json.get(self.role.body_key()), json, ..self.clone() }
+        let body = json.get(self.role.body_key());
+        Self { modern: is_modern(self.role, body.as_ref()), body, json, ..self.clone() }
     }
 }
 
@@ -294,6 +303,11 @@ impl Refusal {
     pub fn to_error(&self) -> Message {
         Message::error(self.id.as_ref(), self.code, &format!("Callgate refused the message: {}", self.cause))
     }
+}
+
+fn is_modern(role: Role, body: Option<&Json>) -> bool {
+    matches!(role, Role::Request | Role::Notification)
+        && body.is_some_and(|params| params.at(&["_meta", key::PROTOCOL_VERSION]).is_some())
 }
 
 fn is_id(id: &Json) -> bool {

@@ -3,8 +3,8 @@
 mod route;
 mod target;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
 use callgate_gate::Version;
 use callgate_policy::ServerSpec;
@@ -33,9 +33,11 @@ pub(crate) struct Servers {
     pub(crate) handshake: Arc<Handshake>,
     /// Told when a server goes, comes or is edited.
     pub(crate) changed: watch::Sender<()>,
-    unrelated: mpsc::UnboundedSender<Delivery<Unrelated>>,
+    unrelated: mpsc::UnboundedSender<Box<Delivery<Unrelated>>>,
     /// At most two for each server, since the eras never share one.
     started: Mutex<Vec<Started>>,
+    /// Those that a reload has replaced, for as long as requests are open with them.
+    retired: Mutex<Vec<(Arc<str>, Weak<Connection>)>>,
     closed: AtomicBool,
 }
 
@@ -50,10 +52,10 @@ impl Servers {
     pub(crate) fn new(
         proxy: Arc<Proxy>,
         endpoint: Endpoint,
-    ) -> (Self, mpsc::UnboundedReceiver<Delivery<Unrelated>>) {
+    ) -> (Self, mpsc::UnboundedReceiver<Box<Delivery<Unrelated>>>) {
         let (unrelated, received) = mpsc::unbounded_channel();
-        let (handshake, changed, started, closed) = Default::default();
-        (Self { proxy, endpoint, handshake, changed, unrelated, started, closed }, received)
+        let (handshake, changed, started, retired, closed) = Default::default();
+        (Self { proxy, endpoint, handshake, changed, unrelated, started, retired, closed }, received)
     }
 
     pub(crate) fn inbox(&self, server: &str) -> Inbox {
@@ -139,7 +141,7 @@ impl Servers {
             aliased: spec.is_some(),
             merged: self.is_merged(),
         };
-        started.retain(|known| known.modern != modern || known.route.name != route.name);
+        self.retire(&mut started, |known| known.modern == modern && known.route.name == route.name);
         started.push(Started { spec: spec.cloned(), modern, route: route.clone() });
         Some(route)
     }
@@ -147,11 +149,38 @@ impl Servers {
     /// Lets go of the servers that a reload removed or edited. Each stops once its open requests are answered.
     pub(crate) fn follow(&self, old: &Version, new: &Version) {
         let (old, new) = (old.policy().servers(), new.policy().servers());
-        self.started.lock().retain(|known| known.spec.as_ref().is_none_or(|spec| new.contains(spec)));
+        self.retire(&mut self.started.lock(), |known| {
+            known.spec.as_ref().is_some_and(|spec| !new.contains(spec))
+        });
         let own = |spec: &&ServerSpec| self.alias().is_none_or(|alias| spec.alias == alias);
         if !old.iter().filter(own).eq(new.iter().filter(own)) {
             self.changed.send_replace(());
         }
+    }
+
+    fn retire(&self, started: &mut Vec<Started>, chosen: impl Fn(&Started) -> bool) {
+        let mut retired = self.retired.lock();
+        retired.retain(|(_, connection)| connection.strong_count() > 0);
+        let leaving = started.extract_if(.., |known| chosen(known));
+        retired.extend(leaving.map(|known| (known.route.name, Arc::downgrade(&known.route.connection))));
+    }
+
+    /// The servers of this name that may be waiting for an answer from the client: `current`, and its forerunners.
+    pub(crate) fn askers(&self, name: &str, current: Option<Route>) -> Vec<Route> {
+        let retired = self.retired.lock();
+        let old = retired.iter().filter(|(own, _)| **own == *name).filter_map(|(name, connection)| {
+            Some(Route {
+                connection: connection.upgrade()?,
+                name: Arc::clone(name),
+                aliased: true,
+                merged: self.is_merged(),
+            })
+        });
+        old.chain(current).collect()
+    }
+
+    pub(crate) fn no_room(&self) -> Option<String> {
+        self.proxy.connector.full()
     }
 
     /// Stops the policy's servers that were started for a client's probe, once it has chosen the handshake.
@@ -161,6 +190,11 @@ impl Servers {
 
     pub(crate) fn close(&self) {
         self.closed.store(true, Ordering::SeqCst);
-        self.started.lock().clear();
+        self.retire(&mut self.started.lock(), |_| true);
+        self.retired
+            .lock()
+            .iter()
+            .filter_map(|(_, connection)| connection.upgrade())
+            .for_each(|held| held.stop_soon());
     }
 }

@@ -153,27 +153,18 @@ impl Session {
         }
     }
 
-    fn recipients(&self, message: Message) -> Vec<(Route, Message)> {
-        if !self.servers.is_merged() {
-            return self
-                .servers
-                .only(message.is_modern())
-                .map(|route| (route, message))
-                .into_iter()
-                .collect();
-        }
-        match message.id().and_then(from_merged_id) {
-            Some((alias, id)) => self
-                .servers
-                .named(&alias, false)
-                .map(|route| (route, message.with_id(&id)))
-                .into_iter()
-                .collect(),
-            None if merge::is_for_all(&message) => {
-                self.servers.all(false).into_iter().map(|route| (route, message.clone())).collect()
+    fn recipients(&self, mut message: Message) -> Vec<(Route, Message)> {
+        let servers = &self.servers;
+        let routes = match (servers.is_merged(), message.id().and_then(from_merged_id), servers.alias()) {
+            (true, Some((alias, id)), _) => {
+                message = message.with_id(&id);
+                servers.askers(&alias, servers.named(&alias, false))
             }
-            None => Vec::new(),
-        }
+            (true, None, _) if !merge::is_for_all(&message) => Vec::new(),
+            (false, _, Some(alias)) if message.is_response() => servers.askers(alias, servers.only(false)),
+            _ => servers.all(message.is_modern()),
+        };
+        routes.into_iter().map(|route| (route, message.clone())).collect()
     }
 
     async fn refuse(&self, refusal: Refusal, client: Client) {

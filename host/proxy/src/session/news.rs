@@ -80,7 +80,7 @@ impl Session {
 
     pub(super) fn inform(
         self: Arc<Self>,
-        mut unrelated: mpsc::UnboundedReceiver<Delivery<Unrelated>>,
+        mut unrelated: mpsc::UnboundedReceiver<Box<Delivery<Unrelated>>>,
         outlet: Option<Arc<dyn Outlet>>,
     ) -> impl Future<Output = ()> {
         let (mut reloads, mut version, mut changes) =

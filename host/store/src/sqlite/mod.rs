@@ -3,6 +3,7 @@
 mod checkpoint;
 mod counter;
 mod database;
+mod group;
 mod ledger;
 mod open;
 mod sweep;
@@ -13,6 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rusqlite::Connection;
+use tokio::runtime::{Handle, RuntimeFlavor};
 
 use self::database::{Access, Database};
 use crate::limit::{bounded_ms, validate};
@@ -26,6 +28,7 @@ pub struct SqliteStore {
     database: Arc<Database>,
     prefix: String,
     max_counters: i64,
+    group: Arc<group::Group>,
 }
 
 impl SqliteStore {
@@ -48,12 +51,29 @@ impl SqliteStore {
     /// A handle on another prefix of the same store.
     #[must_use]
     pub fn with_prefix(&self, prefix: &str) -> Self {
-        Self { prefix: prefix.to_owned(), ..self.clone() }
+        Self { prefix: prefix.to_owned(), group: Arc::default(), ..self.clone() }
     }
 
     fn new(connection: Connection, prefix: &str) -> Self {
         let database = Arc::new(Database::new(connection));
-        Self { database, prefix: prefix.to_owned(), max_counters: MAX_COUNTERS }
+        Self { database, prefix: prefix.to_owned(), max_counters: MAX_COUNTERS, group: Arc::default() }
+    }
+
+    /// A charge dated before its wait for the lock would stop counting too soon.
+    fn take_in(
+        &self,
+        db: &Connection,
+        limits: &[Limit],
+        now_ms: u64,
+        waited_ms: u64,
+    ) -> rusqlite::Result<Option<Take>> {
+        ledger::take(
+            db,
+            &self.prefix,
+            limits,
+            bounded_ms(now_ms.saturating_add(waited_ms)),
+            self.max_counters,
+        )
     }
 }
 
@@ -64,12 +84,15 @@ impl Store for SqliteStore {
                 return Ok(Take::Taken { receipt: Receipt::default(), monitored: Vec::new() });
             }
             validate(limits)?;
-            // A charge dated before its wait for the lock would stop counting too soon.
-            let take = self.database.run(Access::Write, |db, waited_ms| {
-                let now = bounded_ms(now_ms.saturating_add(waited_ms));
-                ledger::take(db, &self.prefix, limits, now, self.max_counters)
-            });
-            take.await?.ok_or(StoreError::Full(self.max_counters))
+            // With one thread there is one client, whose call should not wait for company.
+            let take = if Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread {
+                self.database
+                    .run(Access::Write, |db, waited_ms| self.take_in(db, limits, now_ms, waited_ms))
+                    .await
+            } else {
+                self.take_in_group(limits, now_ms).await
+            };
+            take?.ok_or(StoreError::Full(self.max_counters))
         })
     }
 

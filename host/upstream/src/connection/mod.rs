@@ -17,6 +17,9 @@ use crate::event::{Inbox, Lost};
 use crate::http::{Remote, Web};
 use crate::link::{Extras, Link};
 
+/// How long cancellations have to reach a server whose session has ended.
+const LAST_MESSAGES: std::time::Duration = std::time::Duration::from_secs(1);
+
 /// How a server is reached.
 #[derive(Clone)]
 pub enum Target {
@@ -50,7 +53,7 @@ pub struct Connection {
     handshake: Arc<Handshake>,
     /// Fair, so that messages which wait for the server reach it in order.
     line: tokio::sync::Mutex<()>,
-    _stop: DropGuard,
+    stop: DropGuard,
 }
 
 enum State {
@@ -94,6 +97,15 @@ impl Connector {
         connection
     }
 
+    /// Why no more children can be started, if none can.
+    pub fn full(&self) -> Option<String> {
+        (self.children.available_permits() == 0).then(|| self.limit())
+    }
+
+    fn limit(&self) -> String {
+        format!("{} children are running, which is the limit (--max-children)", self.max_children)
+    }
+
     /// Waits until every connection has been dropped, and its server has been stopped.
     pub async fn all_stopped(&self) {
         self.tasks.close();
@@ -105,7 +117,7 @@ impl Handshake {
     /// Keeps the client's `initialize` request.
     pub fn remember(&self, request: &Message, extras: &Extras) {
         *self.request.lock() =
-            Some((request.body().map_or_else(Json::empty_object, Json::detached), extras.clone()));
+            Some((request.body().map_or_else(Json::empty_object, Json::detached), extras.detached()));
     }
 
     /// Notes that the client has sent `notifications/initialized`.
@@ -122,7 +134,16 @@ impl Connection {
     }
 
     fn new(state: watch::Receiver<State>, handshake: Arc<Handshake>, stop: CancellationToken) -> Self {
-        Self { state, handshake, line: tokio::sync::Mutex::default(), _stop: stop.drop_guard() }
+        Self { state, handshake, line: tokio::sync::Mutex::default(), stop: stop.drop_guard() }
+    }
+
+    /// Stops the server in a moment, even if something that waits on it still holds this.
+    pub fn stop_soon(&self) {
+        let stop = self.stop.token().clone();
+        tokio::spawn(async move {
+            stop.run_until_cancelled(tokio::time::sleep(LAST_MESSAGES)).await;
+            stop.cancel();
+        });
     }
 
     /// The link, once the server is up. It fails at once while the server is down.
@@ -167,7 +188,7 @@ impl Up {
         let due = self.hello.is_some() && handshake.finished.load(Ordering::SeqCst);
         if due && !self.told_initialized.swap(true, Ordering::SeqCst) {
             let extras = handshake.request.lock().clone().map(|(_, extras)| extras).unwrap_or_default();
-            self.link.send(&Message::notification(method::INITIALIZED, None), &extras).await;
+            Box::pin(self.link.send(&Message::notification(method::INITIALIZED, None), &extras)).await;
         }
     }
 }

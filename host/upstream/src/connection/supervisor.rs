@@ -50,7 +50,7 @@ impl Supervisor {
                 self.went_down(cause, pause);
             }
             if let Some(running) = running {
-                running.stop().await;
+                Box::pin(running.stop()).await;
             }
             if self.stop.run_until_cancelled(sleep(pause)).await.is_none() {
                 return;
@@ -75,7 +75,7 @@ impl Supervisor {
     }
 
     fn launch(&self) -> Result<Running, String> {
-        let Connector { web, bounds, children, max_children, .. } = &*self.connector;
+        let Connector { web, bounds, children, .. } = &*self.connector;
         match &self.target {
             Target::Url(remote) => {
                 let board = Board::new(self.inbox.clone(), *bounds);
@@ -83,13 +83,10 @@ impl Supervisor {
                 Ok(Running { link: Link::new(board, Wire::Http(http)), child: None })
             }
             Target::Command(command) => {
-                let full = |_| {
-                    format!("{max_children} child processes are running, which is the limit (--max-children)")
-                };
-                let place = Arc::clone(children).try_acquire_owned().map_err(full)?;
+                let place = Arc::clone(children).try_acquire_owned().map_err(|_| self.connector.limit())?;
                 let child = Child::spawn(command, *bounds, self.inbox.clone());
                 let child = child.map_err(|error| format!("cannot start {:?}: {error}", command.program))?;
-                Ok(Running { link: child.link().clone(), child: Some((child, place)) })
+                Ok(Running { link: child.link().clone(), child: Some((Box::new(child), place)) })
             }
         }
     }
@@ -98,7 +95,7 @@ impl Supervisor {
     async fn serve(&self, running: &mut Running, first: bool) -> String {
         let link = running.link.clone();
         let up = async {
-            let up = match self.shake_hands(&link).await {
+            let up = match Box::pin(self.shake_hands(&link)).await {
                 Ok(hello) => {
                     Arc::new(Up { link: link.clone(), hello, told_initialized: AtomicBool::new(false) })
                 }
@@ -143,7 +140,7 @@ impl Supervisor {
 
 struct Running {
     link: Link,
-    child: Option<(Child, OwnedSemaphorePermit)>,
+    child: Option<(Box<Child>, OwnedSemaphorePermit)>,
 }
 
 impl Running {

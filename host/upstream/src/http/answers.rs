@@ -7,6 +7,7 @@ use bytes::{Buf, Bytes};
 use callgate_mcp::{Frame, FrameBuffer, Incoming, Json, Message, Role, SseEvent, SseParser, code, method};
 use http::StatusCode;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use http_body_util::BodyExt;
 use reqwest::Response;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -16,6 +17,8 @@ use crate::board::Stream;
 use crate::event::{Lost, Turns};
 use crate::link::Extras;
 
+/// The statuses that show by themselves that a request did not run.
+const TURNED_AWAY: [u16; 8] = [400, 404, 405, 406, 413, 415, 429, 431];
 const MAX_ERROR_BYTES: usize = 64 << 10;
 /// How long the rest of a response is read for, after its answer, so that its connection can be used again.
 const LINGER: Duration = Duration::from_secs(1);
@@ -34,16 +37,17 @@ pub(super) enum Rejection {
 
 /// The events in a response.
 pub(super) struct Events {
-    response: Response,
+    body: reqwest::Body,
     unread: Bytes,
     parser: SseParser,
 }
 
 impl Rejection {
-    /// The specification says 404. Many servers say 400, and name the session.
+    /// The specification says 404. Many servers say 400 and name the session, before they have read any id.
     pub(super) fn is_of_session(&self) -> bool {
         let Self::Status { status, error } = self else { return false };
-        let names_it = || error.json().text().to_ascii_lowercase().contains("session");
+        let names_it =
+            || error.id().is_none() && error.json().text().to_ascii_lowercase().contains("session");
         *status == StatusCode::NOT_FOUND || (*status == StatusCode::BAD_REQUEST && names_it())
     }
 
@@ -78,6 +82,10 @@ impl Http {
             timeout(LINGER, read_body(response, MAX_ERROR_BYTES)).await.ok().and_then(Result::ok).flatten();
         let own =
             body.and_then(|body| Incoming::from_server(body, self.board.bounds).into_messages().pop()?.ok());
+        let own = own.filter(|own| own.role() == Role::Error);
+        if own.is_none() && !TURNED_AWAY.contains(&status.as_u16()) {
+            return Err(Lost::unanswered(format!("it answered HTTP {status}")).into());
+        }
         let plain = || {
             Message::error(
                 None,
@@ -85,10 +93,7 @@ impl Http {
                 &format!("{} answered HTTP {status}", self.board.inbox.server),
             )
         };
-        Err(Rejection::Status {
-            status,
-            error: own.filter(|own| own.role() == Role::Error).unwrap_or_else(plain),
-        })
+        Err(Rejection::Status { status, error: own.unwrap_or_else(plain) })
     }
 
     /// Hands on all that comes for a request. It fails if that does not include the answer.
@@ -119,7 +124,7 @@ impl Http {
             while let Some(data) = events.next_message().await {
                 self.hand_on(data, Stream::Of(id), Some(request), &turns).await;
                 if answered() {
-                    tokio::spawn(timeout(LINGER, read_body(events.response, 0)));
+                    tokio::spawn(timeout(LINGER, async move { while events.next().await.is_some() {} }));
                     return Ok(());
                 }
             }
@@ -140,7 +145,8 @@ impl Http {
         let mut known: Option<Box<Events>> = None;
         loop {
             let opened = Instant::now();
-            match self.get_stream(extras, known.as_ref().and_then(|events| events.parser.last_id())).await {
+            let last = known.as_ref().and_then(|events| events.parser.last_id());
+            match Box::pin(self.get_stream(extras, last)).await {
                 Ok(response) if is_stream(&response) => {
                     let events = match &mut known {
                         Some(events) => events.resume(response),
@@ -197,7 +203,7 @@ impl Http {
 
 impl Events {
     pub(super) fn new(response: Response, max_bytes: usize) -> Self {
-        Self { response, unread: Bytes::new(), parser: SseParser::new(max_bytes) }
+        Self { body: response.into(), unread: Bytes::new(), parser: SseParser::new(max_bytes) }
     }
 
     /// `None` when the stream ends, cleanly or not.
@@ -209,7 +215,7 @@ impl Events {
             if event.is_some() {
                 return event;
             }
-            self.unread = self.response.chunk().await.ok()??;
+            self.unread = self.body.frame().await?.ok()?.into_data().unwrap_or_default();
         }
     }
 
@@ -228,7 +234,7 @@ impl Events {
 
     fn resume(&mut self, response: Response) -> &mut Self {
         self.parser.reconnected();
-        (self.response, self.unread) = (response, Bytes::new());
+        (self.body, self.unread) = (response.into(), Bytes::new());
         self
     }
 }

@@ -12,6 +12,7 @@ use callgate_mcp::{Message, Role, code, method, printable};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
@@ -22,7 +23,7 @@ pub use self::web::{Web, crypto};
 use crate::begin::begin;
 use crate::board::{Asker, Board};
 use crate::event::Lost;
-use crate::link::Extras;
+use crate::link::{Extras, detached};
 
 /// How long a server has to take a message that it need not answer.
 const SEND_PATIENCE: Duration = Duration::from_secs(30);
@@ -80,8 +81,8 @@ impl Http {
             let Some(exchange) = http.board.waiting(id) else { return };
             let outcome = tokio::select! {
                 biased;
-                outcome = http.carry(id, &request, &extras, Some(departure)) => outcome,
                 () = exchange.closed() => return,
+                outcome = http.carry(id, &request, &extras, Some(departure)) => outcome,
             };
             match outcome {
                 Ok(()) => {}
@@ -118,7 +119,7 @@ impl Http {
         match self.attempt(id, request, extras, departure).await {
             // The server turned the request away unread, so sending it again cannot run it twice.
             Err(rejection) if session.is_some() && rejection.is_of_session() => {
-                Box::pin(self.renew(session)).await?;
+                self.renew_apart(session).await.unwrap_or_else(|_| Err(Lost::unsent("it is stopping")))?;
                 self.attempt(id, request, extras, None).await
             }
             outcome => outcome,
@@ -134,7 +135,7 @@ impl Http {
     ) -> Result<(), Rejection> {
         let response = self.accepted(self.post(request, extras, departure).await?).await?;
         if request.method() == method::INITIALIZE {
-            self.state.lock().session = response.headers().get(SESSION_ID).cloned();
+            self.state.lock().session = response.headers().get(SESSION_ID).and_then(detached);
         }
         if !request.is_modern() && self.state.lock().endpoint.is_some() {
             return Ok(());
@@ -152,7 +153,7 @@ impl Http {
         let is_old = {
             let mut state = self.state.lock();
             (state.session, state.version, state.listening) = (None, None, None);
-            state.handshake = Some((request.clone(), extras.clone()));
+            state.handshake = Some((request.clone(), extras.detached()));
             state.endpoint.is_some()
         };
         if self.remote.sse && !is_old {
@@ -165,6 +166,18 @@ impl Http {
             }
             outcome => outcome,
         }
+    }
+
+    /// As a task, so that a request which is cancelled leaves no half-made session behind.
+    fn renew_apart(self: &Arc<Self>, stale: Option<HeaderValue>) -> JoinHandle<Result<(), Lost>> {
+        let http = Arc::clone(self);
+        tokio::spawn(async move {
+            let renewed =
+                http.board.ended.run_until_cancelled(timeout(SEND_PATIENCE, http.renew(stale))).await;
+            renewed
+                .and_then(Result::ok)
+                .unwrap_or_else(|| Err(Lost::unsent("it is too slow to open a new session")))
+        })
     }
 
     /// Opens a new session in place of one that the server has forgotten, unless that has been done already.
@@ -209,7 +222,10 @@ impl Http {
         if message.method() == method::INITIALIZED && state.endpoint.is_none() {
             let stop = self.board.ended.child_token();
             state.listening = Some(stop.clone().drop_guard());
-            self.listen_until(stop, extras.clone());
+            self.listen_until(
+                stop,
+                state.handshake.as_ref().map_or_else(|| extras.detached(), |(_, kept)| kept.clone()),
+            );
         }
     }
 
@@ -217,11 +233,10 @@ impl Http {
         let http = Arc::clone(self);
         tokio::spawn(async move {
             let session = http.state.lock().session.clone();
-            if stop.run_until_cancelled(http.listen(&extras)).await == Some(true) && session.is_some() {
-                // Boxed, because renewing is what starts this.
-                let renewing: std::pin::Pin<Box<dyn Future<Output = _> + Send>> =
-                    Box::pin(http.renew(session));
-                _ = http.board.ended.run_until_cancelled(renewing).await;
+            if stop.run_until_cancelled(Box::pin(http.listen(&extras))).await == Some(true)
+                && session.is_some()
+            {
+                http.renew_apart(session);
             }
         });
     }

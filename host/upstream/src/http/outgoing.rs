@@ -45,7 +45,7 @@ impl Http {
         let mut headers = self.headers(None, extras);
         headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
         headers.extend(last_event.and_then(|id| header("last-event-id", id)));
-        Box::pin(self.call(Method::GET, headers, None, None)).await
+        self.call(Method::GET, headers, None, None).await
     }
 
     pub(super) fn headers(&self, message: Option<&Message>, extras: &Extras) -> HeaderMap {
@@ -59,8 +59,9 @@ impl Http {
         headers.extend(self.remote.headers.clone());
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
 
-        let modern =
-            message.and_then(|message| Some((message, message.at(&["_meta", key::PROTOCOL_VERSION])?)));
+        let modern = message
+            .filter(|message| message.is_modern())
+            .and_then(|message| Some((message, message.at(&["_meta", key::PROTOCOL_VERSION])?)));
         if let Some((message, version)) = modern {
             headers.extend(version.as_str().and_then(|version| header(VERSION.as_str(), &version)));
             headers.extend(header("mcp-method", message.method()));

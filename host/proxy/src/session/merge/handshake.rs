@@ -19,6 +19,11 @@ impl Request {
             .into_iter()
             .flatten()
             .collect();
+        if let Some(limit) = self.session.servers.no_room().filter(|_| hellos.is_empty()) {
+            return self
+                .refuse(code::INTERNAL_ERROR, &format!("Callgate cannot start the servers: {limit}."))
+                .await;
+        }
         let asked = text_at(request, &["protocolVersion"]);
         let version =
             revision::LEGACY.into_iter().find(|known| *known == asked).unwrap_or(revision::LAST_LEGACY);
@@ -26,15 +31,18 @@ impl Request {
         self.answer(&self.agreed(Message::result(&self.open.id, result))).await;
     }
 
-    /// A server that refuses this, or is silent, may need the handshake. The client must then fall back to it.
+    /// A server that refuses this needs the handshake, and the client must fall back to it. So it must if all
+    /// are silent, as some legacy servers are. Otherwise one that is slow or down is just left out.
     pub(super) async fn discover(&self, request: &Message) {
-        let mut hellos = Vec::new();
-        for (route, outcome) in self.ask_all(request).await {
+        let (mut hellos, outcomes) = (Vec::new(), self.ask_all(request).await);
+        let any_answered = outcomes.iter().any(|(_, outcome)| matches!(outcome, Some(Ok(_))));
+        for (route, outcome) in outcomes {
             match outcome {
                 Some(Ok(answer)) if answer.role() == Role::Result => {
                     hellos.extend(answer.body().map(|hello| (route, hello.clone())))
                 }
-                Some(Err(lost)) if !lost.may_have_run => {}
+                Some(Err(_)) => {}
+                None if any_answered => {}
                 _ => {
                     return self
                         .refuse(

@@ -6,10 +6,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::servers::Route;
 use crate::session::Request;
-use crate::session::news::TOPICS;
+use crate::session::news::{TOOLS, TOPICS};
+use crate::session::relay::Ending;
 use crate::session::subscription::{FILTER, RESOURCES, wants};
 
 const MAX_RESOURCES: usize = 1000;
+const REJOIN_PAUSE: std::time::Duration = std::time::Duration::from_secs(2);
 
 impl Request {
     pub(super) async fn listen_to_all(&self, request: &Message) {
@@ -58,12 +60,25 @@ impl Request {
         }
     }
 
+    /// Subscribes again whenever the stream is lost, but not to a server that refuses.
     async fn follow(&self, route: &Route, request: Message, until: CancellationToken) {
-        let Ok(mut leg) = self.send(route, request, until).await else { return };
-        while let Ok(related) = self.next(&mut leg).await {
-            if related.item.method() != method::ACKNOWLEDGED {
-                self.client.outlet.send(related.item.json()).await;
+        let mut rejoining = false;
+        while !until.is_cancelled() {
+            if let Ok(mut leg) = self.send(route, request.clone(), until.clone()).await {
+                loop {
+                    match self.next(&mut leg).await {
+                        Ok(related) if related.item.method() != method::ACKNOWLEDGED => {
+                            self.client.outlet.send(related.item.json()).await
+                        }
+                        Ok(_) if rejoining && wants(&request, TOOLS) => self.announce(TOOLS).await,
+                        Ok(_) => {}
+                        Err(Ending::Answer(answer)) if answer.item.error_code().is_some() => return,
+                        Err(_) => break,
+                    }
+                }
             }
+            until.run_until_cancelled(tokio::time::sleep(REJOIN_PAUSE)).await;
+            rejoining = true;
         }
     }
 }

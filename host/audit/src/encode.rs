@@ -5,7 +5,7 @@ use std::io::{Result, Write};
 use callgate_mcp::Json;
 use sha2::{Digest, Sha256};
 
-use crate::{Arguments, Call, Event, Monitored, Source};
+use crate::{Arguments, Call, Event, Monitored, Outcome, Source};
 
 const MAX_NAME_BYTES: usize = 256;
 const MAX_REASON_BYTES: usize = 2048;
@@ -18,6 +18,7 @@ pub(crate) fn members(event: Event<'_>) -> Result<Vec<u8>> {
     let mut out = Encoder { bytes: Vec::with_capacity(512), truncated: false };
     match event {
         Event::Call(call) => out.call(call)?,
+        Event::Outcome(outcome) => out.outcome(outcome)?,
         Event::Request(request) => {
             out.raw(r#""event":"request""#);
             out.name("method", Some(request.method))?;
@@ -68,8 +69,23 @@ impl Encoder {
         }
         self.text("reason", call.reason, MAX_REASON_BYTES)?;
         self.arguments(call.arguments)?;
-        self.list("monitored", ["[", "]"], call.monitored, Self::monitored)?;
-        self.list("meta", ["{", "}"], call.meta, |out, (plugin, meta)| out.meta(plugin, meta))
+        self.verdicts(call.monitored, call.meta)
+    }
+
+    fn outcome(&mut self, outcome: &Outcome<'_>) -> Result<()> {
+        self.raw(r#""event":"outcome""#);
+        self.name("call_id", Some(outcome.call_id))?;
+        self.name("tool", Some(outcome.tool))?;
+        self.name("outcome", Some(outcome.outcome.as_str()))?;
+        write!(self.bytes, r#","duration_us":{}"#, outcome.duration_us)?;
+        self.name("plugin", outcome.plugin)?;
+        self.text("reason", outcome.reason, MAX_REASON_BYTES)?;
+        self.verdicts(outcome.monitored, outcome.meta)
+    }
+
+    fn verdicts(&mut self, monitored: &[Monitored<'_>], meta: &[(&str, &Json)]) -> Result<()> {
+        self.list("monitored", ["[", "]"], monitored, Self::monitored)?;
+        self.list("meta", ["{", "}"], meta, |out, (plugin, meta)| out.meta(plugin, meta))
     }
 
     fn arguments(&mut self, arguments: Arguments<'_>) -> Result<()> {

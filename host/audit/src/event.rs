@@ -8,6 +8,8 @@ use serde::Deserialize;
 pub enum Event<'a> {
     /// A tool call was decided.
     Call(&'a Call<'a>),
+    /// A call that was allowed has ended.
+    Outcome(&'a Outcome<'a>),
     /// Some other message was denied or refused.
     Request(&'a Request<'a>),
     /// The policy was loaded again, or failed to load.
@@ -44,6 +46,27 @@ pub struct Call<'a> {
     /// Verdicts that were recorded and not applied.
     pub monitored: &'a [Monitored<'a>],
     /// Plugins' names, each with the `meta` of its verdict.
+    pub meta: &'a [(&'a str, &'a Json)],
+}
+
+/// The end of a call that was allowed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Outcome<'a> {
+    /// That of its [`Call`].
+    pub call_id: &'a str,
+    /// The policy's name for the tool.
+    pub tool: &'a str,
+    /// How it ended.
+    pub outcome: Fate,
+    /// How long it took, in microseconds.
+    pub duration_us: u64,
+    /// The plugin that withheld the result.
+    pub plugin: Option<&'a str>,
+    /// Why.
+    pub reason: Option<&'a str>,
+    /// Verdicts on the result that were recorded and not applied.
+    pub monitored: &'a [Monitored<'a>],
+    /// Plugins' names, each with the `meta` of its verdict on the result.
     pub meta: &'a [(&'a str, &'a Json)],
 }
 
@@ -126,6 +149,46 @@ impl Decision {
         match self {
             Self::Allow => "allow",
             Self::Deny => "deny",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    /// The server gave a result.
+    Ok,
+    /// The server gave a result with `isError`.
+    ToolError,
+    /// The server gave a JSON-RPC error.
+    Error,
+    /// The call ran, and its result was withheld.
+    Blocked,
+    /// The call may have run, and no reply came.
+    #[default]
+    Lost,
+    /// The server never received the call.
+    NotSent,
+    /// The client gave it up.
+    Cancelled,
+    /// Read from a record that a later Callgate wrote.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Fate {
+    /// The word in the log.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::ToolError => "tool_error",
+            Self::Error => "error",
+            Self::Blocked => "blocked",
+            Self::Lost => "lost",
+            Self::NotSent => "not_sent",
+            Self::Cancelled => "cancelled",
             Self::Unknown => "unknown",
         }
     }

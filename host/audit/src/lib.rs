@@ -10,9 +10,9 @@ mod record;
 mod tests;
 mod writer;
 
-pub use event::{Arguments, Call, Decision, Event, Monitored, Reload, Request, Source};
+pub use event::{Arguments, Call, Decision, Event, Fate, Monitored, Outcome, Reload, Request, Source};
 pub use reader::{Entry, ReadError, Reader};
-pub use record::{CallRecord, MonitoredRecord, Record, Recorded, ReloadRecord, RequestRecord};
+pub use record::{CallRecord, MonitoredRecord, OutcomeRecord, Record, Recorded, ReloadRecord, RequestRecord};
 pub use writer::{AuditLog, WriteError};
 
 const FORMAT_VERSION: u64 = 1;

@@ -6,7 +6,7 @@ use callgate_mcp::Json;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::{Decision, FORMAT_VERSION};
+use crate::{Decision, FORMAT_VERSION, Fate};
 
 /// One record. Its text comes from agents and plugins: escape it before it reaches a terminal.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +32,8 @@ pub struct Record {
 pub enum Recorded {
     /// `"event": "call"`.
     Call(Box<CallRecord>),
+    /// `"event": "outcome"`.
+    Outcome(Box<OutcomeRecord>),
     /// `"event": "request"`.
     Request(RequestRecord),
     /// `"event": "reload"`.
@@ -57,6 +59,22 @@ pub struct CallRecord {
     pub policy: Option<String>,
     pub arguments_sha256: Option<String>,
     pub arguments: Option<Json>,
+    #[serde(default)]
+    pub monitored: Vec<MonitoredRecord>,
+    #[serde(default)]
+    pub meta: BTreeMap<String, Json>,
+}
+
+/// An [`Outcome`](crate::Outcome) as read back.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[expect(missing_docs, reason = "the fields are those of `Outcome`")]
+pub struct OutcomeRecord {
+    pub call_id: String,
+    pub tool: String,
+    pub outcome: Fate,
+    pub duration_us: u64,
+    pub plugin: Option<String>,
+    pub reason: Option<String>,
     #[serde(default)]
     pub monitored: Vec<MonitoredRecord>,
     #[serde(default)]
@@ -118,6 +136,7 @@ impl Record {
         let time = time.parse::<Timestamp>().map_err(|_| "its time is not RFC 3339".to_owned())?;
         let event = match event.as_str() {
             "call" => Recorded::Call(fields(line)?),
+            "outcome" => Recorded::Outcome(fields(line)?),
             "request" => Recorded::Request(fields(line)?),
             "reload" => Recorded::Reload(fields(line)?),
             _ => Recorded::Unknown(event),

@@ -9,8 +9,8 @@ use tempfile::tempdir;
 
 use crate::reader::MAX_OPEN_FILES;
 use crate::{
-    Arguments, AuditLog, Call, CallRecord, Decision, Entry, Event, FOLDER, MAX_LINE_BYTES, Monitored,
-    ReadError, Reader, Recorded, Reload, ReloadRecord, Request, RequestRecord, Source, WriteError,
+    Arguments, AuditLog, Call, CallRecord, Decision, Entry, Event, FOLDER, Fate, MAX_LINE_BYTES, Monitored,
+    Outcome, ReadError, Reader, Recorded, Reload, ReloadRecord, Request, RequestRecord, Source, WriteError,
 };
 
 fn note(log: &AuditLog) -> Result<(), WriteError> {
@@ -244,4 +244,34 @@ fn following_finds_new_records_new_files_and_finished_lines() {
     assert_eq!(news(), [2, 3]);
     fs::remove_file(&first).unwrap();
     assert!(news().is_empty());
+}
+
+#[test]
+fn an_outcome_is_read_back_as_written() {
+    let dir = tempdir().unwrap();
+    let log = AuditLog::new(dir.path(), "p").unwrap();
+    let meta = Json::string("m");
+    let fates =
+        [Fate::Ok, Fate::ToolError, Fate::Error, Fate::Blocked, Fate::Lost, Fate::NotSent, Fate::Cancelled];
+    for outcome in fates {
+        log.append(Event::Outcome(&Outcome {
+            call_id: "c1",
+            tool: "t",
+            outcome,
+            duration_us: 42,
+            plugin: Some("g"),
+            reason: Some("why\n"),
+            monitored: &[Monitored { source: Source::Plugin("h"), decision: Decision::Deny, reason: None }],
+            meta: &[("g", &meta)],
+        }))
+        .unwrap();
+    }
+    assert_chain(dir.path(), fates.len());
+    for (entry, fate) in read(dir.path()).into_iter().zip(fates) {
+        let Recorded::Outcome(read) = entry.record.event else { panic!("not an outcome") };
+        assert_eq!((read.call_id.as_str(), read.tool.as_str(), read.outcome), ("c1", "t", fate));
+        assert_eq!((read.plugin.as_deref(), read.reason.as_deref()), (Some("g"), Some("why\n")));
+        assert_eq!((read.duration_us, read.monitored.len(), read.meta.get("g")), (42, 1, Some(&meta)));
+    }
+    assert_eq!(serde_json::from_str::<Fate>(r#""later""#).unwrap(), Fate::Unknown);
 }

@@ -1,17 +1,12 @@
 //! Every key of the policy file, declared once. The reader's checks and the JSON Schema both come from here.
 
-use crate::plugin::Budget;
+use crate::plugin::{Budget, Grant, Scope};
 
 use Type::{Any, Bool, Either, List, MapOf, Matching, Null, Number, Positive, Ref, Text, UpTo, Words};
 
 /// Keys of the format that this version cannot enforce, as (table, key). They are refused, never ignored.
-pub(crate) const LATER_KEYS: &[(&str, &str)] = &[
-    ("policy", "approvals"),
-    ("policy", "categories"),
-    ("plugin", "may"),
-    ("plugin", "state"),
-    ("audit", "keep"),
-];
+pub(crate) const LATER_KEYS: &[(&str, &str)] =
+    &[("policy", "approvals"), ("policy", "categories"), ("audit", "keep")];
 
 /// The same for values, wherever a key takes one of a few words.
 pub(crate) const LATER_WORDS: &[&str] = &["require_approval"];
@@ -66,11 +61,26 @@ const fn key(name: &'static str, value: Type, doc: &'static str) -> Key {
 }
 
 /// The tables that a `Ref` can name.
-pub(crate) const NESTED: &[Table] =
-    &[HIDE, TOOL, RULE, CONDITION, RATE_LIMIT, STATE, PLUGIN, BUDGET, AUDIT, SERVER, CALLER, AUTH, JWT];
+pub(crate) const NESTED: &[Table] = &[
+    HIDE,
+    TOOL,
+    RULE,
+    CONDITION,
+    RATE_LIMIT,
+    STATE,
+    PLUGIN,
+    PLUGIN_STATE,
+    BUDGET,
+    AUDIT,
+    SERVER,
+    CALLER,
+    AUTH,
+    JWT,
+];
 
 const ALLOW_OR_DENY: Type = Words(&["allow", "deny"]);
 const SCALAR: Type = Either(&[Text, Number, Bool]);
+const DURATION: Type = Either(&[Positive, Matching(r"^[0-9]+(\.[0-9]+)?[smhd]?$")]);
 const CONDITIONS: Type = Either(&[Ref("condition"), List(&Ref("condition"))]);
 
 const FOR: Key = key("for", List(&Text), "Applies only to these caller ids and `group:NAME`s.");
@@ -194,14 +204,10 @@ pub(crate) const RATE_LIMIT: Table = Table {
     required: &["max", "window"],
     keys: &[
         key("max", Positive, "The most calls, or the most cost, in any span of `window`."),
-        key(
-            "window",
-            Either(&[Positive, Matching(r"^[0-9]+(\.[0-9]+)?[smhd]?$")]),
-            "Seconds, or as in `30s`, `5m`, `2h`, `1d`.",
-        ),
+        key("window", DURATION, "Seconds, or as in `30s`, `5m`, `2h`, `1d`."),
         key(
             "per",
-            Either(&[Words(&["session", "caller", "global"]), List(&Text)]),
+            Either(&[Words(&Scope::WORDS), List(&Text)]),
             "Who shares a counter: a word, or a list of paths. `session` when absent; required with `cost`.",
         ),
         key("cost", Either(&[Text, Positive]), "What a call counts for: a path or a number. 1 when absent."),
@@ -238,7 +244,30 @@ pub(crate) const PLUGIN: Table = Table {
         key("sha256", Matching("^[0-9a-fA-F]{64}$"), "The hash that the plugin's code must have."),
         key("settings", Any, "Handed to the plugin's `configure`."),
         MODE,
+        key(
+            "may",
+            List(&Words(&Grant::WORDS)),
+            "What the plugin may do besides giving a decision. Nothing when absent.",
+        ),
+        key(
+            "state",
+            Ref("plugin_state"),
+            "How the plugin's state is kept. Requires `state` in `may`, except on a `builtin`.",
+        ),
         key("budget", Ref("budget"), "What each call of the plugin may use."),
+    ],
+};
+
+pub(crate) const PLUGIN_STATE: Table = Table {
+    name: "plugin_state",
+    required: &[],
+    keys: &[
+        key(
+            "per",
+            Words(&Scope::WORDS),
+            "Who shares a state. `session` when absent, unless a bundled plugin has its own default.",
+        ),
+        key("ttl", DURATION, "How long an unused state is kept: seconds, or as in `5m`. `1d` when absent."),
     ],
 };
 

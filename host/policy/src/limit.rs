@@ -4,6 +4,7 @@ use callgate_mcp::{Json, Kind};
 
 use crate::judge::Call;
 use crate::path::Path;
+use crate::plugin::Scope;
 use crate::policy::{Mode, Rule};
 use crate::words::clip;
 
@@ -78,7 +79,7 @@ impl Limit {
     /// The error is the reason to deny the call.
     pub(crate) fn charge(&self, rule: &Rule, call: &Call<'_>) -> Result<Charge, String> {
         Ok(Charge {
-            counter: format!("{}[{}]", self.identity, self.per.values(call)?),
+            counter: self.per.counter(&self.identity, call)?,
             session_scoped: matches!(self.per, Per::Session),
             rule: rule.name.clone(),
             max: self.max,
@@ -113,7 +114,22 @@ pub(crate) fn amount(millionths: i64) -> String {
     text.trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
+impl From<Scope> for Per {
+    fn from(scope: Scope) -> Self {
+        match scope {
+            Scope::Session => Self::Session,
+            Scope::Caller => Self::Caller,
+            Scope::Global => Self::Global,
+        }
+    }
+}
+
 impl Per {
+    /// The counter of `identity` that this call uses.
+    pub(crate) fn counter(&self, identity: &str, call: &Call<'_>) -> Result<String, String> {
+        Ok(format!("{identity}[{}]", self.values(call)?))
+    }
+
     fn names(&self) -> Vec<&str> {
         match self {
             Self::Session => vec!["session"],

@@ -23,6 +23,12 @@ pub struct PluginSpec {
     pub settings: Json,
     /// Whether its verdicts are applied.
     pub mode: Mode,
+    /// What `may` lists, each once.
+    pub grants: Vec<Grant>,
+    /// Who shares a state, if the file says.
+    pub state_per: Option<Scope>,
+    /// How long an unused state is kept. Never zero.
+    pub state_ttl_ms: u64,
     /// What each call may use.
     pub budget: Budget,
     /// The value of `builtin`, `path` or `dir`, for reporting a failure to load.
@@ -52,6 +58,69 @@ pub enum PluginSource {
     Path(PathBuf),
     /// Each `*.wasm` and `*.wat` in a folder is a plugin.
     Dir(PathBuf),
+}
+
+/// What a plugin may do besides giving a decision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grant {
+    /// Replace a call's arguments.
+    RewriteArguments,
+    /// Replace a call's result.
+    RewriteResult,
+    /// Add limits to a call.
+    Limits,
+    /// Keep a value from one call to the next.
+    State,
+}
+
+impl Grant {
+    pub(crate) const WORDS: [&'static str; 4] = [
+        Self::RewriteArguments.as_str(),
+        Self::RewriteResult.as_str(),
+        Self::Limits.as_str(),
+        Self::State.as_str(),
+    ];
+
+    /// The grant that `word` names.
+    pub fn parse(word: &str) -> Option<Self> {
+        [Self::RewriteArguments, Self::RewriteResult, Self::Limits, Self::State]
+            .into_iter()
+            .find(|grant| grant.as_str() == word)
+    }
+
+    /// Its word in `may` and `needs`.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::RewriteArguments => "rewrite_arguments",
+            Self::RewriteResult => "rewrite_result",
+            Self::Limits => "limits",
+            Self::State => "state",
+        }
+    }
+}
+
+/// Who shares a state or a counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The calls of one session.
+    Session,
+    /// The calls of one caller.
+    Caller,
+    /// All calls.
+    Global,
+}
+
+impl Scope {
+    pub(crate) const WORDS: [&'static str; 3] = ["session", "caller", "global"];
+
+    pub(crate) fn parse(word: &str) -> Option<Self> {
+        match word {
+            "session" => Some(Self::Session),
+            "caller" => Some(Self::Caller),
+            "global" => Some(Self::Global),
+            _ => None,
+        }
+    }
 }
 
 /// What one call of a plugin may use. Neither part is zero.

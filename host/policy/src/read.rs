@@ -14,9 +14,11 @@ mod servers;
 mod tools;
 mod values;
 mod variables;
+mod verdict;
 
 use std::sync::Arc;
 
+pub use self::verdict::plugin_charges;
 use crate::audit::{AuditArguments, Selection};
 use crate::caller::Audience;
 use crate::keys;

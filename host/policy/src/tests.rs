@@ -5,6 +5,7 @@ mod errors;
 mod files;
 mod gateway;
 mod limits;
+mod plugins;
 mod rules;
 
 use callgate_mcp::Json;

@@ -1,4 +1,4 @@
-//! Exact counters for limits, shared between processes. Internal to Callgate.
+//! Exact counters for limits, and plugins' states, shared between processes. Internal to Callgate.
 //!
 //! The store has no clock: every call says what time it is. Amounts are whole millionths.
 
@@ -13,7 +13,7 @@ use std::pin::Pin;
 pub use limit::{Limit, Peek, Receipt, Refusal, Take, UNIT, Window};
 pub use sqlite::SqliteStore;
 
-/// The counters of one prefix. Times are milliseconds since the Unix epoch.
+/// The counters and states of one prefix. Times are milliseconds since the Unix epoch.
 pub trait Store: Send + Sync {
     /// Charges all of `limits` or none, in one step that is atomic across processes.
     fn take<'a>(&'a self, limits: &'a [Limit], now_ms: u64) -> StoreFuture<'a, Take>;
@@ -24,14 +24,39 @@ pub trait Store: Send + Sync {
     /// Gives a take back, into the windows that it was taken from.
     fn refund(&self, receipt: Receipt) -> StoreFuture<'_, ()>;
 
-    /// Drops every counter whose name starts with `counter_prefix`.
-    fn forget<'a>(&'a self, counter_prefix: &'a str) -> StoreFuture<'a, ()>;
+    /// Reads a state, and writes nothing.
+    fn state<'a>(&'a self, key: &'a str, now_ms: u64) -> StoreFuture<'a, Versioned>;
+
+    /// Keeps `value` for `ttl_ms` from now, or deletes the state if it is `None`, atomically across processes.
+    ///
+    /// `false` means that the state may have changed since [`Store::state`] gave `expected_version`, and
+    /// was left alone: read it again.
+    fn set_state<'a>(
+        &'a self,
+        key: &'a str,
+        expected_version: u64,
+        value: Option<&'a str>,
+        ttl_ms: u64,
+        now_ms: u64,
+    ) -> StoreFuture<'a, bool>;
+
+    /// Drops every counter and state whose name starts with `name_prefix`.
+    fn forget<'a>(&'a self, name_prefix: &'a str) -> StoreFuture<'a, ()>;
+}
+
+/// A state as it was read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Versioned {
+    /// `None` if it is absent or has expired.
+    pub value: Option<String>,
+    /// What to hand to [`Store::set_state`]. An absent state has one too, and a key never returns to an old one.
+    pub version: u64,
 }
 
 /// A store's answer. Dropping it early is safe: the work is then either whole or not begun.
 pub type StoreFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
 
-/// Why the store gave no answer. Nothing was charged.
+/// Why the store gave no answer. Nothing was charged or changed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     /// The store is locked, damaged, read-only or out of space.
@@ -61,6 +86,17 @@ pub enum StoreError {
     /// The call needs a new counter, and there is no room for one.
     #[error("the store is full: it holds at most {0} counters")]
     Full(i64),
+    /// A state is new or has grown, and there is no room for it.
+    #[error("the store is full: it holds at most {states} plugin states, of {bytes} bytes in all")]
+    StatesFull {
+        /// The most states.
+        states: i64,
+        /// The most bytes of keys and values.
+        bytes: usize,
+    },
+    /// A state's key is out of bounds.
+    #[error("a state's key is longer than {0} bytes")]
+    LongKey(usize),
     /// The limits make no sense, or are out of bounds.
     #[error("invalid limit: {0}")]
     Invalid(String),

@@ -6,7 +6,7 @@ use crate::StoreError;
 pub const UNIT: i64 = 1_000_000;
 
 const MAX_LIMITS: usize = 1024;
-const MAX_NAME_BYTES: usize = 4096;
+pub(crate) const MAX_NAME_BYTES: usize = 4096;
 
 /// About 285,000 years. Times and windows are cut to this, so that their sums cannot overflow.
 const MAX_MS: u64 = 1 << 53;

@@ -9,6 +9,7 @@ use super::{Reader, distinct};
 use crate::keys;
 use crate::limit::{Cost, Limit, MAX_AMOUNT, ONE, Per, Window, amount, identity};
 use crate::path::Path;
+use crate::plugin::Scope;
 use crate::policy::Mode;
 use crate::problem::Span;
 use crate::words::{clip, quote};
@@ -16,7 +17,7 @@ use crate::yaml::Node;
 
 const MINUTE_MS: u64 = 60_000;
 const HOUR_MS: u64 = 60 * MINUTE_MS;
-const DAY_MS: u64 = 24 * HOUR_MS;
+pub(super) const DAY_MS: u64 = 24 * HOUR_MS;
 const MAX_WINDOW_MS: u64 = 366 * DAY_MS;
 
 /// Whose limit is being read.
@@ -78,12 +79,13 @@ impl Reader {
     fn sliding(&mut self, node: &Node, owner: &Owner<'_>) -> Option<Limit> {
         let fields = self.fields(node, &keys::RATE_LIMIT)?;
         let max = fields.get("max").and_then(|node| self.positive(node));
-        let window = fields.get("window").and_then(|node| self.window(node));
+        let window = fields.get("window").and_then(|node| self.duration(node, "a window"));
         let cost = fields.get("cost").map_or(Some(Cost::Fixed(ONE)), |node| self.cost(node));
         let per = self.per(&fields);
         let key = fields.get("key").and_then(|node| Some((self.name(node)?, node.span)));
 
-        let (max, (window, length), cost, per) = (max?, window?, cost?, per?);
+        let (max, (ms, length), cost, per) = (max?, window?, cost?, per?);
+        let window = Window::Sliding { ms };
         let identity = match key {
             Some((key, span)) => self.claim_key(key, span, identity(&["key", key], &per, window), owner.mode),
             None => owner.identity(&per, window),
@@ -114,11 +116,7 @@ impl Reader {
             Some(node) if node.items().is_some() => {
                 Some(Per::Paths(distinct(self.at_least_one(node, Self::single_path))))
             }
-            Some(_) => Some(match self.word(fields, "per")? {
-                "caller" => Per::Caller,
-                "global" => Per::Global,
-                _ => Per::Session,
-            }),
+            Some(_) => self.word(fields, "per").and_then(Scope::parse).map(Per::from),
         }
     }
 
@@ -153,12 +151,12 @@ impl Reader {
         })
     }
 
-    /// The window, and its length in words.
-    fn window(&mut self, node: &Node) -> Option<(Window, String)> {
+    /// A length of time, in milliseconds and in words.
+    pub(super) fn duration(&mut self, node: &Node, what: &str) -> Option<(u64, String)> {
         node.text().and_then(duration).or_else(|| {
             self.expected(
                 node,
-                "a window from 1 ms to 366 days",
+                &format!("{what} from 1 ms to 366 days"),
                 "write seconds, or as in `30s`, `5m`, `2h` or `1d`",
             )
         })
@@ -172,7 +170,7 @@ impl Owner<'_> {
     }
 }
 
-fn duration(text: &str) -> Option<(Window, String)> {
+pub(super) fn duration(text: &str) -> Option<(u64, String)> {
     let units = [('s', 1000, "s"), ('m', MINUTE_MS, "min"), ('h', HOUR_MS, "h"), ('d', DAY_MS, "d")];
     let (count, unit_ms, unit) = units
         .into_iter()
@@ -180,7 +178,7 @@ fn duration(text: &str) -> Option<(Window, String)> {
         .unwrap_or((text, 1000, "s"));
     let count = Json::parse(count).ok()?.as_number()?.to_millionths_floor()?;
     let ms = u64::try_from(i128::from(count) * i128::from(unit_ms) / i128::from(ONE)).ok()?;
-    (1..=MAX_WINDOW_MS).contains(&ms).then(|| (Window::Sliding { ms }, format!("{} {unit}", amount(count))))
+    (1..=MAX_WINDOW_MS).contains(&ms).then(|| (ms, format!("{} {unit}", amount(count))))
 }
 
 pub(super) fn calendar_window(unit: &str) -> Option<Window> {

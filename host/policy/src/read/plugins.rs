@@ -7,12 +7,13 @@ use std::sync::Arc;
 use callgate_mcp::Json;
 
 use super::Reader;
+use super::limits::DAY_MS;
 use super::values::Fields;
 use crate::keys;
 use crate::names::Names;
-use crate::plugin::{Budget, PluginSource, PluginSpec};
+use crate::plugin::{Budget, Grant, PluginSource, PluginSpec, Scope};
 use crate::problem::Source;
-use crate::words::quote;
+use crate::words::{did_you_mean, one_of, quote};
 use crate::yaml::Node;
 
 impl Reader {
@@ -45,6 +46,8 @@ impl Reader {
             Arc::new(Names::new(patterns, &mut self.errors))
         });
         let budget = fields.get("budget").and_then(|node| self.budget(node)).unwrap_or(Budget::DEFAULT);
+        let grants = self.grants(&fields);
+        let (state_per, state_ttl_ms) = self.plugin_state(&fields, &grants).unwrap_or_default();
         let (mode, audience) = (self.mode(&fields), Arc::new(self.audience(&fields)));
 
         let (kind, origin) = self.origin(&fields)?;
@@ -63,6 +66,9 @@ impl Reader {
             sha256,
             settings: settings.unwrap_or_else(Json::empty_object),
             mode,
+            grants,
+            state_per,
+            state_ttl_ms: state_ttl_ms.unwrap_or(DAY_MS),
             budget,
             location: file.at(origin.span),
             settings_location: file.at(fields.get("settings").unwrap_or(origin).span),
@@ -86,6 +92,42 @@ impl Reader {
             self.exclude(fields, other, kind, "start each plugin with its own `- `");
         }
         Some((kind, node))
+    }
+
+    fn grants(&mut self, fields: &Fields<'_>) -> Vec<Grant> {
+        let mut grants = Vec::new();
+        for grant in fields.get("may").map(|node| self.each(node, Self::grant)).unwrap_or_default() {
+            if !grants.contains(&grant) {
+                grants.push(grant);
+            }
+        }
+        grants
+    }
+
+    fn grant(&mut self, node: &Node) -> Option<Grant> {
+        let word = node.text().unwrap_or_default();
+        Grant::parse(word).or_else(|| {
+            let fix =
+                did_you_mean(word, Grant::WORDS).unwrap_or_else(|| format!("use {}", one_of(Grant::WORDS)));
+            self.expected(node, "a grant", fix)
+        })
+    }
+
+    /// `state.per` and `state.ttl`. A bundled plugin comes with the grants that it needs.
+    fn plugin_state(
+        &mut self,
+        plugin: &Fields<'_>,
+        grants: &[Grant],
+    ) -> Option<(Option<Scope>, Option<u64>)> {
+        let node = plugin.get("state")?;
+        if !grants.contains(&Grant::State) && !plugin.has("builtin") && !plugin.has_unknown {
+            let fix = "add `state` to its `may`, or remove this key";
+            self.error(plugin.span_of("state"), "this plugin may not keep state", fix);
+        }
+        let fields = self.fields(node, &keys::PLUGIN_STATE)?;
+        let per = self.word(&fields, "per").and_then(Scope::parse);
+        let ttl = fields.get("ttl").and_then(|node| self.duration(node, "a time"));
+        Some((per, ttl.map(|(ms, _)| ms)))
     }
 
     fn sha256(&mut self, node: &Node) -> Option<String> {

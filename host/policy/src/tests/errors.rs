@@ -28,6 +28,11 @@ fn typos_in_the_file_are_refused() {
             "tools: {a: {rate_limit: {max: 1, window: 1, key: k}}, b: {rate_limit: {max: 1, window: 2, key: k}}}",
             "the key `k` has another",
         ),
+        ("plugins: [{path: a, may: [limit]}]", "did you mean `limits`?"),
+        ("plugins: [{path: a, may: state}]", "expected a list"),
+        ("plugins: [{path: a, may: [limits], state: {}}]", "add `state` to its `may`"),
+        ("plugins: [{builtin: a, state: {per: team}}]", "`per` cannot be"),
+        ("plugins: [{builtin: a, state: {ttl: 0}}]", "from 1 ms to 366 days"),
         ("plugins: [{name: a}]", "has no code"),
         ("plugins: [{builtin: a, path: b}]", "`path` cannot stand beside `builtin`"),
         ("plugins: [{builtin: a}, {path: x/a.wasm}]", "duplicate plugin name `a`"),
@@ -84,8 +89,6 @@ fn later_features_are_refused() {
         "default: require_approval",
         "tools: {t: {action: require_approval}}",
         "tools: {t: {rules: [{conditions: {path: args.a, op: eq, value: 1}, otherwise: require_approval}]}}",
-        "plugins: [{builtin: a, may: [state]}]",
-        "plugins: [{builtin: a, state: {}}]",
         "audit: {keep: 30d}",
     ] {
         refused(body, "is not available in this version");

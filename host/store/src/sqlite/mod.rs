@@ -6,6 +6,7 @@ mod database;
 mod group;
 mod ledger;
 mod open;
+mod state;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -17,17 +18,20 @@ use rusqlite::Connection;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use self::database::{Access, Database};
-use crate::limit::{bounded_ms, validate};
-use crate::{Limit, Peek, Receipt, Store, StoreError, StoreFuture, Take};
+use self::state::{Capacity, Slot};
+use crate::limit::{MAX_NAME_BYTES, bounded_ms, validate};
+use crate::{Limit, Peek, Receipt, Store, StoreError, StoreFuture, Take, Versioned};
 
 const MAX_COUNTERS: i64 = 1_000_000;
+const STATE_CAPACITY: Capacity = Capacity { states: 100_000, bytes: 256 << 20 };
 
-/// A handle on the counters of one prefix in a SQLite store. Clones share a connection.
+/// A handle on the counters and states of one prefix in a SQLite store. Clones share a connection.
 #[derive(Clone, Debug)]
 pub struct SqliteStore {
     database: Arc<Database>,
     prefix: String,
     max_counters: i64,
+    capacity: Capacity,
     group: Arc<group::Group>,
 }
 
@@ -38,7 +42,7 @@ impl SqliteStore {
     }
 
     /// Opens the store for a brief look, creating and changing nothing. A missing store reads as
-    /// empty. Only [`Store::peek`] works.
+    /// empty. Only [`Store::peek`] and [`Store::state`] work.
     pub fn read_only(state_dir: &Path, prefix: &str) -> Result<Self, StoreError> {
         Ok(Self::new(open::read_only(state_dir)?, prefix))
     }
@@ -56,7 +60,20 @@ impl SqliteStore {
 
     fn new(connection: Connection, prefix: &str) -> Self {
         let database = Arc::new(Database::new(connection));
-        Self { database, prefix: prefix.to_owned(), max_counters: MAX_COUNTERS, group: Arc::default() }
+        Self {
+            database,
+            prefix: prefix.to_owned(),
+            max_counters: MAX_COUNTERS,
+            capacity: STATE_CAPACITY,
+            group: Arc::default(),
+        }
+    }
+
+    fn slot<'a>(&'a self, key: &'a str, now_ms: u64) -> Result<Slot<'a>, StoreError> {
+        if key.len() > MAX_NAME_BYTES {
+            return Err(StoreError::LongKey(MAX_NAME_BYTES));
+        }
+        Ok(Slot { prefix: &self.prefix, key, now: bounded_ms(now_ms) })
     }
 
     /// A charge dated before its wait for the lock would stop counting too soon.
@@ -113,9 +130,35 @@ impl Store for SqliteStore {
         })
     }
 
-    fn forget<'a>(&'a self, counter_prefix: &'a str) -> StoreFuture<'a, ()> {
+    fn state<'a>(&'a self, key: &'a str, now_ms: u64) -> StoreFuture<'a, Versioned> {
         Box::pin(async move {
-            self.database.run(Access::Write, |db, _| sweep::forget(db, &self.prefix, counter_prefix)).await
+            let slot = self.slot(key, now_ms)?;
+            self.database.run(Access::Read, |db, _| slot.read(db)).await
+        })
+    }
+
+    fn set_state<'a>(
+        &'a self,
+        key: &'a str,
+        expected_version: u64,
+        value: Option<&'a str>,
+        ttl_ms: u64,
+        now_ms: u64,
+    ) -> StoreFuture<'a, bool> {
+        Box::pin(async move {
+            let slot = self.slot(key, now_ms)?;
+            let (expected, ttl) = (expected_version.cast_signed(), bounded_ms(ttl_ms));
+            let swapped = self
+                .database
+                .run(Access::Write, |db, _| slot.swap(db, expected, value, ttl, self.capacity))
+                .await?;
+            swapped.ok_or(StoreError::StatesFull { states: self.capacity.states, bytes: self.capacity.bytes })
+        })
+    }
+
+    fn forget<'a>(&'a self, name_prefix: &'a str) -> StoreFuture<'a, ()> {
+        Box::pin(async move {
+            self.database.run(Access::Write, |db, _| sweep::forget(db, &self.prefix, name_prefix)).await
         })
     }
 }

@@ -71,7 +71,7 @@ pub(super) fn connect(path: &Path) -> Result<Connection> {
 
 fn tuned(db: Connection) -> Result<Connection> {
     db.busy_timeout(Duration::ZERO)?;
-    db.set_prepared_statement_cache_capacity(32);
+    db.set_prepared_statement_cache_capacity(48);
     // Otherwise SQLite may compile a cached statement again for each new value bound to it.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     Ok(db)

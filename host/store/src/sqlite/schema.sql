@@ -37,3 +37,34 @@ BEGIN UPDATE tally SET counters = counters + 1; END;
 
 CREATE TRIGGER counter_removed AFTER DELETE ON counters
 BEGIN UPDATE tally SET counters = counters - 1; END;
+
+CREATE TABLE states (
+    prefix  TEXT NOT NULL,
+    name    BLOB NOT NULL,
+    -- Odd, and greater than that of every earlier write to the store.
+    version INTEGER NOT NULL,
+    -- When it starts to read as absent.
+    expires INTEGER NOT NULL,
+    -- Of the name and the value together.
+    bytes   INTEGER NOT NULL,
+    value   TEXT NOT NULL,
+    UNIQUE (prefix, name)
+) STRICT;
+
+CREATE INDEX states_by_expiry ON states (expires);
+
+CREATE TABLE state_tally (
+    states          INTEGER NOT NULL,
+    bytes           INTEGER NOT NULL,
+    -- Even: one more than the newest write's.
+    version         INTEGER NOT NULL,
+    -- The greatest version that a deleted row had.
+    deleted_version INTEGER NOT NULL
+) STRICT;
+INSERT INTO state_tally VALUES (0, 0, 0, -1);
+
+CREATE TRIGGER state_removed AFTER DELETE ON states
+BEGIN
+    UPDATE state_tally SET
+        states = states - 1, bytes = bytes - old.bytes, deleted_version = max(deleted_version, old.version);
+END;

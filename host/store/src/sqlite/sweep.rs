@@ -1,15 +1,16 @@
 //! Deletes what no longer counts, in bounded steps.
 //!
-//! The takes that add rows and counters pay for the steps, and a step can delete more than they added.
+//! The writes that add rows pay for the steps, and a step can delete more than they added.
 //! So the file levels off with no timer.
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-/// How long an empty counter is kept, so that a call whose time is late still finds its clock.
+/// How long an empty counter or an expired state is kept, so that a call whose time is late still finds it.
 pub(super) const GRACE_MS: i64 = 60_000;
 
 const COUNTERS_PER_STEP: usize = 4;
 const CHARGES_PER_STEP: i64 = 128;
+const STATES_PER_STEP: i64 = 8;
 
 /// The review time of a dropped counter, which is always due.
 const AT_ONCE: i64 = 0;
@@ -46,10 +47,21 @@ pub(super) fn expired_charges(db: &Connection, counter: i64, now: i64) -> Result
     Ok(first_spared.is_none())
 }
 
-pub(super) fn forget(db: &Connection, prefix: &str, counter_prefix: &str) -> Result<()> {
-    let first = counter_prefix.as_bytes();
+pub(super) fn expired_states(db: &Connection, now: i64) -> Result<()> {
+    db.prepare_cached(
+        "DELETE FROM states
+         WHERE rowid IN (SELECT rowid FROM states WHERE expires <= ?1 ORDER BY expires LIMIT ?2)",
+    )?
+    .execute([now - GRACE_MS, STATES_PER_STEP])?;
+    Ok(())
+}
+
+pub(super) fn forget(db: &Connection, prefix: &str, name_prefix: &str) -> Result<()> {
+    let first = name_prefix.as_bytes();
     // UTF-8 has no 0xFF, so this sorts after every name that starts with the prefix.
     let end = [first, b"\xFF".as_slice()].concat();
+    db.prepare_cached("DELETE FROM states WHERE prefix = ?1 AND name >= ?2 AND name < ?3")?
+        .execute(params![prefix, first, end])?;
     let dropped = db
         .prepare_cached(
             "UPDATE counters SET name = NULL, review = ?4 WHERE prefix = ?1 AND name >= ?2 AND name < ?3",

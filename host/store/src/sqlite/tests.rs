@@ -9,7 +9,8 @@ use super::SqliteStore;
 use super::checkpoint::LONG_LOG_PAGES;
 use super::database::Access;
 use super::open::FILE_NAME;
-use crate::tests::{admit, block_on, sliding, used};
+use super::state::Capacity;
+use crate::tests::{admit, block_on, put, sliding, used, value};
 use crate::{Limit, Store, StoreError, Take};
 
 async fn number(store: &SqliteStore, sql: &str) -> i64 {
@@ -159,4 +160,46 @@ async fn the_log_is_restarted_under_steady_calls() {
         takes += 1;
     }
     assert_eq!(used(&store, &limit, 0).await, takes);
+}
+
+#[test]
+fn racing_connections_lose_no_update_of_a_state() {
+    let dir = tempdir().unwrap();
+    let count = || {
+        let store = SqliteStore::open(dir.path(), "p").unwrap();
+        block_on(async {
+            let mut added = 0;
+            while added < 50 {
+                let read = store.state("k", 0).await.unwrap();
+                let next = (read.value.map_or(0, |text| text.parse::<u32>().unwrap()) + 1).to_string();
+                added += u32::from(store.set_state("k", read.version, Some(&next), 1000, 0).await.unwrap());
+            }
+        });
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(count);
+        }
+    });
+    let look = SqliteStore::read_only(dir.path(), "p").unwrap();
+    assert_eq!(block_on(value(&look, "k", 0)).as_deref(), Some("200"));
+    assert_eq!(block_on(value(&look.with_prefix("other"), "k", 0)), None);
+}
+
+#[tokio::test]
+async fn states_fail_closed_until_the_sweep_makes_room() {
+    let capacity = Capacity { states: 2, bytes: 10 };
+    let store = SqliteStore { capacity, ..SqliteStore::in_memory("p").unwrap() };
+    put(&store, "a", Some("1"), 0).await;
+    put(&store, "b", Some("1"), 0).await;
+    for (key, text) in [("c", "1"), ("a", "12345678")] {
+        let version = store.state(key, 0).await.unwrap().version;
+        let outcome = store.set_state(key, version, Some(text), 1000, 0).await;
+        assert!(matches!(outcome, Err(StoreError::StatesFull { .. })));
+    }
+    put(&store, "a", Some("1234567"), 0).await;
+    put(&store, "c", Some("12"), 100_000).await;
+    assert_eq!(number(&store, "SELECT count(*) FROM states").await, 1);
+    assert_eq!(number(&store, "SELECT states FROM state_tally").await, 1);
+    assert_eq!(number(&store, "SELECT bytes FROM state_tally").await, 3);
 }

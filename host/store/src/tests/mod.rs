@@ -23,3 +23,13 @@ pub(crate) async fn used(store: &dyn Store, limit: &Limit, now_ms: u64) -> i64 {
 pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future)
 }
+
+/// Sets a state for a second.
+pub(crate) async fn put(store: &dyn Store, key: &str, value: Option<&str>, now_ms: u64) {
+    let version = store.state(key, now_ms).await.unwrap().version;
+    assert!(store.set_state(key, version, value, 1000, now_ms).await.unwrap());
+}
+
+pub(crate) async fn value(store: &dyn Store, key: &str, now_ms: u64) -> Option<String> {
+    store.state(key, now_ms).await.unwrap().value
+}

@@ -1,6 +1,6 @@
 //! One list of cases, run on each kind of store.
 
-use super::{admit, sliding, used};
+use super::{admit, put, sliding, used, value};
 use crate::{Limit, Refusal, SqliteStore, Store, StoreError, Take, Window};
 
 macro_rules! on_every_store {
@@ -34,6 +34,11 @@ on_every_store!(
     forgetting_drops_matching_counters_and_their_receipts,
     extreme_values_do_not_overflow,
     nonsense_is_an_error,
+    a_state_changes_only_from_the_version_that_was_read,
+    a_state_expires_unless_it_is_renewed,
+    an_old_version_never_works_again,
+    forgetting_drops_matching_states,
+    a_states_key_and_times_are_bounded,
 );
 
 async fn refusal(store: &dyn Store, limits: &[Limit], now_ms: u64) -> (usize, Option<u64>) {
@@ -136,4 +141,56 @@ async fn nonsense_is_an_error(store: &dyn Store) {
     for limit in [costing(-1, &sliding("c", 1, 1)), sliding("c", -1, 1), sliding("c", 1, 0), long] {
         assert!(matches!(store.take(&[limit], 0).await, Err(StoreError::Invalid(_))));
     }
+}
+
+async fn a_state_changes_only_from_the_version_that_was_read(store: &dyn Store) {
+    let absent = store.state("k", 0).await.unwrap();
+    assert_eq!(absent.value, None);
+    put(store, "other", Some("0"), 0).await;
+    assert!(store.set_state("k", absent.version, Some("é"), 1000, 0).await.unwrap());
+    for stale in [absent.version, u64::MAX] {
+        assert!(!store.set_state("k", stale, Some("lost"), 1000, 0).await.unwrap());
+        assert!(!store.set_state("k", stale, None, 1000, 0).await.unwrap());
+    }
+    assert_eq!(value(store, "k", 0).await.as_deref(), Some("é"));
+}
+
+async fn a_state_expires_unless_it_is_renewed(store: &dyn Store) {
+    put(store, "k", Some("1"), 0).await;
+    put(store, "k", Some("1"), 999).await;
+    assert_eq!(value(store, "k", 1998).await.as_deref(), Some("1"));
+    assert_eq!(value(store, "k", 1999).await, None);
+    put(store, "k", Some("2"), 1999).await;
+    assert_eq!(value(store, "k", 1999).await.as_deref(), Some("2"));
+}
+
+async fn an_old_version_never_works_again(store: &dyn Store) {
+    let mut old = Vec::new();
+    for (next, now) in [(Some("1"), 0), (None, 0), (Some("1"), 0), (Some("1"), 5000), (None, 5000)] {
+        let version = store.state("k", now).await.unwrap().version;
+        assert!(!old.contains(&version));
+        old.push(version);
+        put(store, "k", next, now).await;
+        for stale in &old {
+            assert!(!store.set_state("k", *stale, Some("lost"), 1000, now).await.unwrap());
+        }
+        assert_eq!(value(store, "k", now).await.as_deref(), next);
+    }
+}
+
+async fn forgetting_drops_matching_states(store: &dyn Store) {
+    put(store, "s10/é", Some("1"), 0).await;
+    put(store, "s1/é", Some("1"), 0).await;
+    let stale = store.state("s1/é", 0).await.unwrap().version;
+    store.forget("s1/").await.unwrap();
+    assert!(!store.set_state("s1/é", stale, Some("2"), 1000, 0).await.unwrap());
+    assert_eq!((value(store, "s1/é", 0).await, value(store, "s10/é", 0).await), (None, Some("1".into())));
+}
+
+async fn a_states_key_and_times_are_bounded(store: &dyn Store) {
+    let long = "k".repeat(5000);
+    assert!(matches!(store.set_state(&long, 0, Some("1"), 1, 0).await, Err(StoreError::LongKey(_))));
+    let version = store.state("k", u64::MAX).await.unwrap().version;
+    assert!(store.set_state("k", version, Some("1"), u64::MAX, u64::MAX).await.unwrap());
+    assert_eq!(value(store, "k", u64::MAX).await.as_deref(), Some("1"));
 }

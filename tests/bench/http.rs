@@ -8,9 +8,11 @@ use tokio::task::JoinSet;
 use crate::http_client::{Session, connect};
 use crate::listener::Listener;
 use crate::peers::{MODERN_REVISION, REVISION};
+use crate::route::Route;
 use crate::stdio::median_and_p99;
 use crate::wire::{self, Connection};
 
+const ROUTE: Route = Route::ShellGuard;
 const CONNECTIONS: usize = 16;
 const ROUNDS: usize = 12;
 const ROUND: Duration = Duration::from_millis(300);
@@ -27,7 +29,7 @@ struct Runner<'a> {
 
 pub(crate) fn run() -> io::Result<()> {
     let server = Listener::server()?;
-    let callgate = Listener::callgate(&server)?;
+    let callgate = Listener::callgate(&server, ROUTE)?;
     let nginx = Listener::nginx(&server)?;
     wire::block_on(async {
         let mut runners = Vec::new();
@@ -61,7 +63,9 @@ impl<'a> Runner<'a> {
                 _ => Session::legacy(listener.address, &mut connection).await?,
             };
             if has_policy {
-                session.expect_denial(&mut connection).await?;
+                for command in ROUTE.denies() {
+                    session.expect_denial(&mut connection, command).await?;
+                }
             }
             clients.push((session, connection));
         }
@@ -99,7 +103,7 @@ impl<'a> Runner<'a> {
 
 fn report(runners: &[Runner<'_>], nginx: Option<&Listener>) {
     println!("http: {CONNECTIONS} connections, {ROUNDS} interleaved rounds of {} ms", ROUND.as_millis());
-    println!("Callgate has one rule, one shared limit and the audit log.\n");
+    println!("Callgate has one rule, one shared limit, shell-guard and the audit log.\n");
     println!("{:<24}{:>11}{:>9}{:>11}{:>11}", "", "calls/s", "× nginx", "median µs", "p99 µs");
     let through_nginx =
         |runner: &Runner<'_>| nginx.is_some_and(|nginx| nginx.address == runner.listener.address);

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
 
+use crate::client;
 use crate::peers::{self, MODERN_REVISION, REVISION, TOOL, VERSION_KEY};
 use crate::wire::{Connection, Head};
-use crate::{client, route};
 
 /// What a client keeps between calls. It can use any connection.
 pub(crate) struct Session {
@@ -62,10 +62,14 @@ impl Session {
     }
 
     /// Shows that the policy is in force.
-    pub(crate) async fn expect_denial(&mut self, connection: &mut Connection) -> io::Result<()> {
-        let result = self.call(connection, route::AGAINST_THE_RULE).await?;
+    pub(crate) async fn expect_denial(
+        &mut self,
+        connection: &mut Connection,
+        command: &str,
+    ) -> io::Result<()> {
+        let result = self.call(connection, command).await?;
         if !client::is_denial(&result) {
-            return Err(io::Error::other(format!("a call against the rule was not denied: {result}")));
+            return Err(io::Error::other(format!("{command:?} was not denied: {result}")));
         }
         Ok(())
     }

@@ -7,10 +7,10 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use serde_json::json;
 use tempfile::TempDir;
 
-use crate::{http_server, route};
+use crate::route::{self, Route};
+use crate::{client, http_server};
 
 const START_TIME: Duration = Duration::from_secs(20);
 const NGINX: &str = "nginx";
@@ -33,10 +33,11 @@ impl Listener {
             .announced()
     }
 
-    /// Callgate with the policy that it has over stdio, and no plugin.
-    pub(crate) fn callgate(server: &Self) -> io::Result<Self> {
+    /// Callgate with the policy that `like` has over stdio.
+    pub(crate) fn callgate(server: &Self, like: Route) -> io::Result<Self> {
         let folder = route::scratch_folder()?;
-        let mut command = route::callgate(folder.path(), json!([]))?;
+        client::warm_cache(like, folder.path())?;
+        let mut command = route::callgate(folder.path(), like.plugins())?;
         command.args(["--port", "0", "--upstream"]).arg(format!("http://{}/mcp", server.address));
         Process::start("Callgate", command, folder)?.announced()
     }

@@ -1,4 +1,4 @@
-//! Callgate's benchmarks. `cargo bench` runs every section, and `cargo bench -- idle` those named.
+//! Callgate's benchmarks. `cargo bench` runs the usual sections, and `cargo bench -- idle` those named.
 //!
 //! This program is also the servers and the relay that it measures against: it starts itself as each.
 
@@ -7,6 +7,7 @@ mod http;
 mod http_client;
 mod http_server;
 mod idle;
+mod languages;
 mod listener;
 mod peers;
 mod route;
@@ -19,8 +20,15 @@ use std::{env, io};
 
 type Section = (&'static str, fn() -> io::Result<()>);
 
-const SECTIONS: &[Section] =
-    &[("stdio", stdio::run), ("http", http::run), ("idle", idle::run), ("sessions", sessions::run)];
+const SECTIONS: &[Section] = &[
+    ("stdio", stdio::run),
+    ("http", http::run),
+    ("idle", idle::run),
+    ("sessions", sessions::run),
+    (ON_REQUEST, languages::run),
+];
+/// Runs only when it is named, since it needs the plugins that `tests/run languages` builds.
+const ON_REQUEST: &str = "languages";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -48,7 +56,7 @@ fn run_sections(arguments: &[String]) -> io::Result<()> {
         return Err(io::Error::other(format!("no section is called {unknown:?}; there are: {known}")));
     }
     for (name, run) in SECTIONS {
-        if chosen.is_empty() || chosen.contains(name) {
+        if (chosen.is_empty() && *name != ON_REQUEST) || chosen.contains(name) {
             run()?;
             println!();
         }

@@ -35,10 +35,15 @@ impl Route {
         match self {
             Self::Direct => this_program(peers::SERVER),
             Self::Relay => this_program(peers::RELAY),
-            Self::NoPlugin => over_stdio(folder, json!([])),
-            Self::ShellGuard => {
-                over_stdio(folder, json!([{"builtin": "shell-guard", "settings": {"allow": ["ls"]}}]))
-            }
+            Self::NoPlugin | Self::ShellGuard => over_stdio(folder, self.plugins(), INFO),
+        }
+    }
+
+    /// The `plugins` of the route's policy.
+    pub(crate) fn plugins(self) -> Value {
+        match self {
+            Self::ShellGuard => json!([{"builtin": "shell-guard", "settings": {"allow": ["ls"]}}]),
+            _ => json!([]),
         }
     }
 
@@ -53,9 +58,15 @@ impl Route {
 }
 
 /// A command that the policy's rule denies.
-pub(crate) const AGAINST_THE_RULE: &str = "ls private";
+const AGAINST_THE_RULE: &str = "ls private";
 /// The file in a route's folder that takes its standard error.
 pub(crate) const LOG: &str = "stderr.log";
+/// The folder beside it that takes Callgate's state and its cache of compiled plugins.
+pub(crate) const STATE: &str = "state";
+/// The log level that is measured.
+pub(crate) const INFO: &str = "info";
+/// The log level at which Callgate tells of a snapshot.
+pub(crate) const DEBUG: &str = "debug";
 
 pub(crate) fn scratch_folder() -> io::Result<TempDir> {
     // The system's temporary folder may be in memory, which would flatter the store and the log.
@@ -72,9 +83,9 @@ pub(crate) fn this_program(role: &str) -> io::Result<Command> {
     Ok(command)
 }
 
-fn over_stdio(folder: &Path, plugins: Value) -> io::Result<Command> {
+pub(crate) fn over_stdio(folder: &Path, plugins: Value, log_level: &str) -> io::Result<Command> {
     let mut command = callgate(folder, plugins)?;
-    command.arg("--").arg(env::current_exe()?).arg(peers::SERVER);
+    command.args(["--log-level", log_level, "--"]).arg(env::current_exe()?).arg(peers::SERVER);
     Ok(command)
 }
 
@@ -90,10 +101,10 @@ pub(crate) fn callgate(folder: &Path, plugins: Value) -> io::Result<Command> {
     let policy = json!({"version": "1", "tools": {(peers::TOOL): {"rules": rules}}, "plugins": plugins});
     // Not beside the state, whose every write would wake the policy's watcher.
     let file = folder.join("policy").join("policy.json");
-    fs::create_dir(folder.join("policy"))?;
+    fs::create_dir_all(folder.join("policy"))?;
     fs::write(&file, policy.to_string())?;
 
     let mut command = Command::new(env!("CARGO_BIN_EXE_callgate"));
-    command.arg("-c").arg(file).arg("--state-dir").arg(folder.join("state"));
+    command.arg("-c").arg(file).arg("--state-dir").arg(folder.join(STATE));
     Ok(command)
 }

@@ -7,6 +7,7 @@ use std::{fs, io};
 use crate::http_client::{Session, connect};
 use crate::idle;
 use crate::listener::Listener;
+use crate::route::Route;
 use crate::wire::{self, Connection};
 
 const SESSIONS: usize = 1_000;
@@ -23,7 +24,7 @@ pub(crate) fn run() -> io::Result<()> {
     }
     raise_descriptor_limit()?;
     let server = Listener::server()?;
-    let callgate = Listener::callgate(&server)?;
+    let callgate = Listener::callgate(&server, Route::NoPlugin)?;
     wire::block_on(callgate.within(PATIENCE, measure(&callgate)))
 }
 

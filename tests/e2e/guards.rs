@@ -1,8 +1,8 @@
-//! The bundled guards. The server only echoes: no command here is run, and no path opened.
+//! The bundled guards. The server only echoes: no command here is run, and no path or URL opened.
 
 use serde_json::{Value, json};
 
-use crate::harness::{Echo, Session, Site, assert_mentions, denial, outcome};
+use crate::harness::{Echo, Session, Site, assert_mentions, denial, outcome, read, text};
 
 fn guarded(builtin: &str, settings: &str) -> Site {
     Site::new(&format!("plugins: [{{builtin: {builtin}, settings: {settings}}}]"))
@@ -74,4 +74,53 @@ fn path_guard_keeps_paths_inside_the_roots_and_off_secrets() {
 fn a_typo_in_a_guards_name_or_settings_refuses_the_policy() {
     assert_mentions(&guarded("shell-guard", "{allow: [ls], denny: [rm]}").validate().exited(1), &["denny"]);
     assert_mentions(&guarded("shel-guard", "{}").validate().exited(1), &["shell-guard"]);
+}
+
+#[test]
+fn url_guard_keeps_urls_on_allowed_hosts() {
+    let session = guarded("url-guard", "{allow: [docs.example], arguments: [url]}").serve();
+    assert_eq!(session.judge("run", json!({"url": "https://docs.example/a?b=c"})), "allowed");
+    for url in [
+        "https://other.example/",
+        "https://docs.example.other.example/",
+        "https://docs.example@other.example/",
+        "http://2130706433/",
+    ] {
+        assert_denied_by("url-guard", &session, json!({"url": url}));
+    }
+    assert_eq!(session.server.calls().len(), 1);
+}
+
+#[test]
+fn sql_guard_allows_only_reading_listed_tables() {
+    let session = guarded("sql-guard", "{argument: sql, tables: [orders]}").serve();
+    assert_eq!(session.judge("run", json!({"sql": "SELECT id FROM orders WHERE note = 'drop'"})), "allowed");
+    for sql in
+        ["DELETE FROM orders", "SELECT 1; DROP TABLE orders", "SELECT (SELECT pay FROM staff) FROM orders"]
+    {
+        assert_denied_by("sql-guard", &session, json!({"sql": sql}));
+    }
+    assert_eq!(session.server.calls().len(), 1);
+}
+
+#[test]
+fn redact_secrets_masks_results_and_stops_arguments() {
+    // Made up, and in two parts so that no scanner takes it for real.
+    let token = ["ghp", "r8Kq2ZxV7mB4nT1cW9yL5dH3fJ6sP0aGuE2i"].join("_");
+    let session = guarded("redact-secrets", "{in_arguments: deny}").scripted();
+    let content = json!([{"type": "text", "text": format!("before {token} after")}]);
+    let (_, reply) =
+        session.exchange(read(), json!({"content": content, "structuredContent": {"a": [token]}}));
+    assert_mentions(text(&reply), &["before", "after"]);
+    assert!(!reply.to_string().contains(&token), "{reply}");
+    assert_denied_by("redact-secrets", &session.echoing(), json!({"body": token}));
+}
+
+#[test]
+fn flow_guard_stops_a_sink_once_the_caller_has_used_a_source() {
+    let site = guarded("flow-guard", "{sources: [read], sinks: [run], otherwise: deny}");
+    let session = site.serve();
+    assert_eq!(session.outcomes(&["run", "read", "write"]), ["allowed"; 3]);
+    assert_denied_by("flow-guard", &session, json!({}));
+    assert_denied_by("flow-guard", &site.serve(), json!({}));
 }

@@ -25,4 +25,5 @@ mod policy;
 #[cfg(unix)]
 mod reload;
 mod revisions;
+mod sandbox;
 mod wire;

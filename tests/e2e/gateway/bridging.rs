@@ -107,3 +107,28 @@ fn a_child_that_dies_fails_its_call_and_is_restarted_with_the_handshake() {
     heir.answer(&open, json!({"content": []}));
     assert_eq!(outcome(&pending.response().reply()), "allowed");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_child_that_has_stopped_reading_is_reaped_after_delete() {
+    use std::fs;
+    use std::process::Command;
+
+    use crate::harness::{Gateway, eventually};
+
+    // Answers the handshake, takes the start of a call, and reads no more.
+    let script = r#"echo $$ > pid; read -r line
+        id=$(echo "$line" | sed 's/.*"id":\([^,}]*\).*/\1/')
+        echo '{"jsonrpc":"2.0","id":'$id',"result":{"protocolVersion":"2025-11-25","capabilities":{}}}'
+        head -c 10000 > /dev/null; touch stalled; exec sleep 60"#;
+    let site = Site::new("");
+    let gateway = Gateway::start(&site, &mut site.listener(&["--", "sh", "-c", script]));
+    let client = gateway.client.session();
+    let _pending = client.start(&call(1, "read", json!({"padding": "x".repeat(2 << 20)})));
+    eventually("the child to stall", || site.path("stalled").exists());
+    let probe = format!("kill -0 {}", fs::read_to_string(site.path("pid")).unwrap());
+    let lives = || Command::new("sh").args(["-c", &probe]).output().unwrap().status.success();
+    assert!(lives());
+    assert_eq!(client.delete().status, 200);
+    eventually("the child to be reaped", || !lives());
+}

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Client, Echo, Mock, Process, Puppet, Site, answer, call, eventually, initialize, names, outcome, policy,
-    read, request,
+    Client, Echo, Mock, Process, Puppet, Site, answer, call, eventually, initialize, modern, names,
+    notification, outcome, policy, read, request,
 };
 
 fn servers(a: &Mock, b: &Mock) -> String {
@@ -254,4 +254,52 @@ callers: {ann: {token: '${FOR_ANN}'}}",
     let environment = wait_for("the child", || std::fs::read_to_string(site.path("env.log")).ok());
     assert!(!environment.contains("secret-of"));
     assert_mentions(&environment, &["MINE=mine", "PATH="]);
+}
+
+#[test]
+fn a_silent_server_does_not_fail_discovery() {
+    let gateway = Site::new(&servers(&Mock::server(), &Mock::new(|http| http.linger()))).listen(&[]);
+    let reply = gateway.client.ask_modern(&request(1, "server/discover", json!({})));
+    assert_eq!(reply["result"]["supportedVersions"], json!(["2026-07-28"]), "{reply}");
+}
+
+#[test]
+fn an_answer_reaches_the_server_that_asked_though_it_has_been_edited() {
+    let old = Mock::on("tools/call", |http| {
+        http.stream();
+        http.event(&request(7, "roots/list", json!({})));
+        http.linger();
+    });
+    let (new, b) = (Mock::server(), Mock::server());
+    let gateway = Site::new(&servers(&old, &b)).listen(&[]);
+    let client = gateway.client.session();
+    let mut stream = client.post(&call(1, "a__read", json!({})));
+    let question = stream.message();
+    gateway.site.write("policy.yaml", policy(&servers(&new, &b)));
+    eventually("the new server", || offers(&client, "a__read") && !new.got("tools/list").is_empty());
+    assert_eq!(client.post(&answer(&question, json!({"roots": []}))).status, 202);
+    assert_eq!(old.first("POST").message, json!({"jsonrpc": "2.0", "id": 7, "result": {"roots": []}}));
+    assert!(new.got("POST").is_empty());
+}
+
+#[test]
+fn a_subscription_rejoins_a_server_that_broke_it_off() {
+    let flaky = Mock::on("subscriptions/listen", |http| {
+        let meta = json!({"io.modelcontextprotocol/subscriptionId": http.request.message["id"]});
+        http.stream();
+        if http.earlier > 0 {
+            http.event(&notification("notifications/prompts/list_changed", json!({"_meta": meta})));
+            http.linger();
+        }
+    });
+    let steady = Mock::on("subscriptions/listen", |http| {
+        http.stream();
+        http.linger();
+    });
+    let gateway = Site::new(&servers(&steady, &flaky)).listen(&[]);
+    let listen =
+        request("news", "subscriptions/listen", json!({"notifications": {"promptsListChanged": true}}));
+    let mut news = gateway.client.announcing(&listen).post(&modern(listen.clone()));
+    while news.message()["method"] != "notifications/prompts/list_changed" {}
+    assert_eq!(flaky.got("subscriptions/listen").len(), 2);
 }

@@ -288,3 +288,53 @@ fn the_proxy_variable_is_used_except_for_loopback() {
     assert_eq!(relay.first("tools/call").path, remote);
     assert_eq!([relay.got("tools/call").len(), local.got("tools/call").len()], [1, 1]);
 }
+
+#[test]
+fn a_400_under_the_requests_id_is_not_resent_though_it_mentions_a_session() {
+    let server = Mock::on("tools/call", |http| {
+        let error = json!({"code": -32602, "message": "no such debug session"});
+        let reply = json!({"jsonrpc": "2.0", "id": http.request.message["id"], "error": error});
+        http.respond(400, "Content-Type: application/json\r\n", &reply.to_string());
+    });
+    assert_mentions(error_message(&Bridge::to(&server).initialized().ask(read())), &["debug session"]);
+    assert_eq!([server.got("tools/call").len(), server.got("initialize").len()], [1, 1]);
+}
+
+#[test]
+fn an_empty_408_is_not_refunded() {
+    for (status, next) in [(408, "rate_limited"), (429, "error")] {
+        let server = Mock::on("tools/call", move |http| http.respond(status, "", ""));
+        let site = Site::new("tools: {read: {rate_limit: {max: 1, window: 1h}}}");
+        let bridge = Bridge::start(site, &server.url("/mcp"), |command| command).initialized();
+        assert_eq!(outcome(&bridge.ask(read())), "error");
+        assert_eq!(outcome(&bridge.ask(read())), next, "after a {status}");
+    }
+}
+
+#[test]
+fn a_call_cancelled_while_the_session_is_renewed_is_never_sent() {
+    let (release, released) = mpsc::channel::<()>();
+    let released = Mutex::new(released);
+    let server = Mock::new(move |http| match (http.request.method.as_str(), http.earlier) {
+        ("tools/call", 0) => http.respond(404, "", ""),
+        ("initialize", 1) => {
+            let _ = released.lock().unwrap().recv();
+            http.serve();
+        }
+        _ => http.serve(),
+    });
+    let bridge = Bridge::to(&server).initialized();
+    bridge.client.send(call(1, "first", json!({})));
+    eventually("the renewal", || server.got("initialize").len() == 2);
+    bridge.client.send(call(2, "unwanted", json!({})));
+    // The proxy answers these itself, which shows that it has read all that came before.
+    assert_eq!(outcome(&bridge.ask(call(3, "delete", json!({})))), "hidden");
+    bridge.client.send(cancel(2));
+    assert_eq!(outcome(&bridge.ask(call(4, "delete", json!({})))), "hidden");
+    release.send(()).unwrap();
+
+    while bridge.client.recv()["id"] != 1 {}
+    assert_eq!(outcome(&bridge.ask(call(5, "unwanted", json!({"again": true})))), "allowed");
+    let calls = server.got("tools/call");
+    assert_eq!(calls.iter().filter(|call| call.body.contains("unwanted")).count(), 1, "{calls:?}");
+}

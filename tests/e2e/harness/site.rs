@@ -56,6 +56,11 @@ impl Site {
         self.files.path().join(name)
     }
 
+    /// The folder of compiled modules.
+    pub(crate) fn cache(&self) -> PathBuf {
+        self.state.path().join("cache")
+    }
+
     /// Writes a file in place.
     pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         let path = self.path(name);

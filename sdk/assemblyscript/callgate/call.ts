@@ -1,0 +1,104 @@
+import { Json } from "./json";
+
+/** One tool call. Each part is read from the input only when it is asked for. */
+export class Call {
+  constructor(private readonly input: Json) {}
+
+  /** One argument, under any spelling that a lenient server would take for `name`. */
+  argument(name: string): Json {
+    const wanted = fold(name);
+    const members = this.arguments.members();
+    let found = Json.nothing();
+    for (let i = 0; i < members.length; i++) {
+      if (fold(members[i].key) !== wanted) continue;
+      if (found.exists) throw new Error(`argument \`${name}\` is given under more than one spelling`);
+      found = members[i].value;
+    }
+    return found;
+  }
+
+  /** The policy's name for the tool. */
+  get tool(): string {
+    return this.input.get("tool").asString();
+  }
+
+  get arguments(): Json {
+    return this.input.get("arguments");
+  }
+
+  /** What the last verdict stored, or null. */
+  get state(): Json {
+    return this.input.get("state");
+  }
+
+  get caller(): Caller {
+    return new Caller(this.input.get("caller"));
+  }
+
+  get callId(): string {
+    return this.input.get("call_id").asString();
+  }
+
+  get server(): string | null {
+    return optional(this.input.get("server"));
+  }
+
+  /** The server's name for the tool. */
+  get serverTool(): string {
+    return this.input.get("server_tool").asString();
+  }
+
+  get category(): string | null {
+    return optional(this.input.get("category"));
+  }
+
+  /** A label, never the session's id. */
+  get session(): string {
+    return this.input.get("session").asString();
+  }
+
+  get timeMs(): i64 {
+    return this.input.get("time_ms").asI64();
+  }
+
+  /** In `inspect`, unless there is an `error`. */
+  get result(): Json {
+    return this.input.get("result");
+  }
+
+  /** In `inspect`, unless there is a `result`. */
+  get error(): Json {
+    return this.input.get("error");
+  }
+}
+
+/** Who makes the call. */
+export class Caller {
+  constructor(private readonly input: Json) {}
+
+  /** Null for a caller that is not authenticated. */
+  get id(): string | null {
+    return optional(this.input.get("id"));
+  }
+
+  get groups(): string[] {
+    return this.input
+      .get("groups")
+      .elements()
+      .map<string>((group: Json) => group.asString());
+  }
+
+  get claims(): Json {
+    return this.input.get("claims");
+  }
+}
+
+function optional(value: Json): string | null {
+  return value.isString ? value.asString() : null;
+}
+
+/** Going through upper case turns U+017F into `s`; lower case turns U+212A into `k`. */
+function fold(key: string): string {
+  const end = key.indexOf("\0");
+  return (end < 0 ? key : key.substring(0, end)).toUpperCase().toLowerCase();
+}

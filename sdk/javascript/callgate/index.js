@@ -1,0 +1,108 @@
+// Callgate's JavaScript SDK: a plugin is a function from a call and its settings to a verdict.
+
+export { parse, stringify } from "./json.js";
+
+/**
+ * An integer that a number cannot hold exactly is a bigint.
+ * @typedef {null | boolean | number | bigint | string | Json[] | JsonObject} Json
+ */
+/** @typedef {{[key: string]: Json | undefined}} JsonObject */
+
+/**
+ * @typedef {object} Call
+ * @property {string} tool The policy's name for the tool.
+ * @property {JsonObject} arguments Read these through `argument`.
+ * @property {Json} state What the last verdict stored, or null.
+ * @property {{id: string | null, groups: string[], claims: JsonObject}} caller
+ * @property {string} call_id
+ * @property {string | null} server
+ * @property {string} server_tool The server's name for the tool.
+ * @property {string | null} category
+ * @property {string} session A label, never the session's id.
+ * @property {number} time_ms
+ * @property {JsonObject} [result] In `inspect`, unless there is an `error`.
+ * @property {JsonObject} [error] In `inspect`, unless there is a `result`.
+ */
+
+/**
+ * @typedef {object} Limit
+ * @property {string} key
+ * @property {number | bigint} max
+ * @property {number | string} window Seconds, or a text such as "5m".
+ * @property {number | bigint} [cost]
+ * @property {"session" | "caller" | "global"} [per]
+ */
+
+/**
+ * @typedef {object} Extras
+ * @property {JsonObject} [meta] A small object for the audit record.
+ * @property {Json} [state] For the next call; null clears it. Needs the grant `state`.
+ * @property {Limit[]} [limits] Taken with the policy's own. Needs the grant `limits`.
+ * @property {JsonObject} [arguments] Replaces the call's. Needs the grant `rewrite_arguments`.
+ * @property {JsonObject} [result] Replaces the result, from `inspect`. Needs the grant `rewrite_result`.
+ */
+
+/** @typedef {{decision: "allow" | "deny" | "require_approval", reason?: string} & Extras} Verdict */
+
+/**
+ * @template Settings
+ * @typedef {object} Plugin
+ * @property {string} name
+ * @property {string} version
+ * @property {(settings: Json) => Settings} [configure] Makes the settings, or throws to refuse the policy.
+ * @property {(call: Call, settings: Settings) => Verdict} evaluate
+ * @property {(call: Call, settings: Settings) => Verdict} [inspect]
+ * @property {string} [description]
+ * @property {("state" | "limits" | "rewrite_arguments" | "rewrite_result")[]} [needs]
+ * @property {JsonObject} [settings_schema]
+ */
+
+/**
+ * Gives the hooks their types. policy.js exports the plugin as its default.
+ * @template Settings
+ * @param {Plugin<Settings>} plugin
+ * @returns {Plugin<Settings>}
+ */
+export function definePlugin(plugin) {
+  return plugin;
+}
+
+/** @type {(extras?: Extras) => Verdict} */
+export const allow = (extras) => ({ ...extras, decision: "allow" });
+
+/** @type {(reason: string, extras?: Extras) => Verdict} */
+export const deny = (reason, extras) => ({ ...extras, decision: "deny", reason });
+
+/** @type {(reason: string, extras?: Extras) => Verdict} */
+export const requireApproval = (reason, extras) => ({ ...extras, decision: "require_approval", reason });
+
+/**
+ * One argument, under any spelling that a lenient server would take for `name`.
+ * @param {Pick<Call, "arguments">} call
+ * @param {string} name
+ * @returns {Json | undefined}
+ */
+export function argument(call, name) {
+  const wanted = fold(name);
+  const [key, twin] = Object.keys(call.arguments).filter((key) => fold(key) === wanted);
+  if (twin !== undefined) throw new Error(`argument \`${name}\` is given under more than one spelling`);
+  return key === undefined ? undefined : call.arguments[key];
+}
+
+/**
+ * @param {unknown} value
+ * @returns {value is JsonObject}
+ */
+export function isObject(value) {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/**
+ * Going through upper case turns U+017F into `s`; lower case turns U+212A into `k`.
+ * @param {string} key
+ * @returns {string}
+ */
+function fold(key) {
+  const end = key.indexOf("\0");
+  return (end < 0 ? key : key.slice(0, end)).toUpperCase().toLowerCase();
+}

@@ -1,0 +1,120 @@
+"""Callgate's Python SDK: a plugin is a function from a call and its settings to a verdict."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, NotRequired, Self, TypedDict, TypeVar
+
+Settings = TypeVar("Settings")
+Grant = Literal["state", "limits", "rewrite_arguments", "rewrite_result"]
+
+
+@dataclass(slots=True)
+class Caller:
+    """Who makes the call. `id` is None for a caller that is not authenticated."""
+
+    id: str | None = None
+    groups: list[str] = field(default_factory=list)
+    claims: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Call:
+    """One tool call. In `inspect`, it has either `result` or `error`."""
+
+    tool: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    state: Any = None
+    caller: Caller = field(default_factory=Caller)
+    call_id: str = ""
+    server: str | None = None
+    server_tool: str = ""
+    category: str | None = None
+    session: str = ""
+    time_ms: int = 0
+    result: dict[str, Any] | None = None
+    error: dict[str, Any] | None = None
+
+    def argument(self, name: str, default: object = None) -> object:
+        """One argument, under any spelling that a lenient server would take for `name`."""
+        wanted = _fold(name)
+        found = [value for key, value in self.arguments.items() if _fold(key) == wanted]
+        if len(found) > 1:
+            raise ValueError(f"argument `{name}` is given under more than one spelling")
+        return found[0] if found else default
+
+
+def _fold(key: str) -> str:
+    # Going through upper case turns U+017F into `s`; lower case turns U+212A into `k`.
+    return key.partition("\0")[0].upper().lower()
+
+
+class Limit(TypedDict):
+    """At most `max` in any `window`, which is seconds or a text such as "5m"."""
+
+    key: str
+    max: float
+    window: int | str
+    cost: NotRequired[float]
+    per: NotRequired[Literal["session", "caller", "global"]]
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What a hook decides. Each `with_*` method gives a new verdict."""
+
+    decision: Literal["allow", "deny", "require_approval"]
+    reason: str | None = None
+    extras: Mapping[str, Any] = field(default_factory=dict)
+
+    def with_meta(self, meta: Mapping[str, Any]) -> Self:
+        """Adds a small object to the audit record."""
+        return self._with("meta", dict(meta))
+
+    def with_state(self, state: object) -> Self:
+        """Stores JSON for the next call; None clears it. Needs the grant `state`."""
+        return self._with("state", state)
+
+    def with_limits(self, *limits: Limit) -> Self:
+        """Takes these limits together with the policy's own. Needs the grant `limits`."""
+        return self._with("limits", [*self.extras.get("limits", ()), *limits])
+
+    def with_arguments(self, arguments: Mapping[str, Any]) -> Self:
+        """Replaces the call's arguments. Needs the grant `rewrite_arguments`."""
+        return self._with("arguments", dict(arguments))
+
+    def with_result(self, result: Mapping[str, Any]) -> Self:
+        """Replaces the result, from `inspect`. Needs the grant `rewrite_result`."""
+        return self._with("result", dict(result))
+
+    def _with(self, key: str, value: object) -> Self:
+        return type(self)(self.decision, self.reason, {**self.extras, key: value})
+
+
+def allow() -> Verdict:
+    """No objection."""
+    return Verdict("allow")
+
+
+def deny(reason: str) -> Verdict:
+    """Stops the call or withholds the result. The agent reads `reason`."""
+    return Verdict("deny", reason)
+
+
+def require_approval(reason: str) -> Verdict:
+    """Holds the call for a person, who reads `reason`."""
+    return Verdict("require_approval", reason)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plugin(Generic[Settings]):
+    """A plugin's hooks and description. policy.py names one `plugin`."""
+
+    name: str
+    version: str
+    evaluate: Callable[[Call, Settings], Verdict]
+    configure: Callable[[Any], Settings] | None = None
+    """Makes the other hooks' settings from the policy file's, or raises to refuse the policy."""
+    inspect: Callable[[Call, Settings], Verdict] | None = None
+    description: str = ""
+    needs: Sequence[Grant] = ()
+    settings_schema: Mapping[str, Any] | None = None

@@ -1,0 +1,92 @@
+"""The component's exports, which turn JSON text into calls of policy.py's hooks."""
+
+import json
+import random
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import policy
+from callgate import Call, Caller, Plugin, Verdict
+
+# Made here, so that they are part of the built component and cost a call nothing.
+_encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
+_CALL_KEYS = frozenset(Call.__dataclass_fields__)
+_CALLER_KEYS = frozenset(Caller.__dataclass_fields__)
+
+_plugin: Plugin[Any] = policy.plugin
+_settings: Any = None
+
+
+class WitWorld:
+    """componentize-py finds the exports by this class's name."""
+
+    def evaluate(self, text: str) -> str:
+        return _answer(lambda: _judge(_plugin.evaluate, text))
+
+    def configure(self, text: str) -> str:
+        return _answer(lambda: _configure(json.loads(text)))
+
+    def inspect(self, text: str) -> str:
+        return _answer(lambda: _judge(_plugin.inspect, text) if _plugin.inspect else {"decision": "allow"})
+
+    def describe(self, _text: str) -> str:
+        return _answer(_describe)
+
+
+def _answer(hook: Callable[[], dict[str, Any]]) -> str:
+    # Every call starts from the same memory, and so would draw the same numbers.
+    random.seed()
+    try:
+        return _encode(hook())
+    except BaseException as error:
+        _print_frames(error)
+        return _encode({"error": f"{type(error).__name__}: {error}"})
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+
+
+def _judge(hook: Callable[[Call, Any], Verdict], text: str) -> dict[str, Any]:
+    members = _known(json.loads(text), _CALL_KEYS)
+    members["caller"] = Caller(**_known(members.get("caller", {}), _CALLER_KEYS))
+    verdict = hook(Call(**members), _settings)
+    if not isinstance(verdict, Verdict):
+        raise TypeError(f"the hook returned {type(verdict).__name__}, not a verdict")
+    reason = {} if verdict.reason is None else {"reason": verdict.reason}
+    return {"decision": verdict.decision, **reason, **verdict.extras}
+
+
+def _known(members: dict[str, Any], keys: frozenset[str]) -> dict[str, Any]:
+    return {key: value for key, value in members.items() if key in keys and value is not None}
+
+
+def _configure(settings: Any) -> dict[str, Any]:
+    global _settings
+    if _plugin.configure:
+        _settings = _plugin.configure(settings)
+    elif settings != {}:
+        raise ValueError("this plugin takes no settings")
+    return {}
+
+
+def _describe() -> dict[str, Any]:
+    schema = _plugin.settings_schema
+    return {
+        "name": _plugin.name,
+        "version": _plugin.version,
+        "description": _plugin.description,
+        "needs": list(_plugin.needs),
+        "hooks": ["evaluate", "configure", "describe", *(["inspect"] if _plugin.inspect else [])],
+        **({} if schema is None else {"settings_schema": dict(schema)}),
+    }
+
+
+def _print_frames(error: BaseException) -> None:
+    # The `traceback` module imports and reads files as it prints, and a plugin has none.
+    entry = error.__traceback__
+    while entry:
+        code = entry.tb_frame.f_code
+        if entry.tb_frame.f_globals is not globals():
+            print(f"at {code.co_name} ({code.co_filename}:{entry.tb_lineno})", file=sys.stderr)
+        entry = entry.tb_next

@@ -1,0 +1,33 @@
+//! A Callgate plugin that caps the sum of `amount` over calls, and withholds confidential results.
+
+const std = @import("std");
+const callgate = @import("callgate/callgate.zig");
+
+pub const about: callgate.About = .{ .name = "spend-cap", .version = "1.0.0", .needs = &.{.state} };
+
+pub const Settings = struct { cap: i64 };
+
+const Ledger = struct { spent: u64 = 0 };
+
+pub fn evaluate(call: callgate.Call, settings: Settings) !callgate.Verdict {
+    if (std.mem.eql(u8, call.tool, "crash")) @panic("boom");
+    const argument = call.argument(u64, "amount") catch return .deny("amount must be a whole number");
+    const amount = argument orelse return .allow;
+    const ledger = try call.state.as(?Ledger, call.allocator) orelse Ledger{};
+    const spent = ledger.spent +| amount;
+    if (spent > settings.cap) {
+        return .deny(try call.print("over the cap of {d} for {s}", .{ settings.cap, call.tool }));
+    }
+    return .{ .decision = .allow, .state = try callgate.Json.from(call.allocator, Ledger{ .spent = spent }) };
+}
+
+pub fn inspect(call: callgate.Call, _: Settings) !callgate.Verdict {
+    const result = call.result orelse return .allow;
+    return if (result.contains("CONFIDENTIAL")) .deny("confidential") else .allow;
+}
+
+pub const panic = callgate.panic;
+pub const std_options = callgate.std_options;
+comptime {
+    callgate.register(@This());
+}

@@ -1,0 +1,98 @@
+/* Callgate's C SDK. A plugin defines `callgate_plugin`.
+ * What the SDK allocates is never freed: each call's memory ends with the call. */
+#ifndef CALLGATE_H
+#define CALLGATE_H
+
+#include "json.h"
+
+#define CG_PRINTF(position) __attribute__((format(printf, position, position + 1)))
+
+/* One tool call, and who made it. */
+typedef struct {
+    const char *call_id;
+    const char *tool;        /* The policy's name for the tool. */
+    const char *server_tool; /* The server's own name for it. */
+    const char *server;      /* The server's alias, or NULL. */
+    const char *category;    /* NULL when unknown. */
+    const char *session;     /* A label, never the session id itself. */
+    struct {
+        const char *id;
+        cg_json groups, claims;
+    } caller;
+    int64_t time_ms;
+    cg_json arguments;     /* Best read with cg_argument. */
+    cg_json state;         /* What this plugin last stored, or null. */
+    cg_json result, error; /* In `inspect`, one of them holds the server's answer. */
+} cg_call;
+
+/* Admits at most `max` in any span of `window_s` seconds. */
+typedef struct {
+    const char *key;
+    double max;
+    uint32_t window_s;
+    bool has_cost; /* Without it, the call costs 1. */
+    double cost;
+    enum { CG_PER_SESSION, CG_PER_CALLER, CG_PER_GLOBAL } per;
+} cg_limit;
+
+/* Zero denies, so a verdict that was never filled in fails closed. */
+typedef enum { CG_DENY, CG_ALLOW, CG_REQUIRE_APPROVAL } cg_decision;
+
+/* A plugin's answer. NULL leaves a key out. Its strings must outlive the hook, as cg_format's do. */
+typedef struct {
+    cg_decision decision;
+    const char *reason;    /* Plain text. */
+    const char *meta;      /* JSON: a small object for the audit log. */
+    const char *arguments; /* JSON; needs the grant `rewrite_arguments`. */
+    const char *result;    /* JSON, from `inspect`; needs `rewrite_result`. */
+    const char *state;     /* JSON, where "null" clears it; needs `state`. */
+    const char *limits;    /* Built by cg_add_limit; needs `limits`. */
+} cg_verdict;
+
+typedef enum {
+    CG_GRANT_STATE = 1,
+    CG_GRANT_LIMITS = 2,
+    CG_GRANT_REWRITE_ARGUMENTS = 4,
+    CG_GRANT_REWRITE_RESULT = 8,
+} cg_grant;
+
+/* Only `evaluate` is required. */
+typedef struct {
+    const char *name, *version, *description;
+    const char *settings_schema; /* JSON. */
+    unsigned needs;              /* cg_grant values, joined with `|`. */
+    /* Keeps the settings in globals. Returns NULL, or why the policy is refused.
+     * A plugin without it takes no settings. */
+    const char *(*configure)(cg_json settings);
+    cg_verdict (*evaluate)(const cg_call *call);
+    cg_verdict (*inspect)(const cg_call *call);
+} cg_plugin;
+
+extern const cg_plugin callgate_plugin;
+
+/* One top-level argument, found as by cg_json_resembles. Two spellings of it fail the call. */
+cg_json cg_argument(const cg_call *call, const char *name);
+
+/* A decoded copy of a JSON string. NULL for another type, or if the string holds a NUL. */
+const char *cg_string(cg_json json);
+
+cg_verdict cg_allow(void);
+cg_verdict cg_deny(const char *format, ...) CG_PRINTF(1);
+cg_verdict cg_require_approval(const char *format, ...) CG_PRINTF(1);
+void cg_add_limit(cg_verdict *verdict, cg_limit limit);
+
+/* Memory for any type, never NULL. What `configure` allocates is there in every call. */
+void *cg_alloc(size_t size);
+const char *cg_format(const char *format, ...) CG_PRINTF(1);
+/* Text as a JSON string, with its quotes. Use it for all text that goes into JSON. */
+const char *cg_quote(const char *text);
+
+typedef enum { CG_DEBUG, CG_INFO, CG_WARN, CG_ERROR } cg_level;
+void cg_log(cg_level level, const char *format, ...) CG_PRINTF(2);
+
+/* Fails the call with a message. */
+_Noreturn void cg_panic(const char *format, ...) CG_PRINTF(1);
+#define CG_CHECK(condition) \
+    ((condition) ? (void)0 : cg_panic("%s:%d: check failed: %s", __FILE__, __LINE__, #condition))
+
+#endif

@@ -1,0 +1,35 @@
+package callgate
+
+import "unsafe"
+
+//go:wasmexport describe
+func describe(length uint32) { serve(hooks.describe, length) }
+
+//go:wasmexport configure
+func configure(length uint32) { serve(hooks.configure, length) }
+
+//go:wasmexport evaluate
+func evaluate(length uint32) { serve(hooks.evaluate, length) }
+
+//go:wasmexport inspect
+func inspect(length uint32) { serve(hooks.inspect, length) }
+
+func serve(h hook, length uint32) {
+	input := make([]byte, length)
+	hostReadInput(unsafe.Pointer(unsafe.SliceData(input)))
+	output := h.answer(input)
+	hostWriteOutput(unsafe.Pointer(unsafe.SliceData(output)), uint32(len(output)))
+}
+
+func writeLog(level Level, line string) {
+	hostLog(uint32(level), unsafe.Pointer(unsafe.StringData(line)), uint32(len(line)))
+}
+
+//go:wasmimport callgate_v1 read_input
+func hostReadInput(buffer unsafe.Pointer)
+
+//go:wasmimport callgate_v1 write_output
+func hostWriteOutput(text unsafe.Pointer, length uint32)
+
+//go:wasmimport callgate_v1 log
+func hostLog(level uint32, text unsafe.Pointer, length uint32)

@@ -1,0 +1,19 @@
+package main
+
+import (
+	"encoding/json"
+	"testing"
+
+	"callgate"
+)
+
+func TestDeniesOnlyRecursiveRemoval(t *testing.T) {
+	cases := map[string]callgate.Decision{`"rm -rf build"`: callgate.Denied, `"ls"`: callgate.Allowed}
+	for command, want := range cases {
+		call := callgate.Call{Tool: "run", Arguments: map[string]json.RawMessage{"command": []byte(command)}}
+		verdict, err := evaluate(&call, &Settings{})
+		if err != nil || verdict.Decision != want {
+			t.Errorf("%s: got %q, %v; want %q", command, verdict.Decision, err, want)
+		}
+	}
+}

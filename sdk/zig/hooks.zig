@@ -1,0 +1,138 @@
+//! The module's exports and imports. Not for direct use.
+
+const std = @import("std");
+const builtin = @import("builtin");
+const Allocator = std.mem.Allocator;
+const Call = @import("Call.zig");
+const Json = @import("Json.zig");
+const Verdict = @import("Verdict.zig");
+
+const host = struct {
+    extern "callgate_v1" fn read_input(buffer: [*]u8) void;
+    extern "callgate_v1" fn write_output(text: [*]const u8, length: usize) void;
+    extern "callgate_v1" fn log(level: u32, text: [*]const u8, length: usize) void;
+};
+
+pub fn register(comptime Plugin: type) void {
+    // A native test has no host to call.
+    if (!builtin.cpu.arch.isWasm()) return;
+    const exports = Exports(Plugin);
+    @export(&exports.describe, .{ .name = "describe" });
+    @export(&exports.configure, .{ .name = "configure" });
+    @export(&exports.evaluate, .{ .name = "evaluate" });
+    if (@hasDecl(Plugin, "inspect")) @export(&exports.inspect, .{ .name = "inspect" });
+}
+
+fn Exports(comptime Plugin: type) type {
+    return struct {
+        var settings: ?Plugin.Settings = null;
+
+        fn describe(_: usize) callconv(.c) void {
+            writeOutput(Plugin.about);
+        }
+
+        fn configure(length: usize) callconv(.c) void {
+            var loaded: Plugin.Settings = undefined;
+            var refusal = readSettings(Plugin.Settings, readInput(length), &loaded);
+            if (@hasDecl(Plugin, "configure")) refusal = refusal orelse Plugin.configure(heap(), &loaded);
+            if (refusal == null) settings = loaded;
+            writeOutput(.{ .@"error" = refusal });
+        }
+
+        fn evaluate(length: usize) callconv(.c) void {
+            judge(Plugin.evaluate, length);
+        }
+
+        fn inspect(length: usize) callconv(.c) void {
+            judge(Plugin.inspect, length);
+        }
+
+        fn judge(comptime hook: anytype, length: usize) void {
+            const call = readCall(readInput(length)) catch @panic("cannot read the call");
+            const answer: anyerror!Verdict = hook(call, settings orelse @panic("the plugin is not configured"));
+            if (answer) |verdict| writeOutput(verdict) else |cause| writeOutput(.{ .@"error" = @errorName(cause) });
+        }
+    };
+}
+
+/// Returns why the settings are refused, if they are.
+fn readSettings(comptime Settings: type, json: Json, settings: *Settings) ?[]const u8 {
+    var members = json.members() catch return "the settings must be an object";
+    next: while (members.next()) |member| {
+        const key = member.key.as([]const u8, heap()) catch @panic("cannot read the settings");
+        for (std.meta.fieldNames(Settings)) |name| if (std.mem.eql(u8, key, name)) continue :next;
+        return print("unknown setting `{s}`", .{key});
+    }
+    inline for (std.meta.fields(Settings)) |field| {
+        @field(settings, field.name) = json.readField(field, heap()) catch |cause|
+            return print("`{s}` must be given, as {s} ({t})", .{ field.name, @typeName(field.type), cause });
+    }
+    return null;
+}
+
+/// One pass, because the arguments and the result may be long.
+fn readCall(json: Json) Json.Error!Call {
+    var call: Call = .{ .allocator = heap() };
+    var members = try json.members();
+    while (members.next()) |member| {
+        const key = try member.key.as([]const u8, call.allocator);
+        inline for (std.meta.fields(Call)) |field| {
+            if (field.type != Allocator and std.mem.eql(u8, key, field.name)) {
+                @field(call, field.name) = try member.value.as(field.type, call.allocator);
+            }
+        }
+    }
+    return call;
+}
+
+fn readInput(length: usize) Json {
+    const text = heap().alloc(u8, length) catch outOfMemory();
+    host.read_input(text.ptr);
+    return .{ .text = text };
+}
+
+fn writeOutput(value: anytype) void {
+    const text = std.json.Stringify.valueAlloc(heap(), value, .{ .emit_null_optional_fields = false }) catch outOfMemory();
+    host.write_output(text.ptr, text.len);
+}
+
+fn print(comptime template: []const u8, values: anytype) []const u8 {
+    return std.fmt.allocPrint(heap(), template, values) catch outOfMemory();
+}
+
+fn outOfMemory() noreturn {
+    @panic("out of memory");
+}
+
+/// Most calls fit in the fixed buffer, and so never pay for growing the module's memory.
+fn heap() Allocator {
+    const static = struct {
+        var memory = std.heap.stackFallback(32 * 1024, std.heap.wasm_allocator);
+        var allocator: ?Allocator = null;
+    };
+    if (static.allocator == null) static.allocator = static.memory.get();
+    return static.allocator.?;
+}
+
+pub const panic = std.debug.FullPanic(logAndTrap);
+
+fn logAndTrap(message: []const u8, _: ?usize) noreturn {
+    writeLog(.err, message);
+    @trap();
+}
+
+pub const std_options: std.Options = .{ .log_level = .debug, .logFn = logFormatted };
+
+fn logFormatted(comptime level: std.log.Level, comptime _: @Type(.enum_literal), comptime template: []const u8, values: anytype) void {
+    writeLog(level, print(template, values));
+}
+
+fn writeLog(level: std.log.Level, line: []const u8) void {
+    const number: u32 = switch (level) {
+        .debug => 0,
+        .info => 1,
+        .warn => 2,
+        .err => 3,
+    };
+    host.log(number, line.ptr, line.len);
+}

@@ -6,6 +6,7 @@ use std::fmt;
 
 use serde::de::value::MapDeserializer;
 use serde::de::{DeserializeOwned, Deserializer, Visitor};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// A type error quotes the value, which may be megabytes long.
@@ -23,33 +24,42 @@ impl Arguments {
         Self(members.into_iter().map(|(key, value)| (key, Cow::Owned(value))).collect())
     }
 
-    pub(crate) fn one<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, ArgumentError> {
+    pub(crate) fn one<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, ReadError> {
         serde_json::from_str(self.text(name)?)
-            .map_err(|error| ArgumentError(format!("argument `{name}`: {}", short_cause(&error))))
+            .map_err(|error| ReadError(format!("argument `{name}`: {}", short_cause(&error))))
     }
 
-    pub(crate) fn strings(&self, name: &str) -> Result<Vec<String>, ArgumentError> {
+    pub(crate) fn strings(&self, name: &str) -> Result<Vec<String>, ReadError> {
         let text = self.text(name)?;
         let strings = if text.starts_with('[') {
             serde_json::from_str::<Vec<String>>(text)
         } else {
             serde_json::from_str::<Option<String>>(text).map(|string| string.into_iter().collect())
         };
-        strings.map_err(|_| ArgumentError(format!("argument `{name}` must be a string or a list of strings")))
+        strings.map_err(|_| ReadError(format!("argument `{name}` must be a string or a list of strings")))
     }
 
-    pub(crate) fn all<T: DeserializeOwned>(&self) -> Result<T, ArgumentError> {
-        T::deserialize(Object(self))
-            .map_err(|error| ArgumentError(format!("arguments: {}", short_cause(&error))))
+    pub(crate) fn all<T: DeserializeOwned>(&self) -> Result<T, ReadError> {
+        T::deserialize(Object(self)).map_err(|error| ReadError(format!("arguments: {}", short_cause(&error))))
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.members().any(|(key, _)| same_key(key, name))
+    }
+
+    pub(crate) fn json(&self) -> String {
+        let members: Vec<_> =
+            self.members().map(|(key, value)| format!("{}:{value}", Value::from(key))).collect();
+        format!("{{{}}}", members.join(","))
     }
 
     /// The JSON text of an argument, which is `null` when it is absent.
-    fn text(&self, name: &str) -> Result<&str, ArgumentError> {
+    fn text(&self, name: &str) -> Result<&str, ReadError> {
         let mut found = self.members().filter(|(key, _)| same_key(key, name));
         match (found.next(), found.next()) {
             (None, _) => Ok("null"),
             (Some((_, value)), None) => Ok(value.get()),
-            _ => Err(ArgumentError(format!("argument `{name}` is given under more than one spelling"))),
+            _ => Err(ReadError(format!("argument `{name}` is given under more than one spelling"))),
         }
     }
 
@@ -104,24 +114,24 @@ fn field_for<'a>(key: &'a str, fields: &[&'a str]) -> &'a str {
     fields.iter().copied().find(|field| same_key(key, field)).unwrap_or(key)
 }
 
-fn short_cause(error: &serde_json::Error) -> String {
+pub(crate) fn short_cause(error: &serde_json::Error) -> String {
     crate::cause(error).chars().take(MAX_CAUSE_CHARS).collect()
 }
 
-/// An argument that cannot be read as asked. Its text names the cause, and suits a verdict's reason.
+/// An argument, state or result that cannot be read as asked. Its text names the cause, and suits a verdict's reason.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ArgumentError(String);
+pub struct ReadError(pub(crate) String);
 
-impl fmt::Display for ArgumentError {
+impl fmt::Display for ReadError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.0)
     }
 }
 
-impl std::error::Error for ArgumentError {}
+impl std::error::Error for ReadError {}
 
-impl From<ArgumentError> for String {
-    fn from(error: ArgumentError) -> Self {
+impl From<ReadError> for String {
+    fn from(error: ReadError) -> Self {
         error.0
     }
 }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::arguments::{ArgumentError, Arguments};
+use crate::arguments::{Arguments, ReadError};
+use crate::outcome::Outcome;
+use crate::raw::Raw;
 
 /// One tool call, and who made it.
 #[derive(Clone, Debug, Default)]
@@ -28,8 +30,7 @@ pub struct Call {
     pub caller: Caller,
     /// When the call was made, in milliseconds since the Unix epoch.
     pub time_ms: u64,
-    /// What this plugin last stored, or null.
-    pub state: Value,
+    state: Option<Raw>,
     arguments: Arguments,
 }
 
@@ -57,28 +58,53 @@ impl Call {
         Self { server_tool: tool.clone(), tool, arguments: Arguments::owned(members), ..Self::default() }
     }
 
+    /// The same call with stored state, for a test.
+    #[must_use]
+    pub fn with_state(self, state: impl Serialize) -> Self {
+        Self { state: Some(Raw::of(&state)), ..self }
+    }
+
     /// One top-level argument, or `None` when it is absent or null. No other argument is parsed.
     ///
     /// It is found as a lenient server would find it: also in another case, with `ſ` for `s` or the
     /// Kelvin sign for `k`, or with trailing NULs. Two such spellings in one call are an error.
-    pub fn argument<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, ArgumentError> {
+    pub fn argument<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, ReadError> {
         self.arguments.one(name)
     }
 
     /// An argument that is a string or a list of strings, found as by [`argument`](Self::argument).
     /// Absent or null gives an empty list.
-    pub fn strings(&self, name: &str) -> Result<Vec<String>, ArgumentError> {
+    pub fn strings(&self, name: &str) -> Result<Vec<String>, ReadError> {
         self.arguments.strings(name)
     }
 
     /// All arguments as one value. A struct's fields are found as by [`argument`](Self::argument).
-    pub fn arguments<T: DeserializeOwned>(&self) -> Result<T, ArgumentError> {
+    pub fn arguments<T: DeserializeOwned>(&self) -> Result<T, ReadError> {
         self.arguments.all()
     }
 
-    pub(crate) fn parse(input: &'static [u8]) -> serde_json::Result<Self> {
+    /// Whether the argument is there, even as null. It is found as by [`argument`](Self::argument).
+    pub fn has_argument(&self, name: &str) -> bool {
+        self.arguments.has(name)
+    }
+
+    /// All arguments as the JSON text of an object, sorted by name. Each value is exactly as it came.
+    pub fn arguments_json(&self) -> String {
+        self.arguments.json()
+    }
+
+    /// What this plugin last stored with [`Verdict::with_state`](crate::Verdict::with_state), if anything.
+    pub fn state<T: DeserializeOwned>(&self) -> Result<Option<T>, ReadError> {
+        self.state.as_ref().map_or(Ok(None), |state| state.parse("state"))
+    }
+
+    /// Reads a hook's input. Only that of `inspect` has an outcome.
+    pub(crate) fn parse(input: &'static [u8]) -> serde_json::Result<(Self, Option<Outcome>)> {
         let input: Input<'static> = serde_json::from_slice(input)?;
-        Ok(Self {
+        let is_error = input.result.is_none();
+        let outcome =
+            input.result.or(input.error).map(|json| Outcome { json: Raw::borrowed(json), is_error });
+        let call = Self {
             call_id: label(input.call_id),
             server: input.server,
             server_tool: input.server_tool.unwrap_or_else(|| input.tool.clone()),
@@ -87,13 +113,14 @@ impl Call {
             session: label(input.session),
             caller: input.caller.unwrap_or_default(),
             time_ms: input.time_ms.unwrap_or_default(),
-            state: input.state.unwrap_or_default(),
+            state: input.state.map(Raw::borrowed),
             arguments: Arguments::borrowed(input.arguments.unwrap_or_default()),
-        })
+        };
+        Ok((call, outcome))
     }
 }
 
-/// The input of `evaluate`. Raw values are skipped without recursion, so their depth does not matter.
+/// The input of `evaluate` and `inspect`. Raw values are skipped without recursion, so their depth does not matter.
 #[derive(Deserialize)]
 struct Input<'a> {
     call_id: Option<Value>,
@@ -104,7 +131,12 @@ struct Input<'a> {
     session: Option<Value>,
     caller: Option<Caller>,
     time_ms: Option<u64>,
-    state: Option<Value>,
+    #[serde(borrow)]
+    state: Option<&'a RawValue>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
     #[serde(borrow)]
     arguments: Option<BTreeMap<String, &'a RawValue>>,
 }

@@ -2,10 +2,15 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::hint::black_box;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Call, Verdict, cause, host, json, log};
+use crate::{Call, Description, Outcome, Value, Verdict, cause, host, log};
+
+/// Room for an ordinary call, which then needs no `memory.grow`.
+const SPARE_HEAP: usize = 64 * 1024;
 
 thread_local! {
     /// Untyped, because the macro is given a function and cannot name the type of its settings.
@@ -15,20 +20,38 @@ thread_local! {
 /// The `configure` export. The policy is passed only to fix the type of the settings.
 pub fn configure<S: DeserializeOwned + 'static>(input_len: usize, _policy: fn(&Call, &S) -> Verdict) {
     std::panic::set_hook(Box::new(|panic| log::error(panic)));
-    match store_settings::<S>(&host::read_input(input_len)) {
-        Ok(()) => host::write_output("{}"),
-        Err(error) => host::write_output(&json!({ "error": error }).to_string()),
-    }
+    answer(store_settings::<S>(&host::read_input(input_len)).map(|()| "{}".to_owned()));
+    // Freed memory stays in the heap, and so in the snapshot that every call starts from.
+    drop(black_box(Vec::<u8>::with_capacity(SPARE_HEAP)));
 }
 
 /// The `evaluate` export.
 pub fn evaluate<S: 'static>(input_len: usize, policy: fn(&Call, &S) -> Verdict) {
-    // The instance ends with the call, so its arguments can borrow the input for good.
-    match judge(host::read_input(input_len).leak(), policy) {
-        Ok(verdict) => host::write_output(&verdict),
-        // Giving no verdict fails the call as the plugin's fault, which a denial would hide.
-        Err(error) => log::error(error),
-    }
+    answer(judge(input(input_len), policy));
+}
+
+/// The `inspect` export. `evaluate` is passed only so that both hooks must take the same settings.
+pub fn inspect<S: 'static>(
+    input_len: usize,
+    _evaluate: fn(&Call, &S) -> Verdict,
+    policy: fn(&Call, &Outcome, &S) -> Verdict,
+) {
+    answer(judge_outcome(input(input_len), policy));
+}
+
+/// The `describe` export.
+pub fn describe(description: fn() -> Description) {
+    answer(written(&description()));
+}
+
+/// The instance ends with the call, so everything can borrow the input for good.
+fn input(len: usize) -> &'static [u8] {
+    host::read_input(len).leak()
+}
+
+/// An error fails the call as the plugin's fault, which a denial would hide.
+fn answer(output: Result<String, String>) {
+    host::write_output(&output.unwrap_or_else(|error| format!(r#"{{"error":{}}}"#, Value::String(error))));
 }
 
 fn store_settings<S: DeserializeOwned + 'static>(input: &[u8]) -> Result<(), String> {
@@ -43,11 +66,32 @@ fn store_settings<S: DeserializeOwned + 'static>(input: &[u8]) -> Result<(), Str
 }
 
 fn judge<S: 'static>(input: &'static [u8], policy: fn(&Call, &S) -> Verdict) -> Result<String, String> {
-    let call = Call::parse(input).map_err(|error| format!("cannot read the call: {error}"))?;
+    let (call, _) = read_call(input)?;
+    with_settings(|settings: &S| policy(&call, settings))
+}
+
+fn judge_outcome<S: 'static>(
+    input: &'static [u8],
+    policy: fn(&Call, &Outcome, &S) -> Verdict,
+) -> Result<String, String> {
+    let (call, outcome) = read_call(input)?;
+    let outcome = outcome.ok_or("`inspect` got neither a result nor an error")?;
+    with_settings(|settings: &S| policy(&call, &outcome, settings))
+}
+
+fn read_call(input: &'static [u8]) -> Result<(Call, Option<Outcome>), String> {
+    Call::parse(input).map_err(|error| format!("cannot read the call: {error}"))
+}
+
+fn with_settings<S: 'static>(policy: impl FnOnce(&S) -> Verdict) -> Result<String, String> {
     let verdict = SETTINGS
-        .with_borrow(|settings| Some(policy(&call, settings.as_deref()?.downcast_ref::<S>()?)))
-        .ok_or("`evaluate` ran before `configure` succeeded")?;
-    serde_json::to_string(&verdict).map_err(|error| format!("cannot write the verdict: {error}"))
+        .with_borrow(|settings| Some(policy(settings.as_deref()?.downcast_ref::<S>()?)))
+        .ok_or("a hook ran before `configure` succeeded")?;
+    written(&verdict)
+}
+
+fn written(output: &impl Serialize) -> Result<String, String> {
+    serde_json::to_string(output).map_err(|error| format!("cannot write the answer: {error}"))
 }
 
 #[cfg(test)]

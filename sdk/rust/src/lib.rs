@@ -29,24 +29,34 @@
 
 mod arguments;
 mod call;
+mod description;
 #[doc(hidden)]
 pub mod hooks;
 mod host;
+mod limit;
 pub mod log;
+mod outcome;
+mod raw;
 mod verdict;
 
-pub use arguments::ArgumentError;
+pub use arguments::ReadError;
 pub use call::{Call, Caller};
-pub use serde_json::{Value, json};
+pub use description::{Description, Grant};
+pub use limit::{Limit, Per};
+pub use outcome::Outcome;
+pub use serde_json::{Number, Value, json};
 pub use verdict::{Decision, Otherwise, Verdict};
 
 /// Exports a `fn(&Call, &Settings) -> Verdict` as this module's plugin.
+///
+/// Two more hooks may follow, in this order: `inspect = f`, a `fn(&Call, &Outcome, &Settings) -> Verdict`
+/// that judges what comes back, and `describe = g`, a `fn() -> Description`.
 ///
 /// `Settings` is any type that implements `Deserialize`. Settings that do not fit it refuse the policy,
 /// with the cause. Outside WebAssembly nothing is exported, so plugins can share a test binary.
 #[macro_export]
 macro_rules! plugin {
-    ($evaluate:expr $(,)?) => {
+    ($evaluate:expr $(, inspect = $inspect:expr)? $(, describe = $describe:expr)? $(,)?) => {
         const _: () = {
             #[cfg_attr(target_arch = "wasm32", unsafe(export_name = "configure"))]
             extern "C" fn __callgate_configure(input_len: usize) {
@@ -60,6 +70,22 @@ macro_rules! plugin {
 
             // Keeps the policy from counting as dead code where it is not exported.
             let _ = (__callgate_configure, __callgate_evaluate);
+
+            $(
+                #[cfg_attr(target_arch = "wasm32", unsafe(export_name = "inspect"))]
+                extern "C" fn __callgate_inspect(input_len: usize) {
+                    $crate::hooks::inspect(input_len, $evaluate, $inspect);
+                }
+                let _ = __callgate_inspect;
+            )?
+
+            $(
+                #[cfg_attr(target_arch = "wasm32", unsafe(export_name = "describe"))]
+                extern "C" fn __callgate_describe(_input_len: usize) {
+                    $crate::hooks::describe($describe);
+                }
+                let _ = __callgate_describe;
+            )?
         };
     };
 }

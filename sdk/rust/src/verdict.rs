@@ -3,7 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Limit;
+use crate::raw::Raw;
+
 /// What a plugin says about one call.
+///
+/// The `with_` methods panic, which fails the call, on a value that JSON cannot hold.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[must_use]
 pub struct Verdict {
@@ -12,27 +17,69 @@ pub struct Verdict {
     reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     meta: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<Raw>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    arguments: Option<Raw>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<Raw>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    limits: Vec<Limit>,
 }
 
 impl Verdict {
     /// No objection. Rules and other plugins may still stop the call.
     pub fn allow() -> Self {
-        Self { decision: Decision::Allow, reason: None, meta: None }
+        Self {
+            decision: Decision::Allow,
+            reason: None,
+            meta: None,
+            state: None,
+            arguments: None,
+            result: None,
+            limits: Vec::new(),
+        }
     }
 
     /// Stops the call. The agent reads `reason`, so say what would be allowed.
     pub fn deny(reason: impl Into<String>) -> Self {
-        Self { decision: Decision::Deny, reason: Some(reason.into()), meta: None }
+        Self { decision: Decision::Deny, reason: Some(reason.into()), ..Self::allow() }
     }
 
     /// Lets the call run only if a person approves it.
     pub fn require_approval(reason: impl Into<String>) -> Self {
-        Self { decision: Decision::RequireApproval, reason: Some(reason.into()), meta: None }
+        Self { decision: Decision::RequireApproval, reason: Some(reason.into()), ..Self::allow() }
     }
 
     /// Attaches a small JSON object for the audit log.
     pub fn with_meta(self, meta: Value) -> Self {
         Self { meta: Some(meta), ..self }
+    }
+
+    /// Stores up to 64 KiB for this plugin's next call; null clears it. Needs the `state` grant.
+    pub fn with_state(self, state: impl Serialize) -> Self {
+        Self { state: Some(Raw::of(&state)), ..self }
+    }
+
+    /// Adds a limit that the call must fit. Needs the `limits` grant.
+    pub fn with_limit(mut self, limit: Limit) -> Self {
+        self.limits.push(limit);
+        self
+    }
+
+    /// Replaces the call's arguments with an object. Needs the `rewrite_arguments` grant.
+    pub fn with_arguments(self, arguments: impl Serialize) -> Self {
+        Self { arguments: Some(Raw::of(&arguments)), ..self }
+    }
+
+    /// From `inspect`, replaces the result or the error with an object. Needs the `rewrite_result` grant.
+    pub fn with_result(self, result: impl Serialize) -> Self {
+        Self { result: Some(Raw::of(&result)), ..self }
+    }
+
+    /// As [`with_result`](Self::with_result), from JSON text that is passed on byte for byte.
+    pub fn with_result_json(self, json: impl Into<String>) -> Self {
+        Self { result: Some(Raw::from_text(json.into())), ..self }
     }
 
     /// What was decided.
@@ -48,6 +95,11 @@ impl Verdict {
     /// Why the plugin objects, if it does.
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()
+    }
+
+    /// The JSON text of the replacement result, if there is one.
+    pub fn result_json(&self) -> Option<&str> {
+        self.result.as_ref().map(Raw::text)
     }
 }
 

@@ -1,7 +1,7 @@
 use crate::{Call, Value, json};
 
 fn parse(input: String) -> Call {
-    Call::parse(input.into_bytes().leak()).unwrap()
+    Call::parse(input.into_bytes().leak()).unwrap().0
 }
 
 #[test]
@@ -17,7 +17,7 @@ fn reads_every_field_and_ignores_unknown_ones() {
         ["c1", "pay__refund", "refund", "s1"]
     );
     assert_eq!((call.server.as_deref(), call.category.as_deref()), (Some("pay"), None));
-    assert_eq!((call.time_ms, &call.state), (7, &json!([1])));
+    assert_eq!((call.time_ms, call.state::<Vec<u8>>()), (7, Ok(Some(vec![1]))));
     assert_eq!(call.caller.id.as_deref(), Some("bot"));
     assert_eq!(call.caller.groups, ["ci"]);
     assert_eq!(call.caller.claims, json!({"team": "a"}));
@@ -67,4 +67,18 @@ fn a_wrong_type_is_a_short_error_that_names_the_argument() {
     let error = |name: &str| call.argument::<u64>(name).unwrap_err().to_string();
     assert_eq!(error("n"), r#"argument `n`: invalid type: string "8", expected u64"#);
     assert!(error("long").len() < 300);
+}
+
+#[test]
+fn state_is_absent_at_first_and_an_error_when_of_another_type() {
+    assert_eq!(parse(r#"{"tool":"t","state":null}"#.into()).state::<u64>(), Ok(None));
+    let call = Call::new("t", json!({})).with_state("x");
+    assert!(call.state::<u64>().unwrap_err().to_string().starts_with("state: invalid type"));
+}
+
+#[test]
+fn arguments_keep_their_text() {
+    let call = parse(r#"{"tool":"t","arguments":{"a":1.10,"b":null}}"#.into());
+    assert_eq!(call.arguments_json(), r#"{"a":1.10,"b":null}"#);
+    assert!(call.has_argument("B") && !call.has_argument("c"));
 }

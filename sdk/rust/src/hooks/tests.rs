@@ -1,5 +1,5 @@
-use super::{judge, store_settings};
-use crate::{Call, NoSettings, Verdict};
+use super::{judge, judge_outcome, store_settings};
+use crate::{Call, Description, Grant, NoSettings, Outcome, Verdict, json};
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,4 +31,29 @@ fn bad_settings_name_the_cause() {
 #[test]
 fn an_unreadable_call_gets_no_verdict() {
     assert!(judge(b"{}", policy).unwrap_err().contains("missing field `tool`"));
+}
+
+#[test]
+fn a_result_or_an_error_reaches_inspect_with_its_text_untouched() {
+    fn echo(_: &Call, outcome: &Outcome, _: &NoSettings) -> Verdict {
+        Verdict::allow().with_state(outcome.is_error()).with_result_json(outcome.json())
+    }
+    store_settings::<NoSettings>(b"{}").unwrap();
+    assert_eq!(
+        judge_outcome(br#"{"tool":"a","result":{"z":1e400,"a":0.10}}"#, echo).unwrap(),
+        r#"{"decision":"allow","state":false,"result":{"z":1e400,"a":0.10}}"#
+    );
+    assert_eq!(
+        judge_outcome(br#"{"tool":"a","error":{"code":1}}"#, echo).unwrap(),
+        r#"{"decision":"allow","state":true,"result":{"code":1}}"#
+    );
+    assert!(judge_outcome(br#"{"tool":"a"}"#, echo).unwrap_err().contains("neither"));
+}
+
+#[test]
+fn a_description_names_grants_as_a_policy_does() {
+    assert_eq!(
+        json!(Description::new("a", "1.0.0").about("Masks").needs(Grant::RewriteResult)),
+        json!({"name": "a", "version": "1.0.0", "description": "Masks", "needs": ["rewrite_result"]})
+    );
 }

@@ -12,7 +12,7 @@ mod refusal;
 mod secrets;
 mod settings;
 
-use callgate_sdk::{Call, Verdict};
+use callgate_sdk::{Call, Description, Verdict, json};
 
 use change::Change;
 use location::{Location, Volume};
@@ -20,7 +20,7 @@ use pattern::Reach;
 use refusal::Refusal;
 pub use settings::Settings;
 
-callgate_sdk::plugin!(evaluate);
+callgate_sdk::plugin!(evaluate, describe = describe);
 
 /// Judges every path in the call's path arguments.
 pub fn evaluate(call: &Call, settings: &Settings) -> Verdict {
@@ -28,6 +28,22 @@ pub fn evaluate(call: &Call, settings: &Settings) -> Verdict {
         Ok(()) => Verdict::allow(),
         Err(reason) => settings.otherwise.verdict(reason),
     }
+}
+
+fn describe() -> Description {
+    let strings = json!({"type": "array", "items": {"type": "string"}});
+    let schema = json!({
+        "type": "object",
+        "additionalProperties": false,
+        "properties": {
+            "roots": strings, "deny": strings, "not_secret": strings, "arguments": strings,
+            "base": {"type": "string"}, "home": {"type": "string"},
+            "otherwise": {"enum": ["deny", "require_approval"]},
+        },
+    });
+    Description::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .settings_schema(schema)
 }
 
 fn check_call(call: &Call, settings: &Settings) -> Result<(), String> {

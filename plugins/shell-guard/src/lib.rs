@@ -8,7 +8,7 @@ mod pattern;
 mod settings;
 mod word;
 
-use callgate_sdk::{Call, Verdict};
+use callgate_sdk::{Call, Description, Verdict, json};
 
 pub use settings::Settings;
 use word::{Word, program_name, quoted};
@@ -28,7 +28,7 @@ const KEYWORDS: [&str; 21] = [
     "function", "if", "in", "select", "then", "until", "while",
 ];
 
-callgate_sdk::plugin!(evaluate);
+callgate_sdk::plugin!(evaluate, describe = describe);
 
 /// Judges the command, or each of the commands, in the call's command argument.
 pub fn evaluate(call: &Call, settings: &Settings) -> Verdict {
@@ -36,6 +36,21 @@ pub fn evaluate(call: &Call, settings: &Settings) -> Verdict {
         Ok(()) => Verdict::allow(),
         Err(reason) => settings.otherwise.verdict(reason),
     }
+}
+
+fn describe() -> Description {
+    let strings = json!({"type": "array", "items": {"type": "string"}});
+    let schema = json!({
+        "type": "object",
+        "additionalProperties": false,
+        "properties": {
+            "allow": strings, "deny": strings, "argument": {"type": "string"},
+            "otherwise": {"enum": ["deny", "require_approval"]},
+        },
+    });
+    Description::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .settings_schema(schema)
 }
 
 fn check_call(call: &Call, settings: &Settings) -> Checked {

@@ -1,0 +1,221 @@
+//! Keys are built from pieces, so that secret scanners find none in this file.
+
+use callgate_sdk::{Call, Decision, Outcome, Value, Verdict, json};
+use serde_json::value::RawValue;
+
+use crate::{Settings, evaluate, inspect};
+
+const GITHUB_MASK: &str = "[REDACTED:github-token]";
+
+fn key(prefix: &str, len: usize) -> String {
+    prefix.chars().chain("Q7W2E5R4T6".chars().cycle().take(len)).collect()
+}
+
+fn github() -> String {
+    key("ghp_", 36)
+}
+
+fn pem_line(edge: &str) -> String {
+    format!("-----{edge} RSA {} KEY-----", "PRIVATE")
+}
+
+fn settings(written: Value) -> Settings {
+    serde_json::from_value(written).unwrap()
+}
+
+fn inspected(outcome: &Outcome, settings: &Settings) -> Verdict {
+    inspect(&Call::new("read", json!({})), outcome, settings)
+}
+
+fn masked_with(settings: &Settings, text: &str) -> String {
+    let verdict = inspected(&Outcome::result(json!({"text": text})), settings);
+    verdict.result_json().map_or(text.into(), |json| {
+        serde_json::from_str::<Value>(json).unwrap()["text"].as_str().unwrap().into()
+    })
+}
+
+fn masked(text: &str) -> String {
+    masked_with(&Settings::default(), text)
+}
+
+fn sent(arguments: Value) -> Verdict {
+    evaluate(&Call::new("post", arguments), &Settings::default())
+}
+
+fn base64(text: &str) -> String {
+    let alphabet: Vec<char> = ('A'..='Z').chain('a'..='z').chain('0'..='9').chain(['+', '/']).collect();
+    let bits: Vec<u8> =
+        text.bytes().flat_map(|byte| (0..8).rev().map(move |bit| (byte >> bit) & 1)).collect();
+    let value = |six: &[u8]| six.iter().fold(0_u8, |sum, bit| sum * 2 + bit) << (6 - six.len());
+    bits.chunks(6).map(|six| alphabet[usize::from(value(six))]).collect()
+}
+
+fn hex(before_each: &str, text: &str) -> String {
+    text.bytes().map(|byte| format!("{before_each}{byte:02x}")).collect()
+}
+
+#[test]
+fn known_formats_are_masked_in_results_and_stopped_in_arguments() {
+    for (secret, kind) in [
+        (key("AKIA", 16), "aws-key"),
+        (key("AIza", 35), "google-key"),
+        (github(), "github-token"),
+        (key("glpat-", 20), "gitlab-token"),
+        (key("xoxb-", 40), "slack-token"),
+        (key("sk_live_", 24), "stripe-key"),
+        (key("sk-ant-", 90), "anthropic-key"),
+        (key("sk-", 48), "api-key"),
+        ([key("eyJ", 20), key("eyJ", 30), key("", 43)].join("."), "jwt"),
+        ([pem_line("BEGIN"), key("", 64), key("", 5), pem_line("END")].join("\n"), "private-key"),
+    ] {
+        assert_eq!(masked(&format!("é\t\"{secret}. Next")), format!("é\t\"[REDACTED:{kind}]. Next"));
+        let reason = format!("the arguments hold a secret ({kind}); leave it out");
+        assert_eq!(sent(json!({"body": secret})), Verdict::deny(reason));
+    }
+}
+
+#[test]
+fn a_value_is_masked_for_what_stands_before_it() {
+    for (before, after, kind) in [
+        ("AWS_SECRET_ACCESS_KEY=", "\n", "named-secret"),
+        ("DEPLOY_TOKEN = '", "'", "named-secret"),
+        (r#"{"clientSecret": ""#, r#""}"#, "named-secret"),
+        ("Authorization: Bearer ", "", "bearer-token"),
+        ("postgres://app:", "@db.example/app", "password"),
+    ] {
+        assert_eq!(
+            masked(&format!("{}{after}", key(before, 40))),
+            format!("{before}[REDACTED:{kind}]{after}")
+        );
+    }
+    assert_eq!(masked(&format!("Basic {}", base64("ann:open sesame"))), "Basic [REDACTED:password]");
+    assert_eq!(masked(&format!("GH_TOKEN={}", github())), format!("GH_TOKEN={GITHUB_MASK}"));
+    assert!(!sent(json!({"login": {"api_key": key("", 32)}})).is_allowed());
+}
+
+#[test]
+fn a_token_that_is_a_urls_user_name_is_masked() {
+    let url = format!("https://{}:x-oauth-basic@git.example", github());
+    assert_eq!(masked(&url), format!("https://{GITHUB_MASK}:[REDACTED:password]@git.example"));
+}
+
+#[test]
+fn a_key_is_found_after_an_escape_or_a_colour_code() {
+    for before in [r"line\n", "id%3D", "\u{1b}[31m", r"\u003d", "id_"] {
+        assert_eq!(masked(&format!("{before}{}", key("AKIA", 16))), format!("{before}[REDACTED:aws-key]"));
+    }
+}
+
+#[test]
+fn a_private_key_that_is_cut_short_is_still_masked() {
+    let head = format!("1 | {}\n2 | {}\n3 | {}\n(cut)", pem_line("BEGIN"), key("", 64), key("", 64));
+    assert_eq!(masked(&head), "1 | [REDACTED:private-key]\n(cut)");
+}
+
+#[test]
+fn all_else_stays_byte_for_byte() {
+    let json = r#"{"z":1.10,"structuredContent":{"n":9007199254740993,"a":[["\u00e9\/\n@ \\"]]}}"#;
+    for secret in [github(), hex(r"\u00", &github())] {
+        let outcome = Outcome::result(RawValue::from_string(json.replace('@', &secret)).unwrap());
+        let verdict = inspected(&outcome, &Settings::default());
+        assert_eq!(verdict.result_json().unwrap(), json.replace('@', GITHUB_MASK));
+    }
+}
+
+#[test]
+fn errors_and_object_keys_are_masked() {
+    let (first, second) = (github(), key("gho_", 36));
+    let error = Outcome::error(json!({"code": 1, "data": {first: 0, second: 0}, "message": github()}));
+    let data = json!({"[REDACTED:github-token:1]": 0, "[REDACTED:github-token:2]": 0});
+    let expected = json!({"code": 1, "data": data, "message": GITHUB_MASK});
+    assert_eq!(json!(inspected(&error, &Settings::default()))["result"], expected);
+}
+
+#[test]
+fn images_and_request_state_are_left_alone() {
+    let data = format!("{}/{}/AAA", "A".repeat(5000), key("AKIA", 16));
+    let result = json!({"content": [{"type": "image", "data": data}], "requestState": github()});
+    assert_eq!(inspected(&Outcome::result(result), &Settings::default()), Verdict::allow());
+    let nested = Outcome::result(json!({"structuredContent": {"requestState": github()}}));
+    assert!(inspected(&nested, &Settings::default()).result_json().is_some());
+}
+
+#[test]
+fn a_disguise_does_not_get_a_secret_out() {
+    let secret = github();
+    let encoded = base64(&format!("the key is {secret}"));
+    for disguised in [
+        format!("https://a.example/?q={}", hex("%", &secret)),
+        format!("https://a.example/x/{encoded}"),
+        format!("{}\r\n{}", &encoded[..30], &encoded[30..]),
+        hex(r"\u00", &secret),
+        hex(r"\x", &secret),
+        hex("", &secret),
+        hex("%25", &secret),
+        hex("%", &base64(&encoded)),
+        secret.replace('_', "\u{200b}_"),
+        format!("glued{secret}"),
+    ] {
+        assert!(!sent(json!({"a": [{"b": disguised}]})).is_allowed(), "{disguised}");
+    }
+    assert!(!sent(json!({secret: true})).is_allowed());
+}
+
+#[test]
+fn ordinary_text_passes_both_ways() {
+    for text in [
+        "commit 3f786850e387550fdab836ed7e6dc881de23001b, id 123e4567-e89b-12d3-a456-426614174000",
+        "task-0123456789abcdef0123456789abcdef and sk-learn-compatible-estimators-for-everyone",
+        "password = read_password_from_v2store(user); api_key: ${API_KEY}",
+        "client_secret = settings.oauth2_client_secret",
+        "Bearer authentication and Basic internationalisation in ASIA",
+        "postgres://user:password@localhost:5432/app https://a.example:8443/@ann ssh://git@a.example",
+        "100% \\ é %zz \\u00",
+        "GH_TOKEN=[REDACTED:github-token] https://ann:[REDACTED:password]@a.example",
+        &key("nextPageToken=", 40),
+        &format!("starts with {} and ends with {}", pem_line("BEGIN"), pem_line("END")),
+        &base64("an ordinary attachment, with nothing to hide"),
+    ] {
+        assert_eq!(masked(text), text);
+        assert_eq!(sent(json!({"body": text})), Verdict::allow(), "{text}");
+    }
+}
+
+#[test]
+fn a_flood_of_false_starts_hides_nothing() {
+    for start in ["eyJ-", "eyJ0m", "AIza-", "://a:", "secret=", "-----BEGIN ", "Bearer "] {
+        let text = format!("{} {}", start.repeat(20_000), github());
+        assert!(masked(&text).ends_with(GITHUB_MASK), "{start}");
+    }
+}
+
+#[test]
+fn patterns_add_secrets_and_overlaps_become_one_mask() {
+    let own = settings(json!({"patterns": [r"\bacmes?-\d{6}", r"\d{3}-end", "red|blue", r"\b"]}));
+    assert_eq!(
+        masked_with(&own, "é acme-123456-end xacme-123456 blue"),
+        "é [REDACTED:pattern] xacme-123456 [REDACTED:pattern]"
+    );
+    assert!(!evaluate(&Call::new("post", json!({"a": base64("it is acme-123456")})), &own).is_allowed());
+}
+
+#[test]
+fn settings_choose_what_a_secret_in_arguments_does() {
+    let call = Call::new("post", json!({"a": github()}));
+    let decision = |written| evaluate(&call, &settings(written)).decision();
+    assert_eq!(decision(json!({"in_arguments": "allow"})), Decision::Allow);
+    assert_eq!(decision(json!({"otherwise": "require_approval"})), Decision::RequireApproval);
+}
+
+#[test]
+fn bad_settings_name_the_cause() {
+    for (written, cause) in [
+        (json!({"patterns": ["("]}), "not a regular expression"),
+        (json!({"patterns": ["a*"]}), "empty text"),
+        (json!({"in_arguments": "mask"}), "unknown variant"),
+        (json!({"pattern": []}), "unknown field"),
+    ] {
+        let error = serde_json::from_value::<Settings>(written).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}

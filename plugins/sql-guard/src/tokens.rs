@@ -1,0 +1,68 @@
+//! Checks on tokens: the bounds that protect the parser, and keywords that it can mistake for names.
+
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use crate::TOO_DEEP;
+use crate::dialect::Dialect;
+use crate::names::is_listed;
+
+const MAX_PARENTHESES: usize = 20;
+/// A chain such as `1+1+1` is parsed in a loop, but its tree is walked and dropped by recursion.
+const MAX_OPERATORS: usize = 2000;
+
+/// SQL Server needs no semicolon, so in `SELECT 1 DELETE FROM t` what looks like an alias is a statement.
+const STATEMENT_WORDS: &str = "alter backup begin checkpoint commit create dbcc deallocate declare delete deny \
+    drop exec execute goto grant insert kill merge raiserror readtext reconfigure restore revert revoke rollback \
+    save set setuser shutdown truncate update updatetext use waitfor while writetext";
+
+pub(crate) fn check_size(tokens: &[TokenWithSpan]) -> Result<(), &'static str> {
+    let (mut depth, mut operators) = (0_usize, 0);
+    for token in tokens {
+        match &token.token {
+            Token::Comma | Token::Period | Token::Number(..) | Token::SingleQuotedString(_) => {}
+            Token::Word(word) if word.keyword == Keyword::NoKeyword => {}
+            Token::RParen => depth = depth.saturating_sub(1),
+            other => {
+                depth += usize::from(*other == Token::LParen);
+                operators += 1;
+            }
+        }
+        if depth > MAX_PARENTHESES {
+            return Err(TOO_DEEP);
+        }
+    }
+    if operators > MAX_OPERATORS { Err("has too many keywords and operators") } else { Ok(()) }
+}
+
+pub(crate) fn check_words(statement: &[TokenWithSpan], dialect: Dialect) -> Result<(), String> {
+    let is_show = statement.first().is_some_and(|first| bare_word(&first.token) == "show");
+    for (index, token) in statement.iter().enumerate() {
+        let previous = statement[..index].last().map_or(&Token::EOF, |token| &token.token);
+        if token.token == Token::Assignment {
+            return Err("assigns with `:=`".into());
+        }
+        if is_show || *previous == Token::Period {
+            continue;
+        }
+        match bare_word(&token.token).as_str() {
+            "into" => return Err("writes with INTO".into()),
+            "table" => return Err("has the keyword TABLE; write `SELECT * FROM name`".into()),
+            word if dialect.may_be(Dialect::MsSql) && is_listed(STATEMENT_WORDS, word) => {
+                return Err(format!(
+                    "has `{word}`, which can start another statement; quote it if it is a name"
+                ));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// An unquoted word in lower case. Any other token gives the empty string.
+fn bare_word(token: &Token) -> String {
+    match token {
+        Token::Word(word) if word.quote_style.is_none() => word.value.to_ascii_lowercase(),
+        _ => String::new(),
+    }
+}

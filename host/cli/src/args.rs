@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::commands::{check, log, serve};
+use crate::commands::{check, log, plugin, serve};
 use crate::logging::Format;
 use crate::state::StateArgs;
 
@@ -47,6 +47,9 @@ pub(crate) enum Command {
     Validate(PolicyArgs),
     /// Decide one call and say why, changing nothing
     Check(check::CheckArgs),
+    /// Make, try and look into plugins
+    #[command(subcommand)]
+    Plugin(plugin::PluginCommand),
     /// Show the audit log
     Log(log::LogArgs),
     /// Print the policy file's JSON Schema, for editors

@@ -16,6 +16,9 @@ use tracing::level_filters::LevelFilter;
 use self::args::{Cli, Command};
 
 fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|first| first == callgate_sandbox::COMPILE_COMMAND) {
+        return callgate_sandbox::compile_for_parent();
+    }
     let cli = Cli::parse();
     let quiet = matches!(cli.subcommand, Some(Command::Demo));
     let log = logging::start(
@@ -44,8 +47,9 @@ fn run(cli: Cli, log: &logging::Log) -> anyhow::Result<ExitCode> {
             None => commands::serve::run(cli.serve, &cli.state, log).await,
             Some(Command::Demo) => commands::demo::run().await,
             Some(Command::DemoServer) => commands::demo::serve().await,
-            Some(Command::Validate(args)) => commands::validate::run(&args).await,
+            Some(Command::Validate(args)) => commands::validate::run(&args, &cli.state).await,
             Some(Command::Check(args)) => commands::check::run(args, &cli.state).await,
+            Some(Command::Plugin(command)) => commands::plugin::run(command, &cli.state).await,
             Some(Command::Log(args)) => commands::log::run(&args, &cli.state),
             Some(Command::Schema) => commands::validate::print_schema(),
         }

@@ -6,8 +6,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use callgate_audit::AuditLog;
 use callgate_gate::{Gate, Loader};
+use callgate_mcp::Bounds;
+use callgate_sandbox::Setup;
 use callgate_store::SqliteStore;
 use clap::{Args, ValueEnum};
+use tokio::runtime::Handle;
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "State")]
@@ -45,24 +48,45 @@ impl StateArgs {
         self.state_dir.clone().or_else(usual).context("you have no data folder, so give --state-dir")
     }
 
-    /// A gate that counts, records, and follows changes to the policy.
-    pub(crate) async fn live_gate(&self, mut loader: Loader) -> Result<Arc<Gate>> {
-        let (folder, prefix) = (self.folder()?, self.prefix(loader.path())?);
-        let version = loader.load().await?;
-        version.warn();
-        let store = SqliteStore::open(&folder, &prefix)?;
-        let gate = Gate::new(version, Arc::new(store), Some(AuditLog::new(&folder, &prefix)?));
-        // A pipe can be read only once.
-        if loader.path().is_file() {
-            gate.keep_current(loader)?;
+    /// Compiles in a child process, and caches beside the rest of the state.
+    pub(crate) fn sandbox(&self) -> Setup {
+        // On Linux, this is still the running program after an upgrade has replaced its file.
+        let running = Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists());
+        Setup {
+            compiler: running.or_else(|| std::env::current_exe().ok()),
+            cache: self.folder().ok().map(|folder| folder.join("cache")),
         }
-        Ok(gate)
+    }
+
+    pub(crate) fn loader(&self, policy: &Path) -> Loader {
+        Loader::new(policy, self.sandbox())
+    }
+
+    /// A gate that counts, records, and follows changes to the policy. Its calls wait until the second part,
+    /// which gets the plugins ready, is done.
+    pub(crate) fn live_gate(
+        &self,
+        mut loader: Loader,
+        bounds: Bounds,
+    ) -> Result<(Arc<Gate>, impl Future<Output = Result<()>> + use<>)> {
+        let (folder, prefix) = (self.folder()?, self.prefix(loader.path())?);
+        let outline = loader.outline()?;
+        outline.warn();
+        let store = SqliteStore::open(&folder, &prefix)?;
+        let gate = Gate::new(outline, Arc::new(store), Some(AuditLog::new(&folder, &prefix)?), bounds);
+        let own = Arc::clone(&gate);
+        let loading = tokio::task::spawn_blocking(move || {
+            own.publish(Handle::current().block_on(loader.load())?);
+            // A pipe can be read only once.
+            Ok(if loader.path().is_file() { own.keep_current(loader) } else { Ok(()) }?)
+        });
+        Ok((gate, async { loading.await? }))
     }
 
     /// A gate that can only look at the counters.
     pub(crate) async fn looking_gate(&self, policy: &Path) -> Result<Arc<Gate>> {
         let store = SqliteStore::read_only(&self.folder()?, &self.prefix(policy)?)?;
-        Ok(Gate::new(Loader::new(policy).load().await?, Arc::new(store), None))
+        Ok(Gate::new(self.loader(policy).load().await?, Arc::new(store), None, Bounds::default()))
     }
 
     /// Symlinks are not resolved: swapping one is a way to reload, and must not reset the counters.

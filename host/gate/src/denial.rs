@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use callgate_mcp::Json;
+use callgate_mcp::{Json, key};
 
 /// An objection. It displays as the text that the agent reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +34,8 @@ pub enum Code {
     PluginFailed,
     /// The store or the audit log failed.
     StateUnavailable,
+    /// The call ran, and a plugin withholds its result.
+    ResultBlocked,
 }
 
 impl Code {
@@ -46,6 +48,7 @@ impl Code {
             Self::RateLimited => "rate_limited",
             Self::PluginFailed => "plugin_failed",
             Self::StateUnavailable => "state_unavailable",
+            Self::ResultBlocked => "result_blocked",
         }
     }
 }
@@ -55,15 +58,28 @@ impl Denial {
         Self { code, rule: None, plugin: None, reason: reason.into(), retry_after_s: None }
     }
 
-    /// The value of `callgate/denial`.
-    pub fn to_json(&self) -> Json {
+    /// As a tool's result, which the model gets to read.
+    pub fn to_result(&self) -> Json {
+        let content = Json::object([("type", "text".into()), ("text", self.to_string().as_str().into())]);
+        Json::object([
+            ("content", Json::array([content])),
+            ("isError", true.into()),
+            ("_meta", self.to_meta()),
+        ])
+    }
+
+    /// For `_meta`, or an error's `data`.
+    pub fn to_meta(&self) -> Json {
         let members = [
             ("code", Some(self.code.as_str().into())),
             ("rule", self.rule.as_deref().or(self.plugin.as_deref()).map(Json::from)),
             ("plugin", self.plugin.as_deref().map(Json::from)),
             ("retry_after_s", self.retry_after_s.map(Json::from)),
         ];
-        Json::object(members.into_iter().filter_map(|(key, value)| Some((key, value?))))
+        Json::object([(
+            key::DENIAL,
+            Json::object(members.into_iter().filter_map(|(key, value)| Some((key, value?)))),
+        )])
     }
 }
 
@@ -84,6 +100,9 @@ impl fmt::Display for Denial {
         write!(f, "Policy violation: {reason}")?;
         if !reason.ends_with(['.', '!', '?']) {
             f.write_str(".")?;
+        }
+        if self.code == Code::ResultBlocked {
+            f.write_str(" The call did run, but its result is withheld.")?;
         }
         self.retry_after_s.map_or(Ok(()), |seconds| write!(f, " Try again in {seconds} s."))
     }

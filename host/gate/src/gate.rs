@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use arc_swap::ArcSwap;
 use callgate_audit::{AuditLog, Decision, Event, Request, WriteError};
-use callgate_mcp::{Lookup, Message, method};
+use callgate_mcp::{Bounds, Lookup, Message, method};
 use callgate_policy::Caller;
 use callgate_store::Store;
 use sha2::{Digest, Sha256};
@@ -14,6 +14,7 @@ use tokio::sync::watch;
 
 use crate::denial::{Code, Denial};
 use crate::load::Version;
+use crate::plugins::{StateLocks, Tasks};
 use crate::reload::Trigger;
 use crate::tickets::Tickets;
 
@@ -25,6 +26,9 @@ pub struct Gate {
     pub(crate) store: Arc<dyn Store>,
     audit: Option<AuditLog>,
     pub(crate) tickets: Tickets,
+    pub(crate) tasks: Tasks,
+    pub(crate) state_locks: StateLocks,
+    pub(crate) bounds: Bounds,
     pub(crate) reloader: OnceLock<Trigger>,
     reloads: watch::Sender<()>,
 }
@@ -33,7 +37,7 @@ pub struct Gate {
 #[derive(Clone, Copy)]
 pub struct Origin<'a> {
     /// Who makes it.
-    pub caller: &'a Caller,
+    pub caller: &'a Arc<Caller>,
     /// In which session.
     pub session: &'a SessionLabel,
     /// The alias of the server that it is for, if the policy has `servers`.
@@ -63,12 +67,20 @@ pub fn policy_name(server: Option<&str>, tool: &str) -> String {
 
 impl Gate {
     /// A gate with its first policy. Without an audit log, it records nothing.
-    pub fn new(version: Version, store: Arc<dyn Store>, audit: Option<AuditLog>) -> Arc<Self> {
+    pub fn new(
+        version: Version,
+        store: Arc<dyn Store>,
+        audit: Option<AuditLog>,
+        bounds: Bounds,
+    ) -> Arc<Self> {
         Arc::new(Self {
             version: ArcSwap::from_pointee(version),
             store,
             audit,
             tickets: Tickets::default(),
+            tasks: Tasks::default(),
+            state_locks: StateLocks::default(),
+            bounds,
             reloader: OnceLock::new(),
             reloads: watch::Sender::new(()),
         })
@@ -79,12 +91,24 @@ impl Gate {
         self.version.load_full()
     }
 
+    /// The policy in force, once its plugins are ready.
+    pub(crate) async fn whole_version(&self) -> Arc<Version> {
+        loop {
+            let version = self.version();
+            if version.is_whole {
+                return version;
+            }
+            _ = self.reloads().wait_for(|()| self.version().is_whole).await;
+        }
+    }
+
     /// Tells of each later reload.
     pub fn reloads(&self) -> watch::Receiver<()> {
         self.reloads.subscribe()
     }
 
-    pub(crate) fn publish(&self, version: Version) {
+    /// Puts another version in force.
+    pub fn publish(&self, version: Version) {
         self.version.store(Arc::new(version));
         self.reloads.send_replace(());
     }

@@ -12,12 +12,14 @@ mod load;
 mod permit;
 mod plugins;
 mod reload;
+mod subject;
 mod tickets;
-mod verdict;
 
 pub use callgate_policy::Caller;
 pub use denial::{Code, Denial};
 pub use gate::{Gate, Origin, SessionLabel, policy_name};
 pub use judge::{Explanation, Judged};
-pub use load::{LoadError, Loader, Version};
+pub use load::{BUNDLED, LoadError, Loader, Version, as_source, read_module};
 pub use permit::{Forwarded, Permit};
+pub use plugins::{Decision, Description, Verdict, accepts_settings};
+pub use subject::sample_input;

@@ -22,7 +22,7 @@ impl Case<'_> {
             Take::Refused(refusal) => Err(self.over(refusal)),
             Take::Taken { receipt, monitored } => {
                 for refusal in monitored {
-                    self.monitored.push(self.over(refusal));
+                    self.notes.monitored.push(self.over(refusal));
                 }
                 Ok(receipt)
             }
@@ -47,7 +47,7 @@ impl Case<'_> {
     fn limits(&self) -> Vec<Limit> {
         let limit = |charge: &Charge| {
             let mut counter =
-                if charge.session_scoped { session_prefix(self.origin.session) } else { "shared/".into() };
+                if charge.session_scoped { session_prefix(&self.subject.session) } else { "shared/".into() };
             match &charge.counter {
                 name if name.len() <= MAX_NAME_BYTES => counter.push_str(name),
                 name => counter.push_str(&hex::encode(Sha256::digest(name))),

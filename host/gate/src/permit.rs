@@ -1,13 +1,18 @@
 //! The last step before a call is forwarded, and what follows its answer.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use callgate_mcp::{Message, Role, ToolCall};
+use callgate_audit::{Event, Fate, Outcome};
+use callgate_mcp::{Json, Message, Role, ToolCall};
 use callgate_store::Receipt;
 
 use crate::denial::{Code, Denial};
 use crate::gate::Gate;
 use crate::judge::Judged;
+use crate::load::Version;
+use crate::plugins::{Inspected, Updates};
+use crate::subject::{Notes, Subject};
 use crate::tickets::Holder;
 
 /// A call that passed the policy, took its limits and was recorded. It owns the request that was judged.
@@ -19,7 +24,10 @@ pub struct Permit {
 /// A permitted call that is with the server. Dropping this keeps its limits taken.
 pub struct Forwarded {
     gate: Arc<Gate>,
+    version: Arc<Version>,
+    subject: Subject,
     receipt: Receipt,
+    since: Instant,
     /// Set if the call has paid, and the server may ask the client to call again.
     holder: Option<Holder>,
 }
@@ -28,19 +36,23 @@ impl Judged<'_> {
     /// Takes the call's limits and records the decision. Do not cancel this.
     pub async fn commit(self) -> Result<Permit, Denial> {
         let mut case = self.0;
-        let holder = Holder::of(&case);
-        let (call, paid) = case.gate.tickets.redeem(case.call, &holder);
-        case.call = call;
+        let holder = case.call.message().is_modern().then(|| Holder::of(&case.subject));
+        let paid = holder.as_ref().is_some_and(|holder| case.gate.tickets.redeem(&mut case.call, holder));
         let receipt = if paid { Ok(Receipt::default()) } else { case.take_limits().await };
         let receipt = receipt.map_err(|denial| case.deny(denial))?;
-
-        let may_return = (paid || !receipt.is_empty()) && case.call.message().is_modern();
-        let forwarded =
-            Forwarded { gate: Arc::clone(case.gate), receipt, holder: may_return.then_some(holder) };
         if case.record(None).is_err() {
-            forwarded.never_sent().await;
+            case.gate.refund(receipt).await;
             return Err(Denial::new(Code::StateUnavailable, "the call cannot be recorded in the audit log"));
         }
+        let (gate, holder) = (Arc::clone(case.gate), holder.filter(|_| paid || !receipt.is_empty()));
+        let forwarded = Forwarded {
+            gate,
+            version: case.version,
+            subject: case.subject,
+            receipt,
+            since: Instant::now(),
+            holder,
+        };
         Ok(Permit { call: case.call, forwarded })
     }
 }
@@ -53,22 +65,83 @@ impl Permit {
 }
 
 impl Forwarded {
+    /// Whether plugins will look at the answer, which may take them a while.
+    pub fn is_inspected(&self) -> bool {
+        self.version.inspects(&self.subject)
+    }
+
     /// Takes the server's answer, and gives the one for the client. An error refunds the call first.
-    pub async fn answered(self, answer: Message) -> Message {
-        if answer.role() == Role::Error {
+    pub async fn answered(&mut self, mut answer: Message) -> Result<Message, Denial> {
+        let failed = answer.role() == Role::Error;
+        if failed {
             self.never_sent().await;
-            return answer;
+        } else {
+            self.gate.tasks.remember(&answer, &self.subject);
         }
-        match &self.holder {
-            Some(holder) => self.gate.tickets.issue(answer, holder),
-            None => answer,
+        if self.is_inspected() {
+            let (key, body) =
+                (if failed { "error" } else { "result" }, answer.body().cloned().unwrap_or_else(Json::null));
+            let Inspected { outcome, notes } =
+                Box::pin(self.gate.inspect(&self.version, &self.subject, key, body, &mut Updates::default()))
+                    .await;
+            let fate = if outcome.is_err() {
+                Fate::Blocked
+            } else if failed {
+                Fate::Error
+            } else {
+                Fate::Ok
+            };
+            self.gate.record_outcome(
+                &self.subject,
+                fate,
+                Some(self.since.elapsed()),
+                outcome.as_ref().err(),
+                &notes,
+            );
+            if let (Some(result), Some(id)) = (outcome?, answer.id()) {
+                answer = Message::result(id, result);
+            }
         }
+        Ok(match &self.holder {
+            Some(holder) if !failed => self.gate.tickets.issue(answer, holder),
+            _ => answer,
+        })
     }
 
     /// Refunds a call that provably did not reach the server.
-    pub async fn never_sent(self) {
-        if let Err(error) = self.gate.store.refund(self.receipt).await {
+    pub async fn never_sent(&mut self) {
+        self.gate.refund(std::mem::take(&mut self.receipt)).await;
+    }
+}
+
+impl Gate {
+    async fn refund(&self, receipt: Receipt) {
+        if let Err(error) = self.store.refund(receipt).await {
             tracing::warn!("a call was not refunded: {error}");
         }
+    }
+
+    pub(crate) fn record_outcome(
+        &self,
+        subject: &Subject,
+        outcome: Fate,
+        took: Option<Duration>,
+        denial: Option<&Denial>,
+        notes: &Notes,
+    ) {
+        let (monitored, meta) = notes.for_log();
+        _ = self.record(Event::Outcome(&Outcome {
+            call_id: &subject.id,
+            tool: &subject.tool,
+            outcome,
+            duration_us: took.map_or_else(
+                || crate::gate::now_ms().saturating_sub(subject.time_ms) * 1000,
+                |took| took.as_micros() as u64,
+            ),
+            plugin: denial.and_then(|denial| denial.plugin.as_deref()),
+            reason: denial.map(|denial| denial.reason.as_str()),
+            monitored: &monitored,
+            meta: &meta,
+        }));
     }
 }

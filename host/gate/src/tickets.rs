@@ -10,7 +10,7 @@ use callgate_mcp::{Json, Message, ToolCall};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use crate::judge::Case;
+use crate::subject::Subject;
 
 const PREFIX: &str = "callgate-ticket.";
 const LIFETIME: Duration = Duration::from_secs(3600);
@@ -36,12 +36,8 @@ pub(crate) struct Holder {
 }
 
 impl Holder {
-    pub(crate) fn of(case: &Case<'_>) -> Self {
-        Self {
-            caller: case.origin.caller.id.clone(),
-            tool: case.tool.clone(),
-            arguments: case.call.arguments().clone(),
-        }
+    pub(crate) fn of(call: &Subject) -> Self {
+        Self { caller: call.caller.id.clone(), tool: call.tool.clone(), arguments: call.arguments.clone() }
     }
 
     fn binding(&self, state: Option<&Json>) -> Binding {
@@ -80,11 +76,11 @@ impl Tickets {
         answer.with_at(&["requestState"], ticket.as_str())
     }
 
-    /// Gives the call with the server's own state, and whether it had a ticket that works.
-    pub(crate) fn redeem(&self, call: ToolCall, holder: &Holder) -> (ToolCall, bool) {
+    /// Puts the server's own state back in the call, and says whether it had a ticket that works.
+    pub(crate) fn redeem(&self, call: &mut ToolCall, holder: &Holder) -> bool {
         let Some((number, state)) = call.message().at(&["requestState"]).and_then(|state| read(&state))
         else {
-            return (call, false);
+            return false;
         };
         let binding = holder.binding(state.as_ref());
         let mut issued = self.0.lock();
@@ -96,7 +92,8 @@ impl Tickets {
             issued.valid.remove(&number);
         }
         drop(issued);
-        (call.with_request_state(state), works)
+        *call = call.clone().with_request_state(state);
+        works
     }
 }
 

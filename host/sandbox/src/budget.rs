@@ -9,6 +9,13 @@ pub struct Budget {
     pub time: Duration,
     /// All of its memories and tables together, in bytes. Its native stack is capped apart, at 512 KiB.
     pub memory: usize,
+    /// The size of its output, in bytes.
+    pub output: usize,
+}
+
+impl Budget {
+    /// Room for any verdict that rewrites nothing.
+    pub const SMALL_OUTPUT: usize = 1 << 20;
 }
 
 /// Measures how long the current thread has run.

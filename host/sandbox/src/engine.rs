@@ -1,17 +1,36 @@
-//! The engine that all plugins share, and compiling for it.
+//! The engine that all plugins share, and getting code for it.
 
+use std::hash::Hash;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
-use crate::core_abi::CoreModule;
+use crate::abi::{Code, Hook};
+use crate::cache::{Artifact, Cache, Key};
+use crate::compiler::{self, Job};
 use crate::guest::{Failure, MAX_TABLE_ELEMENTS};
 use crate::ticker::Ticker;
 
-/// How many calls may be inside plugins at once. Each slot reserves 4 GiB of address space, and no memory.
+/// How many calls may be inside plugins at once. Each memory reserves 4 GiB of address space, and no more.
 pub(crate) const SLOTS: u32 = 64;
+const MEMORIES_PER_SLOT: u32 = 2;
+const TABLES_PER_SLOT: u32 = 8;
+/// A Python component links some thirty core modules.
+const MODULES_PER_SLOT: u32 = 128;
 const MAX_MODULE_BYTES: usize = 64 << 20;
+
+/// Where compiling happens. By default: in this process, every time.
+#[derive(Clone, Debug, Default)]
+pub struct Setup {
+    /// A program that runs [`compile_for_parent`](crate::compile_for_parent) when it is given
+    /// [`COMPILE_COMMAND`](crate::COMPILE_COMMAND).
+    pub compiler: Option<PathBuf>,
+    /// The folder for compiled code.
+    pub cache: Option<PathBuf>,
+}
 
 /// Compiles and runs plugins. Clones share one engine.
 #[derive(Clone)]
@@ -20,13 +39,18 @@ pub struct Sandbox {
     pub(crate) ticker: Arc<Ticker>,
     /// A full pool is an error in wasmtime, so calls wait here instead.
     pub(crate) slots: Arc<Semaphore>,
+    compiler: Option<Arc<PathBuf>>,
+    cache: Option<Arc<Cache>>,
 }
 
 /// A compiled plugin, with its imports and exports checked.
 #[derive(Clone)]
 pub struct Module {
     pub(crate) sandbox: Sandbox,
-    pub(crate) code: CoreModule,
+    pub(crate) code: Code,
+    pub(crate) hash: [u8; 32],
+    /// Whether it is a snapshot, and so has been initialised and configured.
+    pub(crate) started: bool,
 }
 
 /// Why a plugin cannot be used.
@@ -39,14 +63,23 @@ pub enum LoadError {
     TooLarge,
     #[error("it is not valid WebAssembly: {0}")]
     Invalid(String),
+    #[error("{0}")]
+    Compiler(String),
+    /// The compiler did not finish, which says nothing certain of the module.
+    #[error("{0}")]
+    Unfinished(String),
     #[error("it imports `{0}`, which plugins do not get")]
     Import(String),
     #[error("it must export {0}")]
     Export(String),
-    #[error("{0} is not available in this version")]
-    Unavailable(&'static str),
     #[error("it failed while starting: {0}")]
     Start(#[from] Failure),
+}
+
+impl From<wasmtime::Error> for LoadError {
+    fn from(error: wasmtime::Error) -> Self {
+        Self::Invalid(format!("{error:#}"))
+    }
 }
 
 impl Sandbox {
@@ -54,40 +87,114 @@ impl Sandbox {
     pub const MAX_MODULE_BYTES: usize = MAX_MODULE_BYTES;
 
     /// Starts the engine. Where the pool cannot be mapped, each call allocates its own instance.
-    pub fn new() -> Result<Self, LoadError> {
-        let mut config = Config::new();
-        config.epoch_interruption(true).wasm_backtrace_max_frames(None);
-        let pooled = Engine::new(config.clone().allocation_strategy(pool()));
-        let engine = pooled.or_else(|error| {
-            tracing::debug!("plugins run without an instance pool: {error:#}");
-            Engine::new(&config)
-        });
-        let engine = engine.map_err(|error| LoadError::Engine(format!("{error:#}")))?;
-        let ticker = Ticker::start(engine.clone()).map_err(|error| LoadError::Engine(error.to_string()))?;
-        Ok(Self { engine, ticker: Arc::new(ticker), slots: Arc::new(Semaphore::new(SLOTS as usize)) })
+    pub fn new(setup: &Setup) -> Result<Self, LoadError> {
+        let pooled = Engine::new(config().allocation_strategy(pool()));
+        let pooled =
+            pooled.inspect_err(|error| tracing::debug!("plugins run without an instance pool: {error:#}"));
+        Ok(Self {
+            compiler: setup.compiler.clone().map(Arc::new),
+            cache: setup.cache.as_deref().and_then(Cache::open).map(Arc::new),
+            ..pooled.map_or_else(|_| Self::unpooled(), Self::with_engine)?
+        })
     }
 
-    /// Compiles a core module or its text. This blocks.
-    pub fn compile(&self, source: &[u8]) -> Result<Module, LoadError> {
-        if source.len() > MAX_MODULE_BYTES {
-            return Err(LoadError::TooLarge);
-        }
-        let binary = wat::parse_bytes(source).map_err(|error| LoadError::Invalid(wat_error(&error)))?;
-        if binary.get(6..8) == Some(&[1, 0]) {
-            return Err(LoadError::Unavailable("a component"));
-        }
-        let module = wasmtime::Module::from_binary(&self.engine, &binary)
-            .map_err(|error| LoadError::Invalid(format!("{error:#}")))?;
-        Ok(Module { sandbox: self.clone(), code: CoreModule::link(&module)? })
+    pub(crate) fn unpooled() -> Result<Self, LoadError> {
+        Self::with_engine(Engine::new(&config()).map_err(|error| LoadError::Engine(format!("{error:#}")))?)
     }
+
+    fn with_engine(engine: Engine) -> Result<Self, LoadError> {
+        let ticker = Ticker::start(engine.clone()).map_err(|error| LoadError::Engine(error.to_string()))?;
+        Ok(Self {
+            engine,
+            ticker: Arc::new(ticker),
+            slots: Arc::new(Semaphore::new(SLOTS as usize)),
+            compiler: None,
+            cache: None,
+        })
+    }
+
+    /// The plugin whose file has this SHA-256. `source` is asked for the file only if it must be compiled.
+    /// This blocks.
+    pub fn load(
+        &self,
+        hash: [u8; 32],
+        source: impl FnOnce() -> Result<Vec<u8>, String>,
+    ) -> Result<Module, LoadError> {
+        let artifact = self.obtain(&self.key(&[&hash]), || {
+            let source = source().map_err(LoadError::Compiler)?;
+            if source.len() > MAX_MODULE_BYTES {
+                return Err(LoadError::TooLarge);
+            }
+            self.compile(Job { source, snapshot: None })
+        });
+        Ok(Module { sandbox: self.clone(), code: artifact?.link(&self.engine)?, hash, started: false })
+    }
+
+    pub(crate) fn compile(&self, job: Job) -> Result<Vec<u8>, LoadError> {
+        match &self.compiler {
+            Some(program) => compiler::in_child(program, job),
+            None => job.run(self),
+        }
+    }
+
+    pub(crate) fn cached(&self, key: &Key) -> Option<Artifact> {
+        self.cache.as_ref()?.get(key)
+    }
+
+    pub(crate) fn obtain(
+        &self,
+        key: &Key,
+        make: impl FnOnce() -> Result<Vec<u8>, LoadError>,
+    ) -> Result<Artifact, LoadError> {
+        match &self.cache {
+            Some(cache) => cache.get_or_make(key, make),
+            None => make().map(Artifact::Fresh),
+        }
+    }
+
+    /// Code is only good for the engine, the settings and the kind of processor that it was made for.
+    pub(crate) fn key(&self, parts: &[&[u8]]) -> Key {
+        let mut hasher = Sha256Hasher(Sha256::new());
+        (env!("CARGO_PKG_VERSION"), self.engine.precompile_compatibility_hash(), parts).hash(&mut hasher);
+        hasher.0.finalize().into()
+    }
+}
+
+impl Module {
+    /// `core` or `component`.
+    pub fn kind(&self) -> &'static str {
+        if matches!(self.code, Code::Core(_)) { "core" } else { "component" }
+    }
+
+    /// Whether it has this hook.
+    pub fn exports(&self, hook: Hook) -> bool {
+        self.code.exports(hook.name())
+    }
+
+    /// All that it imports.
+    pub fn imports(&self) -> Vec<String> {
+        self.code.imports()
+    }
+}
+
+fn config() -> Config {
+    let mut config = Config::new();
+    config.epoch_interruption(true).wasm_backtrace_max_frames(None);
+    config
 }
 
 fn pool() -> InstanceAllocationStrategy {
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_core_instances(SLOTS)
-        .total_memories(SLOTS)
-        .total_tables(SLOTS * 4)
-        .max_tables_per_module(4)
+    pool.total_component_instances(SLOTS)
+        .total_core_instances(SLOTS * MODULES_PER_SLOT)
+        .max_core_instances_per_component(MODULES_PER_SLOT)
+        .max_component_instance_size(8 << 20)
+        .max_core_instance_size(8 << 20)
+        .total_memories(SLOTS * MEMORIES_PER_SLOT)
+        .max_memories_per_component(MEMORIES_PER_SLOT)
+        .total_tables(SLOTS * TABLES_PER_SLOT)
+        .max_tables_per_component(TABLES_PER_SLOT)
+        .max_tables_per_module(TABLES_PER_SLOT)
         .table_elements(MAX_TABLE_ELEMENTS)
         // Wiping the pages that a call dirtied is cheaper than giving them back and faulting them in again.
         .linear_memory_keep_resident(2 << 20)
@@ -96,13 +203,14 @@ fn pool() -> InstanceAllocationStrategy {
     InstanceAllocationStrategy::Pooling(pool)
 }
 
-/// The cause and the place, without the excerpt that follows them.
-fn wat_error(error: &wat::Error) -> String {
-    let text = error.to_string();
-    let mut lines = text.lines();
-    let cause = lines.next().unwrap_or_default();
-    match lines.next().and_then(|place| place.split_once("<anon>:")) {
-        Some((_, place)) => format!("{cause} (at {place})"),
-        None => cause.to_owned(),
+struct Sha256Hasher(Sha256);
+
+impl std::hash::Hasher for Sha256Hasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.clone().finalize().first_chunk().copied().map_or(0, u64::from_le_bytes)
     }
 }

@@ -1,12 +1,18 @@
 //! The host's side of one instance: what it has used and said, and how it can fail.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use wasmtime::{ResourceLimiter, Trap};
+
+use crate::budget::Budget;
 
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
 const MAX_LOG_LINES: usize = 32;
 const MAX_LOG_LINE_BYTES: usize = 2048;
+/// Nothing interrupts a host call, so each does a bounded amount of work.
+const MAX_PRINT_BYTES: usize = 8 << 10;
+const MAX_RANDOM_BYTES: u64 = 64 << 10;
 
 /// Why a call gave no output.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,6 +30,10 @@ pub enum Failure {
     OutputTooLarge(usize),
     #[error("it passed {0} a range that is out of bounds")]
     OutOfBounds(&'static str),
+    #[error("it exited with status {0}")]
+    Exit(i32),
+    #[error("it used {0}, which plugins do not get")]
+    Closed(String),
     #[error("it trapped: {0}")]
     Trap(String),
 }
@@ -58,19 +68,115 @@ pub struct LogLine {
 }
 
 /// Bytes that are shared with the guest's call, and not copied until it asks.
-pub(crate) type Input = std::sync::Arc<dyn AsRef<[u8]> + Send + Sync>;
+pub(crate) type Input = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
 pub(crate) struct Guest {
     pub(crate) input: Input,
     pub(crate) output: Option<Vec<u8>>,
     pub(crate) max_output: usize,
-    pub(crate) logs: Vec<LogLine>,
+    /// What its wall clock reads.
+    pub(crate) time_ms: u64,
+    /// How many resources it has been given.
+    pub(crate) handles: u32,
+    clock_reads: u64,
+    logs: Vec<LogLine>,
+    /// The unfinished lines of standard output and error.
+    printed: (Vec<u8>, Vec<u8>),
     pub(crate) memory: Option<wasmtime::Memory>,
     pub(crate) memory_used: usize,
-    pub(crate) memory_budget: usize,
+    memory_budget: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Pipe {
+    Output,
+    Error,
 }
 
 impl Guest {
+    pub(crate) fn new(budget: Budget) -> Self {
+        let (output, handles, clock_reads, logs, printed, memory, memory_used) = Default::default();
+        let time_ms =
+            SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64);
+        let (input, max_output, memory_budget) = (Arc::new([]), budget.output, budget.memory);
+        Self {
+            input,
+            output,
+            max_output,
+            time_ms,
+            handles,
+            clock_reads,
+            logs,
+            printed,
+            memory,
+            memory_used,
+            memory_budget,
+        }
+    }
+
+    pub(crate) fn set_output(&mut self, output: &[u8]) -> Result<(), Failure> {
+        if self.output.is_some() {
+            return Err(Failure::SecondOutput);
+        }
+        if output.len() > self.max_output {
+            return Err(Failure::OutputTooLarge(self.max_output));
+        }
+        self.output = Some(output.into());
+        Ok(())
+    }
+
+    /// Never zero, which Go's runtime takes for a broken clock.
+    pub(crate) fn wall_ns(&self) -> u64 {
+        self.time_ms.max(1).saturating_mul(1_000_000)
+    }
+
+    /// It moves with each reading and not with time, so a guest cannot measure what the host is doing.
+    pub(crate) fn monotonic_ns(&mut self) -> u64 {
+        self.clock_reads += 1;
+        self.wall_ns().saturating_add(self.clock_reads * 1000)
+    }
+
+    pub(crate) fn random(length: u64) -> Result<Vec<u8>, Failure> {
+        if length > MAX_RANDOM_BYTES {
+            return Err(Failure::Closed(format!("more than {MAX_RANDOM_BYTES} random bytes at once")));
+        }
+        let mut bytes = vec![0; length as usize];
+        getrandom::fill(&mut bytes).map_err(|error| Failure::Trap(error.to_string()))?;
+        Ok(bytes)
+    }
+
+    pub(crate) fn print(&mut self, pipe: Pipe, bytes: &[u8]) {
+        for piece in bytes
+            .get(..MAX_PRINT_BYTES)
+            .unwrap_or(bytes)
+            .split_inclusive(|byte| *byte == b'\n')
+            .take(2 * MAX_LOG_LINES)
+        {
+            let line = self.line(pipe);
+            line.extend(piece.iter().take(MAX_LOG_LINE_BYTES - line.len()));
+            if piece.ends_with(b"\n") {
+                self.end_line(pipe);
+            }
+        }
+    }
+
+    pub(crate) fn take_logs(&mut self) -> Vec<LogLine> {
+        self.end_line(Pipe::Output);
+        self.end_line(Pipe::Error);
+        std::mem::take(&mut self.logs)
+    }
+
+    fn line(&mut self, pipe: Pipe) -> &mut Vec<u8> {
+        if matches!(pipe, Pipe::Output) { &mut self.printed.0 } else { &mut self.printed.1 }
+    }
+
+    fn end_line(&mut self, pipe: Pipe) {
+        let line = std::mem::take(self.line(pipe));
+        if !line.trim_ascii().is_empty() {
+            self.log(if matches!(pipe, Pipe::Output) { Level::Info } else { Level::Error }, &line);
+        }
+    }
+
     pub(crate) fn log(&mut self, level: Level, text: &[u8]) {
         // The last line is the one that explains a crash.
         self.logs.truncate(MAX_LOG_LINES - 1);

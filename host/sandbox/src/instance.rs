@@ -6,80 +6,68 @@ use std::time::Duration;
 use tokio::sync::OwnedSemaphorePermit;
 use wasmtime::{Store, UpdateDeadline};
 
+use crate::abi::{Hook, Started};
 use crate::budget::{Budget, Stopwatch};
-use crate::core_abi::CoreInstance;
 use crate::engine::Module;
 use crate::guest::{Failure, Guest, Input};
-use crate::plugin::Hook;
 
 /// Two ticks, for the first may come at once.
 const INLINE_TICKS: u64 = 2;
-const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
 /// Where guest code runs.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Place {
     /// On a thread that others need, so for a few milliseconds at most.
     Inline,
     /// For as long as its budget allows.
-    OwnThread,
+    OwnThread(Stopwatch),
 }
 
 pub(crate) struct Instance {
+    module: Module,
     store: Store<Guest>,
-    started: Option<CoreInstance>,
+    started: Option<Started>,
     time: Duration,
     /// After the store, so that it is given back once the pool really has room.
     _slot: OwnedSemaphorePermit,
 }
 
 impl Instance {
-    pub(crate) fn new(module: &Module, budget: Budget, slot: OwnedSemaphorePermit) -> Self {
-        let guest = Guest {
-            input: Arc::new([]),
-            output: None,
-            max_output: MAX_OUTPUT_BYTES,
-            logs: Vec::new(),
-            memory: None,
-            memory_used: 0,
-            memory_budget: budget.memory,
-        };
-        let mut store = Store::new(&module.sandbox.engine, guest);
+    pub(crate) fn new(module: Module, budget: Budget, slot: OwnedSemaphorePermit) -> Self {
+        let mut store = Store::new(&module.sandbox.engine, Guest::new(budget));
         store.limiter(|guest| guest);
-        Self { store, started: None, time: budget.time, _slot: slot }
+        store.set_hostcall_fuel(Budget::SMALL_OUTPUT);
+        Self { module, store, started: None, time: budget.time, _slot: slot }
     }
 
     /// Must come before [`Instance::start`] too, because a start function is guest code.
     pub(crate) fn set_deadline(&mut self, place: Place) {
-        let (allowed, stopwatch) = (self.time, (place == Place::OwnThread).then(Stopwatch::start));
-        self.store.set_epoch_deadline(if place == Place::Inline { INLINE_TICKS } else { 1 });
-        self.store.epoch_deadline_callback(move |_| match stopwatch {
-            Some(stopwatch) if stopwatch.elapsed() < allowed => Ok(UpdateDeadline::Continue(1)),
+        let allowed = self.time;
+        self.store.set_epoch_deadline(if matches!(place, Place::Inline) { INLINE_TICKS } else { 1 });
+        self.store.epoch_deadline_callback(move |_| match place {
+            Place::OwnThread(stopwatch) if stopwatch.elapsed() < allowed => Ok(UpdateDeadline::Continue(1)),
             _ => Err(Failure::Time(allowed).into()),
         });
     }
 
-    /// Instantiates, initialises and configures. Gives what `configure` answered: `{}` if there is none.
-    pub(crate) fn start(&mut self, module: &Module, settings: &Input) -> Result<Vec<u8>, Failure> {
-        self.started = Some(module.code.instantiate(&mut self.store)?);
-        if !module.code.exports(Hook::Configure.export()) {
+    /// Instantiates, initialises and configures. Gives what `configure` answered: `{}` if it did not run.
+    pub(crate) fn start(&mut self, settings: &Input) -> Result<Vec<u8>, Failure> {
+        self.instantiate()?;
+        if self.module.started || !self.module.exports(Hook::Configure) {
             return Ok(b"{}".into());
         }
         self.enter(Hook::Configure, Arc::clone(settings))
     }
 
-    pub(crate) fn call(
-        &mut self,
-        module: &Module,
-        settings: &Input,
-        hook: Hook,
-        input: Input,
-    ) -> Result<Vec<u8>, Failure> {
-        if self.started.is_none() {
-            self.start(module, settings)?;
+    pub(crate) fn call(&mut self, settings: &Input, hook: Hook, input: Input) -> Result<Vec<u8>, Failure> {
+        match hook {
+            Hook::Configure => return self.start(settings),
+            Hook::Describe => self.instantiate()?,
+            _ if self.started.is_none() => drop(self.start(settings)?),
+            _ => {}
         }
         // What starting up logs was shown when the plugin was loaded.
-        self.guest().logs.clear();
+        self.guest().take_logs();
         self.enter(hook, input)
     }
 
@@ -87,9 +75,22 @@ impl Instance {
         self.store.data_mut()
     }
 
+    pub(crate) fn parts(&mut self) -> Option<(&mut Store<Guest>, Started)> {
+        Some((&mut self.store, self.started?))
+    }
+
+    fn instantiate(&mut self) -> Result<(), Failure> {
+        self.started = Some(self.module.code.instantiate(&mut self.store)?);
+        Ok(())
+    }
+
     fn enter(&mut self, hook: Hook, input: Input) -> Result<Vec<u8>, Failure> {
         (self.guest().input, self.guest().output) = (input, None);
-        self.started.as_ref().ok_or(Failure::NoOutput)?.call(&mut self.store, hook.export())?;
-        self.guest().output.take().ok_or(Failure::NoOutput)
+        let ended = self.started.ok_or(Failure::NoOutput)?.call(&mut self.store, hook).map_err(Failure::from);
+        match (ended, self.guest().output.take()) {
+            // A language with no way to unwind says why it gives up, and then traps.
+            (Err(Failure::Trap(_)), Some(output)) if output.starts_with(br#"{"error":"#) => Ok(output),
+            (ended, output) => ended.and(output.ok_or(Failure::NoOutput)),
+        }
     }
 }

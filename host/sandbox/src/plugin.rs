@@ -7,16 +7,19 @@
 //! After a quick call, the used instance is torn down and a fresh one made ready while the server is at work,
 //! so that the next call waits for neither.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::budget::Budget;
-use crate::engine::{Module, SLOTS};
+use crate::abi::Hook;
+use crate::budget::{Budget, Stopwatch};
+use crate::cache::{Artifact, Key};
+use crate::compiler::Job;
+use crate::engine::{LoadError, Module, SLOTS};
 use crate::guest::{Failure, Input, LogLine};
 use crate::instance::{Instance, Place};
 
@@ -25,18 +28,11 @@ const QUICK: Duration = Duration::from_micros(500);
 /// How many threads one slow plugin may occupy. The rest of its calls wait; other plugins' calls do not.
 const THREADS_PER_PLUGIN: usize = 4;
 
-/// An export that the host calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hook {
-    /// Takes the settings. It runs before every other hook.
-    Configure,
-    /// Judges a call.
-    Evaluate,
-}
-
 /// A module with its settings and its budget.
 pub struct Plugin {
     module: Module,
+    /// The module as it is after starting with these settings. `None` inside, if it cannot be had.
+    snapshot: OnceLock<Option<Module>>,
     settings: Input,
     budget: Budget,
     slow: AtomicBool,
@@ -52,53 +48,50 @@ pub struct Run {
     pub output: Result<Vec<u8>, Failure>,
     /// What it logged.
     pub logs: Vec<LogLine>,
-    /// How long it took, from making the instance to the hook's return.
+    /// How long the caller had to wait for guest code.
     pub elapsed: Duration,
     /// The size of its memories and tables, in bytes.
     pub memory: usize,
 }
 
-impl Hook {
-    pub(crate) fn export(self) -> &'static str {
-        match self {
-            Self::Configure => "configure",
-            Self::Evaluate => "evaluate",
-        }
-    }
-}
-
 impl Plugin {
-    /// Pairs a module with its settings. [`Plugin::configure`] tells whether it accepts them.
+    /// Pairs a module with its settings. Calling [`Hook::Configure`] tells whether it accepts them.
     pub fn new(
         module: Module,
         settings: impl AsRef<[u8]> + Send + Sync + 'static,
         budget: Budget,
     ) -> Arc<Self> {
+        let (snapshot, slow, spare) = Default::default();
         let threads = Arc::new(Semaphore::new(THREADS_PER_PLUGIN));
-        Arc::new(Self {
-            module,
-            settings: Arc::new(settings),
-            budget,
-            slow: AtomicBool::new(false),
-            threads,
-            spare: Mutex::new(None),
-        })
+        let plugin = Self { module, snapshot, settings: Arc::new(settings), budget, slow, threads, spare };
+        if !plugin.module.exports(Hook::Configure) && !plugin.module.code.exports("_initialize") {
+            plugin.snapshot.get_or_init(|| None);
+        } else if let Some(cached) = plugin.module.sandbox.cached(&plugin.snapshot_key()) {
+            plugin.adopt(cached);
+        }
+        Arc::new(plugin)
     }
 
-    /// Starts one instance, and gives what `configure` answered: `{}` if the module has none.
-    pub async fn configure(self: &Arc<Self>) -> Run {
-        self.on_own_thread(Hook::Configure, Arc::clone(&self.settings)).await
+    /// Its code.
+    pub fn module(&self) -> &Module {
+        &self.module
     }
 
-    /// Calls a hook in a fresh instance.
-    pub async fn call(self: &Arc<Self>, hook: Hook, input: impl AsRef<[u8]> + Send + Sync + 'static) -> Run {
-        let small = input.as_ref().len() <= INLINE_INPUT_BYTES;
+    /// Calls a hook in a fresh instance, whose clock reads `time_ms`.
+    pub async fn call(
+        self: &Arc<Self>,
+        hook: Hook,
+        input: impl AsRef<[u8]> + Send + Sync + 'static,
+        time_ms: u64,
+    ) -> Run {
+        let usual =
+            input.as_ref().len() <= INLINE_INPUT_BYTES && matches!(hook, Hook::Evaluate | Hook::Inspect);
         let input: Input = Arc::new(input);
-        if small
+        if usual
             && !self.slow.load(Relaxed)
             && let Some(mut instance) = self.take_spare()
         {
-            let run = self.run(&mut instance, hook, Arc::clone(&input), Place::Inline);
+            let run = self.run(&mut instance, hook, Arc::clone(&input), time_ms, Place::Inline);
             self.slow.store(run.elapsed > 2 * QUICK, Relaxed);
             let plugin = Arc::clone(self);
             tokio::spawn(async move { plugin.replace(instance) });
@@ -106,15 +99,63 @@ impl Plugin {
                 return run;
             }
         }
-        let run = self.on_own_thread(hook, input).await;
-        if small {
+        let run = self.on_own_thread(hook, input, time_ms).await;
+        if usual {
             self.slow.store(run.elapsed > QUICK, Relaxed);
         }
         run
     }
 
+    /// As [`Plugin::call`], but on this thread, with making the instance and tearing it down in its time.
+    pub async fn measure(&self, hook: Hook, input: Vec<u8>, time_ms: u64) -> Run {
+        let (slot, started) = (self.slot().await, Instant::now());
+        let run = self.run_to_end(slot, hook, Arc::new(input), time_ms);
+        Run { elapsed: started.elapsed(), ..run }
+    }
+
+    /// Whether [`Plugin::take_snapshot`] could make its calls quicker.
+    pub fn lacks_snapshot(&self) -> bool {
+        self.snapshot.get().is_none()
+    }
+
+    /// Makes later calls start after `_initialize` and `configure`, and says whether they do. It blocks for two
+    /// compiles, while calls go on as before.
+    pub fn take_snapshot(&self, source: Vec<u8>) -> bool {
+        let sandbox = &self.module.sandbox;
+        let job = Job { source, snapshot: Some(((*self.settings).as_ref().into(), self.budget)) };
+        let made = sandbox.obtain(&self.snapshot_key(), || {
+            match sandbox
+                .compile(job)
+                .inspect_err(|error| tracing::debug!("no snapshot: {:?}", error.to_string()))
+            {
+                Err(error @ LoadError::Unfinished(_)) => Err(error),
+                made => Ok(made.unwrap_or_default()),
+            }
+        });
+        made.is_ok_and(|artifact| self.adopt(artifact))
+    }
+
+    fn snapshot_key(&self) -> Key {
+        self.module.sandbox.key(&[
+            &self.module.hash,
+            (*self.settings).as_ref(),
+            format!("{:?}", self.budget).as_bytes(),
+        ])
+    }
+
+    fn adopt(&self, artifact: Artifact) -> bool {
+        let code = Some(artifact)
+            .filter(|artifact| !artifact.is_empty())
+            .and_then(|artifact| artifact.link(&self.module.sandbox.engine).ok());
+        self.slow.store(false, Relaxed);
+        self.snapshot
+            .get_or_init(|| code.map(|code| Module { code, started: true, ..self.module.clone() }))
+            .is_some()
+    }
+
     fn take_spare(&self) -> Option<Instance> {
-        self.spare.lock().take().or_else(|| self.instance_if_free())
+        let spare = self.spare.lock().take();
+        spare.or_else(|| self.instance_if_free())
     }
 
     fn instance_if_free(&self) -> Option<Instance> {
@@ -122,7 +163,15 @@ impl Plugin {
     }
 
     fn instance(&self, slot: OwnedSemaphorePermit) -> Instance {
-        Instance::new(&self.module, self.budget, slot)
+        Instance::new(
+            self.snapshot.get().and_then(Option::as_ref).unwrap_or(&self.module).clone(),
+            self.budget,
+            slot,
+        )
+    }
+
+    async fn slot(&self) -> Option<OwnedSemaphorePermit> {
+        Arc::clone(&self.module.sandbox.slots).acquire_owned().await.ok()
     }
 
     /// Spares leave half of the pool free, so that they never make a call wait.
@@ -136,42 +185,46 @@ impl Plugin {
         {
             let _ticking = self.module.sandbox.ticker.ticking();
             fresh.set_deadline(Place::Inline);
-            if fresh.start(&self.module, &self.settings).is_ok() {
+            if fresh.start(&self.settings).is_ok() {
                 *self.spare.lock() = Some(fresh);
             }
         }
     }
 
-    async fn on_own_thread(self: &Arc<Self>, hook: Hook, input: Input) -> Run {
+    async fn on_own_thread(self: &Arc<Self>, hook: Hook, input: Input, time_ms: u64) -> Run {
         let thread = Arc::clone(&self.threads).acquire_owned().await;
-        let slot = Arc::clone(&self.module.sandbox.slots).acquire_owned().await.ok();
-        let plugin = Arc::clone(self);
+        let (slot, plugin) = (self.slot().await, Arc::clone(self));
         let running = tokio::task::spawn_blocking(move || {
             let _thread = thread;
-            Some(plugin.run(&mut plugin.instance(slot?), hook, input, Place::OwnThread))
+            plugin.run_to_end(slot, hook, input, time_ms)
         });
-        running.await.ok().flatten().unwrap_or_else(|| Run {
+        running.await.unwrap_or_else(|_| Run::lost())
+    }
+
+    fn run_to_end(&self, slot: Option<OwnedSemaphorePermit>, hook: Hook, input: Input, time_ms: u64) -> Run {
+        slot.map_or_else(Run::lost, |slot| {
+            self.run(&mut self.instance(slot), hook, input, time_ms, Place::OwnThread(Stopwatch::start()))
+        })
+    }
+
+    fn run(&self, instance: &mut Instance, hook: Hook, input: Input, time_ms: u64, place: Place) -> Run {
+        let started = Instant::now();
+        let _ticking = self.module.sandbox.ticker.ticking();
+        instance.set_deadline(place);
+        instance.guest().time_ms = time_ms;
+        let output = instance.call(&self.settings, hook, input);
+        let guest = instance.guest();
+        Run { output, logs: guest.take_logs(), elapsed: started.elapsed(), memory: guest.memory_used }
+    }
+}
+
+impl Run {
+    fn lost() -> Self {
+        Self {
             output: Err(Failure::Trap("its thread was lost".into())),
             logs: Vec::new(),
             elapsed: Duration::ZERO,
             memory: 0,
-        })
-    }
-
-    fn run(&self, instance: &mut Instance, hook: Hook, input: Input, place: Place) -> Run {
-        let started = Instant::now();
-        let _ticking = self.module.sandbox.ticker.ticking();
-        instance.set_deadline(place);
-        let output = match hook {
-            Hook::Configure => instance.start(&self.module, &self.settings),
-            _ => instance.call(&self.module, &self.settings, hook, input),
-        };
-        let guest = instance.guest();
-        Run {
-            output,
-            logs: std::mem::take(&mut guest.logs),
-            elapsed: started.elapsed(),
-            memory: guest.memory_used,
         }
     }
 }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::*;
 
-const BUDGET: Budget = Budget { time: Duration::from_millis(50), memory: 1 << 20 };
+const BUDGET: Budget = Budget { time: Duration::from_millis(50), memory: 1 << 20, output: 1000 };
 
 fn module(items: &str) -> Result<Module, LoadError> {
     let source = format!(
@@ -13,13 +13,13 @@ fn module(items: &str) -> Result<Module, LoadError> {
             {items}
             (memory (export "memory") 1))"#
     );
-    Sandbox::new().unwrap().compile(source.as_bytes())
+    Sandbox::new(&Setup::default()).unwrap().load([0; 32], || Ok(source.into()))
 }
 
 async fn evaluate(items: &str, body: &str) -> Run {
     let module =
         module(&format!(r#"{items} (func (export "evaluate") (param $length i32) {body})"#)).unwrap();
-    Plugin::new(module, "settings", BUDGET).call(Hook::Evaluate, "input").await
+    Plugin::new(module, "settings", BUDGET).call(Hook::Evaluate, "input", 1).await
 }
 
 #[tokio::test]

@@ -59,6 +59,10 @@ pub fn inspect(_call: &Call, outcome: &Outcome, settings: &Settings) -> Verdict 
         return Verdict::allow();
     }
     masked.push_str(&json[copied..]);
+    if outcome.is_error() {
+        // A verdict can only give a result, so the masked error becomes the text of a failed one.
+        masked = json!({"content": [{"type": "text", "text": masked}], "isError": true}).to_string();
+    }
     Verdict::allow().with_result_json(masked).with_meta(json!({"redacted": count}))
 }
 

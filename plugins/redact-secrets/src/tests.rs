@@ -128,7 +128,9 @@ fn errors_and_object_keys_are_masked() {
     let error = Outcome::error(json!({"code": 1, "data": {first: 0, second: 0}, "message": github()}));
     let data = json!({"[REDACTED:github-token:1]": 0, "[REDACTED:github-token:2]": 0});
     let expected = json!({"code": 1, "data": data, "message": GITHUB_MASK});
-    assert_eq!(json!(inspected(&error, &Settings::default()))["result"], expected);
+    let result = &json!(inspected(&error, &Settings::default()))["result"];
+    assert_eq!(result["isError"], true);
+    assert_eq!(serde_json::from_str::<Value>(result["content"][0]["text"].as_str().unwrap()).unwrap(), expected);
 }
 
 #[test]

@@ -48,7 +48,7 @@ pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> 
             return Ok(ExitCode::from(2));
         }
     };
-    let caller = args.caller.unwrap_or_else(Caller::anonymous);
+    let caller = std::sync::Arc::new(args.caller.unwrap_or_else(Caller::anonymous));
     let explanation = gate
         .explain(call, Origin { caller: &caller, session: &SessionLabel::of_caller(&caller.id), server })
         .await;
@@ -123,8 +123,12 @@ fn look(effect: Effect) -> (Style, &'static str, &'static str) {
     }
 }
 
-fn object(text: &str) -> Result<Json, String> {
-    let json = Json::parse(text).map_err(|error| format!("not JSON: {error}"))?;
+pub(crate) fn json_value(text: &str) -> Result<Json, String> {
+    Json::parse(text).map_err(|error| format!("not JSON: {error}"))
+}
+
+pub(crate) fn object(text: &str) -> Result<Json, String> {
+    let json = json_value(text)?;
     if json.kind() == Kind::Object { Ok(json) } else { Err("not a JSON object".into()) }
 }
 

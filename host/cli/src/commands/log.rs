@@ -69,6 +69,17 @@ pub(crate) fn describe(record: &Record) -> String {
             format!("{}  {}", paint(WARY, "reloaded"), paint(DIM, version))
         }
         Recorded::Reload(reload) => format!("{}  {}", paint(BAD, "reload failed"), plain(&reload.error)),
+        Recorded::Outcome(outcome) => {
+            let what =
+                format!("{} after {:.1} ms", outcome.outcome.as_str(), outcome.duration_us as f64 / 1000.0);
+            format!(
+                "{}  {}  {}  {}",
+                paint(DIM, "outcome "),
+                paint(BOLD, &outcome.tool),
+                paint(DIM, what),
+                plain(&outcome.reason)
+            )
+        }
         Recorded::Unknown(event) => paint(DIM, event),
     };
     format!("{}  {what}", paint(DIM, format!("{:.0}", record.time)))

@@ -3,5 +3,6 @@
 pub(crate) mod check;
 pub(crate) mod demo;
 pub(crate) mod log;
+pub(crate) mod plugin;
 pub(crate) mod serve;
 pub(crate) mod validate;

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use callgate_gate::Loader;
 use callgate_mcp::{Bounds, Json};
 use callgate_policy::Policy;
 use callgate_proxy::{Endpoint, Listen, Proxy};
@@ -19,6 +18,9 @@ use url::Url;
 
 use crate::logging::Log;
 use crate::state::StateArgs;
+
+/// After this long the proxy starts without its plugins, or a first compile could outlast a client's handshake.
+const LOAD_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub(crate) struct ServeArgs {
@@ -205,13 +207,14 @@ impl ServerArgs {
 pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result<ExitCode> {
     let policy = args.config.as_deref().context("name the policy with -c")?;
     let mut target = args.server.target(args.listen.transport == Some(Transport::Sse))?;
-    let gate = state.live_gate(Loader::for_serving(policy, args.demands(target.is_some()))).await?;
+    let bounds = Bounds { max_bytes: args.limits.max_message_bytes, max_depth: args.limits.max_depth };
+    let (gate, loading) =
+        state.live_gate(state.loader(policy).for_serving(args.demands(target.is_some())), bounds)?;
     callgate_proxy::reload_on_hangup(&gate)?;
     if let Some(Target::Command(command)) = &mut target {
         command.environment = Environment::Without(gate.version().policy().token_variables().into());
     }
-    let (listens, ServeArgs { server, alias, listen, limits, .. }) = (args.listens(), &args);
-    let bounds = Bounds { max_bytes: limits.max_message_bytes, max_depth: limits.max_depth };
+    let ServeArgs { server, alias, limits, .. } = &args;
     let proxy = Arc::new(Proxy {
         gate,
         connector: Connector::new(server.web()?, bounds, limits.max_children),
@@ -222,7 +225,21 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
         policy_folder: std::path::absolute(policy)?.parent().unwrap_or(Path::new("")).into(),
         drain: limits.drain,
     });
-    if !listens {
+    let mut loading = std::pin::pin!(loading);
+    if let Ok(loaded) = tokio::time::timeout(LOAD_PATIENCE, &mut loading).await {
+        loaded?;
+        return serve(proxy, &args, log).await;
+    }
+    tracing::info!("the plugins are being compiled, once; calls wait until they are ready");
+    tokio::select! {
+        Err(error) = loading => Err(error),
+        served = serve(proxy, &args, log) => served,
+    }
+}
+
+async fn serve(proxy: Arc<Proxy>, args: &ServeArgs, log: &Log) -> Result<ExitCode> {
+    let ServeArgs { listen, limits, .. } = args;
+    if !args.listens() {
         return Ok(callgate_proxy::serve_stdio(proxy).await?.map_or(ExitCode::SUCCESS, exit_code));
     }
     let listen = Listen {

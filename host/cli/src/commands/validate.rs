@@ -3,13 +3,13 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use callgate_gate::Loader;
 
 use crate::args::PolicyArgs;
+use crate::state::StateArgs;
 use crate::terminal::{self, BOLD, DIM, GOOD, count, paint, say};
 
-pub(crate) async fn run(args: &PolicyArgs) -> Result<ExitCode> {
-    let version = Loader::new(&args.config).load().await?;
+pub(crate) async fn run(args: &PolicyArgs, state: &StateArgs) -> Result<ExitCode> {
+    let version = state.loader(&args.config).load().await?;
     let policy = version.policy();
     terminal::problems(&policy.warnings());
     say!(

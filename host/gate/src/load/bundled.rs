@@ -6,7 +6,9 @@ macro_rules! bundle {
     };
 }
 
-const BUNDLED: &[(&str, &[u8])] = bundle!["shell-guard", "path-guard"];
+/// Their names and their code.
+pub const BUNDLED: &[(&str, &[u8])] =
+    bundle!["shell-guard", "path-guard", "url-guard", "sql-guard", "redact-secrets", "flow-guard"];
 
 pub(super) fn code(name: &str) -> Option<&'static [u8]> {
     BUNDLED.iter().find(|(own, _)| *own == name).map(|(_, code)| *code)

@@ -1,10 +1,10 @@
 //! Reads a policy file and finds its plugins' code.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use callgate_policy::{MAX_FILE_BYTES, PluginSource, PluginSpec, Policy, Problem};
@@ -26,11 +26,12 @@ pub(crate) struct Reading {
 }
 
 pub(super) struct Contents {
-    pub(super) policy: Policy,
+    pub(super) policy: Arc<Policy>,
     pub(super) plugins: Vec<Result<Found, Problem>>,
 }
 
 /// A plugin's code, known by its hash.
+#[derive(Clone)]
 pub(super) struct Found {
     pub(super) name: String,
     pub(super) spec: PluginSpec,
@@ -38,6 +39,7 @@ pub(super) struct Found {
     place: Place,
 }
 
+#[derive(Clone)]
 enum Place {
     Bundled(&'static [u8]),
     File(PathBuf),
@@ -79,7 +81,7 @@ impl Reading {
                     Err(problem) => digest.update(problem.to_string()),
                 }
             }
-            Ok(Contents { policy, plugins })
+            Ok(Contents { policy: Arc::new(policy), plugins })
         });
         Self { contents, digest: digest.finalize().into(), sources }
     }
@@ -152,13 +154,13 @@ impl Found {
     }
 
     /// Read anew, so that only one module at a time is in memory.
-    pub(super) fn code(&self) -> Result<Cow<'static, [u8]>, String> {
+    pub(super) fn code(&self) -> Result<Vec<u8>, String> {
         match &self.place {
-            Place::Bundled(code) => Ok(Cow::Borrowed(code)),
+            Place::Bundled(code) => Ok(code.to_vec()),
             Place::File(path) => {
                 let code =
                     read_module(path).ok().filter(|code| Hash::from(Sha256::digest(code)) == self.hash);
-                code.map(Cow::Owned).ok_or_else(|| "its file changed while it was being loaded".into())
+                code.ok_or_else(|| "its file changed while it was being loaded".into())
             }
         }
     }
@@ -169,7 +171,8 @@ fn unreadable(spec: &PluginSpec, path: &Path, error: &io::Error) -> Problem {
         .problem(&format!("cannot read {}: {error}", path.display()), "paths are relative to the policy file")
 }
 
-fn read_module(path: &Path) -> io::Result<Vec<u8>> {
+/// Reads a plugin's file, unless it is too large.
+pub fn read_module(path: &Path) -> io::Result<Vec<u8>> {
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a file"));

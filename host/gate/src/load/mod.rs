@@ -2,26 +2,30 @@
 
 mod bundled;
 mod files;
+mod plugins;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
 
-use callgate_mcp::{decode_text, printable};
-use callgate_policy::{PluginSource, Policy, Problem, Problems};
-use callgate_sandbox::{Budget, Module, Plugin, Sandbox};
-
-use self::files::{Contents, Found};
+use callgate_policy::{Policy, Problems};
+use callgate_sandbox::Setup;
 use parking_lot::Mutex;
 
+pub use self::bundled::BUNDLED;
+use self::files::Contents;
+pub use self::files::read_module;
 pub(crate) use self::files::{Hash, Reading, Source};
-use crate::plugins::{Loaded, show_logs};
-use crate::verdict::accepts_settings;
+use self::plugins::Workshop;
+pub use self::plugins::as_source;
+use crate::plugins::Loaded;
 
 /// A policy with its plugins. It never changes; a reload makes another.
 pub struct Version {
-    policy: Policy,
+    policy: Arc<Policy>,
     pub(crate) plugins: Vec<Loaded>,
+    /// False while its plugins are still being compiled. Such a version judges no call.
+    pub(crate) is_whole: bool,
     digest: String,
     /// The servers whose tools have been held against the names in the policy.
     warned_of: Mutex<HashSet<String>>,
@@ -48,11 +52,9 @@ pub struct Loader {
     path: PathBuf,
     /// Set when servers will be reached.
     demands: Option<Demands>,
-    /// Started for the first plugin, so that a policy with none pays nothing for it.
-    sandbox: Option<Sandbox>,
-    /// Those of the last good version, and of the last attempt since.
-    modules: HashMap<Hash, Module>,
-    in_force: Vec<Hash>,
+    workshop: Workshop,
+    /// What [`Loader::outline`] read, for the next load to finish.
+    outlined: Option<Contents>,
     /// The files that the last attempt read or missed, and the digest of what it found.
     pub(crate) sources: Vec<Source>,
     pub(crate) attempted: Hash,
@@ -60,17 +62,23 @@ pub struct Loader {
 
 impl Loader {
     /// A loader for commands that reach no server. It leaves `${VAR}` as it is.
-    pub fn new(path: &Path) -> Self {
-        let (modules, in_force, sources, attempted) = Default::default();
-        Self { path: path.into(), demands: None, sandbox: None, modules, in_force, sources, attempted }
+    pub fn new(path: &Path, setup: Setup) -> Self {
+        let mut workshop = Workshop::default();
+        workshop.setup = setup;
+        Self {
+            path: path.into(),
+            demands: None,
+            workshop,
+            outlined: None,
+            sources: Vec::new(),
+            attempted: Hash::default(),
+        }
     }
 
-    /// A loader that expands variables, and refuses each version that `demands` finds unfit.
-    pub fn for_serving(
-        path: &Path,
-        demands: impl Fn(&Policy) -> Result<(), String> + Send + 'static,
-    ) -> Self {
-        Self { demands: Some(Box::new(demands)), ..Self::new(path) }
+    /// Makes it expand variables, and refuse each version that `demands` finds unfit.
+    pub fn for_serving(mut self, demands: impl Fn(&Policy) -> Result<(), String> + Send + 'static) -> Self {
+        self.workshop.snapshots = true;
+        Self { demands: Some(Box::new(demands)), ..self }
     }
 
     /// The policy file.
@@ -78,9 +86,20 @@ impl Loader {
         &self.path
     }
 
+    /// Reads the policy and leaves its plugins to [`Loader::load`]. Calls wait while this version is in force.
+    pub fn outline(&mut self) -> Result<Version, LoadError> {
+        let contents = self.accept(self.read())?;
+        let version = Version { is_whole: false, ..self.version(&contents.policy, Vec::new()) };
+        self.outlined = Some(contents);
+        Ok(version)
+    }
+
     /// Reads the policy, and compiles and configures its plugins. This blocks its thread while it does.
     pub async fn load(&mut self) -> Result<Version, LoadError> {
-        self.build(self.read()).await
+        match self.outlined.take() {
+            Some(contents) => self.finish(contents).await,
+            None => self.build(self.read()).await,
+        }
     }
 
     pub(crate) fn read(&self) -> Reading {
@@ -88,83 +107,32 @@ impl Loader {
     }
 
     pub(crate) async fn build(&mut self, reading: Reading) -> Result<Version, LoadError> {
+        let contents = self.accept(reading)?;
+        self.finish(contents).await
+    }
+
+    fn accept(&mut self, reading: Reading) -> Result<Contents, LoadError> {
         (self.sources, self.attempted) = (reading.sources, reading.digest);
-        let Contents { policy, plugins: found } = reading.contents?;
+        let contents = reading.contents?;
         if let Some(demands) = &self.demands {
-            demands(&policy).map_err(|cause| LoadError::Unfit(self.path.clone(), cause))?;
+            demands(&contents.policy).map_err(|cause| LoadError::Unfit(self.path.clone(), cause))?;
         }
-        let hashes: Vec<Hash> = found.iter().flatten().map(|found| found.hash).collect();
-        self.modules.retain(|hash, _| hashes.contains(hash) || self.in_force.contains(hash));
-
-        let (mut plugins, mut problems) = (Vec::new(), Vec::new());
-        for found in found {
-            match async { self.start(found?).await }.await {
-                Ok(loaded) => plugins.push(loaded),
-                Err(problem) => problems.push(problem),
-            }
-        }
-        if !problems.is_empty() {
-            return Err(Problems::from_iter(problems).into());
-        }
-        self.modules.retain(|hash, _| hashes.contains(hash));
-        self.in_force = hashes;
-        Ok(Version { policy, plugins, digest: hex::encode(reading.digest), warned_of: Mutex::default() })
+        Ok(contents)
     }
 
-    async fn start(&mut self, found: Found) -> Result<Loaded, Problem> {
-        let (name, spec) = (&found.name, &found.spec);
-        let unusable = |cause: &str| {
-            spec.location
-                .problem(&format!("the plugin {name} cannot be used: {cause}"), "mend it, or remove it")
-        };
-        let actual = hex::encode(found.hash);
-        if spec.sha256.as_ref().is_some_and(|pinned| *pinned != actual) {
-            let message = format!("the plugin {name} has the SHA-256 {actual}, not this one");
-            return Err(spec
-                .sha256_location
-                .problem(&message, "if you trust the new file, pin its hash instead"));
-        }
-        if matches!(spec.source, PluginSource::Builtin(_))
-            && spec.settings.get("otherwise").is_some_and(|o| o.is_str("require_approval"))
-        {
-            return Err(spec
-                .settings_location
-                .problem("`require_approval` is not available in this version", "use `deny`"));
-        }
-        let module = self.module(&found).map_err(|cause| unusable(&cause))?;
-        let memory = usize::try_from(spec.budget.memory_mb << 20).unwrap_or(usize::MAX);
-        let plugin = Plugin::new(
-            module,
-            spec.settings.clone(),
-            Budget { time: Duration::from_millis(spec.budget.time_ms), memory },
-        );
-
-        let run = plugin.configure().await;
-        show_logs(name, &run.logs);
-        let answer = run.output.map_err(|failure| unusable(&format!("while starting, {failure}")))?;
-        accepts_settings(answer).map_err(|why| {
-            spec.settings_location
-                .problem(&format!("the plugin {name} refuses its settings: {why}"), "change `settings`")
-        })?;
-        Ok(Loaded { name: found.name, spec: found.spec, plugin })
+    async fn finish(&mut self, contents: Contents) -> Result<Version, LoadError> {
+        let plugins = self.workshop.prepare(contents.plugins).await.map_err(Problems::from_iter)?;
+        Ok(self.version(&contents.policy, plugins))
     }
 
-    fn module(&mut self, found: &Found) -> Result<Module, String> {
-        if let Some(module) = self.modules.get(&found.hash) {
-            return Ok(module.clone());
+    fn version(&self, policy: &Arc<Policy>, plugins: Vec<Loaded>) -> Version {
+        Version {
+            policy: Arc::clone(policy),
+            plugins,
+            is_whole: true,
+            digest: hex::encode(self.attempted),
+            warned_of: Mutex::default(),
         }
-        let sandbox = match &self.sandbox {
-            Some(sandbox) => sandbox,
-            None => self.sandbox.insert(Sandbox::new().map_err(|error| error.to_string())?),
-        };
-        tracing::debug!("compiling the plugin {}", printable(&found.name));
-        let code = found.code()?;
-        let text = if code.starts_with(b"\0asm") { None } else { decode_text(&code).ok() };
-        let module = sandbox
-            .compile(text.as_ref().map_or(&code, String::as_bytes))
-            .map_err(|error| error.to_string())?;
-        self.modules.insert(found.hash, module.clone());
-        Ok(module)
     }
 }
 

@@ -10,8 +10,13 @@ async fn a_change_that_raised_no_event_is_found_by_polling() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("policy.yaml");
     fs::write(&path, "version: 1").unwrap();
-    let mut loader = Loader::new(&path);
-    let gate = Gate::new(loader.load().await.unwrap(), Arc::new(SqliteStore::in_memory("").unwrap()), None);
+    let mut loader = Loader::new(&path, Default::default());
+    let gate = Gate::new(
+        loader.load().await.unwrap(),
+        Arc::new(SqliteStore::in_memory("").unwrap()),
+        None,
+        Default::default(),
+    );
     gate.start_reloader(loader, |_| Watch::default()).unwrap();
 
     tokio::time::sleep(QUIET).await;

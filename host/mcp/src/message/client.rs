@@ -7,7 +7,7 @@ const MAX_NAME_BYTES: usize = 1024;
 const MESSAGE_KEYS: &[&str] = &["jsonrpc", "id", "method", "params", "result", "error"];
 /// The keys of `params` that a decision rests on.
 const PARAMS_KEYS: &[&str] =
-    &["name", "arguments", "_meta", "task", "requestState", "requestId", "ref", "notifications"];
+    &["name", "arguments", "_meta", "task", "requestState", "requestId", "taskId", "ref", "notifications"];
 
 /// A message from a client that passed the strict checks.
 #[derive(Debug)]
@@ -77,7 +77,8 @@ fn refuse_look_alikes(object: &Json, reserved: &[&'static str]) -> Result<(), St
 
 /// Refuses other spellings of the methods that the policy covers.
 fn check_method(name: &str) -> Result<(), String> {
-    const COVERED: [&str; 5] = ["tools/", "resources/", "prompts/", "completion/", "subscriptions/"];
+    const COVERED: [&str; 6] =
+        ["tools/", "tasks/", "resources/", "prompts/", "completion/", "subscriptions/"];
     if name.len() > MAX_NAME_BYTES {
         return Err(format!("a method is at most {MAX_NAME_BYTES} bytes long"));
     }
@@ -135,6 +136,17 @@ impl ToolCall {
     /// The same call under the name that its server knows.
     pub fn with_name(self, name: &str) -> Result<Self, String> {
         Self::from_message(self.message.with_at(&["name"], name))
+    }
+
+    /// The same call with other arguments, checked as if the client had sent it so.
+    pub fn with_arguments(self, arguments: Json, bounds: Bounds) -> Result<Self, String> {
+        let text = self.message.with_at(&["arguments"], arguments).json.text().to_owned();
+        if text.len() > bounds.max_bytes {
+            return Err(format!("the call would be larger than the limit of {} bytes", bounds.max_bytes));
+        }
+        let json = Json::parse_with(text.into(), Strictness::Strict, bounds.max_depth)
+            .map_err(|(error, _)| error.to_string())?;
+        Self::from_message(Message::new(json).map_err(|refusal| refusal.cause)?)
     }
 
     /// The same call with another `requestState`, or none.

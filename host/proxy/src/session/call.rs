@@ -1,7 +1,7 @@
 //! A tool call's way through the session. There is no other way from a client's call to a server.
 
 use callgate_gate::{Denial, Origin, Permit};
-use callgate_mcp::{ToolCall, code};
+use callgate_mcp::{Role, ToolCall, code};
 
 use super::relay::Ending;
 use super::{Request, denial};
@@ -25,7 +25,7 @@ impl Request {
         };
         let form = denial::Form::of(call.message());
         match self.ask_gate(&route, call).await {
-            Some(Ok(permit)) => self.forward(&route, permit).await,
+            Some(Ok(permit)) => self.forward(&route, permit, form).await,
             Some(Err(denied)) => self.answer(&form.answer(&self.open.id, &denied)).await,
             None => {}
         }
@@ -76,12 +76,23 @@ impl Request {
         }
     }
 
-    async fn forward(&mut self, route: &Route, permit: Permit) {
-        let (request, forwarded) = permit.into_request();
+    async fn forward(&mut self, route: &Route, permit: Permit, form: denial::Form) {
+        let (request, mut forwarded) = permit.into_request();
         match self.relay(route, request).await {
             Ending::Answer(answer) => {
-                let (answer, _turn) = answer.split();
-                self.answer(&forwarded.answered(answer).await).await;
+                let (answer, turn) = answer.split();
+                // A slow plugin must not hold up the answers behind this one.
+                let _turn = (!forwarded.is_inspected()).then_some(turn);
+                let answer = forwarded
+                    .answered(answer)
+                    .await
+                    .unwrap_or_else(|denied| form.answer(&self.open.id, &denied));
+                let untyped = self.modern
+                    && answer.role() == Role::Result
+                    && forwarded.is_inspected()
+                    && answer.at(&["resultType"]).is_none();
+                self.answer(&if untyped { answer.with_at(&["resultType"], "complete") } else { answer })
+                    .await;
             }
             Ending::Lost(lost) => {
                 if !lost.may_have_run {

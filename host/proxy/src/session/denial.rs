@@ -1,7 +1,7 @@
 //! A denial, in the form that its client understands.
 
 use callgate_gate::Denial;
-use callgate_mcp::{Json, Message, code, key, method};
+use callgate_mcp::{Json, Message, code, method};
 
 /// How a call's denial is sent.
 #[derive(Clone, Copy)]
@@ -23,13 +23,11 @@ impl Form {
     }
 
     pub(super) fn answer(self, id: &Json, denial: &Denial) -> Message {
-        let meta = Json::object([(key::DENIAL, denial.to_json())]);
-        let text = denial.to_string();
         let Self::Result { modern } = self else {
-            return Message::error(Some(id), code::POLICY_VIOLATION, &text).with_at(&["data"], meta);
+            return Message::error(Some(id), code::POLICY_VIOLATION, &denial.to_string())
+                .with_at(&["data"], denial.to_meta());
         };
-        let content = Json::array([Json::object([("type", "text".into()), ("text", text.as_str().into())])]);
-        let result = Json::object([("content", content), ("isError", true.into()), ("_meta", meta)]);
+        let result = denial.to_result();
         Message::result(id, if modern { result.with("resultType", "complete") } else { result })
     }
 }

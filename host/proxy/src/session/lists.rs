@@ -1,4 +1,5 @@
-//! The answers that Callgate edits: lists of tools lose the hidden ones, and capabilities gain `listChanged`.
+//! The answers that Callgate edits: lists of tools lose the hidden ones, capabilities gain `listChanged`, and
+//! tasks' results are inspected.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -18,7 +19,12 @@ pub(super) enum Edit {
     None,
     Handshake(Message),
     Discovery,
-    Tools { first_page: bool },
+    Tools {
+        first_page: bool,
+    },
+    /// With the id of the task.
+    TaskResult(Json),
+    TaskNews,
 }
 
 /// The names on the pages so far of a listing that started at its first page.
@@ -33,14 +39,20 @@ impl Edit {
             method::LIST_TOOLS => {
                 Self::Tools { first_page: request.at(&["cursor"]).is_none_or(|cursor| cursor.is_null()) }
             }
+            "tasks/result" => Self::TaskResult(request.at(&["taskId"]).unwrap_or_else(Json::null)),
+            other if other.starts_with("tasks/") => Self::TaskNews,
             _ => Self::None,
         }
     }
 }
 
 impl Request {
-    pub(super) fn edit_answer(&self, route: &Route, edit: &Edit, answer: Message) -> Message {
+    pub(super) async fn edit_answer(&self, route: &Route, edit: &Edit, answer: Message) -> Message {
         match edit {
+            Edit::TaskResult(task) => {
+                self.session.gate.inspect_task_result(&self.session.label, task, answer).await
+            }
+            Edit::TaskNews => self.session.gate.inspect_task_news(&self.session.label, answer).await,
             _ if answer.role() != Role::Result => answer,
             Edit::None => answer,
             Edit::Handshake(_) => self.agreed(answer),

@@ -74,6 +74,15 @@ impl Session {
         answer
     }
 
+    /// A notification about a task may carry its result, which plugins must see first.
+    pub(super) async fn screened(&self, message: Message) -> Message {
+        if message.method().starts_with("notifications/tasks") {
+            Box::pin(self.gate.inspect_task_news(&self.label, message)).await
+        } else {
+            message
+        }
+    }
+
     pub(super) fn promised_tools_by_discovery(&self) -> bool {
         self.news.by_discovery.lock().contains(&TOOLS)
     }
@@ -107,7 +116,7 @@ impl Session {
                     }
                 };
                 for (outlet, message) in outlet.iter().cycle().zip(&messages) {
-                    outlet.send(message.json()).await;
+                    outlet.send(self.screened(message.clone()).await.json()).await;
                 }
             }
         }

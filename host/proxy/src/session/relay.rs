@@ -51,8 +51,9 @@ impl Request {
                 if let (Edit::Handshake(request), Role::Result) = (&edit, answer.item.role()) {
                     self.session.servers.handshake.remember(request, &self.client.extras);
                 }
-                let answer = answer.map(|answer| self.edit_answer(route, &edit, answer));
-                self.answer(&answer.item).await;
+                let (answer, turn) = answer.split();
+                let _turn = (!matches!(edit, Edit::TaskResult(_) | Edit::TaskNews)).then_some(turn);
+                self.answer(&self.edit_answer(route, &edit, answer).await).await;
             }
             Ending::Lost(lost) => self.fail(route, &lost).await,
             Ending::Cancelled => {}
@@ -68,7 +69,7 @@ impl Request {
         };
         loop {
             match self.next(&mut leg).await {
-                Ok(related) => self.client.outlet.send(related.item.json()).await,
+                Ok(related) => self.tell(related).await,
                 Err(ending) => return ending,
             }
         }
@@ -104,6 +105,11 @@ impl Request {
                 Err(Ending::Cancelled)
             }
         }
+    }
+
+    pub(super) async fn tell(&self, related: Delivery<Message>) {
+        let (message, _turn) = related.split();
+        self.client.outlet.send(self.session.screened(message).await.json()).await;
     }
 
     pub(super) async fn answer(&self, answer: &Message) {

@@ -29,7 +29,7 @@ impl Request {
                         announcing = true;
                         self.client.outlet.send(related.item.clone().with_at(&[FILTER, TOOLS.filter], true).json()).await;
                     }
-                    Ok(related) => self.client.outlet.send(related.item.json()).await,
+                    Ok(related) => self.tell(related).await,
                     Err(ending) => break ending,
                 },
                 _ = changes.next() => {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anstyle::Style;
 use anyhow::{Context, Result};
 use callgate_audit::Reader;
-use callgate_gate::{Gate, Loader};
+use callgate_gate::Gate;
 use callgate_mcp::{Bounds, Incoming, Json, Message, key, method};
 use callgate_proxy::{Endpoint, Proxy};
 use callgate_upstream::{CommandLine, Connector, LineReader, LineWriter, Target};
@@ -30,9 +30,9 @@ pub(crate) async fn run() -> Result<ExitCode> {
     let (policy, state) = (folder.path().join("policy.yaml"), folder.path().join("state"));
     std::fs::write(&policy, POLICY)?;
     write_plugin(folder.path(), &json!({"decision": "allow"}))?;
-    let gate = StateArgs { state_dir: Some(state.clone()), ..StateArgs::default() }
-        .live_gate(Loader::new(&policy))
-        .await?;
+    let place = StateArgs { state_dir: Some(state.clone()), ..StateArgs::default() };
+    let (gate, loading) = place.live_gate(place.loader(&policy), Bounds::default())?;
+    loading.await?;
 
     say!("{}\n", paint(BOLD, "An agent talks to a pretend server through Callgate, under this policy:"))?;
     POLICY.lines().try_for_each(|line| say!("    {}", paint(DIM, line)))?;

@@ -68,7 +68,7 @@ impl Request {
                 loop {
                     match self.next(&mut leg).await {
                         Ok(related) if related.item.method() != method::ACKNOWLEDGED => {
-                            self.client.outlet.send(related.item.json()).await
+                            self.tell(related).await
                         }
                         Ok(_) if rejoining && wants(&request, TOOLS) => self.announce(TOOLS).await,
                         Ok(_) => {}

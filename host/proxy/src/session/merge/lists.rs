@@ -57,7 +57,13 @@ impl Request {
             }));
         }
         let result = Json::object([(list.field, Json::array(merged))]);
-        self.succeed(if self.modern { uncached(result) } else { result }).await;
+        let answer = Message::result(&self.open.id, if self.modern { uncached(result) } else { result });
+        let answer = if list == TASKS {
+            self.session.gate.inspect_task_news(&self.session.label, answer).await
+        } else {
+            answer
+        };
+        self.answer(&answer).await;
     }
 
     /// The items of the servers that answer, each with its key. The directory learns of them.

@@ -1,0 +1,38 @@
+//! `plugin`: making, trying and looking into plugins.
+
+mod build;
+mod examine;
+mod new;
+mod recipe;
+mod run;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::state::StateArgs;
+
+#[derive(Subcommand)]
+pub(crate) enum PluginCommand {
+    /// Start a plugin project, in one of seven languages
+    New(new::NewArgs),
+    /// Build a plugin project into a .wasm file
+    Build(build::BuildArgs),
+    /// Give a plugin one call, and show its verdict, logs, time and memory
+    Run(run::RunArgs),
+    /// Show a plugin's kind, hooks, imports, hash and the grants that it needs
+    Inspect(examine::InspectArgs),
+    /// List the bundled plugins
+    List,
+}
+
+pub(crate) async fn run(command: PluginCommand, state: &StateArgs) -> Result<ExitCode> {
+    match command {
+        PluginCommand::New(args) => new::run(&args),
+        PluginCommand::Build(args) => build::run(&args),
+        PluginCommand::Run(args) => run::run(args, state).await,
+        PluginCommand::Inspect(args) => examine::inspect(&args, state).await,
+        PluginCommand::List => examine::list(state).await,
+    }
+}

@@ -1,0 +1,124 @@
+//! Reads what a plugin answers. Anything unclear is a failure, never an allow.
+
+use callgate_mcp::{Json, Kind, Strictness, shorten};
+use callgate_policy::Grant;
+use callgate_sandbox::Hook;
+
+const MAX_REASON_BYTES: usize = 2048;
+const MAX_META_BYTES: usize = 4096;
+const MAX_STATE_BYTES: usize = 64 << 10;
+
+/// What a verdict decides.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names are the ABI's")]
+pub enum Decision {
+    Allow,
+    #[default]
+    Deny,
+    RequireApproval,
+}
+
+/// A plugin's answer to `evaluate` or `inspect`.
+#[derive(Debug, Default)]
+#[expect(missing_docs, reason = "the names are the ABI's")]
+pub struct Verdict {
+    pub decision: Decision,
+    pub reason: Option<String>,
+    pub meta: Option<Json>,
+    pub arguments: Option<Json>,
+    pub result: Option<Json>,
+    pub state: Option<Json>,
+    pub limits: Option<Json>,
+}
+
+impl Verdict {
+    /// The error completes "the plugin failed: ".
+    pub fn parse(output: Vec<u8>, hook: Hook, grants: &[Grant]) -> Result<Self, String> {
+        // A rewritten result may keep the oddities that the server's had. The verdict's own keys get no such leave.
+        let lenient = hook == Hook::Inspect && grants.contains(&Grant::RewriteResult);
+        let answer =
+            object(output, if lenient { Strictness::Lenient } else { Strictness::Strict }, "its verdict")?;
+        let (mut verdict, mut decision, mut seen) = (Self::default(), None, Vec::new());
+        for (key, value) in answer.members() {
+            let granted = |grant: Grant, only_in: Hook| match (grants.contains(&grant), hook == only_in) {
+                (false, _) => {
+                    Err(format!("its verdict has {key}, which needs the grant `{}`", grant.as_str()))
+                }
+                (_, false) => Err(format!("its verdict has {key}, which only `{}` may give", only_in.name())),
+                _ => Ok(Some(value.clone())),
+            };
+            if seen.contains(&key) {
+                return Err(format!("its verdict has {key} twice"));
+            }
+            match key.as_str().unwrap_or_default().as_ref() {
+                "decision" => decision = Decision::parse(&value),
+                "reason" | "meta" | "arguments" | "result" | "limits" if value.is_null() => {}
+                "reason" => {
+                    verdict.reason = Some(text(&value).ok_or("its verdict's reason is not a string")?)
+                }
+                "meta" => verdict.meta = Some(value),
+                "arguments" => verdict.arguments = granted(Grant::RewriteArguments, Hook::Evaluate)?,
+                "result" => verdict.result = granted(Grant::RewriteResult, Hook::Inspect)?,
+                "limits" => verdict.limits = granted(Grant::Limits, Hook::Evaluate)?,
+                "state" if value.is_null() && !grants.contains(&Grant::State) => {}
+                "state" => verdict.state = granted(Grant::State, hook)?,
+                "error" => return Err(text(&value).unwrap_or_else(|| "its verdict has an error".into())),
+                other => return Err(format!("its verdict has the unknown key {:?}", shorten(other, 80))),
+            }
+            seen.push(key);
+        }
+        verdict.decision = decision.ok_or("its verdict's decision is not allow, deny or require_approval")?;
+        verdict.reason.take_if(|reason| reason.trim().is_empty());
+        verdict.check(hook).map(|()| verdict)
+    }
+
+    fn check(&self, hook: Hook) -> Result<(), String> {
+        let sound =
+            |json: &Json, max_bytes| json.text().len() <= max_bytes && Json::parse(json.text()).is_ok();
+        if self.meta.as_ref().is_some_and(|meta| meta.kind() != Kind::Object || !sound(meta, MAX_META_BYTES))
+        {
+            return Err(format!("its verdict's meta is not an object of at most {MAX_META_BYTES} bytes"));
+        }
+        if self.state.as_ref().is_some_and(|state| !sound(state, MAX_STATE_BYTES)) {
+            return Err(format!("its verdict's state is not JSON of at most {} KiB", MAX_STATE_BYTES >> 10));
+        }
+        if self.result.as_ref().is_some_and(|result| result.kind() != Kind::Object) {
+            return Err("its verdict's result is not an object".into());
+        }
+        if hook == Hook::Inspect && self.decision == Decision::RequireApproval {
+            return Err("its verdict on a result must allow or deny".into());
+        }
+        Ok(())
+    }
+}
+
+impl Decision {
+    fn parse(value: &Json) -> Option<Self> {
+        match value.as_str()?.as_ref() {
+            "allow" => Some(Self::Allow),
+            "deny" => Some(Self::Deny),
+            "require_approval" => Some(Self::RequireApproval),
+            _ => None,
+        }
+    }
+}
+
+/// Reads the answer of `configure`. The error says why the settings are refused.
+pub fn accepts_settings(output: Vec<u8>) -> Result<(), String> {
+    let answer = object(output, Strictness::Strict, "the answer of `configure`")?;
+    match answer.get("error").as_ref().and_then(text) {
+        Some(why) => Err(why),
+        None if answer.text() == "{}" => Ok(()),
+        None => Err(r#"the answer of `configure` is neither {} nor {"error": "why"}"#.into()),
+    }
+}
+
+pub(super) fn text(value: &Json) -> Option<String> {
+    Some(shorten(&value.as_str()?, MAX_REASON_BYTES).into_owned())
+}
+
+pub(super) fn object(output: Vec<u8>, strictness: Strictness, what: &str) -> Result<Json, String> {
+    let json = Json::parse_with(output, strictness, Json::MAX_DEPTH)
+        .map_err(|(error, _)| format!("{what} is not JSON: {error}"))?;
+    if json.kind() == Kind::Object { Ok(json) } else { Err(format!("{what} is not an object")) }
+}

@@ -1,0 +1,101 @@
+//! A call as rules, plugins and the log know it, from its judgement to its last result.
+
+use std::sync::Arc;
+
+use callgate_audit::{Decision, Monitored, Source};
+use callgate_mcp::{Json, ToolCall};
+use callgate_policy::Caller;
+
+use crate::denial::Denial;
+use crate::gate::{Origin, SessionLabel, now_ms, policy_name, unique_id};
+
+#[derive(Clone)]
+pub(crate) struct Subject {
+    pub(crate) id: String,
+    /// The policy's name for the tool.
+    pub(crate) tool: String,
+    pub(crate) server: Option<String>,
+    pub(crate) server_tool: String,
+    /// As they stand now: a plugin may have replaced them.
+    pub(crate) arguments: Json,
+    pub(crate) caller: Arc<Caller>,
+    pub(crate) session: SessionLabel,
+    pub(crate) time_ms: u64,
+}
+
+/// What goes in the log beside a decision.
+#[derive(Clone, Default)]
+pub(crate) struct Notes {
+    /// Objections made in monitor mode.
+    pub(crate) monitored: Vec<Denial>,
+    /// Plugins' names, with the `meta` of their verdicts.
+    pub(crate) meta: Vec<(String, Json)>,
+}
+
+impl Subject {
+    pub(crate) fn new(call: &ToolCall, origin: Origin<'_>) -> Self {
+        Self {
+            id: unique_id(),
+            tool: policy_name(origin.server, call.name()),
+            server: origin.server.map(Into::into),
+            server_tool: call.name().into(),
+            arguments: call.arguments().clone(),
+            caller: Arc::clone(origin.caller),
+            session: origin.session.clone(),
+            time_ms: now_ms(),
+        }
+    }
+
+    pub(crate) fn for_rules(&self) -> callgate_policy::Call<'_> {
+        callgate_policy::Call {
+            tool: &self.tool,
+            arguments: &self.arguments,
+            caller: &self.caller,
+            session: &self.session.0,
+        }
+    }
+
+    /// A hook's input. `outcome` is the result or the error, with its key.
+    pub(crate) fn for_plugin(&self, state: Json, outcome: Option<(&'static str, Json)>) -> Json {
+        let groups = Json::array(self.caller.groups.iter().map(|group| Json::string(group)));
+        let caller = [
+            ("id", Json::string(&self.caller.id)),
+            ("groups", groups),
+            ("claims", self.caller.claims.clone()),
+        ];
+        let members = [
+            ("call_id", Json::string(&self.id)),
+            ("tool", Json::string(&self.tool)),
+            ("server", self.server.as_deref().map_or_else(Json::null, Json::string)),
+            ("server_tool", Json::string(&self.server_tool)),
+            ("arguments", self.arguments.clone()),
+            ("category", Json::null()),
+            ("session", Json::string(&self.session.0)),
+            ("caller", Json::object(caller)),
+            ("time_ms", self.time_ms.into()),
+            ("state", state),
+        ];
+        Json::object(members.into_iter().chain(outcome))
+    }
+}
+
+/// The input that a plugin would get for a call from nobody in particular, for trying one out.
+pub fn sample_input(call: &ToolCall, state: Json, result: Option<Json>) -> Json {
+    let origin =
+        Origin { caller: &Arc::new(Caller::anonymous()), session: &SessionLabel::unique(), server: None };
+    Subject::new(call, origin).for_plugin(state, result.map(|result| ("result", result)))
+}
+
+impl Notes {
+    pub(crate) fn for_log(&self) -> (Vec<Monitored<'_>>, Vec<(&str, &Json)>) {
+        let monitored = self.monitored.iter().map(|denial| Monitored {
+            source: denial
+                .plugin
+                .as_deref()
+                .map_or_else(|| Source::Rule(denial.rule.as_deref().unwrap_or_default()), Source::Plugin),
+            decision: Decision::Deny,
+            reason: Some(&denial.reason),
+        });
+        (monitored.collect(), self.meta.iter().map(|(plugin, meta)| (plugin.as_str(), meta)).collect())
+    }
+}

@@ -1,0 +1,192 @@
+//! Compiled code on disk.
+//!
+//! Loading it runs it as native code, so an entry is used only if nobody else can have written it, it is for
+//! this very key, and it is undamaged. An entry is the code, then its key, then a CRC-32 of both.
+
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use wasmtime::component::Component;
+use wasmtime::{Engine, Module, Precompiled};
+
+use crate::abi::Code;
+use crate::engine::LoadError;
+
+/// Past this, the entries that were used longest ago are deleted.
+const MAX_BYTES: u64 = 1 << 30;
+const MAX_FILES: usize = 4096;
+const TRAILER_BYTES: u64 = 32 + 4;
+
+pub(crate) type Key = [u8; 32];
+
+pub(crate) struct Cache(PathBuf);
+
+/// Native code that Callgate made. It is empty where a snapshot proved impossible.
+pub(crate) enum Artifact {
+    Fresh(Vec<u8>),
+    Checked { file: File, path: PathBuf, is_empty: bool },
+}
+
+impl Cache {
+    pub(crate) fn open(folder: &Path) -> Option<Self> {
+        let mut builder = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        let usable = builder
+            .recursive(true)
+            .create(folder)
+            .and_then(|()| fs::metadata(folder))
+            .and_then(|it| ours_alone(&it));
+        usable
+            .inspect_err(|error| tracing::warn!("compiled plugins are not cached in {folder:?}: {error}"))
+            .ok()?;
+        Some(Self(folder.into()))
+    }
+
+    pub(crate) fn get(&self, key: &Key) -> Option<Artifact> {
+        let path = self.path(key, "code");
+        let mut file = File::open(&path).ok()?;
+        let length = check(&mut file, key)
+            .inspect_err(|error| tracing::warn!("{path:?} is compiled again: {error}"))
+            .ok()?;
+        _ = file.set_modified(SystemTime::now());
+        Some(Artifact::Checked { file, path, is_empty: length == 0 })
+    }
+
+    /// Of processes that start together, one compiles and the others wait for it.
+    pub(crate) fn get_or_make(
+        &self,
+        key: &Key,
+        make: impl FnOnce() -> Result<Vec<u8>, LoadError>,
+    ) -> Result<Artifact, LoadError> {
+        if let Some(artifact) = self.get(key) {
+            return Ok(artifact);
+        }
+        let lock_path = self.path(key, "lock");
+        let _lock = owner_only().open(&lock_path).and_then(|file| file.lock().map(|()| file));
+        let made = self.get(key).map(Ok).unwrap_or_else(|| {
+            let code = make()?;
+            let stored =
+                self.put(key, &code).inspect_err(|error| tracing::warn!("cannot cache a plugin: {error}"));
+            // The file's pages are shared between processes, and can be dropped while they are not used.
+            Ok(stored.ok().and_then(|()| self.get(key)).unwrap_or(Artifact::Fresh(code)))
+        });
+        _ = fs::remove_file(lock_path);
+        made
+    }
+
+    fn put(&self, key: &Key, code: &[u8]) -> io::Result<()> {
+        self.make_room()?;
+        let mut checksum = crc32fast::Hasher::new();
+        [code, key].iter().for_each(|part| checksum.update(part));
+        let temporary = self.path(key, &format!("{:x}.part", getrandom::u64().unwrap_or_default()));
+        let mut file = owner_only().open(&temporary)?;
+        let written =
+            [code, key, &checksum.finalize().to_le_bytes()].iter().try_for_each(|part| file.write_all(part));
+        written
+            .and_then(|()| fs::rename(&temporary, self.path(key, "code")))
+            .inspect_err(|_| _ = fs::remove_file(&temporary))
+    }
+
+    fn make_room(&self) -> io::Result<()> {
+        let describe = |entry: fs::DirEntry| {
+            Some((entry.metadata().ok()?.modified().ok()?, entry.metadata().ok()?.len(), entry.path()))
+        };
+        let mut entries: Vec<_> = fs::read_dir(&self.0)?.flatten().filter_map(describe).collect();
+        entries.sort_unstable_by(|a, b| b.cmp(a));
+        let mut total = 0;
+        for (index, (_, length, path)) in entries.into_iter().enumerate() {
+            total += length;
+            if total > MAX_BYTES || index >= MAX_FILES {
+                _ = fs::remove_file(path);
+            }
+        }
+        Ok(())
+    }
+
+    fn path(&self, key: &Key, extension: &str) -> PathBuf {
+        self.0.join(format!("{}.{extension}", hex::encode(key)))
+    }
+}
+
+/// Gives the length of the code.
+fn check(file: &mut File, key: &Key) -> io::Result<u64> {
+    let metadata = file.metadata()?;
+    ours_alone(&metadata)?;
+    let damaged = || io::Error::other("it is damaged");
+    let length = metadata.len().checked_sub(TRAILER_BYTES).ok_or_else(damaged)?;
+    let (mut checksum, mut buffer, mut code) =
+        (crc32fast::Hasher::new(), vec![0; 128 << 10], (&*file).take(length));
+    while let count @ 1.. = code.read(&mut buffer)? {
+        checksum.update(buffer.split_at(count).0);
+    }
+    checksum.update(key);
+    let mut trailer = Vec::new();
+    file.read_to_end(&mut trailer)?;
+    file.seek(SeekFrom::Start(0))?;
+    (trailer == [&key[..], &checksum.finalize().to_le_bytes()].concat()).then_some(length).ok_or_else(damaged)
+}
+
+fn owner_only() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create(true).truncate(true);
+    options
+}
+
+/// On Windows, the user's data folder is private already.
+fn ours_alone(metadata: &Metadata) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
+            return Err(io::Error::other("others can write to it"));
+        }
+    }
+    Ok(())
+}
+
+impl Artifact {
+    pub(crate) fn is_empty(&self) -> bool {
+        match self {
+            Self::Fresh(code) => code.is_empty(),
+            Self::Checked { is_empty, .. } => *is_empty,
+        }
+    }
+
+    #[expect(unsafe_code, reason = "wasmtime cannot check native code, so the caller vouches for it")]
+    pub(crate) fn link(self, engine: &Engine) -> Result<Code, LoadError> {
+        let is_component = |kind| kind == Some(Precompiled::Component);
+        // SAFETY: fresh code came straight from Callgate's compiler, and a file has passed `check`. Entries are
+        // replaced by rename alone, so a mapped file never changes.
+        match self {
+            Self::Fresh(code) if is_component(Engine::detect_precompiled(&code)) => {
+                Code::component(&unsafe { Component::deserialize(engine, code) }?)
+            }
+            Self::Fresh(code) => Code::core(&unsafe { Module::deserialize(engine, code) }?),
+            Self::Checked { file, path, .. } => {
+                let path = same_file(&file).unwrap_or(path);
+                if is_component(Engine::detect_precompiled_file(&path)?) {
+                    Code::component(&unsafe { Component::deserialize_file(engine, path) }?)
+                } else {
+                    Code::core(&unsafe { Module::deserialize_file(engine, path) }?)
+                }
+            }
+        }
+    }
+}
+
+/// A path to the very file that was checked, whatever has been renamed since.
+#[cfg(target_os = "linux")]
+fn same_file(file: &File) -> Option<PathBuf> {
+    Some(PathBuf::from(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file))))
+        .filter(|path| path.exists())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn same_file(_: &File) -> Option<PathBuf> {
+    None
+}

@@ -1,0 +1,154 @@
+//! Compiling, in a child process.
+//!
+//! The compiler has no limits of its own and cannot be cancelled, and a small hostile module can keep it busy
+//! for hours. A child can be capped and killed. It reads a job, and writes the code or else an error.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use crate::budget::Budget;
+use crate::engine::{LoadError, Sandbox};
+use crate::snapshot;
+
+/// The argument that makes Callgate's binary a compiler.
+pub const COMPILE_COMMAND: &str = "compile-for-parent";
+const TIME_LIMIT: Duration = Duration::from_secs(120);
+const MEMORY_LIMIT: u64 = 2 << 30;
+const MAX_CODE_BYTES: u64 = 512 << 20;
+const MAX_ERROR_BYTES: u64 = 2000;
+
+pub(crate) struct Job {
+    pub(crate) source: Vec<u8>,
+    /// The settings and the budget to start it with, if a snapshot is wanted.
+    pub(crate) snapshot: Option<(Vec<u8>, Budget)>,
+}
+
+pub(crate) fn in_child(program: &Path, job: Job) -> Result<Vec<u8>, LoadError> {
+    let broken = |error: io::Error| LoadError::Unfinished(format!("its compiler did not run: {error}"));
+    let mut command = Command::new(program);
+    command.arg(COMPILE_COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    #[cfg(unix)]
+    command.env_clear();
+    let mut child = command.spawn().map_err(broken)?;
+    let (pipes, (done, finished)) = (child.stdin.take().zip(child.stdout.take()), mpsc::channel());
+    thread::spawn(move || {
+        let (input, output) = pipes?;
+        job.write(input).ok()?;
+        let mut answer = Vec::new();
+        output.take(MAX_CODE_BYTES).read_to_end(&mut answer).ok()?;
+        done.send(answer).ok()
+    });
+    let answer = finished.recv_timeout(TIME_LIMIT);
+    if !answer.as_ref().is_ok_and(|answer| (answer.len() as u64) < MAX_CODE_BYTES) {
+        _ = child.kill();
+    }
+    match (child.wait().map_err(broken)?.code(), answer) {
+        (Some(0), Ok(code)) => Ok(code),
+        (Some(1), Ok(error)) => Err(LoadError::Compiler(String::from_utf8_lossy(&error).into_owned())),
+        (_, Err(mpsc::RecvTimeoutError::Timeout)) => Err(LoadError::Unfinished(format!(
+            "compiling it took more than the limit of {} s",
+            TIME_LIMIT.as_secs()
+        ))),
+        _ => Err(LoadError::Unfinished(format!(
+            "its compiler crashed, or passed the limit of {} GiB of memory",
+            MEMORY_LIMIT >> 30
+        ))),
+    }
+}
+
+/// The child's side. Call it before any thread is started.
+pub fn compile_for_parent() -> ExitCode {
+    confine();
+    let job = Job::read(io::stdin()).map_err(|error| LoadError::Compiler(error.to_string()));
+    match job.and_then(|job| job.run(&Sandbox::unpooled()?)) {
+        Ok(code) => io::stdout()
+            .write_all(&code)
+            .and_then(|()| io::stdout().flush())
+            .map_or(ExitCode::from(2), |()| ExitCode::SUCCESS),
+        Err(error) => {
+            _ = io::copy(&mut error.to_string().as_bytes().take(MAX_ERROR_BYTES), &mut io::stdout());
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn confine() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, nice, setrlimit};
+        for (resource, limit) in [(Resource::Data, MEMORY_LIMIT), (Resource::Core, 0)] {
+            let limit = Some(getrlimit(resource).current.map_or(limit, |current| current.min(limit)));
+            _ = setrlimit(resource, Rlimit { current: limit, maximum: limit });
+        }
+        // Calls come first.
+        _ = nice(5);
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+    }
+}
+
+impl Job {
+    pub(crate) fn run(self, sandbox: &Sandbox) -> Result<Vec<u8>, LoadError> {
+        let binary = wat::parse_bytes(&self.source).map_err(|error| LoadError::Invalid(wat_error(&error)))?;
+        match self.snapshot {
+            None => precompile(sandbox, &binary),
+            Some((settings, budget)) => {
+                precompile(sandbox, &snapshot::take(sandbox, &binary, settings, budget)?)
+            }
+        }
+    }
+
+    /// Three numbers, the settings, then the source. A time of zero means no snapshot.
+    fn write(self, mut to: impl Write) -> io::Result<()> {
+        let (settings, time, memory) = self
+            .snapshot
+            .map_or_else(Default::default, |(settings, budget)| (settings, budget.time, budget.memory));
+        for number in [time.as_millis() as u64, memory as u64, settings.len() as u64] {
+            to.write_all(&number.to_le_bytes())?;
+        }
+        to.write_all(&settings)?;
+        to.write_all(&self.source)
+    }
+
+    fn read(mut from: impl Read) -> io::Result<Self> {
+        let mut numbers = [[0; 8]; 3];
+        from.read_exact(numbers.as_flattened_mut())?;
+        let [time, memory, length] = numbers.map(u64::from_le_bytes);
+        let (mut settings, mut source) = (Vec::new(), Vec::new());
+        from.by_ref().take(length).read_to_end(&mut settings)?;
+        from.read_to_end(&mut source)?;
+        let budget = Budget {
+            time: Duration::from_millis(time),
+            memory: memory as usize,
+            output: Budget::SMALL_OUTPUT,
+        };
+        Ok(Self { source, snapshot: (time > 0).then_some((settings, budget)) })
+    }
+}
+
+pub(crate) fn is_component(binary: &[u8]) -> bool {
+    binary.get(6..8) == Some(&[1, 0])
+}
+
+fn precompile(sandbox: &Sandbox, binary: &[u8]) -> Result<Vec<u8>, LoadError> {
+    Ok(if is_component(binary) {
+        sandbox.engine.precompile_component(binary)
+    } else {
+        sandbox.engine.precompile_module(binary)
+    }?)
+}
+
+/// The cause and the place, without the excerpt that follows them.
+fn wat_error(error: &wat::Error) -> String {
+    let text = error.to_string();
+    let mut lines = text.lines();
+    let cause = lines.next().unwrap_or_default();
+    match lines.next().and_then(|place| place.split_once("<anon>:")) {
+        Some((_, place)) => format!("{cause} (at {place})"),
+        None => cause.to_owned(),
+    }
+}

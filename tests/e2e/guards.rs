@@ -124,3 +124,11 @@ fn flow_guard_stops_a_sink_once_the_caller_has_used_a_source() {
     assert_denied_by("flow-guard", &session, json!({}));
     assert_denied_by("flow-guard", &site.serve(), json!({}));
 }
+
+#[test]
+fn flow_guard_must_be_shown_its_sources() {
+    let site = Site::new(
+        "plugins: [{builtin: flow-guard, tools: [send], settings: {sources: [read], sinks: [send]}}]",
+    );
+    assert_mentions(&site.validate().exited(1), &["never see", "read"]);
+}

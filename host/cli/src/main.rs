@@ -15,6 +15,10 @@ use tracing::level_filters::LevelFilter;
 
 use self::args::{Cli, Command};
 
+/// A call makes some hundred small allocations, often freed on another thread.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == callgate_sandbox::COMPILE_COMMAND) {
         return callgate_sandbox::compile_for_parent();

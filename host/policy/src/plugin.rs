@@ -44,8 +44,12 @@ pub struct PluginSpec {
 impl PluginSpec {
     /// Whether `tools`, `for` and `except` let the plugin judge this call.
     pub fn applies_to(&self, tool: &str, caller: &Caller) -> bool {
-        self.audience.includes(caller)
-            && self.tools.as_ref().is_none_or(|tools| tools.matching(tool).next().is_some())
+        self.audience.includes(caller) && self.covers(tool)
+    }
+
+    /// Whether its `tools` has this one.
+    pub fn covers(&self, tool: &str) -> bool {
+        self.tools.as_ref().is_none_or(|tools| tools.matching(tool).next().is_some())
     }
 }
 

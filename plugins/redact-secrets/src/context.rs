@@ -32,11 +32,22 @@ const MIN_OPAQUE_BYTES: usize = 16;
 pub(crate) fn assigned(text: &[u8], at: usize) -> Option<Range<usize>> {
     let is_padding = |byte: &&u8| matches!(**byte, b' ' | b'\t' | b'"' | b'\'' | b'\\');
     let name_end = at - text[..at].iter().rev().take(MAX_PADDING).take_while(is_padding).count();
-    if !is_secret_name(&text[..name_end]) {
+    // `name: str = value`
+    let before_type = || {
+        let kind = text[..name_end].iter().rev().take(MAX_PADDING).take_while(|byte| is_type(**byte)).count();
+        text[..name_end - kind].strip_suffix(b":").filter(|_| text[at] == b'=')
+    };
+    if !is_secret_name(&text[..name_end]) && !before_type().is_some_and(is_secret_name) {
         return None;
     }
+    // `:=` and `=>`
+    let at = at + usize::from(matches!(text[at..], [b':', b'=', ..] | [b'=', b'>', ..]));
     let start = at + 1 + text[at + 1..].iter().take(MAX_PADDING).take_while(is_padding).count();
     Some(start..start + opaque_value(&text[start..])?)
+}
+
+fn is_type(byte: u8) -> bool {
+    byte.is_ascii_alphabetic() || matches!(byte, b' ' | b'&')
 }
 
 /// Whether `text` ends in the name of a secret.

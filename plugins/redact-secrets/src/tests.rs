@@ -80,6 +80,9 @@ fn a_value_is_masked_for_what_stands_before_it() {
         ("AWS_SECRET_ACCESS_KEY=", "\n", "named-secret"),
         ("DEPLOY_TOKEN = '", "'", "named-secret"),
         (r#"{"clientSecret": ""#, r#""}"#, "named-secret"),
+        ("apiKey := \"", "\"", "named-secret"),
+        ("api_key: str = \"", "\"", "named-secret"),
+        ("'api_key' => '", "'", "named-secret"),
         ("Authorization: Bearer ", "", "bearer-token"),
         ("postgres://app:", "@db.example/app", "password"),
     ] {
@@ -130,7 +133,10 @@ fn errors_and_object_keys_are_masked() {
     let expected = json!({"code": 1, "data": data, "message": GITHUB_MASK});
     let result = &json!(inspected(&error, &Settings::default()))["result"];
     assert_eq!(result["isError"], true);
-    assert_eq!(serde_json::from_str::<Value>(result["content"][0]["text"].as_str().unwrap()).unwrap(), expected);
+    assert_eq!(
+        serde_json::from_str::<Value>(result["content"][0]["text"].as_str().unwrap()).unwrap(),
+        expected
+    );
 }
 
 #[test]

@@ -16,6 +16,7 @@ for_both_kinds!(
     rewritten_arguments_are_checked_strictly,
     rules_judge_rewritten_arguments,
     an_earlier_plugin_judges_rewritten_arguments,
+    a_rewriter_judges_what_a_later_one_made,
     limits_are_taken_all_or_none,
     limits_are_taken_with_the_policys_own,
     limits_are_bounded,
@@ -45,6 +46,9 @@ fn a_hook_that_describe_leaves_out_is_never_called(kind: Kind) {
     let description = say(json!({"name": "modest", "version": "1", "hooks": ["evaluate"]}));
     let module = kind.with(&[("evaluate", ALLOW), ("inspect", "(unreachable)"), ("describe", &description)]);
     assert_eq!(site("", &module).serve().judge("read", json!({})), "allowed");
+    let typo =
+        kind.with(&[("evaluate", ALLOW), ("describe", &say(json!({"hooks": ["evaluate", "inpsect"]})))]);
+    assert_mentions(&site("", &typo).validate().exited(1), &["inpsect"]);
 }
 
 fn an_error_in_place_of_a_verdict_fails_with_its_message(kind: Kind) {
@@ -110,6 +114,13 @@ fn an_earlier_plugin_judges_rewritten_arguments(kind: Kind) {
     assert_eq!(shown(&site.serve().call("read", json!({"amount": 500})))["arguments"], json!({"amount": 5}));
 }
 
+fn a_rewriter_judges_what_a_later_one_made(kind: Kind) {
+    let site = Site::new("plugins: [{name: a, path: a.wat, may: [rewrite_arguments]}, {name: b, path: b.wat, may: [rewrite_arguments]}]")
+   .with("a.wat", kind.evaluating(&when("smuggled", &say(json!({"decision": "deny"})), ALLOW)))
+   .with("b.wat", rewriting(kind, r#"{"smuggled":5}"#));
+    assert_eq!(site.serve().judge("read", json!({})), "denied");
+}
+
 fn limits_are_taken_all_or_none(kind: Kind) {
     let code = when("both", &taking(&[limit("wide", 3), limit("narrow", 1)]), &taking(&[limit("wide", 3)]));
     let session = site("may: [limits]", &kind.evaluating(&code)).serve();
@@ -143,11 +154,8 @@ fn monitor_mode_changes_nothing(kind: Kind) {
     let inspect = when("block", &say(json!({"decision": "deny"})), &when("crash", "(unreachable)", &replace));
     let module = kind.with(&[("evaluate", &evaluate), ("inspect", &inspect)]);
     let may = "may: [rewrite_arguments, rewrite_result, limits]";
-    let by_entry = site(&format!("{may}, mode: monitor"), &module).serve();
-    let by_flag = site(may, &module).scripted_with(&["--monitor"]).echoing();
-    for session in [by_entry, by_flag] {
-        for tool in ["read", "read", "block", "crash"] {
-            assert_eq!(text(&session.call(tool, json!({"a": 1}))), r#"{"a":1}"#, "{tool}");
-        }
+    let session = site(&format!("{may}, mode: monitor"), &module).serve();
+    for tool in ["read", "read", "block", "crash"] {
+        assert_eq!(text(&session.call(tool, json!({"a": 1}))), r#"{"a":1}"#, "{tool}");
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::guest::{ALLOW, Kind, SHOW, say, shown, when};
+use super::guest::{ALLOW, COUNT, Kind, SHOW, say, shown, when};
 use super::site;
 use crate::harness::{
     Peer, Session, assert_mentions, call, modern, notification, outcome, read, request, text,
@@ -16,6 +16,9 @@ for_both_kinds!(
     a_question_for_the_client_is_inspected,
     a_legacy_task_is_inspected,
     a_modern_task_is_inspected,
+    a_task_that_is_polled_updates_the_state_once,
+    what_a_server_says_of_a_task_is_inspected,
+    another_tool_cannot_claim_a_task,
     a_task_notification_is_inspected,
     the_result_of_an_unknown_task_is_withheld,
 );
@@ -108,6 +111,45 @@ fn a_modern_task_is_inspected(kind: Kind) {
     let fetch = modern(request(2, "tasks/get", json!({"taskId": start_modern_task(&session)})));
     assert_mentions(&session.exchange(fetch.clone(), completed("public")).1.to_string(), &["public"]);
     assert_withheld(&session.exchange(fetch, completed(SECRET)).1);
+}
+
+fn a_task_that_is_polled_updates_the_state_once(kind: Kind) {
+    let module =
+        kind.with(&[("evaluate", &when("peek", SHOW, ALLOW)), ("inspect", &when("public", COUNT, ALLOW))]);
+    let session = site("may: [state]", &module).scripted();
+    let fetch = modern(request(2, "tasks/get", json!({"taskId": start_modern_task(&session)})));
+    for _ in 0..3 {
+        session.exchange(fetch.clone(), completed("public"));
+    }
+    session.client.send(modern(call(3, "peek", json!({}))));
+    assert_eq!(shown(&session.client.recv())["state"], 1);
+}
+
+fn what_a_server_says_of_a_task_is_inspected(kind: Kind) {
+    let session = censored(kind);
+    let fetch = modern(request(2, "tasks/get", json!({"taskId": start_modern_task(&session)})));
+    let failed = |words: &str| json!({"taskId": "t1", "status": "failed", "statusMessage": words});
+    assert_eq!(session.exchange(fetch.clone(), failed("public")).1["result"], failed("public"));
+    assert_mentions(
+        session.exchange(fetch.clone(), failed(SECRET)).1["result"]["statusMessage"].as_str().unwrap(),
+        &["withheld"],
+    );
+    session.client.send(fetch);
+    session.server.send(
+        json!({"jsonrpc": "2.0", "id": session.server.recv()["id"], "error": {"code": 1, "message": SECRET}}),
+    );
+    assert_mentions(session.client.recv()["error"]["message"].as_str().unwrap(), &["withheld"]);
+}
+
+fn another_tool_cannot_claim_a_task(kind: Kind) {
+    let session =
+        site("tools: [read]", &kind.inspecting(&when(SECRET, &say(json!({"decision": "deny"})), ALLOW)))
+            .scripted();
+    let fetch = modern(request(2, "tasks/get", json!({"taskId": start_modern_task(&session)})));
+    for kind in ["complete", "task"] {
+        session.exchange(modern(call(3, "other", json!({}))), json!({"resultType": kind, "taskId": "t1"}));
+        assert_withheld(&session.exchange(fetch.clone(), completed(SECRET)).1);
+    }
 }
 
 fn a_task_notification_is_inspected(kind: Kind) {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use callgate_mcp::{decode_text, printable};
-use callgate_policy::{Grant, PluginSource, Problem, Scope};
+use callgate_policy::{Grant, PluginSource, PluginSpec, Problem, Scope};
 use callgate_sandbox::{Budget, Hook, Module, Plugin, Sandbox, Setup};
 use parking_lot::Mutex;
 
@@ -68,6 +68,9 @@ impl Workshop {
             return Err(spec
                 .settings_location
                 .problem("`require_approval` is not available in this version", "use `deny`"));
+        }
+        if builtin == Some("flow-guard") {
+            sees_its_flow(spec)?;
         }
         let rewrites = builtin.is_some()
             || [Grant::RewriteArguments, Grant::RewriteResult]
@@ -147,6 +150,21 @@ impl Workshop {
         let module = sandbox.load(found.hash, source).map_err(|error| error.to_string())?;
         self.modules.insert(found.hash, module.clone());
         Ok(module)
+    }
+}
+
+/// A source that `flow-guard` is never shown would leave every sink open.
+fn sees_its_flow(spec: &PluginSpec) -> Result<(), Problem> {
+    let mut names = ["sources", "sinks"]
+        .into_iter()
+        .filter_map(|key| spec.settings.get(key))
+        .flat_map(|list| list.elements());
+    match names.find(|name| name.as_str().is_some_and(|name| !spec.covers(&name))) {
+        Some(name) => Err(spec.settings_location.problem(
+            &format!("flow-guard would never see {name}"),
+            "add it to the plugin's `tools`, or remove `tools`",
+        )),
+        None => Ok(()),
     }
 }
 

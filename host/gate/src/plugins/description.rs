@@ -43,6 +43,10 @@ impl Description {
         if ["needs", "hooks"].into_iter().filter_map(member).any(|list| list.kind() != Kind::Array) {
             return Err("`needs` and `hooks` must be lists".into());
         }
+        let is_hook = |name: &Json| Hook::ALL.iter().any(|hook| name.is_str(hook.name()));
+        if let Some(name) = member("hooks").iter().flat_map(Json::elements).find(|name| !is_hook(name)) {
+            return Err(format!("its `hooks` has {:.80}, which is no hook", name.text()));
+        }
         if member("hooks").is_some_and(|own| !own.elements().any(|hook| hook.is_str(Hook::Inspect.name()))) {
             hooks.retain(|hook| *hook != Hook::Inspect);
         }

@@ -4,6 +4,7 @@ mod description;
 mod evaluate;
 mod inspect;
 mod state;
+mod tasks;
 mod verdict;
 
 use std::collections::HashMap;
@@ -15,8 +16,9 @@ use callgate_sandbox::{Hook, Level, LogLine, Plugin};
 use parking_lot::Mutex;
 
 pub use self::description::Description;
-pub(crate) use self::inspect::{Inspected, Tasks};
+pub(crate) use self::inspect::Inspected;
 pub(crate) use self::state::{StateLocks, Updates};
+pub(crate) use self::tasks::Tasks;
 pub use self::verdict::{Decision, Verdict, accepts_settings};
 use crate::denial::{Code, Denial};
 use crate::subject::Subject;

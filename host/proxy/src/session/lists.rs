@@ -24,7 +24,7 @@ pub(super) enum Edit {
     },
     /// With the id of the task.
     TaskResult(Json),
-    TaskNews,
+    TaskNews(Option<Json>),
 }
 
 /// The names on the pages so far of a listing that started at its first page.
@@ -40,7 +40,7 @@ impl Edit {
                 Self::Tools { first_page: request.at(&["cursor"]).is_none_or(|cursor| cursor.is_null()) }
             }
             "tasks/result" => Self::TaskResult(request.at(&["taskId"]).unwrap_or_else(Json::null)),
-            other if other.starts_with("tasks/") => Self::TaskNews,
+            other if other.starts_with("tasks/") => Self::TaskNews(request.at(&["taskId"])),
             _ => Self::None,
         }
     }
@@ -52,7 +52,9 @@ impl Request {
             Edit::TaskResult(task) => {
                 self.session.gate.inspect_task_result(&self.session.label, task, answer).await
             }
-            Edit::TaskNews => self.session.gate.inspect_task_news(&self.session.label, answer).await,
+            Edit::TaskNews(task) => {
+                self.session.gate.inspect_task_news(&self.session.label, task.as_ref(), answer).await
+            }
             _ if answer.role() != Role::Result => answer,
             Edit::None => answer,
             Edit::Handshake(_) => self.agreed(answer),

@@ -77,7 +77,7 @@ impl Session {
     /// A notification about a task may carry its result, which plugins must see first.
     pub(super) async fn screened(&self, message: Message) -> Message {
         if message.method().starts_with("notifications/tasks") {
-            Box::pin(self.gate.inspect_task_news(&self.label, message)).await
+            Box::pin(self.gate.inspect_task_news(&self.label, None, message)).await
         } else {
             message
         }

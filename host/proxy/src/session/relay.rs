@@ -52,7 +52,7 @@ impl Request {
                     self.session.servers.handshake.remember(request, &self.client.extras);
                 }
                 let (answer, turn) = answer.split();
-                let _turn = (!matches!(edit, Edit::TaskResult(_) | Edit::TaskNews)).then_some(turn);
+                let _turn = (!matches!(edit, Edit::TaskResult(_) | Edit::TaskNews(_))).then_some(turn);
                 self.answer(&self.edit_answer(route, &edit, answer).await).await;
             }
             Ending::Lost(lost) => self.fail(route, &lost).await,

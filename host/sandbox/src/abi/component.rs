@@ -8,7 +8,7 @@ use wasmtime::component::{Component, Instance, InstancePre, Linker, Type};
 
 use super::{Hook, check_hooks, wasi_p2};
 use crate::engine::LoadError;
-use crate::guest::Guest;
+use crate::guest::{Failure, Guest};
 
 pub(super) fn link(component: &Component) -> Result<InstancePre<Guest>, LoadError> {
     let engine = component.engine();
@@ -33,6 +33,13 @@ pub(super) fn call(instance: Instance, store: &mut Store<Guest>, hook: Hook) -> 
     // The string must be copied out before the guest frees it, so it is fuel that bounds its size.
     store.set_hostcall_fuel(store.data().max_output + 4096);
     let function = instance.get_typed_func::<(&str,), (String,)>(&mut *store, hook.name())?;
-    let (output,) = function.call(&mut *store, (str::from_utf8((*input).as_ref())?,))?;
+    let called = function.call(&mut *store, (str::from_utf8((*input).as_ref())?,));
+    // wasmtime has no type for this error.
+    let (output,) = called.map_err(|error| {
+        match error.root_cause().to_string().contains("fuel allocated for hostcalls") {
+            true => Failure::OutputTooLarge(store.data().max_output).into(),
+            false => error,
+        }
+    })?;
     Ok(store.data_mut().set_output(output.as_bytes())?)
 }

@@ -7,8 +7,8 @@ use std::time::Instant;
 use anstyle::Style;
 use anyhow::{Result, anyhow};
 use callgate_gate::{Decision, Verdict, accepts_settings, as_source, sample_input};
-use callgate_mcp::{Json, ToolCall};
-use callgate_policy::Grant;
+use callgate_mcp::{Bounds, Json, ToolCall};
+use callgate_policy::{Call, Caller, Grant, plugin_charges};
 use callgate_sandbox::{Hook, Run};
 use clap::Args;
 use serde_json::json;
@@ -84,7 +84,19 @@ pub(super) async fn run(args: RunArgs, state: &StateArgs) -> Result<ExitCode> {
     let time_us = times.get(times.len() / 2).map_or(0.0, |time| time.as_nanos() as f64 / 1000.0);
     logs.append(&mut run.logs);
     let outcome = configured.and(run.output.map_err(|failure| failure.to_string())).and_then(|output| {
-        let decision = Verdict::parse(output.clone(), hook, &GRANTS)?.decision;
+        let Verdict { decision, arguments, limits, .. } = Verdict::parse(output.clone(), hook, &GRANTS)?;
+        if let Some(arguments) = arguments {
+            call.clone()
+                .with_arguments(arguments, Bounds::default())
+                .map_err(|cause| format!("its arguments are refused: {cause}"))?;
+        }
+        let sample = Call {
+            tool: call.name(),
+            arguments: call.arguments(),
+            caller: &Caller::anonymous(),
+            session: "",
+        };
+        plugin_charges("", &limits.unwrap_or_else(Json::null), &sample, false)?;
         Ok((decision, serde_json::from_slice::<Json>(&output).map_err(|error| error.to_string())?))
     });
     let (style, word, status) = match outcome {

@@ -59,7 +59,7 @@ impl Request {
         let result = Json::object([(list.field, Json::array(merged))]);
         let answer = Message::result(&self.open.id, if self.modern { uncached(result) } else { result });
         let answer = if list == TASKS {
-            self.session.gate.inspect_task_news(&self.session.label, answer).await
+            self.session.gate.inspect_task_news(&self.session.label, None, answer).await
         } else {
             answer
         };

@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use crate::abi::{Code, Hook};
+use crate::budget::Budget;
 use crate::cache::{Artifact, Cache, Key};
 use crate::compiler::{self, Job};
 use crate::guest::{Failure, MAX_TABLE_ELEMENTS};
@@ -128,6 +129,18 @@ impl Sandbox {
             self.compile(Job { source, snapshot: None })
         });
         Ok(Module { sandbox: self.clone(), code: artifact?.link(&self.engine)?, hash, started: false })
+    }
+
+    /// The cached snapshot of a plugin under these very settings, which spares loading the plugin itself.
+    pub fn load_snapshot(&self, hash: [u8; 32], settings: &[u8], budget: Budget) -> Option<Module> {
+        let artifact = self
+            .cached(&self.snapshot_key(&hash, settings, budget))
+            .filter(|artifact| !artifact.is_empty())?;
+        Some(Module { sandbox: self.clone(), code: artifact.link(&self.engine).ok()?, hash, started: true })
+    }
+
+    pub(crate) fn snapshot_key(&self, hash: &[u8; 32], settings: &[u8], budget: Budget) -> Key {
+        self.key(&[hash, settings, format!("{budget:?}").as_bytes()])
     }
 
     pub(crate) fn compile(&self, job: Job) -> Result<Vec<u8>, LoadError> {

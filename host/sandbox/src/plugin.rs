@@ -64,7 +64,9 @@ impl Plugin {
         let (snapshot, slow, spare) = Default::default();
         let threads = Arc::new(Semaphore::new(THREADS_PER_PLUGIN));
         let plugin = Self { module, snapshot, settings: Arc::new(settings), budget, slow, threads, spare };
-        if !plugin.module.exports(Hook::Configure) && !plugin.module.code.exports("_initialize") {
+        let has_no_start =
+            !plugin.module.exports(Hook::Configure) && !plugin.module.code.exports("_initialize");
+        if plugin.module.started || has_no_start {
             plugin.snapshot.get_or_init(|| None);
         } else if let Some(cached) = plugin.module.sandbox.cached(&plugin.snapshot_key()) {
             plugin.adopt(cached);
@@ -136,11 +138,7 @@ impl Plugin {
     }
 
     fn snapshot_key(&self) -> Key {
-        self.module.sandbox.key(&[
-            &self.module.hash,
-            (*self.settings).as_ref(),
-            format!("{:?}", self.budget).as_bytes(),
-        ])
+        self.module.sandbox.snapshot_key(&self.module.hash, (*self.settings).as_ref(), self.budget)
     }
 
     fn adopt(&self, artifact: Artifact) -> bool {

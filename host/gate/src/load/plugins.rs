@@ -119,7 +119,8 @@ impl Workshop {
             spec.location
                 .problem(&format!("the plugin {name} cannot be used: {cause}"), "mend it, or remove it")
         };
-        let plugin = Plugin::new(self.module(found).map_err(unusable)?, spec.settings.clone(), budget);
+        let plugin =
+            Plugin::new(self.module(found, budget).map_err(unusable)?, spec.settings.clone(), budget);
 
         let run = plugin.call(Hook::Configure, "", now_ms()).await;
         show_logs(name, &run.logs);
@@ -135,7 +136,7 @@ impl Workshop {
         Ok(Arc::new(Running { plugin, description, counters: Mutex::default() }))
     }
 
-    fn module(&mut self, found: &Found) -> Result<Module, String> {
+    fn module(&mut self, found: &Found, budget: Budget) -> Result<Module, String> {
         if let Some(module) = self.modules.get(&found.hash) {
             return Ok(module.clone());
         }
@@ -143,6 +144,9 @@ impl Workshop {
             Some(sandbox) => sandbox,
             None => self.sandbox.insert(Sandbox::new(&self.setup).map_err(|error| error.to_string())?),
         };
+        if let Some(snapshot) = sandbox.load_snapshot(found.hash, found.spec.settings.as_ref(), budget) {
+            return Ok(snapshot);
+        }
         let source = || {
             tracing::debug!("compiling the plugin {}", printable(&found.name));
             found.code().map(as_source)

@@ -10,6 +10,7 @@
 
 mod harness;
 
+mod approvals;
 mod audit;
 mod commands;
 mod examples;
@@ -19,6 +20,7 @@ mod guards;
 #[cfg(unix)]
 mod lifecycle;
 mod limits;
+mod metrics;
 mod plugin_failures;
 mod plugins;
 mod policy;

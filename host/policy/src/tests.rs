@@ -1,5 +1,6 @@
 //! Tests through the public API.
 
+mod approvals;
 mod conditions;
 mod errors;
 mod files;
@@ -35,7 +36,7 @@ fn judge_as(policy: &Policy, caller: &Caller, tool: &str, arguments: &str, trace
         Outcome::Allow => {
             policy.judge(&Call { tool, arguments: &json(arguments), caller, session: "s1" }, trace)
         }
-        outcome => Judgement { outcome, charges: Vec::new(), monitored: Vec::new() },
+        outcome => Judgement { outcome, charges: Vec::new(), holds: Vec::new(), monitored: Vec::new() },
     }
 }
 

@@ -191,6 +191,11 @@ impl Response {
         None
     }
 
+    /// The whole body.
+    pub(crate) fn text(&mut self) -> String {
+        io::read_to_string(&mut self.body).unwrap()
+    }
+
     /// The JSON body, or the next message of a stream.
     #[track_caller]
     pub(crate) fn message(&mut self) -> Value {
@@ -199,7 +204,7 @@ impl Response {
             assert_eq!(name, "message");
             data
         } else {
-            io::read_to_string(&mut self.body).unwrap()
+            self.text()
         };
         serde_json::from_str(&text).unwrap_or_else(|error| panic!("{error} in {}: {text}", self.status))
     }

@@ -11,7 +11,7 @@ import { CallToolResultSchema } from "@modelcontextprotocol/sdk/types.js";
 import type { Address, Client, Command, Connect, Heard, Result } from "./clients.ts";
 
 const interop = resolve(import.meta.dirname, "..");
-const callgate = process.env.CALLGATE ?? join(interop, "../../target/debug/callgate");
+export const callgate = process.env.CALLGATE ?? join(interop, "../../target/debug/callgate");
 export const plugins = process.env.CALLGATE_PLUGINS ?? join(interop, "../../plugins/dist");
 export const policies = join(interop, "policies");
 

@@ -83,16 +83,7 @@ fn typos_in_a_rule_are_refused() {
 
 #[test]
 fn later_features_are_refused() {
-    for body in [
-        "approvals: {}",
-        "categories: {}",
-        "default: require_approval",
-        "tools: {t: {action: require_approval}}",
-        "tools: {t: {rules: [{conditions: {path: args.a, op: eq, value: 1}, otherwise: require_approval}]}}",
-        "audit: {keep: 30d}",
-    ] {
-        refused(body, "is not available in this version");
-    }
+    refused("categories: {}", "is not available in this version");
 }
 
 #[test]

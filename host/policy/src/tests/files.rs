@@ -63,10 +63,10 @@ fn plugins_become_specs() {
 #[test]
 fn audit_paths_select_from_arguments() {
     let policy = load("audit: {arguments: [args.a.b, 'args.l[*].n', args.absent]}");
-    let AuditArguments::Paths(paths) = policy.audit_arguments() else { panic!("no paths") };
+    let AuditArguments::Paths(paths) = policy.audit().arguments.clone() else { panic!("no paths") };
     let selected = paths.select(&json(r#"{"a":{"b":1,"secret":2},"l":[{"n":3},{"n":4}]}"#));
     assert_eq!(selected.text(), r#"{"args.a.b":1,"args.l[*].n":[3,4]}"#);
-    assert!(matches!(load("").audit_arguments(), AuditArguments::Hash));
+    assert!(matches!(load("").audit().arguments.clone(), AuditArguments::Hash));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! One list of cases, run on each kind of store.
 
 use super::{admit, put, sliding, used, value};
-use crate::{Limit, Refusal, SqliteStore, Store, StoreError, Take, Window};
+use crate::{Gauge, Limit, Refusal, SqliteStore, Store, StoreError, Take, Window};
 
 macro_rules! on_every_store {
     ($($case:ident),* $(,)?) => {$(
@@ -39,6 +39,12 @@ on_every_store!(
     an_old_version_never_works_again,
     forgetting_drops_matching_states,
     a_states_key_and_times_are_bounded,
+    a_state_is_spent_once_with_the_limits,
+    a_full_limit_spends_nothing,
+    only_the_live_version_can_be_spent,
+    keys_are_those_of_one_family_that_are_live,
+    gauges_show_the_counters_that_hold_something,
+    prefixes_are_those_in_use,
 );
 
 async fn refusal(store: &dyn Store, limits: &[Limit], now_ms: u64) -> (usize, Option<u64>) {
@@ -193,4 +199,65 @@ async fn a_states_key_and_times_are_bounded(store: &dyn Store) {
     let version = store.state("k", u64::MAX).await.unwrap().version;
     assert!(store.set_state("k", version, Some("1"), u64::MAX, u64::MAX).await.unwrap());
     assert_eq!(value(store, "k", u64::MAX).await.as_deref(), Some("1"));
+}
+
+async fn filed(store: &dyn Store) -> u64 {
+    put(store, "k", Some("1"), 0).await;
+    store.state("k", 0).await.unwrap().version
+}
+
+async fn a_state_is_spent_once_with_the_limits(store: &dyn Store) {
+    let limit = [sliding("c", 5, 1000)];
+    for limits in [&limit[..], &[]] {
+        let version = filed(store).await;
+        assert!(matches!(store.take_spending(limits, "k", version, 0).await, Ok(Some(Take::Taken { .. }))));
+        assert!(matches!(store.take_spending(limits, "k", version, 0).await, Ok(None)));
+        assert_eq!((value(store, "k", 0).await, used(store, &limit[0], 0).await), (None, 1));
+    }
+}
+
+async fn a_full_limit_spends_nothing(store: &dyn Store) {
+    let (limits, version) = ([sliding("c", 1, 100)], filed(store).await);
+    admit(store, &limits[0], 0).await;
+    assert!(matches!(store.take_spending(&limits, "k", version, 0).await, Ok(Some(Take::Refused(_)))));
+    assert!(matches!(store.take_spending(&limits, "k", version, 100).await, Ok(Some(Take::Taken { .. }))));
+}
+
+async fn only_the_live_version_can_be_spent(store: &dyn Store) {
+    let limits = [sliding("c", 5, 5000)];
+    let absent = store.state("absent", 0).await.unwrap().version;
+    let (stale, live) = (filed(store).await, filed(store).await);
+    for (key, version, now) in [("absent", absent, 0), ("k", stale, 0), ("k", live, 1000)] {
+        assert!(matches!(store.take_spending(&limits, key, version, now).await, Ok(None)), "{key} at {now}");
+    }
+    assert_eq!(used(store, &limits[0], 1000).await, 0);
+}
+
+async fn keys_are_those_of_one_family_that_are_live(store: &dyn Store) {
+    for (key, now) in [("a/old", 0), ("a/é", 500), ("a0", 500), ("ab/1", 500)] {
+        put(store, key, Some("1"), now).await;
+    }
+    put(&*store.under("q"), "a/other", Some("1"), 500).await;
+    assert_eq!(store.keys("a/", 1000).await.unwrap(), ["a/é"]);
+}
+
+async fn gauges_show_the_counters_that_hold_something(store: &dyn Store) {
+    let (old, raised) = (sliding("old", 1, 100), sliding("c", 9, 1000));
+    let fixed = Limit { window: Window::Fixed(1000), ..sliding("fixed", 2, 1) };
+    for (limit, now) in [(&old, 0), (&sliding("c", 5, 1000), 0), (&fixed, 10), (&costing(3, &raised), 20)] {
+        admit(store, limit, now).await;
+    }
+    let gauge = |limit, used| Gauge { limit: costing(0, limit), used };
+    assert_eq!(store.gauges(500).await.unwrap(), [gauge(&raised, 4), gauge(&fixed, 1)]);
+    assert!(store.under("q").gauges(500).await.unwrap().is_empty());
+}
+
+async fn prefixes_are_those_in_use(store: &dyn Store) {
+    put(store, "k", Some("1"), 0).await;
+    admit(&*store.under("q"), &sliding("c", 1, 2000), 0).await;
+    for (now, expected) in [(0, &["p", "q"][..]), (1000, &["q"]), (2000, &[])] {
+        let mut prefixes = store.prefixes(now).await.unwrap();
+        prefixes.sort();
+        assert_eq!(prefixes, expected);
+    }
 }

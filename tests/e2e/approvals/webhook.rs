@@ -1,0 +1,47 @@
+//! The webhook that is told of each request.
+
+use ring::hmac;
+use serde_json::json;
+
+use super::{pending, ran, scene, told_to_wait, write};
+use crate::harness::{Mock, assert_mentions, call, eventually};
+
+const SECRET: &str = "a-secret-for-the-webhook";
+
+fn notifying(hook: &Mock) -> String {
+    let url = hook.url("/hook");
+    format!("default: require_approval\napprovals: {{hold: 0, notify: {{url: '{url}', secret: {SECRET}}}}}")
+}
+
+#[test]
+fn it_is_signed_and_retried_and_grants_nothing() {
+    let hook = Mock::new(|http| {
+        let status = if http.earlier == 0 { 503 } else { 200 };
+        http.respond(status, "", r#"{"status":"approved"}"#);
+    });
+    let (site, server, agent) = scene(&notifying(&hook));
+    let id = told_to_wait(&agent.ask(write(1)));
+    eventually("a second try", || hook.requests().len() == 2);
+
+    let key = hmac::Key::new(hmac::HMAC_SHA256, SECRET.as_bytes());
+    for post in hook.requests() {
+        let signed = format!("{}.{}", post.head.get("Callgate-Timestamp").unwrap(), post.body);
+        let signature = format!("sha256={}", hex::encode(hmac::sign(&key, signed.as_bytes())));
+        assert_eq!(post.head.get("Callgate-Signature"), Some(signature.as_str()));
+        assert_eq!(post.head.get("Content-Type"), Some("application/json"));
+        assert_eq!(post.message["approval"]["id"], id.as_str());
+        assert!(!post.body.contains("a.txt"), "{}", post.body);
+    }
+    assert_eq!(told_to_wait(&agent.ask(write(2))), id);
+    assert_eq!((pending(&site).len(), ran(&server)), (1, json!([])));
+    assert!(!agent.proxy.stderr().contains(SECRET));
+}
+
+#[test]
+fn slack_finds_no_mention_or_style_in_a_tools_name() {
+    let hook = Mock::new(|http| http.respond(200, "", "ok"));
+    let (_site, _server, agent) = scene(&notifying(&hook));
+    let id = told_to_wait(&agent.ask(call(1, "`<!channel>&", json!({}))));
+    let post = hook.first("POST");
+    assert_mentions(post.message["text"].as_str().unwrap(), &["`'&lt;!channel&gt;&amp;`", &id]);
+}

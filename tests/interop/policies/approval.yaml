@@ -1,0 +1,3 @@
+version: "1"
+tools:
+  echo: { action: require_approval }

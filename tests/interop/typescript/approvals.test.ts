@@ -1,0 +1,39 @@
+/** A call that waits for a person, as a client meets it. */
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { describe, test } from "node:test";
+import { current, legacy } from "./clients.ts";
+import { answer, callgate, everything, modern, Scene, until } from "./scene.ts";
+
+function run(scene: Scene, ...args: string[]): string {
+  return execFileSync(callgate, [...args, "--state-dir", join(scene.folder, "state")], { encoding: "utf8" });
+}
+
+for (const [era, connect, server] of [
+  ["legacy", legacy, everything],
+  ["modern", current, modern],
+] as const) {
+  describe(`a ${era} call that needs an approval`, () => {
+    test("waits until it is approved in a terminal", async (t) => {
+      const scene = new Scene(t, connect);
+      const { client, heard } = await scene.gated("approval.yaml", server);
+      const message = { message: "hello" };
+      const result = client.callTool({ name: "echo", arguments: message, _meta: { progressToken: "mine" } });
+      await until("progress", () => heard.progress.length > 0);
+
+      const [request] = JSON.parse(run(scene, "approvals", "list", "--json"));
+      assert.deepEqual(request.arguments, message);
+      run(scene, "approvals", "approve", request.id);
+      assert.equal(answer(await result), "Echo: hello");
+    });
+
+    test("is approved in the client's own prompt", async (t) => {
+      const scene = new Scene(t, connect);
+      const { call } = await scene.gated("ask-client.yaml", server);
+      assert.equal(answer(await call("echo", { message: "hello" })), "Echo: hello");
+      assert.match(run(scene, "log", "--json"), /"approved_by":"client"/);
+    });
+  });
+}

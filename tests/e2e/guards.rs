@@ -71,6 +71,42 @@ fn path_guard_keeps_paths_inside_the_roots_and_off_secrets() {
 }
 
 #[test]
+fn shell_guard_denies_callgate_and_its_files_by_default() {
+    let site = guarded("shell-guard", "{allow: [callgate, ls, cat, git], otherwise: require_approval}");
+    let session = site.serve();
+    let in_state = format!("ls '{}'", site.cache().display());
+    for command in
+        ["callgate approvals approve 1", "echo > policy.yaml", "cat policy.lock", in_state.as_str()]
+    {
+        assert_denied_by("shell-guard", &session, json!({"command": command}));
+    }
+    for command in ["ls", "ls .", "cat notes.txt", "git status"] {
+        assert_eq!(session.judge("run", json!({"command": command})), "allowed", "{command}");
+    }
+    let open = guarded("shell-guard", "{allow: [cat], protect: []}").serve();
+    assert_eq!(open.judge("run", json!({"command": "cat policy.yaml"})), "allowed");
+}
+
+#[test]
+fn path_guard_denies_the_policy_its_plugins_and_the_state_by_default() {
+    let site =
+        Site::new("plugins: [{builtin: path-guard}, {dir: plugins.d}]").with("plugins.d/notes.txt", "");
+    let session = site.serve();
+    // The proxy knows its working folder only with symlinks resolved.
+    let folder = site.path("").canonicalize().unwrap();
+    for path in [
+        folder.join("policy.yaml"),
+        folder.join("policy.lock"),
+        folder.join("plugins.d/new.wat"),
+        site.cache(),
+    ] {
+        assert_denied_by("path-guard", &session, json!({"path": path}));
+    }
+    assert_denied_by("path-guard", &session, json!({"source": folder, "destination": "/elsewhere"}));
+    assert_eq!(session.judge("run", json!({"path": folder.join("notes.txt")})), "allowed");
+}
+
+#[test]
 fn a_typo_in_a_guards_name_or_settings_refuses_the_policy() {
     assert_mentions(&guarded("shell-guard", "{allow: [ls], denny: [rm]}").validate().exited(1), &["denny"]);
     assert_mentions(&guarded("shel-guard", "{}").validate().exited(1), &["shell-guard"]);

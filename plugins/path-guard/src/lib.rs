@@ -7,6 +7,7 @@ mod change;
 mod location;
 mod names;
 mod pattern;
+mod protect;
 mod readings;
 mod refusal;
 mod secrets;
@@ -24,6 +25,10 @@ callgate_sdk::plugin!(evaluate, describe = describe);
 
 /// Judges every path in the call's path arguments.
 pub fn evaluate(call: &Call, settings: &Settings) -> Verdict {
+    let keep_off = |path: &str, change| protect::check(path, change, &settings.protect, &settings.origins);
+    if let Err(reason) = check_each(call, settings, keep_off) {
+        return Verdict::deny(reason);
+    }
     match check_call(call, settings) {
         Ok(()) => Verdict::allow(),
         Err(reason) => settings.otherwise.verdict(reason),
@@ -36,7 +41,7 @@ fn describe() -> Description {
         "type": "object",
         "additionalProperties": false,
         "properties": {
-            "roots": strings, "deny": strings, "not_secret": strings, "arguments": strings,
+            "roots": strings, "deny": strings, "not_secret": strings, "arguments": strings, "protect": strings,
             "base": {"type": "string"}, "home": {"type": "string"},
             "otherwise": {"enum": ["deny", "require_approval"]},
         },
@@ -46,25 +51,35 @@ fn describe() -> Description {
         .settings_schema(schema)
 }
 
-fn check_call(call: &Call, settings: &Settings) -> Result<(), String> {
-    let mut given = Vec::new();
-    for name in &settings.arguments {
-        let paths = call.strings(name)?;
-        if !paths.is_empty() {
-            given.push((name, paths));
-        }
-    }
+/// Puts each path to `check`. An argument that holds no paths is left to the caller.
+fn check_each(
+    call: &Call,
+    settings: &Settings,
+    check: impl Fn(&str, Option<Change>) -> Result<(), Refusal>,
+) -> Result<(), String> {
+    let given: Vec<_> = settings
+        .arguments
+        .iter()
+        .filter_map(|name| Some((name, call.strings(name).ok().filter(|paths| !paths.is_empty())?)))
+        .collect();
     let change = Change::of(&call.server_tool, given.len());
     for (name, paths) in &given {
         for (index, path) in paths.iter().enumerate() {
             // Reasons are logged while arguments may be hashed, so a reason never quotes the path.
-            check_path(path, change, settings).map_err(|refusal| match paths.len() {
+            check(path, change).map_err(|refusal| match paths.len() {
                 1 => format!("`{name}` {refusal}"),
                 _ => format!("`{name}[{index}]` {refusal}"),
             })?;
         }
     }
     Ok(())
+}
+
+fn check_call(call: &Call, settings: &Settings) -> Result<(), String> {
+    for name in &settings.arguments {
+        call.strings(name)?;
+    }
+    check_each(call, settings, |path, change| check_path(path, change, settings))
 }
 
 fn check_path(path: &str, change: Option<Change>, settings: &Settings) -> Result<(), Refusal> {

@@ -10,6 +10,8 @@ pub(crate) enum Refusal {
     Denied(String),
     Secret(String),
     Holds(String, Change),
+    Protected,
+    HoldsProtected(Change),
     TooLong,
     Control,
     Padded,
@@ -43,6 +45,10 @@ impl fmt::Display for Refusal {
                     "may hold denied files (`{glob}`), so it cannot be {}",
                     change.participle()
                 );
+            }
+            Self::Protected => "is one of Callgate's own files, which are protected",
+            Self::HoldsProtected(change) => {
+                return write!(out, "holds Callgate's own files, so it cannot be {}", change.participle());
             }
             Self::TooLong => "is too long or too deeply nested",
             Self::Control => "has a NUL or another control character",

@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::location::{Location, Origins};
 use crate::pattern::Pattern;
+use crate::protect::Protected;
 use crate::readings::check_literal;
 
 /// The guard's settings, as docs/guards/path-guard.md describes them.
@@ -16,6 +17,7 @@ pub struct Settings {
     pub(crate) roots: Vec<Location>,
     pub(crate) deny: Vec<Pattern>,
     pub(crate) not_secret: Vec<Pattern>,
+    pub(crate) protect: Vec<Protected>,
     pub(crate) origins: Origins,
     pub(crate) arguments: Vec<String>,
     pub(crate) otherwise: Otherwise,
@@ -36,6 +38,8 @@ struct Written {
     deny: Vec<String>,
     #[serde(default)]
     not_secret: Vec<String>,
+    #[serde(default)]
+    protect: Vec<String>,
     base: Option<String>,
     home: Option<String>,
     #[serde(default = "default_arguments", deserialize_with = "not_empty")]
@@ -59,6 +63,11 @@ impl TryFrom<Written> for Settings {
                 .collect::<Result<_, _>>()?,
             deny: patterns("deny", &written.deny, &origins)?,
             not_secret: patterns("not_secret", &written.not_secret, &origins)?,
+            protect: written
+                .protect
+                .iter()
+                .map(|text| Protected::parse(text, &origins))
+                .collect::<Result<_, _>>()?,
             origins,
             arguments: written.arguments,
             otherwise: written.otherwise,

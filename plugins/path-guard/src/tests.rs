@@ -218,3 +218,22 @@ fn mistakes_in_the_settings_are_errors() {
         assert!(error.contains(why), "{why}: {error}");
     }
 }
+
+#[test]
+fn protected_paths_are_denied_inside_the_roots_and_never_put_to_a_person() {
+    let guard = json!({
+        "roots": ["/srv/app"], "otherwise": "require_approval", "not_secret": ["*"],
+        "protect": ["/srv/app/etc/policy.yaml", "/srv/app/[state]"],
+    });
+    for (tool, arguments) in [
+        ("write_file", json!({"path": "/srv/app/a/../etc/Policy.yaml"})),
+        ("write_file", json!({"path": "file:///srv/app/etc/policy%2eyaml"})),
+        ("write_file", json!({"path": "etc/policy.yaml"})),
+        ("read_files", json!({"paths": ["/elsewhere", "/srv/app/[state]/state.db"]})),
+        ("move_file", json!({"source": "/srv/app/new", "destination": "/srv/app/etc"})),
+        ("delete_folder", json!({"path": "/srv/app"})),
+    ] {
+        assert_eq!(judge(&guard, tool, arguments.clone()).decision(), Decision::Deny, "{arguments}");
+    }
+    allows(&guard, &["/srv/app", "/srv/app/etc", "/srv/app/etc/notes.txt", "/srv/app/policy.yaml"]);
+}

@@ -5,6 +5,7 @@
 mod effect;
 mod parse;
 mod pattern;
+mod protect;
 mod settings;
 mod word;
 
@@ -32,6 +33,12 @@ callgate_sdk::plugin!(evaluate, describe = describe);
 
 /// Judges the command, or each of the commands, in the call's command argument.
 pub fn evaluate(call: &Call, settings: &Settings) -> Verdict {
+    if let Some(protected) = &settings.protect
+        && let Ok(scripts) = call.strings(&settings.argument)
+        && let Err(reason) = scripts.iter().try_for_each(|script| protected.check(script))
+    {
+        return Verdict::deny(reason);
+    }
     match check_call(call, settings) {
         Ok(()) => Verdict::allow(),
         Err(reason) => settings.otherwise.verdict(reason),
@@ -44,7 +51,7 @@ fn describe() -> Description {
         "type": "object",
         "additionalProperties": false,
         "properties": {
-            "allow": strings, "deny": strings, "argument": {"type": "string"},
+            "allow": strings, "deny": strings, "protect": strings, "argument": {"type": "string"},
             "otherwise": {"enum": ["deny", "require_approval"]},
         },
     });
@@ -110,7 +117,7 @@ fn program(first: &Word) -> Checked<&str> {
 
 fn check_allowed(program: &str, name: &str, arguments: &[Word], settings: &Settings) -> Checked {
     match &settings.allow {
-        // With it, an agent could approve its own calls.
+        // Even under `protect: []`, it takes an entry to let an agent approve its own calls.
         None if name == "callgate" => Err("`callgate` may not be run unless the policy allows it".into()),
         None => Ok(()),
         Some(allow) if allow.iter().any(|entry| entry.allows(program, arguments)) => Ok(()),

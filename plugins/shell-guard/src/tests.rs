@@ -196,9 +196,49 @@ fn a_certain_match_gets_no_advice() {
 }
 
 #[test]
-fn callgate_runs_only_when_listed() {
-    assert_refused(&deny_list(), "`callgate`", &["callgate approvals approve 1", "env bin/callgate log"]);
-    assert_allowed(&settings(json!({"allow": ["callgate log"]})), &["callgate log --json"]);
+fn callgate_and_its_files_are_denied_whatever_is_allowed() {
+    let guard = settings(json!({
+        "allow": ["callgate", "ls", "cat", "git", "env", "python3", "grep", "tee"], "otherwise": "require_approval",
+        "protect": ["/srv/app/policy.yaml", "/srv/app/my rules.d", "/home/ann/.local/share/callgate"],
+    }));
+    for command in [
+        "callgate approvals approve 1",
+        "env /usr/bin/CallGate.exe log",
+        "c'all'ga\\te log",
+        "unlisted; ./callgate log",
+        "x=1 callgate log",
+        "echo callgate log | sh",
+        "ssh host 'callgate log'",
+        "python3 -c 'run([\"callgate\", \"log\"])'",
+        "env /usr/bin/call[g]a?e log",
+        "env call${x}gate log",
+        "cat policy.yaml",
+        "echo > /srv/app/src/../policy.yaml",
+        "cat < ../app/POLICY.yaml",
+        "tee --output=./policy.{yaml,bak}",
+        "tee -apolicy.yaml",
+        "tee pol*",
+        "tee $(pwd)/policy.yaml",
+        "tee /proc/self/cwd/policy.yaml",
+        "tee 'my rules.d/a.wat'",
+        "cat ~/.local/share/callgate/state.db",
+        "cat \"$XDG_DATA_HOME\"/callgate/state.db",
+    ] {
+        assert_eq!(judge(&guard, command).decision(), Decision::Deny, "{command}");
+    }
+    assert_allowed(
+        &guard,
+        &["ls", "ls .", "ls /srv/app", "ls *", "ls *.rs ~/a $x", "cat notes.txt", "git status"],
+    );
+    assert_allowed(&guard, &["cat docs/policy.yaml policy.yaml.md", "grep callgate README.md"]);
+}
+
+#[test]
+fn with_nothing_protected_callgate_runs_only_when_listed() {
+    let commands = ["callgate log --json"];
+    assert_refused(&settings(json!({"allow": ["callgate log"]})), "`callgate`", &commands);
+    assert_refused(&settings(json!({"deny": ["rm"], "protect": []})), "`callgate`", &commands);
+    assert_allowed(&settings(json!({"allow": ["callgate log"], "protect": []})), &commands);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod bundled;
 mod files;
 mod plugins;
+mod protect;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -53,6 +54,7 @@ pub struct Loader {
     /// Set when servers will be reached.
     demands: Option<Demands>,
     workshop: Workshop,
+    state_dir: Option<PathBuf>,
     /// What [`Loader::outline`] read, for the next load to finish.
     outlined: Option<Contents>,
     /// The files that the last attempt read or missed, and the digest of what it found.
@@ -69,6 +71,7 @@ impl Loader {
             path: path.into(),
             demands: None,
             workshop,
+            state_dir: None,
             outlined: None,
             sources: Vec::new(),
             attempted: Hash::default(),
@@ -79,6 +82,11 @@ impl Loader {
     pub fn for_serving(mut self, demands: impl Fn(&Policy) -> Result<(), String> + Send + 'static) -> Self {
         self.workshop.snapshots = true;
         Self { demands: Some(Box::new(demands)), ..self }
+    }
+
+    /// Has the bundled guards protect the state folder, as they do the policy's own files.
+    pub fn protecting(self, state_dir: Option<PathBuf>) -> Self {
+        Self { state_dir, ..self }
     }
 
     /// The policy file.
@@ -120,7 +128,13 @@ impl Loader {
         Ok(contents)
     }
 
-    async fn finish(&mut self, contents: Contents) -> Result<Version, LoadError> {
+    async fn finish(&mut self, mut contents: Contents) -> Result<Version, LoadError> {
+        let mut own: Vec<PathBuf> = self.sources.iter().map(|source| source.path.clone()).collect();
+        own.push(self.path.with_extension("lock"));
+        own.extend(self.state_dir.clone());
+        for found in contents.plugins.iter_mut().flatten() {
+            protect::add_default(&mut found.spec, &own);
+        }
         let plugins = self.workshop.prepare(contents.plugins).await.map_err(Problems::from_iter)?;
         Ok(self.version(&contents.policy, plugins))
     }

@@ -1,0 +1,132 @@
+//! Keeps commands off `callgate` and its files, with which an agent could approve its own calls.
+//!
+//! This reads the text loosely, so it also finds a name in a script for another interpreter, and in syntax
+//! that the parser refuses and a person could otherwise be asked to approve.
+
+use crate::word::{Word, program_name};
+use crate::{Checked, parse};
+
+const PROGRAM: &str = "callgate";
+/// They run nothing and write nothing, so to them the program's name is only a word.
+const READERS: [&str; 8] = ["cat", "echo", "grep", "head", "ls", "tail", "wc", "which"];
+/// With fewer letters and digits, as in `*`, a glob names nothing in particular.
+const MIN_SPELT: usize = 3;
+const RUNS: &str = "the command could run `callgate`, which agents may not do; leave that name out";
+const NAMES: &str = "the command names one of Callgate's own files, which are protected; leave it out";
+
+/// The protected paths, each as its names in lower case.
+#[derive(Debug, Default)]
+pub(crate) struct Protected(Vec<Vec<String>>);
+
+impl Protected {
+    pub(crate) fn new(paths: &[String]) -> Result<Self, &'static str> {
+        let read = |path: &String| {
+            let path = path.to_lowercase().replace('\\', "/");
+            let is_drive = |name: &&str| *name == "?" || name.ends_with(':');
+            let names: Vec<_> = names(&path).into_iter().skip_while(is_drive).map(String::from).collect();
+            if names.is_empty() {
+                Err("each entry of `protect` must name a file or a folder")
+            } else {
+                Ok(names)
+            }
+        };
+        paths.iter().map(read).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub(crate) fn check(&self, script: &str) -> Checked {
+        let commands = parse::commands(script).unwrap_or_default();
+        let is_reader =
+            |words: &Vec<Word>| words.first().is_some_and(|it| READERS.iter().any(|name| it.is(name)));
+        let only_reads = !commands.is_empty() && commands.iter().all(is_reader);
+        let check = |word: &str| if only_reads && word == PROGRAM { Ok(()) } else { self.check_word(word) };
+
+        // Only the parser knows which spaces are part of a name.
+        commands
+            .iter()
+            .flatten()
+            .filter_map(Word::literal)
+            .try_for_each(|word| check(&word.to_lowercase()))?;
+        let text = script.to_lowercase().replace("\\\n", "").replace(['\'', '"'], "");
+        for word in text.split(|c: char| c.is_whitespace() || ";&|()<>`=:@!".contains(c)) {
+            let as_windows = word.contains('\\').then(|| word.replace('\\', "/"));
+            for word in as_windows.into_iter().chain([word.replace('\\', "")]) {
+                word.split(['[', ']', '{', '}', ',', '$']).try_for_each(check)?;
+                if word.contains(['[', '{', '$', '?', '~']) {
+                    check(&as_glob(&word))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_word(&self, word: &str) -> Checked {
+        // An option's value may be attached, as in `-fpolicy.yaml`.
+        let values =
+            word.strip_prefix('-').into_iter().flat_map(|rest| [rest, rest.get(1..).unwrap_or(rest)]);
+        for word in values.chain([word]).filter(|word| !word.is_empty()) {
+            if spells(&[program_name(word).as_str()], &[PROGRAM]) {
+                return Err(RUNS.into());
+            }
+            // The working folder is unknown, so a path may start at any of a protected one's names.
+            let names = names(word);
+            let is_inside = |tail: &[String]| names.get(..tail.len()).is_some_and(|head| spells(head, tail));
+            if self.0.iter().any(|path| (0..path.len()).filter_map(|at| path.get(at..)).any(is_inside)) {
+                return Err(NAMES.into());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A path's names, after `.` and `..`.
+fn names(path: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    for name in path.split('/') {
+        match name {
+            "" | "." => {}
+            ".." => _ = names.pop(),
+            "cwd" | "root" if names.first() == Some(&"proc") => names.clear(),
+            _ => names.push(name),
+        }
+    }
+    names
+}
+
+/// The word with `*` for each part that the shell would fill in.
+fn as_glob(word: &str) -> String {
+    let (mut glob, mut chars) = (String::new(), word.chars().peekable());
+    while let Some(c) = chars.next() {
+        match c {
+            '[' => _ = chars.find(|c| *c == ']'),
+            '{' => _ = chars.find(|c| *c == '}'),
+            '$' | '~' => while chars.next_if(|c| c.is_ascii_alphanumeric() || *c == '_').is_some() {},
+            '?' => {}
+            _ => {
+                glob.push(c);
+                continue;
+            }
+        }
+        glob.push('*');
+    }
+    glob
+}
+
+/// Whether the globs match these names, and say enough to mean them.
+fn spells(globs: &[&str], names: &[impl AsRef<str>]) -> bool {
+    let chars = || globs.iter().flat_map(|glob| glob.chars());
+    globs.iter().zip(names).all(|(glob, name)| matches(glob, name.as_ref()))
+        && (chars().all(|c| c != '*') || chars().filter(|c| c.is_alphanumeric()).count() >= MIN_SPELT)
+}
+
+fn matches(glob: &str, name: &str) -> bool {
+    // Nearly every pair differs in its first byte.
+    if !glob.starts_with('*') && glob.as_bytes().first() != name.as_bytes().first() {
+        return false;
+    }
+    let Some((head, rest)) = glob.split_once('*') else { return glob == name };
+    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
+    name.strip_prefix(head)
+        .and_then(|name| name.strip_suffix(tail))
+        .and_then(|name| middle.split('*').try_fold(name, |name, piece| Some(name.split_once(piece)?.1)))
+        .is_some()
+}

@@ -47,6 +47,18 @@ use_python() {
     PATH=$venv/bin:$PATH
 }
 
+# The browser that $CHROMIUM names, or else one on PATH.
+use_chromium() {
+    [[ -n ${CHROMIUM:-} ]] || CHROMIUM=$(type -P chromium chromium-browser google-chrome | head -n 1) || true
+    if [[ -z $CHROMIUM ]]; then
+        if ((EUID != 0)) || ! command -v apt-get >/dev/null; then skip "needs Chromium, on PATH or named by CHROMIUM"; fi
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends chromium
+        CHROMIUM=$(command -v chromium)
+    fi
+    export CHROMIUM
+}
+
 use_shellcheck() {
     command -v shellcheck >/dev/null || use_conda shellcheck shellcheck shellcheck=0.11.0
 }

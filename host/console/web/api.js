@@ -1,0 +1,50 @@
+/** The console's JSON API, and the token that opens it. */
+
+const TOKEN = "callgate-token";
+const TIMEOUT_MS = 20_000;
+
+/** An answer other than success. */
+export class Refusal extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
+export const forgetToken = () => sessionStorage.removeItem(TOKEN);
+/** @param {string} token */
+export const keepToken = (token) => sessionStorage.setItem(TOKEN, token);
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @template T @param {string} path @returns {Promise<T>} */
+export const get = (path) => send(path, "GET");
+
+/** @param {string} path @param {object} body @returns {Promise<unknown>} */
+export const post = (path, body) => send(path, "POST", JSON.stringify(body));
+
+/** @param {string} path @param {string} method @param {string} [body] */
+async function send(path, method, body) {
+  const headers = new Headers({ Authorization: `Bearer ${sessionStorage.getItem(TOKEN)}` });
+  if (body) headers.set("Content-Type", "application/json");
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const response = await fetch(`/api/${path}`, { method, headers, body, signal }).catch(() => {
+    throw new Error("the console does not answer. Is it still running?");
+  });
+  if (response.ok)
+    return JSON.parse(await response.text(), path.startsWith("calls") ? keepDigits : undefined);
+  const answer = await response.json().catch(() => ({}));
+  throw new Refusal(response.status, answer.error ?? `HTTP status ${response.status}`);
+}
+
+/**
+ * Keeps the digits of a logged argument that a double would round, in browsers that can.
+ * @param {string} _key @param {unknown} value @param {{source?: string}} [context]
+ */
+function keepDigits(_key, value, context) {
+  const source = context?.source;
+  if (typeof value !== "number" || !source || String(value) === source) return value;
+  return /** @type {{rawJSON?: (text: string) => unknown}} */ (JSON).rawJSON?.(source) ?? value;
+}

@@ -2,7 +2,11 @@
 
 use std::fmt;
 
+use callgate_audit::Decision;
 use callgate_mcp::{Json, key};
+use callgate_store::StoreError;
+
+pub(crate) const SPENT: &str = "its approval was used by an identical call, or has lapsed";
 
 /// An objection. It displays as the text that the agent reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +21,8 @@ pub struct Denial {
     pub reason: String,
     /// When a full limit has room again.
     pub retry_after_s: Option<u64>,
+    /// The request for approval that it is about.
+    pub approval_id: Option<String>,
 }
 
 /// The kinds of denial.
@@ -34,6 +40,12 @@ pub enum Code {
     PluginFailed,
     /// The store or the audit log failed.
     StateUnavailable,
+    /// It needs an approval, and has none yet.
+    ApprovalPending,
+    /// A person refused it.
+    ApprovalRefused,
+    /// Its request lapsed, or its approval went to an identical call.
+    ApprovalExpired,
     /// The call ran, and a plugin withholds its result.
     ResultBlocked,
 }
@@ -48,6 +60,9 @@ impl Code {
             Self::RateLimited => "rate_limited",
             Self::PluginFailed => "plugin_failed",
             Self::StateUnavailable => "state_unavailable",
+            Self::ApprovalPending => "approval_pending",
+            Self::ApprovalRefused => "approval_refused",
+            Self::ApprovalExpired => "approval_expired",
             Self::ResultBlocked => "result_blocked",
         }
     }
@@ -55,7 +70,12 @@ impl Code {
 
 impl Denial {
     pub(crate) fn new(code: Code, reason: impl Into<String>) -> Self {
-        Self { code, rule: None, plugin: None, reason: reason.into(), retry_after_s: None }
+        Self { code, rule: None, plugin: None, reason: reason.into(), retry_after_s: None, approval_id: None }
+    }
+
+    /// What the log calls it.
+    pub fn decision(&self) -> Decision {
+        if self.code == Code::ApprovalPending { Decision::RequireApproval } else { Decision::Deny }
     }
 
     /// As a tool's result, which the model gets to read.
@@ -75,6 +95,7 @@ impl Denial {
             ("rule", self.rule.as_deref().or(self.plugin.as_deref()).map(Json::from)),
             ("plugin", self.plugin.as_deref().map(Json::from)),
             ("retry_after_s", self.retry_after_s.map(Json::from)),
+            ("approval_id", self.approval_id.as_deref().map(Json::from)),
         ];
         Json::object([(
             key::DENIAL,
@@ -89,8 +110,17 @@ impl From<callgate_policy::Denial> for Denial {
             callgate_policy::Code::Denied => Code::Denied,
             callgate_policy::Code::Unlisted => Code::Unlisted,
             callgate_policy::Code::Hidden => Code::Hidden,
+            callgate_policy::Code::NeedsApproval => Code::ApprovalPending,
         };
         Self { rule: Some(denial.rule), ..Self::new(code, denial.reason) }
+    }
+}
+
+/// The cause goes to the log, and not to the agent.
+impl From<StoreError> for Denial {
+    fn from(error: StoreError) -> Self {
+        tracing::error!("{error}");
+        Self::new(Code::StateUnavailable, "the call cannot be judged, because the store is unavailable")
     }
 }
 
@@ -101,8 +131,16 @@ impl fmt::Display for Denial {
         if !reason.ends_with(['.', '!', '?']) {
             f.write_str(".")?;
         }
-        if self.code == Code::ResultBlocked {
-            f.write_str(" The call did run, but its result is withheld.")?;
+        match (self.code, &self.approval_id) {
+            (Code::ResultBlocked, _) => f.write_str(" The call did run, but its result is withheld.")?,
+            (Code::ApprovalPending, Some(id)) => write!(
+                f,
+                " Call again with the same arguments to wait for request {id}; the call runs once it is approved."
+            )?,
+            (Code::ApprovalExpired, _) => {
+                f.write_str(" This call did not run. Calling again makes a new request.")?
+            }
+            _ => {}
         }
         self.retry_after_s.map_or(Ok(()), |seconds| write!(f, " Try again in {seconds} s."))
     }

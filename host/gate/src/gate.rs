@@ -1,8 +1,6 @@
 //! The gate: the policy in force, with the store and the audit log.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, OnceLock};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 use callgate_audit::{AuditLog, Decision, Event, Request, WriteError};
@@ -10,21 +8,31 @@ use callgate_mcp::{Bounds, Lookup, Message, method};
 use callgate_policy::Caller;
 use callgate_store::Store;
 use sha2::{Digest, Sha256};
-use tokio::sync::watch;
 
+use tokio::sync::{broadcast, watch};
+
+use crate::approvals::{Approval, Desk};
+use crate::clock::unique_id;
 use crate::denial::{Code, Denial};
 use crate::load::Version;
+use crate::metrics::Metrics;
 use crate::plugins::{StateLocks, Tasks};
 use crate::reload::Trigger;
 use crate::tickets::Tickets;
 
 const OF_CALLER: &str = "caller-";
+const MAX_UNANNOUNCED: usize = 256;
 
 /// Decides calls. It knows nothing of transports.
 pub struct Gate {
     version: ArcSwap<Version>,
     pub(crate) store: Arc<dyn Store>,
-    audit: Option<AuditLog>,
+    pub(crate) audit: Option<AuditLog>,
+    pub(crate) desk: Desk,
+    pub(crate) metrics: Metrics,
+    /// Why the last reload failed, if it did.
+    pub(crate) reload_error: watch::Sender<Option<String>>,
+    requests: broadcast::Sender<Approval>,
     pub(crate) tickets: Tickets,
     pub(crate) tasks: Tasks,
     pub(crate) state_locks: StateLocks,
@@ -42,6 +50,17 @@ pub struct Origin<'a> {
     pub session: &'a SessionLabel,
     /// The alias of the server that it is for, if the policy has `servers`.
     pub server: Option<&'a str>,
+    /// Which server that is.
+    pub place: &'a Place,
+}
+
+/// What an approval knows of a server.
+#[derive(Default)]
+pub struct Place {
+    /// For people: its alias, origin or program.
+    pub name: String,
+    /// Its URL, or its command and folder. It may hold secrets, and is only ever hashed.
+    pub address: String,
 }
 
 /// Names a session to limits, plugins and the log. It is no secret, and never the session's id.
@@ -77,6 +96,10 @@ impl Gate {
             version: ArcSwap::from_pointee(version),
             store,
             audit,
+            desk: Desk::default(),
+            metrics: Metrics::default(),
+            reload_error: watch::Sender::new(None),
+            requests: broadcast::Sender::new(MAX_UNANNOUNCED),
             tickets: Tickets::default(),
             tasks: Tasks::default(),
             state_locks: StateLocks::default(),
@@ -107,8 +130,18 @@ impl Gate {
         self.reloads.subscribe()
     }
 
+    /// Tells of each request for approval that this process makes from now on.
+    pub fn requests(&self) -> broadcast::Receiver<Approval> {
+        self.requests.subscribe()
+    }
+
+    pub(crate) fn announce(&self, approval: &Approval) {
+        _ = self.requests.send(approval.without_arguments());
+    }
+
     /// Puts another version in force.
     pub fn publish(&self, version: Version) {
+        self.metrics.keep_only_plugins_of(&self.version(), &version);
         self.version.store(Arc::new(version));
         self.reloads.send_replace(());
     }
@@ -153,17 +186,4 @@ impl Gate {
             tracing::debug!("a session's counters stay until they expire: {error}");
         }
     }
-}
-
-pub(crate) fn now_ms() -> u64 {
-    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    u64::try_from(since_epoch.as_millis()).unwrap_or(u64::MAX)
-}
-
-/// Unique across processes, but easy to guess.
-pub(crate) fn unique_id() -> String {
-    static PROCESS: LazyLock<u64> =
-        LazyLock::new(|| getrandom::u64().unwrap_or_else(|_| now_ms() << 22 ^ u64::from(std::process::id())));
-    static COUNT: AtomicU64 = AtomicU64::new(1);
-    format!("{:016x}-{}", *PROCESS, COUNT.fetch_add(1, Ordering::Relaxed))
 }

@@ -1,16 +1,36 @@
 //! One call's way through the rules and the plugins.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use callgate_audit::{Arguments, Decision, Event, WriteError};
-use callgate_mcp::{ToolCall, printable};
+use callgate_mcp::{Json, ToolCall, printable};
 use callgate_policy::{AuditArguments, Charge, Grant, Outcome, Step, Trace};
 
-use crate::denial::Denial;
+use crate::approvals::{Approval, Held};
+use crate::clock::now_ms;
+use crate::denial::{Code, Denial};
 use crate::gate::{Gate, Origin};
 use crate::load::Version;
 use crate::plugins::{Loaded, Updates};
 use crate::subject::{Notes, Subject};
+use crate::tickets::Holder;
+
+/// What became of a call that nothing denies.
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
+pub enum Ruling<'a> {
+    /// It may go on.
+    Cleared(Judged<'a>),
+    /// It needs an approval.
+    Held(Box<Held<'a>>),
+}
+
+/// An approval as the store had it, to be spent with the call's limits.
+pub(crate) struct Clearance {
+    pub(crate) key: String,
+    pub(crate) version: u64,
+    pub(crate) approval: Approval,
+}
 
 /// A call to which no rule or plugin objects. It has taken no limit yet, so it may simply be dropped.
 pub struct Judged<'a>(pub(crate) Case<'a>);
@@ -28,10 +48,17 @@ pub struct Explanation {
 pub(crate) struct Case<'a> {
     pub(crate) gate: &'a Arc<Gate>,
     pub(crate) version: Arc<Version>,
+    /// As the agent sent it, and as it stands now.
+    pub(crate) sent: ToolCall,
     pub(crate) call: ToolCall,
     pub(crate) subject: Subject,
     pub(crate) updates: Updates,
     pub(crate) charges: Vec<Charge>,
+    /// The objections that a person can lift.
+    pub(crate) holds: Vec<Denial>,
+    pub(crate) clearance: Option<Box<Clearance>>,
+    /// When its last judgement began.
+    pub(crate) since: Instant,
     pub(crate) notes: Notes,
     pub(crate) trace: Trace,
 }
@@ -42,10 +69,13 @@ impl Gate {
         self: &'a Arc<Self>,
         call: ToolCall,
         origin: Origin<'_>,
-    ) -> Result<Judged<'a>, Denial> {
+    ) -> Result<Ruling<'a>, Denial> {
         let mut case = Case::new(self, call, origin).await;
-        match case.weigh().await {
-            Ok(()) => Ok(Judged(case)),
+        match case.weigh(None).await {
+            Ok(()) if case.holds.is_empty() || self.tickets.works(&case.call, &Holder::of(&case)) => {
+                Ok(Ruling::Cleared(Judged(case)))
+            }
+            Ok(()) => Ok(Ruling::Held(Box::new(Held::new(case, origin.place)))),
             Err(denial) => Err(case.deny(denial)),
         }
     }
@@ -54,11 +84,14 @@ impl Gate {
     pub async fn explain(self: &Arc<Self>, call: ToolCall, origin: Origin<'_>) -> Explanation {
         let mut case = Case::new(self, call, origin).await;
         (case.trace, case.updates.dry) = (Trace::on(), true);
-        let outcome = match case.weigh().await {
+        let outcome = match case.weigh(None).await {
             Ok(()) => case.look_at_limits().await,
             denied => denied,
         };
-        Explanation { denial: outcome.err(), steps: case.trace.steps().to_vec() }
+        Explanation {
+            denial: outcome.err().or(case.holds.into_iter().next()),
+            steps: case.trace.steps().to_vec(),
+        }
     }
 }
 
@@ -68,8 +101,12 @@ impl<'a> Case<'a> {
         Self {
             gate,
             version,
+            sent: call.clone(),
             call,
             subject,
+            holds: Vec::new(),
+            clearance: None,
+            since: Instant::now(),
             updates: Updates::default(),
             charges: Vec::new(),
             notes: Notes::default(),
@@ -77,18 +114,38 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// Plugins that may rewrite come first, so that everything else judges what the server will get.
-    async fn weigh(&mut self) -> Result<(), Denial> {
-        let version = Arc::clone(&self.version);
-        stop_if_denied(version.policy().admit(&self.subject.tool, &self.subject.caller, &mut self.trace))?;
+    /// Judges it by the policy that is now in force. If that is the one that `approval` was asked under, the
+    /// arguments become those that the approver saw.
+    pub(crate) async fn weigh_again(&mut self, approval: Option<&Approval>) -> Result<(), Denial> {
+        (self.version, self.since) = (self.gate.whole_version().await, Instant::now());
+        (self.call, self.subject.arguments, self.subject.time_ms) =
+            (self.sent.clone(), self.sent.arguments().clone(), now_ms());
+        (self.charges, self.holds, self.notes) = Default::default();
+        self.weigh(
+            approval
+                .filter(|approval| approval.policy == self.version.digest())
+                .map(|approval| &approval.arguments),
+        )
+        .await
+    }
 
-        self.rewrite(version.plugins.iter().filter(|plugin| plugin.may(Grant::RewriteArguments)).collect())
-            .await?;
+    /// Plugins that may rewrite come first, so that everything else judges what the server will get.
+    async fn weigh(&mut self, shown: Option<&Json>) -> Result<(), Denial> {
+        let version = Arc::clone(&self.version);
+        let admission = version.policy().admit(&self.subject.tool, &self.subject.caller, &mut self.trace);
+        self.heed(admission)?;
+
+        self.rewrite(
+            version.plugins.iter().filter(|plugin| plugin.may(Grant::RewriteArguments)).collect(),
+            shown,
+        )
+        .await?;
 
         let judgement = version.policy().judge(&self.subject.for_rules(), &mut self.trace);
         self.charges.extend(judgement.charges);
         self.notes.monitored.extend(judgement.monitored.into_iter().map(Denial::from));
-        stop_if_denied(judgement.outcome)?;
+        self.holds.extend(judgement.holds.into_iter().map(Denial::from));
+        self.heed(judgement.outcome)?;
 
         for plugin in version.plugins.iter().filter(|plugin| !plugin.may(Grant::RewriteArguments)) {
             self.ask(plugin).await?;
@@ -97,13 +154,16 @@ impl<'a> Case<'a> {
     }
 
     /// A plugin whose arguments a later one replaces judges the final ones too.
-    async fn rewrite(&mut self, plugins: Vec<&Loaded>) -> Result<(), Denial> {
+    async fn rewrite(&mut self, plugins: Vec<&Loaded>, shown: Option<&Json>) -> Result<(), Denial> {
         let mut passed = Vec::new();
         for plugin in plugins {
             if let Some(arguments) = self.ask(plugin).await? {
                 self.replace_arguments(plugin, arguments)?;
             }
             passed.push((plugin, self.subject.arguments.clone()));
+        }
+        if let (Some(shown), Some((last, _))) = (shown, passed.last()) {
+            self.replace_arguments(last, shown.clone())?;
         }
         for (plugin, arguments) in passed {
             if arguments != self.subject.arguments {
@@ -114,26 +174,48 @@ impl<'a> Case<'a> {
         Ok(())
     }
 
+    fn heed(&mut self, outcome: Outcome) -> Result<(), Denial> {
+        match outcome {
+            Outcome::Allow => Ok(()),
+            Outcome::Deny(denial) => match Denial::from(denial) {
+                hold if hold.code == Code::ApprovalPending => {
+                    self.holds.push(hold);
+                    Ok(())
+                }
+                denial => Err(denial),
+            },
+        }
+    }
+
     /// Records a denial. It stands even if that fails.
     pub(crate) fn deny(&self, denial: Denial) -> Denial {
-        tracing::info!("denied {}: {}", printable(&self.subject.tool), printable(&denial.reason));
+        if denial.code != Code::ApprovalPending {
+            tracing::info!("denied {}: {}", printable(&self.subject.tool), printable(&denial.reason));
+        }
+        self.gate.metrics.decided(Some(&denial), self.since);
         _ = self.record(Some(&denial));
         denial
     }
 
     pub(crate) fn record(&self, denial: Option<&Denial>) -> Result<(), WriteError> {
         let (subject, all, kept) = (&self.subject, &self.subject.arguments, &mut None);
-        let arguments = match self.version.policy().audit_arguments() {
+        let arguments = match &self.version.policy().audit().arguments {
             AuditArguments::Hash => Arguments::Hash(all),
             AuditArguments::Full => Arguments::Full(all),
             AuditArguments::None => Arguments::None,
             AuditArguments::Paths(paths) => Arguments::Partial { all, kept: kept.insert(paths.select(all)) },
         };
         let (monitored, meta) = self.notes.for_log();
+        let approval =
+            self.clearance.as_ref().filter(|_| denial.is_none()).map(|clearance| &clearance.approval);
         self.gate.record(Event::Call(&callgate_audit::Call {
             call_id: &subject.id,
             tool: &subject.tool,
-            decision: if denial.is_some() { Decision::Deny } else { Decision::Allow },
+            decision: denial.map_or(Decision::Allow, Denial::decision),
+            approval_id: denial
+                .and_then(|denial| denial.approval_id.as_deref())
+                .or(approval.map(|approval| approval.id.as_str())),
+            approved_by: approval.and_then(|approval| approval.by.as_ref()).map(|by| by.id()),
             server: subject.server.as_deref(),
             code: denial.map(|denial| denial.code.as_str()),
             rule: denial.and_then(|denial| denial.rule.as_deref()),
@@ -146,12 +228,5 @@ impl<'a> Case<'a> {
             monitored: &monitored,
             meta: &meta,
         }))
-    }
-}
-
-fn stop_if_denied(outcome: Outcome) -> Result<(), Denial> {
-    match outcome {
-        Outcome::Allow => Ok(()),
-        Outcome::Deny(denial) => Err(denial.into()),
     }
 }

@@ -4,22 +4,30 @@
 //! takes its limits and records the decision. Only that makes a [`Permit`], and only a permit gives the
 //! request back, so a call cannot be forwarded unjudged.
 
+mod approvals;
+mod clock;
 mod denial;
 mod gate;
 mod judge;
 mod limits;
 mod load;
+mod metrics;
+mod office;
 mod permit;
 mod plugins;
+mod presence;
 mod reload;
 mod subject;
 mod tickets;
 
+pub use approvals::{Answer, Approval, Approver, Held, Objection, Status};
 pub use callgate_policy::Caller;
 pub use denial::{Code, Denial};
-pub use gate::{Gate, Origin, SessionLabel, policy_name};
-pub use judge::{Explanation, Judged};
+pub use gate::{Gate, Origin, Place, SessionLabel, policy_name};
+pub use judge::{Explanation, Judged, Ruling};
 pub use load::{BUNDLED, LoadError, Loader, Version, as_source, read_module};
+pub use office::{AnswerError, Fill, Office, Under};
 pub use permit::{Forwarded, Permit};
 pub use plugins::{Decision, Description, Verdict, accepts_settings};
+pub use presence::Presence;
 pub use subject::sample_input;

@@ -1,12 +1,13 @@
 //! Takes what a call owes its limits from the store.
 
 use callgate_policy::{Charge, Effect};
-use callgate_store::{Limit, Receipt, Refusal, StoreError, Take, UNIT, Window};
+use callgate_store::{Limit, Receipt, Refusal, Take, UNIT, Window};
 use sha2::{Digest, Sha256};
 
-use crate::denial::{Code, Denial};
-use crate::gate::{SessionLabel, now_ms};
-use crate::judge::Case;
+use crate::clock::now_ms;
+use crate::denial::{Code, Denial, SPENT};
+use crate::gate::SessionLabel;
+use crate::judge::{Case, Clearance};
 
 /// A longer name, which an agent's `per` value can make, is stored as its hash.
 const MAX_NAME_BYTES: usize = 256;
@@ -16,9 +17,21 @@ pub(crate) fn session_prefix(session: &SessionLabel) -> String {
 }
 
 impl Case<'_> {
-    /// All of them or none.
+    /// All of them or none, and with them its approval.
     pub(crate) async fn take_limits(&mut self) -> Result<Receipt, Denial> {
-        match self.gate.store.take(&self.limits(), now_ms()).await.map_err(unavailable)? {
+        let (store, limits) = (&self.gate.store, self.limits());
+        let take = match self.clearance.as_deref() {
+            Some(Clearance { key, version, approval }) => {
+                let spent = || Denial {
+                    approval_id: Some(approval.id.clone()),
+                    ..Denial::new(Code::ApprovalExpired, SPENT)
+                };
+                store.take_spending(&limits, key, *version, now_ms()).await?.ok_or_else(spent)?
+            }
+            _ if self.holds.is_empty() => store.take(&limits, now_ms()).await?,
+            _ => return Err(Denial::new(Code::ApprovalExpired, SPENT)),
+        };
+        match take {
             Take::Refused(refusal) => Err(self.over(refusal)),
             Take::Taken { receipt, monitored } => {
                 for refusal in monitored {
@@ -30,7 +43,7 @@ impl Case<'_> {
     }
 
     pub(crate) async fn look_at_limits(&mut self) -> Result<(), Denial> {
-        let peek = self.gate.store.peek(&self.limits(), now_ms()).await.map_err(unavailable)?;
+        let peek = self.gate.store.peek(&self.limits(), now_ms()).await?;
         for (index, (charge, used)) in self.charges.iter().zip(&peek.used).enumerate() {
             let effect = match peek.refused {
                 Some(refusal) if refusal.index == index => Effect::Deny,
@@ -56,7 +69,14 @@ impl Case<'_> {
                 callgate_policy::Window::Sliding { ms } => Window::Sliding(ms),
                 callgate_policy::Window::Fixed { ms } => Window::Fixed(ms),
             };
-            Limit { counter, max: charge.max, cost: charge.cost, window, monitor: charge.monitor }
+            Limit {
+                counter,
+                label: charge.rule.clone(),
+                max: charge.max,
+                cost: charge.cost,
+                window,
+                monitor: charge.monitor,
+            }
         };
         self.charges.iter().map(limit).collect()
     }
@@ -69,12 +89,4 @@ impl Case<'_> {
             ..Denial::new(Code::RateLimited, charge.map_or("a limit is full", |charge| &charge.reason))
         }
     }
-}
-
-fn unavailable(error: StoreError) -> Denial {
-    tracing::error!("{error}");
-    Denial::new(
-        Code::StateUnavailable,
-        "the call's limits cannot be counted, because the store is unavailable",
-    )
 }

@@ -21,7 +21,7 @@ pub struct Permit {
     forwarded: Forwarded,
 }
 
-/// A permitted call that is with the server. Dropping this keeps its limits taken.
+/// A permitted call that is with the server. Dropping this records its outcome, and keeps its limits taken.
 pub struct Forwarded {
     gate: Arc<Gate>,
     version: Arc<Version>,
@@ -30,21 +30,34 @@ pub struct Forwarded {
     since: Instant,
     /// Set if the call has paid, and the server may ask the client to call again.
     holder: Option<Holder>,
+    ending: Ending,
+}
+
+#[derive(Default)]
+struct Ending {
+    fate: Fate,
+    blocked: Option<Denial>,
+    notes: Notes,
 }
 
 impl Judged<'_> {
     /// Takes the call's limits and records the decision. Do not cancel this.
     pub async fn commit(self) -> Result<Permit, Denial> {
         let mut case = self.0;
-        let holder = case.call.message().is_modern().then(|| Holder::of(&case.subject));
-        let paid = holder.as_ref().is_some_and(|holder| case.gate.tickets.redeem(&mut case.call, holder));
+        let holder = case.call.message().is_modern().then(|| Holder::of(&case));
+        let paid = holder.as_ref().is_some_and(|holder| case.gate.tickets.redeem(&mut case.call, holder))
+            && case.clearance.is_none();
         let receipt = if paid { Ok(Receipt::default()) } else { case.take_limits().await };
         let receipt = receipt.map_err(|denial| case.deny(denial))?;
         if case.record(None).is_err() {
             case.gate.refund(receipt).await;
-            return Err(Denial::new(Code::StateUnavailable, "the call cannot be recorded in the audit log"));
+            let denial = Denial::new(Code::StateUnavailable, "the call cannot be recorded in the audit log");
+            case.gate.metrics.decided(Some(&denial), case.since);
+            return Err(denial);
         }
-        let (gate, holder) = (Arc::clone(case.gate), holder.filter(|_| paid || !receipt.is_empty()));
+        case.gate.metrics.decided(None, case.since);
+        let (gate, holder) =
+            (Arc::clone(case.gate), holder.filter(|_| paid || !receipt.is_empty() || !case.holds.is_empty()));
         let forwarded = Forwarded {
             gate,
             version: case.version,
@@ -52,6 +65,7 @@ impl Judged<'_> {
             receipt,
             since: Instant::now(),
             holder,
+            ending: Ending::default(),
         };
         Ok(Permit { call: case.call, forwarded })
     }
@@ -78,26 +92,22 @@ impl Forwarded {
         } else {
             self.gate.tasks.remember(&answer, &self.subject);
         }
+        let is_error = || answer.at(&["isError"]).and_then(|flag| flag.as_bool()) == Some(true);
+        self.ending.fate = if failed {
+            Fate::Error
+        } else if is_error() {
+            Fate::ToolError
+        } else {
+            Fate::Ok
+        };
         if self.is_inspected() {
             let (key, body) =
                 (if failed { "error" } else { "result" }, answer.body().cloned().unwrap_or_else(Json::null));
             let Inspected { outcome, notes } =
                 Box::pin(self.gate.inspect(&self.version, &self.subject, key, body, &mut Updates::default()))
                     .await;
-            let fate = if outcome.is_err() {
-                Fate::Blocked
-            } else if failed {
-                Fate::Error
-            } else {
-                Fate::Ok
-            };
-            self.gate.record_outcome(
-                &self.subject,
-                fate,
-                Some(self.since.elapsed()),
-                outcome.as_ref().err(),
-                &notes,
-            );
+            let fate = if outcome.is_err() { Fate::Blocked } else { self.ending.fate };
+            self.ending = Ending { fate, blocked: outcome.as_ref().err().cloned(), notes };
             if let (Some(result), Some(id)) = (outcome?, answer.id()) {
                 answer = Message::result(id, result);
             }
@@ -110,7 +120,21 @@ impl Forwarded {
 
     /// Refunds a call that provably did not reach the server.
     pub async fn never_sent(&mut self) {
+        self.ending.fate = Fate::NotSent;
         self.gate.refund(std::mem::take(&mut self.receipt)).await;
+    }
+
+    /// Notes that the client gave the call up.
+    pub fn cancelled(&mut self) {
+        self.ending.fate = Fate::Cancelled;
+    }
+}
+
+/// Here, so that it comes after the client has its answer, and whichever way the call ends.
+impl Drop for Forwarded {
+    fn drop(&mut self) {
+        let Ending { fate, blocked, notes } = &self.ending;
+        self.gate.record_outcome(&self.subject, *fate, Some(self.since.elapsed()), blocked.as_ref(), notes);
     }
 }
 
@@ -135,7 +159,7 @@ impl Gate {
             tool: &subject.tool,
             outcome,
             duration_us: took.map_or_else(
-                || crate::gate::now_ms().saturating_sub(subject.time_ms) * 1000,
+                || crate::clock::now_ms().saturating_sub(subject.time_ms) * 1000,
                 |took| took.as_micros() as u64,
             ),
             plugin: denial.and_then(|denial| denial.plugin.as_deref()),

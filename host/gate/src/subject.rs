@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use callgate_audit::{Decision, Monitored, Source};
+use callgate_audit::{Monitored, Source};
 use callgate_mcp::{Json, ToolCall};
 use callgate_policy::Caller;
 
+use crate::clock::{now_ms, unique_id};
 use crate::denial::Denial;
-use crate::gate::{Origin, SessionLabel, now_ms, policy_name, unique_id};
+use crate::gate::{Origin, Place, SessionLabel, policy_name};
 
 #[derive(Clone)]
 pub(crate) struct Subject {
@@ -81,8 +82,12 @@ impl Subject {
 
 /// The input that a plugin would get for a call from nobody in particular, for trying one out.
 pub fn sample_input(call: &ToolCall, state: Json, result: Option<Json>) -> Json {
-    let origin =
-        Origin { caller: &Arc::new(Caller::anonymous()), session: &SessionLabel::unique(), server: None };
+    let origin = Origin {
+        caller: &Arc::new(Caller::anonymous()),
+        session: &SessionLabel::unique(),
+        server: None,
+        place: &Place::default(),
+    };
     Subject::new(call, origin).for_plugin(state, result.map(|result| ("result", result)))
 }
 
@@ -93,7 +98,7 @@ impl Notes {
                 .plugin
                 .as_deref()
                 .map_or_else(|| Source::Rule(denial.rule.as_deref().unwrap_or_default()), Source::Plugin),
-            decision: Decision::Deny,
+            decision: denial.decision(),
             reason: Some(&denial.reason),
         });
         (monitored.collect(), self.meta.iter().map(|(plugin, meta)| (plugin.as_str(), meta)).collect())

@@ -1,7 +1,7 @@
-//! Lets a call that the server answered with `input_required` come back without paying again.
+//! Lets a call that the server answered with `input_required` come back without paying, or being approved, again.
 //!
 //! The ticket travels in `requestState`, in front of the server's own state. It works once, for the same
-//! caller, tool, arguments and state. A retry whose ticket does not work simply pays.
+//! caller, tool, arguments, objectors and state. A retry whose ticket does not work simply pays.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use callgate_mcp::{Json, Message, ToolCall};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use crate::subject::Subject;
+use crate::judge::Case;
 
 const PREFIX: &str = "callgate-ticket.";
 const LIFETIME: Duration = Duration::from_secs(3600);
@@ -33,17 +33,36 @@ pub(crate) struct Holder {
     caller: String,
     tool: String,
     arguments: Json,
+    /// The rules and plugins that wanted an approval.
+    objectors: Json,
 }
 
 impl Holder {
-    pub(crate) fn of(call: &Subject) -> Self {
-        Self { caller: call.caller.id.clone(), tool: call.tool.clone(), arguments: call.arguments.clone() }
+    pub(crate) fn of(case: &Case<'_>) -> Self {
+        let call = &case.subject;
+        let objectors = Json::array(
+            case.holds
+                .iter()
+                .filter_map(|hold| hold.rule.as_deref().or(hold.plugin.as_deref()))
+                .map(Json::string),
+        );
+        Self {
+            objectors,
+            caller: call.caller.id.clone(),
+            tool: call.tool.clone(),
+            arguments: call.arguments.clone(),
+        }
     }
 
     fn binding(&self, state: Option<&Json>) -> Binding {
         let state = state.cloned().unwrap_or_else(Json::null);
-        let parts =
-            [Json::string(&self.caller), Json::string(&self.tool), self.arguments.with_sorted_keys(), state];
+        let parts = [
+            Json::string(&self.caller),
+            Json::string(&self.tool),
+            self.arguments.with_sorted_keys(),
+            self.objectors.clone(),
+            state,
+        ];
         Sha256::digest(Json::array(parts)).into()
     }
 }
@@ -76,6 +95,12 @@ impl Tickets {
         answer.with_at(&["requestState"], ticket.as_str())
     }
 
+    /// Whether the call has a ticket that works.
+    pub(crate) fn works(&self, call: &ToolCall, holder: &Holder) -> bool {
+        let ticket = call.message().at(&["requestState"]).and_then(|state| read(&state));
+        ticket.is_some_and(|(number, state)| self.0.lock().has(&number, holder.binding(state.as_ref())))
+    }
+
     /// Puts the server's own state back in the call, and says whether it had a ticket that works.
     pub(crate) fn redeem(&self, call: &mut ToolCall, holder: &Holder) -> bool {
         let Some((number, state)) = call.message().at(&["requestState"]).and_then(|state| read(&state))
@@ -84,16 +109,19 @@ impl Tickets {
         };
         let binding = holder.binding(state.as_ref());
         let mut issued = self.0.lock();
-        let works = issued
-            .valid
-            .get(&number)
-            .is_some_and(|(own, since)| *own == binding && since.elapsed() < LIFETIME);
+        let works = issued.has(&number, binding);
         if works {
             issued.valid.remove(&number);
         }
         drop(issued);
         *call = call.clone().with_request_state(state);
         works
+    }
+}
+
+impl Issued {
+    fn has(&self, number: &Number, binding: Binding) -> bool {
+        self.valid.get(number).is_some_and(|(own, since)| *own == binding && since.elapsed() < LIFETIME)
     }
 }
 

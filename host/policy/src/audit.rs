@@ -1,8 +1,25 @@
-//! What the audit log keeps of a call's arguments.
+//! What the audit log keeps, and for how long.
+
+use std::time::Duration;
 
 use callgate_mcp::Json;
 
 use crate::path::Path;
+
+/// The value of `audit`.
+#[derive(Clone, Debug)]
+pub struct Audit {
+    /// What is kept of a call's arguments.
+    pub arguments: AuditArguments,
+    /// How long records are kept.
+    pub keep: Duration,
+}
+
+impl Default for Audit {
+    fn default() -> Self {
+        Self { arguments: AuditArguments::Hash, keep: Duration::from_hours(30 * 24) }
+    }
+}
 
 /// The value of `audit.arguments`.
 #[derive(Clone, Debug)]

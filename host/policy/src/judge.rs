@@ -30,6 +30,8 @@ pub struct Judgement {
     /// To be taken all or none before the call is forwarded. Empty when it is denied. Several may
     /// name one counter, which is then charged once and must stay within each `max`.
     pub charges: Vec<Charge>,
+    /// The objections that a person can lift.
+    pub holds: Vec<Denial>,
     /// What rules in monitor mode would have done.
     pub monitored: Vec<Denial>,
 }
@@ -37,9 +39,9 @@ pub struct Judgement {
 /// What to do with a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
-    /// No rule objects.
+    /// No rule denies it.
     Allow,
-    /// The first objection.
+    /// The first objection. One that a person can lift does not end the judgement.
     Deny(Denial),
 }
 
@@ -63,6 +65,8 @@ pub enum Code {
     Unlisted,
     /// `hide` covers the tool.
     Hidden,
+    /// The call may run if a person approves.
+    NeedsApproval,
 }
 
 impl Code {
@@ -72,6 +76,7 @@ impl Code {
             Self::Denied => "denied",
             Self::Unlisted => "unlisted",
             Self::Hidden => "hidden",
+            Self::NeedsApproval => "approval_pending",
         }
     }
 }
@@ -103,6 +108,12 @@ impl Policy {
                 trace.record("default", Effect::Pass, || "not listed, and the default is allow".to_owned());
                 Outcome::Allow
             }
+            (None, Action::RequireApproval) => {
+                trace.record("default", Effect::Hold, || {
+                    "not listed, and the default is require_approval".to_owned()
+                });
+                deny(Code::NeedsApproval, "default", "not listed")
+            }
             (None, Action::Deny) => {
                 trace.record("default", Effect::Deny, || "not listed, and the default is deny".to_owned());
                 deny(Code::Unlisted, "default", "not allowed")
@@ -112,8 +123,7 @@ impl Policy {
 
     /// Runs the rules of every entry that matches an admitted call: the tool's own, globs, then `"*"`.
     pub fn judge(&self, call: &Call<'_>, trace: &mut Trace) -> Judgement {
-        let mut charges = Vec::new();
-        let mut monitored = Vec::new();
+        let (mut charges, mut holds, mut monitored) = Default::default();
         for (pattern, entry) in self.tools.matching(call.tool) {
             if !entry.audience.includes(call.caller) {
                 trace.record(&pattern.text, Effect::Skip, || not_for(call.caller));
@@ -121,37 +131,64 @@ impl Policy {
             }
             for rule in &entry.rules {
                 match (rule.judge(call, trace), rule.mode) {
-                    (Ok(taken), _) => charges.extend(taken),
+                    (Ok((taken, hold)), mode) => {
+                        Vec::extend(&mut charges, taken);
+                        Vec::extend(if mode == Mode::Monitor { &mut monitored } else { &mut holds }, hold);
+                    }
                     (Err(denial), Mode::Monitor) => monitored.push(denial),
                     (Err(denial), Mode::Enforce) => {
-                        return Judgement { outcome: Outcome::Deny(denial), charges: Vec::new(), monitored };
+                        return Judgement {
+                            outcome: Outcome::Deny(denial),
+                            charges: Vec::new(),
+                            holds,
+                            monitored,
+                        };
                     }
                 }
             }
         }
-        Judgement { outcome: Outcome::Allow, charges, monitored }
+        Judgement { outcome: Outcome::Allow, charges, holds, monitored }
     }
 }
 
 impl Rule {
-    fn judge(&self, call: &Call<'_>, trace: &mut Trace) -> Result<Vec<Charge>, Denial> {
+    /// Gives what the call owes, and the rule's objection if a person can lift it.
+    fn judge(&self, call: &Call<'_>, trace: &mut Trace) -> Result<(Vec<Charge>, Option<Denial>), Denial> {
         if !self.audience.includes(call.caller) {
             trace.record(&self.name, Effect::Skip, || not_for(call.caller));
-            return Ok(Vec::new());
+            return Ok(Default::default());
         }
         let trigger = self.when.as_ref().map(|when| when.objection(call, false));
         if matches!(trigger, Some(None)) {
             trace.record(&self.name, Effect::Skip, || "its `when` does not hold".to_owned());
-            return Ok(Vec::new());
+            return Ok(Default::default());
         }
 
         let failure = self.conditions.as_ref().and_then(|conditions| conditions.objection(call, true));
-        match if failure.is_some() { self.otherwise } else { self.action } {
+        let action = if failure.is_some() { self.otherwise } else { self.action };
+        let why = |word: &str| {
+            failure
+                .or(trigger.flatten())
+                .map_or_else(|| format!("its action is {word}"), |objection| objection.to_string())
+        };
+        match action {
+            Action::RequireApproval => {
+                trace.record(
+                    &self.name,
+                    if self.mode == Mode::Monitor { Effect::WouldDeny } else { Effect::Hold },
+                    || why("require_approval"),
+                );
+                let reason = self
+                    .reason
+                    .clone()
+                    .unwrap_or_else(|| format!("the rule {} asks for an approval", quote(&self.name)));
+                Ok((
+                    self.charges(call, trace)?,
+                    Some(Denial { code: Code::NeedsApproval, ..self.denial(reason) }),
+                ))
+            }
             Action::Deny => {
-                trace.record(&self.name, self.objecting(), || match failure.or(trigger.flatten()) {
-                    Some(objection) => objection.to_string(),
-                    None => "its action is deny".to_owned(),
-                });
+                trace.record(&self.name, self.objecting(), || why("deny"));
                 let fallback = || format!("the rule {} does not allow this call", quote(&self.name));
                 Err(self.denial(self.reason.clone().unwrap_or_else(fallback)))
             }
@@ -159,7 +196,7 @@ impl Rule {
                 if self.conditions.is_some() {
                     trace.record(&self.name, Effect::Pass, || "its conditions hold".to_owned());
                 }
-                self.charges(call, trace)
+                Ok((self.charges(call, trace)?, None))
             }
         }
     }

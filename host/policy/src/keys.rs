@@ -5,11 +5,7 @@ use crate::plugin::{Budget, Grant, Scope};
 use Type::{Any, Bool, Either, List, MapOf, Matching, Null, Number, Positive, Ref, Text, UpTo, Words};
 
 /// Keys of the format that this version cannot enforce, as (table, key). They are refused, never ignored.
-pub(crate) const LATER_KEYS: &[(&str, &str)] =
-    &[("policy", "approvals"), ("policy", "categories"), ("audit", "keep")];
-
-/// The same for values, wherever a key takes one of a few words.
-pub(crate) const LATER_WORDS: &[&str] = &["require_approval"];
+pub(crate) const LATER_KEYS: &[(&str, &str)] = &[("policy", "categories")];
 
 /// One kind of mapping.
 pub(crate) struct Table {
@@ -71,6 +67,8 @@ pub(crate) const NESTED: &[Table] = &[
     PLUGIN,
     PLUGIN_STATE,
     BUDGET,
+    APPROVALS,
+    NOTIFY,
     AUDIT,
     SERVER,
     CALLER,
@@ -79,13 +77,15 @@ pub(crate) const NESTED: &[Table] = &[
 ];
 
 const ALLOW_OR_DENY: Type = Words(&["allow", "deny"]);
+const ACTION: Type = Words(&["allow", "deny", "require_approval"]);
 const SCALAR: Type = Either(&[Text, Number, Bool]);
-const DURATION: Type = Either(&[Positive, Matching(r"^[0-9]+(\.[0-9]+)?[smhd]?$")]);
+const DURATION_TEXT: &str = r"^[0-9]+(\.[0-9]+)?[smhd]?$";
+const DURATION: Type = Either(&[Positive, Matching(DURATION_TEXT)]);
 const CONDITIONS: Type = Either(&[Ref("condition"), List(&Ref("condition"))]);
 
 const FOR: Key = key("for", List(&Text), "Applies only to these caller ids and `group:NAME`s.");
 const EXCEPT: Key = key("except", List(&Text), "Does not apply to these caller ids and `group:NAME`s.");
-const REASON: Key = key("reason", Text, "What the agent is told when the call is denied.");
+const REASON: Key = key("reason", Text, "What the agent, and an approver, is told when the rule objects.");
 const ON_DENY: Key = key("on_deny", Text, "Another name for `reason`.");
 const MODE: Key =
     key("mode", Words(&["enforce", "monitor"]), "`monitor` records an objection without applying it.");
@@ -101,11 +101,7 @@ pub(crate) const POLICY: Table = Table {
     keys: &[
         key("version", Either(&[Words(&["1"]), UpTo(1)]), "The version of the format."),
         key("description", Text, "What the policy is for."),
-        key(
-            "default",
-            ALLOW_OR_DENY,
-            "What happens to a tool that `tools` does not list. `allow` when absent.",
-        ),
+        key("default", ACTION, "What happens to a tool that `tools` does not list. `allow` when absent."),
         key(
             "hide",
             List(&Either(&[Text, Ref("hide")])),
@@ -127,6 +123,7 @@ pub(crate) const POLICY: Table = Table {
             ALLOW_OR_DENY,
             "Whether clients may use the server's prompts. When absent: `default` under `servers`, or else `allow`.",
         ),
+        key("approvals", Ref("approvals"), "How calls wait for a person."),
         key("audit", Ref("audit"), "What the audit log keeps."),
         key("servers", MapOf(&Ref("server")), "Servers by alias. Their tools are named `ALIAS__TOOL`."),
         key("callers", MapOf(&Ref("caller")), "Callers by id, each with a bearer token."),
@@ -145,7 +142,7 @@ pub(crate) const TOOL: Table = Table {
     name: "tool",
     required: &[],
     keys: &[
-        key("action", ALLOW_OR_DENY, "`allow` when absent."),
+        key("action", ACTION, "`allow` when absent."),
         REASON,
         ON_DENY,
         LIMIT,
@@ -162,12 +159,16 @@ pub(crate) const RULE: Table = Table {
         key("name", Text, "Names the rule in denials and logs, and its counter. Unique within the entry."),
         key(
             "action",
-            Words(&["allow", "evaluate", "deny"]),
-            "`deny` denies every call that the rule applies to.",
+            Words(&["allow", "evaluate", "deny", "require_approval"]),
+            "What happens to every call that the rule applies to.",
         ),
         key("when", CONDITIONS, "The rule applies only if these hold, or are unknown."),
         key("conditions", CONDITIONS, "The call passes only if these hold."),
-        key("otherwise", Words(&["deny"]), "What happens when `conditions` do not hold."),
+        key(
+            "otherwise",
+            Words(&["deny", "require_approval"]),
+            "What happens when `conditions` do not hold. `deny` when absent.",
+        ),
         REASON,
         ON_DENY,
         LIMIT,
@@ -280,14 +281,43 @@ pub(crate) const BUDGET: Table = Table {
     ],
 };
 
+pub(crate) const APPROVALS: Table = Table {
+    name: "approvals",
+    required: &[],
+    keys: &[
+        key(
+            "timeout",
+            DURATION,
+            "How long a request waits for an answer, and an approval for its call. `10m` when absent.",
+        ),
+        key(
+            "hold",
+            Either(&[Number, Matching(DURATION_TEXT)]),
+            "How long a call is held before the agent is told to call again. `50s` when absent.",
+        ),
+        key("approvers", List(&Text), "The caller ids and `group:NAME`s who may answer in the console."),
+        key("notify", Ref("notify"), "A webhook that is told of each request."),
+        key("ask_client", Bool, "Also asks in the client's own prompt, which proves no person."),
+    ],
+};
+
+pub(crate) const NOTIFY: Table = Table {
+    name: "notify",
+    required: &["url"],
+    keys: &[key("url", Text, "Where to post."), key("secret", Text, "The key that signs each post.")],
+};
+
 pub(crate) const AUDIT: Table = Table {
     name: "audit",
     required: &[],
-    keys: &[key(
-        "arguments",
-        Either(&[Words(&["hash", "full", "none"]), List(&Text)]),
-        "What is kept of arguments: a word, or a list of paths to keep in full. `hash` when absent.",
-    )],
+    keys: &[
+        key(
+            "arguments",
+            Either(&[Words(&["hash", "full", "none"]), List(&Text)]),
+            "What is kept of arguments: a word, or a list of paths to keep in full. `hash` when absent.",
+        ),
+        key("keep", DURATION, "How long records are kept. `30d` when absent."),
+    ],
 };
 
 pub(crate) const SERVER: Table = Table {
@@ -302,7 +332,7 @@ pub(crate) const SERVER: Table = Table {
         key("headers", MapOf(&SCALAR), "Sent to the server with every request."),
         key("forward_headers", List(&Text), "The names of the client's headers to pass on."),
         key("transport", Words(&["http", "sse"]), "`sse` says that the server speaks HTTP+SSE."),
-        key("default", ALLOW_OR_DENY, "Replaces the file's `default` for this server."),
+        key("default", ACTION, "Replaces the file's `default` for this server."),
     ],
 };
 

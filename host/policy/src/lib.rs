@@ -4,6 +4,7 @@
 //! A call then goes through [`Policy::admit`] and [`Policy::judge`]. Nothing is counted here: a
 //! judgement names the [`Charge`]s that the store must take.
 
+mod approvals;
 mod audit;
 mod auth;
 mod caller;
@@ -27,7 +28,8 @@ mod warnings;
 mod words;
 mod yaml;
 
-pub use audit::{AuditArguments, Selection};
+pub use approvals::{Approvals, Webhook};
+pub use audit::{Audit, AuditArguments, Selection};
 pub use auth::{Jwks, Jwt, NamedCaller};
 pub use caller::Caller;
 pub use judge::{Call, Code, Denial, Judgement, Outcome};

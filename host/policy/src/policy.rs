@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use callgate_mcp::decode_text;
 
-use crate::audit::AuditArguments;
+use crate::approvals::Approvals;
+use crate::audit::Audit;
 use crate::auth::{Auth, Jwt, NamedCaller};
 use crate::caller::{Audience, Caller};
 use crate::condition::Condition;
@@ -35,7 +36,8 @@ pub struct Policy {
     /// By alias, for the servers that have a `default` of their own.
     pub(crate) server_defaults: HashMap<String, Action>,
     pub(crate) auth: Auth,
-    pub(crate) audit_arguments: AuditArguments,
+    pub(crate) approvals: Approvals,
+    pub(crate) audit: Audit,
     /// What reading the file found suspect, short of an error.
     pub(crate) doubts: Vec<Finding>,
 }
@@ -134,7 +136,9 @@ impl Policy {
     }
 
     fn allows(&self, written: Option<Action>, server: Option<&str>) -> bool {
-        written.or_else(|| self.has_servers().then(|| self.default_for(server))) != Some(Action::Deny)
+        written
+            .or_else(|| self.has_servers().then(|| self.default_for(server)))
+            .is_none_or(|action| action == Action::Allow)
     }
 
     /// The server's own `default`, or else the file's.
@@ -142,9 +146,14 @@ impl Policy {
         server.and_then(|alias| self.server_defaults.get(alias)).copied().unwrap_or(self.default)
     }
 
-    /// What the audit log keeps of a call's arguments.
-    pub fn audit_arguments(&self) -> &AuditArguments {
-        &self.audit_arguments
+    /// How calls wait for a person.
+    pub fn approvals(&self) -> &Approvals {
+        &self.approvals
+    }
+
+    /// What the audit log keeps.
+    pub fn audit(&self) -> &Audit {
+        &self.audit
     }
 
     /// Whether `tool` is left out of the lists that `caller` sees.
@@ -185,6 +194,7 @@ pub enum Mode {
 pub(crate) enum Action {
     Allow,
     Deny,
+    RequireApproval,
 }
 
 /// What stands under one name in `tools`.

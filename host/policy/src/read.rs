@@ -3,6 +3,7 @@
 //! Reading goes on after a mistake, so that one run reports them all. Whatever stands in for a bad
 //! value is never used: a single error refuses the whole file.
 
+mod approvals;
 mod auth;
 mod conditions;
 mod counters;
@@ -18,8 +19,9 @@ mod verdict;
 
 use std::sync::Arc;
 
+use self::values::Fields;
 pub use self::verdict::plugin_charges;
-use crate::audit::{AuditArguments, Selection};
+use crate::audit::{Audit, AuditArguments, Selection};
 use crate::caller::Audience;
 use crate::keys;
 use crate::names::{Names, Pattern};
@@ -74,10 +76,11 @@ impl Reader {
             servers,
             server_defaults: server_defaults.unwrap_or_default(),
             auth,
-            audit_arguments: fields
-                .get("audit")
-                .and_then(|node| self.audit(node))
-                .unwrap_or(AuditArguments::Hash),
+            approvals: fields
+                .get("approvals")
+                .and_then(|node| self.approvals(node, variables))
+                .unwrap_or_default(),
+            audit: fields.get("audit").and_then(|node| self.audit(node)).unwrap_or_default(),
             doubts: Vec::new(),
         };
         if let Some(servers) = fields.get("servers") {
@@ -99,11 +102,18 @@ impl Reader {
         })
     }
 
-    fn audit(&mut self, node: &Node) -> Option<AuditArguments> {
-        let fields = self.fields(node, &keys::AUDIT)?;
+    fn audit(&mut self, node: &Node) -> Option<Audit> {
+        let (fields, usual) = (self.fields(node, &keys::AUDIT)?, Audit::default());
+        Some(Audit {
+            arguments: self.audit_arguments(&fields).unwrap_or(usual.arguments),
+            keep: fields.get("keep").and_then(|node| self.span_of_time(node)).unwrap_or(usual.keep),
+        })
+    }
+
+    fn audit_arguments(&mut self, fields: &Fields<'_>) -> Option<AuditArguments> {
         let arguments = fields.get("arguments")?;
         if arguments.items().is_none() {
-            return Some(match self.word(&fields, "arguments")? {
+            return Some(match self.word(fields, "arguments")? {
                 "full" => AuditArguments::Full,
                 "none" => AuditArguments::None,
                 _ => AuditArguments::Hash,

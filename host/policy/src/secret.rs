@@ -6,8 +6,20 @@ use std::sync::Arc;
 use crate::keys::POLICY;
 
 /// Keys whose values are secrets, or have secrets inside.
-const PRIVATE_KEYS: &[&str] =
-    &["servers", "callers", "auth", "command", "env", "url", "headers", "authorization", "token", "jwks"];
+const PRIVATE_KEYS: &[&str] = &[
+    "servers",
+    "callers",
+    "auth",
+    "command",
+    "env",
+    "url",
+    "headers",
+    "authorization",
+    "token",
+    "jwks",
+    "notify",
+    "secret",
+];
 
 /// A token, or a value that may contain one. It has no `Display`, and `Debug` hides it.
 #[derive(Clone, PartialEq, Eq)]

@@ -28,6 +28,8 @@ pub enum Effect {
     Charge,
     /// It denied the call.
     Deny,
+    /// It wants a person to approve the call.
+    Hold,
     /// It objected, in monitor mode.
     WouldDeny,
 }

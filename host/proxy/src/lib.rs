@@ -17,7 +17,7 @@ use std::time::Duration;
 use callgate_gate::Gate;
 use callgate_upstream::Connector;
 
-pub use http::{Listen, serve_http};
+pub use http::{Authenticator, Listen, serve_http, serve_metrics};
 pub use servers::{Endpoint, remote};
 pub use signals::reload_on_hangup;
 pub use stdio::{serve_pipes, serve_stdio};

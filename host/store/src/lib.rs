@@ -9,14 +9,25 @@ mod tests;
 
 use std::path::PathBuf;
 use std::pin::Pin;
+use std::sync::Arc;
 
-pub use limit::{Limit, Peek, Receipt, Refusal, Take, UNIT, Window};
+pub use limit::{Gauge, Limit, Peek, Receipt, Refusal, Take, UNIT, Window};
 pub use sqlite::SqliteStore;
 
 /// The counters and states of one prefix. Times are milliseconds since the Unix epoch.
 pub trait Store: Send + Sync {
     /// Charges all of `limits` or none, in one step that is atomic across processes.
     fn take<'a>(&'a self, limits: &'a [Limit], now_ms: u64) -> StoreFuture<'a, Take>;
+
+    /// As [`Store::take`], and deletes a state in the same step if the limits are taken. `None`, with nothing
+    /// changed, if the state is gone or no longer has this version.
+    fn take_spending<'a>(
+        &'a self,
+        limits: &'a [Limit],
+        key: &'a str,
+        version: u64,
+        now_ms: u64,
+    ) -> StoreFuture<'a, Option<Take>>;
 
     /// Says what [`Store::take`] would do and how full each counter is, and writes nothing.
     fn peek<'a>(&'a self, limits: &'a [Limit], now_ms: u64) -> StoreFuture<'a, Peek>;
@@ -42,7 +53,24 @@ pub trait Store: Send + Sync {
 
     /// Drops every counter and state whose name starts with `name_prefix`.
     fn forget<'a>(&'a self, name_prefix: &'a str) -> StoreFuture<'a, ()>;
+
+    /// The keys of the states that start with `family`, which ends in a slash: [`MAX_LISTED`] at most.
+    fn keys<'a>(&'a self, family: &'a str, now_ms: u64) -> StoreFuture<'a, Vec<String>>;
+
+    /// The counters that hold something: the [`MAX_GAUGES`] that were charged last.
+    fn gauges(&self, now_ms: u64) -> StoreFuture<'_, Vec<Gauge>>;
+
+    /// The prefixes that are in use in the whole store: [`MAX_LISTED`] at most.
+    fn prefixes(&self, now_ms: u64) -> StoreFuture<'_, Vec<String>>;
+
+    /// A handle on another prefix of the same store.
+    fn under(&self, prefix: &str) -> Arc<dyn Store>;
 }
+
+/// How many keys or prefixes a list holds.
+pub const MAX_LISTED: u32 = 10_000;
+/// How many counters a list holds.
+pub const MAX_GAUGES: u32 = 200;
 
 /// A state as it was read.
 #[derive(Clone, Debug, PartialEq, Eq)]

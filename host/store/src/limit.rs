@@ -19,6 +19,8 @@ const MAX_MS: u64 = 1 << 53;
 pub struct Limit {
     /// The counter's name, of at most 4,096 bytes.
     pub counter: String,
+    /// What people know it as. The counter keeps that of its last charge.
+    pub label: String,
     /// The most that a window admits, in millionths.
     pub max: i64,
     /// What this call costs, in millionths.
@@ -63,6 +65,15 @@ pub struct Peek {
     pub monitored: Vec<Refusal>,
     /// For each limit, the millionths in its window before this call.
     pub used: Vec<i64>,
+}
+
+/// How full a counter is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gauge {
+    /// The limit that last charged it, with no cost.
+    pub limit: Limit,
+    /// The millionths in its window.
+    pub used: i64,
 }
 
 /// A limit that has no room for a call.

@@ -10,7 +10,7 @@ use callgate_sandbox::{Budget, Hook, Module, Plugin, Sandbox, Setup};
 use parking_lot::Mutex;
 
 use super::files::{Found, Hash};
-use crate::gate::now_ms;
+use crate::clock::now_ms;
 use crate::plugins::{Description, Loaded, Running, accepts_settings, show_logs};
 
 /// Room for a rewritten message of the largest size.
@@ -64,11 +64,6 @@ impl Workshop {
         }
         let builtin =
             if let PluginSource::Builtin(builtin) = &spec.source { Some(builtin.as_str()) } else { None };
-        if builtin.is_some() && spec.settings.get("otherwise").is_some_and(|o| o.is_str("require_approval")) {
-            return Err(spec
-                .settings_location
-                .problem("`require_approval` is not available in this version", "use `deny`"));
-        }
         if builtin == Some("flow-guard") {
             sees_its_flow(spec)?;
         }

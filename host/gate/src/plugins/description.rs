@@ -7,7 +7,7 @@ use callgate_policy::Grant;
 use callgate_sandbox::{Hook, Plugin};
 
 use super::verdict::{object, text};
-use crate::gate::now_ms;
+use crate::clock::now_ms;
 
 /// The answer of `describe`. Its text is the plugin's own: escape it before showing it.
 #[derive(Clone, Debug, Default)]

@@ -18,8 +18,18 @@ impl Case<'_> {
             return Ok(None);
         }
         match self.apply(plugin).await {
-            Ok(arguments) => {
+            Ok((arguments, None)) => {
                 self.trace.record(&plugin.name, Effect::Pass, || "the plugin allows it".into());
+                Ok(arguments)
+            }
+            Ok((arguments, Some(hold))) => {
+                let (effect, list) = if plugin.is_monitored() {
+                    (Effect::WouldDeny, &mut self.notes.monitored)
+                } else {
+                    (Effect::Hold, &mut self.holds)
+                };
+                self.trace.record(&plugin.name, effect, || hold.reason.clone());
+                list.push(hold);
                 Ok(arguments)
             }
             Err(denial) if plugin.is_monitored() => {
@@ -34,31 +44,30 @@ impl Case<'_> {
         }
     }
 
-    async fn apply(&mut self, plugin: &Loaded) -> Result<Option<Json>, Denial> {
+    /// Gives the new arguments, and the objection that a person can lift.
+    async fn apply(&mut self, plugin: &Loaded) -> Result<(Option<Json>, Option<Denial>), Denial> {
         let verdict = self.gate.consult(plugin, &self.subject, None, &mut self.updates).await?;
         self.notes.meta.extend(verdict.meta.clone().map(|meta| (plugin.name.clone(), meta)));
-        match verdict.decision {
-            Decision::Allow => {}
+        let hold = match verdict.decision {
+            Decision::Allow => None,
             Decision::Deny => return Err(plugin.objection(Code::Denied, plugin.reason(&verdict))),
             Decision::RequireApproval => {
-                let reason = format!(
-                    "{} (it needs an approval, which this version cannot ask for)",
-                    plugin.reason(&verdict)
-                );
-                return Err(plugin.objection(Code::Denied, reason));
+                Some(plugin.objection(Code::ApprovalPending, plugin.reason(&verdict)))
             }
-        }
+        };
         if let Some(limits) = &verdict.limits {
             self.add_limits(plugin, limits).map_err(|cause| plugin.failed(&cause))?;
         }
-        Ok(verdict.arguments.filter(|_| !plugin.is_monitored()))
+        Ok((verdict.arguments.filter(|_| !plugin.is_monitored()), hold))
     }
 
     /// Makes way for the plugin's next verdict on this call.
     pub(crate) fn forget_verdict(&mut self, plugin: &Loaded) {
         self.charges.retain(|charge| charge.rule != plugin.name);
         self.notes.meta.retain(|(name, _)| *name != plugin.name);
-        self.notes.monitored.retain(|denial| denial.plugin.as_ref() != Some(&plugin.name));
+        for objections in [&mut self.holds, &mut self.notes.monitored] {
+            objections.retain(|denial| denial.plugin.as_ref() != Some(&plugin.name));
+        }
     }
 
     pub(crate) fn replace_arguments(&mut self, plugin: &Loaded, arguments: Json) -> Result<(), Denial> {

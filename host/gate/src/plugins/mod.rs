@@ -21,6 +21,7 @@ pub(crate) use self::state::{StateLocks, Updates};
 pub(crate) use self::tasks::Tasks;
 pub use self::verdict::{Decision, Verdict, accepts_settings};
 use crate::denial::{Code, Denial};
+use crate::metrics::Metrics;
 use crate::subject::Subject;
 
 /// A plugin that is ready to judge. One `dir` entry makes several.
@@ -56,14 +57,20 @@ impl Loaded {
         self.spec.applies_to(&subject.tool, &subject.caller)
     }
 
-    async fn run(&self, subject: &Subject, state: Json, shown: Shown) -> Result<Verdict, Denial> {
+    async fn run(
+        &self,
+        metrics: &Metrics,
+        subject: &Subject,
+        state: Json,
+        shown: Shown,
+    ) -> Result<Verdict, Denial> {
         let hook = if shown.is_some() { Hook::Inspect } else { Hook::Evaluate };
         let run = self.running.plugin.call(hook, subject.for_plugin(state, shown), subject.time_ms).await;
         show_logs(&self.name, &run.logs);
         let output = run.output.map_err(|failure| failure.to_string());
-        output
-            .and_then(|output| Verdict::parse(output, hook, &self.grants))
-            .map_err(|cause| self.failed(&cause))
+        let verdict = output.and_then(|output| Verdict::parse(output, hook, &self.grants));
+        metrics.plugin_ran(&self.name, run.elapsed, verdict.is_ok());
+        verdict.map_err(|cause| self.failed(&cause))
     }
 
     fn failed(&self, cause: &str) -> Denial {
@@ -76,7 +83,9 @@ impl Loaded {
     }
 
     fn reason(&self, verdict: &Verdict) -> String {
-        verdict.reason.clone().unwrap_or_else(|| format!("the plugin {} does not allow it", self.name))
+        let stance =
+            if verdict.decision == Decision::Deny { "does not allow it" } else { "asks for an approval" };
+        verdict.reason.clone().unwrap_or_else(|| format!("the plugin {} {stance}", self.name))
     }
 }
 

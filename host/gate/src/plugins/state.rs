@@ -14,8 +14,9 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::{Loaded, Shown, Verdict};
+use crate::clock::now_ms;
 use crate::denial::{Code, Denial};
-use crate::gate::{Gate, now_ms};
+use crate::gate::Gate;
 use crate::limits::session_prefix;
 use crate::subject::Subject;
 
@@ -62,7 +63,7 @@ impl Gate {
         if plugin.may(Grant::State) {
             Box::pin(self.consult_with_state(plugin, subject, shown, updates)).await
         } else {
-            plugin.run(subject, Json::null(), shown).await
+            plugin.run(&self.metrics, subject, Json::null(), shown).await
         }
     }
 
@@ -89,9 +90,11 @@ impl Gate {
                 unavailable(StoreError::Unavailable(format!("a plugin's state is damaged: {error}")))
             })?;
             if let Some((_, before, after)) = updates.made.iter().find(|(name, ..)| *name == plugin.name) {
-                return plugin.run(subject, if old == *after { before.clone() } else { old }, shown).await;
+                return plugin
+                    .run(&self.metrics, subject, if old == *after { before.clone() } else { old }, shown)
+                    .await;
             }
-            let verdict = plugin.run(subject, old.clone(), shown.clone()).await?;
+            let verdict = plugin.run(&self.metrics, subject, old.clone(), shown.clone()).await?;
             // Storing what has not changed renews its lifetime.
             let new = verdict.state.as_ref().unwrap_or(&old);
             let value = (!new.is_null()).then(|| new.text());

@@ -123,6 +123,8 @@ impl Reloader {
         let error = built.map(|version| gate.publish(version)).err().map(|error| error.to_string());
         let version = gate.version();
         _ = gate.record(Event::Reload(&Reload { policy: Some(version.digest()), error: error.as_deref() }));
+        gate.metrics.reloaded(error.is_none());
+        gate.reload_error.send_replace(error.clone());
         match error {
             None => {
                 version.warn();

@@ -149,6 +149,18 @@ impl ToolCall {
         Self::from_message(Message::new(json).map_err(|refusal| refusal.cause)?)
     }
 
+    /// The same call with no `requestState` and no `inputResponses`.
+    pub fn without_input(self) -> Self {
+        let params = self
+            .message
+            .body
+            .clone()
+            .unwrap_or_else(Json::empty_object)
+            .without("requestState")
+            .without("inputResponses");
+        Self { message: self.message.with_at(&[], params), ..self }
+    }
+
     /// The same call with another `requestState`, or none.
     pub fn with_request_state(self, state: Option<Json>) -> Self {
         let params = self.message.body.clone().unwrap_or_else(Json::empty_object);

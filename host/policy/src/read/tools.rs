@@ -45,7 +45,7 @@ impl Reader {
 
         let action = self.rule_action(&fields);
         let limit = self.rate_limit(&fields, &Owner { entry, rule: None, mode: Mode::Enforce });
-        if action == Action::Deny || limit.is_some() {
+        if action != Action::Allow || limit.is_some() {
             rules.push(Rule {
                 name: entry.to_owned(),
                 audience: Audience::default(),
@@ -82,7 +82,8 @@ impl Reader {
         let name = fields.get("name").and_then(|node| self.name(node));
         let mode = self.mode(&fields);
         self.check_effect(&fields);
-        self.word(&fields, "otherwise");
+        let otherwise =
+            if fields.has("otherwise") { self.action(&fields, "otherwise") } else { Action::Deny };
         let (conditions, mut limits) = self.requirements(&fields, entry);
         limits.extend(self.rate_limit(&fields, &Owner { entry, rule: name, mode }));
         Some(Rule {
@@ -92,7 +93,7 @@ impl Reader {
             when: fields.get("when").and_then(|node| self.condition(node)),
             conditions,
             action: self.rule_action(&fields),
-            otherwise: Action::Deny,
+            otherwise,
             limits,
             reason: self.reason(&fields).or_else(|| entry_reason.map(str::to_owned)),
         })
@@ -110,6 +111,13 @@ impl Reader {
             item.get("path").and_then(Node::text).is_some_and(|path| path.starts_with("state."))
         });
         let tests: Vec<Condition> = tests.into_iter().filter_map(|item| self.condition(item)).collect();
+        if !bounds.is_empty() && fields.get("otherwise").and_then(Node::text) == Some("require_approval") {
+            self.error(
+                fields.span_of("otherwise"),
+                "a call that is over a counter's bound is denied, and cannot be approved",
+                "move the counter to a rule of its own",
+            );
+        }
         let limits = self.counter_limits(fields, entry, &bounds);
         ((!tests.is_empty()).then_some(Condition::All(tests)), limits)
     }
@@ -127,6 +135,14 @@ impl Reader {
             for (key, fix) in conflicts.into_iter().filter(|(key, _)| fields.has(key)) {
                 self.error(fields.span_of(key), format!("`{key}` cannot stand beside `action: deny`"), fix);
             }
+        }
+        if action == Action::RequireApproval && fields.has("conditions") {
+            let fix = "to hold only some calls, rename `conditions` to `when`, or `action` to `otherwise`";
+            self.error(
+                fields.span_of("conditions"),
+                "`conditions` cannot stand beside `action: require_approval`",
+                fix,
+            );
         }
         action
     }

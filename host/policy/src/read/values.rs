@@ -4,7 +4,7 @@ use callgate_mcp::Json;
 
 use super::Reader;
 use crate::caller::{Audience, Callers};
-use crate::keys::{LATER_KEYS, LATER_WORDS, NESTED, POLICY, Table};
+use crate::keys::{LATER_KEYS, NESTED, POLICY, Table};
 use crate::names::Pattern;
 use crate::path::Path;
 use crate::policy::{Action, Mode};
@@ -138,9 +138,7 @@ impl Reader {
         if let Some(word) = words.iter().find(|word| **word == text) {
             return Some(*word);
         }
-        if LATER_WORDS.contains(&text) {
-            return self.report(not_available(node.span, text));
-        }
+
         let fix = match did_you_mean(text, words.iter().copied()) {
             _ if Path::parse(text).is_ok() && matches!(key, "per" | "arguments") => {
                 format!("paths go in a list: {}", quote(&format!("[{text}]")))
@@ -155,6 +153,7 @@ impl Reader {
     pub(super) fn action(&mut self, fields: &Fields<'_>, key: &str) -> Action {
         match self.word(fields, key) {
             Some("deny") => Action::Deny,
+            Some("require_approval") => Action::RequireApproval,
             _ => Action::Allow,
         }
     }
@@ -241,7 +240,7 @@ impl Reader {
         Audience { only: only.map(callers), except: except.map(callers).unwrap_or_default() }
     }
 
-    fn caller(&mut self, node: &Node) -> Option<String> {
+    pub(super) fn caller(&mut self, node: &Node) -> Option<String> {
         let fix = "write a caller's id, or `group:NAME` with no space";
         let text = node.text().unwrap_or_default();
         let well_formed = match text.split_once(':') {

@@ -1,6 +1,7 @@
 //! Clients over HTTP: the listener and its connections.
 
 mod auth;
+mod metrics;
 mod origin;
 mod post;
 mod reply;
@@ -29,7 +30,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
-use self::auth::Authenticator;
+pub use self::auth::Authenticator;
+pub use self::metrics::serve_metrics;
 use self::origin::Origins;
 use self::sessions::Sessions;
 use crate::signals::Stop;

@@ -66,6 +66,10 @@ impl Front {
                 auth::metadata(self.proxy.gate.version().policy(), &resource).ok_or_else(not_found)?;
             return Ok(reply::json(StatusCode::OK, &metadata));
         }
+        if path == "/metrics" {
+            self.identify(&parts).await?;
+            return Ok(Box::pin(super::metrics::respond(&self.proxy.gate)).await);
+        }
         let (root, alias) = ["/mcp", "/sse", OLD_MESSAGES]
             .into_iter()
             .find_map(|root| match path.strip_prefix(root)? {

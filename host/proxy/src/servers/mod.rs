@@ -63,9 +63,14 @@ impl Servers {
     }
 
     /// Takes a server that is running already, for both eras: its one client has chosen what to send it.
-    pub(crate) fn adopt(&self, name: &str, connection: Connection) {
-        let route =
-            Route { connection: Arc::new(connection), name: name.into(), aliased: false, merged: false };
+    pub(crate) fn adopt(&self, name: &str, target: &Target, connection: Connection) {
+        let route = Route {
+            place: Arc::new(target::place_of(target, None)),
+            connection: Arc::new(connection),
+            name: name.into(),
+            aliased: false,
+            merged: false,
+        };
         self.started.lock().extend([false, true].map(|modern| Started {
             spec: None,
             modern,
@@ -133,11 +138,13 @@ impl Servers {
         }
         let (name, target) = target().filter(|_| !self.closed.load(Ordering::SeqCst))?;
         let handshake = if modern { Arc::default() } else { Arc::clone(&self.handshake) };
+        let place = Arc::new(target::place_of(&target, spec.map(|spec| spec.alias.as_str())));
         let connection =
             self.proxy.connector.connect(target, self.inbox(&name), handshake, self.changed.clone());
         let route = Route {
             connection: Arc::new(connection),
             name: name.into(),
+            place,
             aliased: spec.is_some(),
             merged: self.is_merged(),
         };
@@ -172,6 +179,7 @@ impl Servers {
             Some(Route {
                 connection: connection.upgrade()?,
                 name: Arc::clone(name),
+                place: Arc::default(),
                 aliased: true,
                 merged: self.is_merged(),
             })

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use callgate_gate::Place;
 use callgate_mcp::{Json, Message, Role, key, method};
 use callgate_upstream::Connection;
 
@@ -14,6 +15,7 @@ const TASK_IDS: [&[&str]; 3] = [&["taskId"], &["task", "taskId"], &["_meta", key
 pub(crate) struct Route {
     pub(crate) connection: Arc<Connection>,
     pub(crate) name: Arc<str>,
+    pub(crate) place: Arc<Place>,
     pub(super) aliased: bool,
     pub(super) merged: bool,
 }

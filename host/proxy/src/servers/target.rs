@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use callgate_gate::Place;
 use callgate_policy::{Address, ServerSpec};
 use callgate_upstream::{CommandLine, Environment, Remote, Target};
 use http::{HeaderName, HeaderValue};
@@ -60,6 +61,17 @@ fn take_credentials(url: &mut Url) -> Option<String> {
         let plain: Vec<u8> = percent_encoding::percent_decode_str(&pair).collect();
         format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(plain))
     })
+}
+
+pub(super) fn place_of(target: &Target, alias: Option<&str>) -> Place {
+    let (name, address) = match target {
+        Target::Url(remote) => (name_of(target), remote.url.to_string()),
+        Target::Command(CommandLine { program, args, folder, .. }) => {
+            let folder = folder.clone().or_else(|| std::env::current_dir().ok());
+            (program.to_string_lossy().into_owned(), format!("{program:?} {args:?} in {folder:?}"))
+        }
+    };
+    Place { name: alias.map_or(name, Into::into), address }
 }
 
 /// For logs and errors.

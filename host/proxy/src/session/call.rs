@@ -1,7 +1,7 @@
 //! A tool call's way through the session. There is no other way from a client's call to a server.
 
-use callgate_gate::{Denial, Origin, Permit};
-use callgate_mcp::{Role, ToolCall, code};
+use callgate_gate::{Origin, Permit, Ruling};
+use callgate_mcp::{Message, Role, ToolCall, code};
 
 use super::relay::Ending;
 use super::{Request, denial};
@@ -24,9 +24,9 @@ impl Request {
             }
         };
         let form = denial::Form::of(call.message());
-        match self.ask_gate(&route, call).await {
+        match self.ask_gate(&route, call, form).await {
             Some(Ok(permit)) => self.forward(&route, permit, form).await,
-            Some(Err(denied)) => self.answer(&form.answer(&self.open.id, &denied)).await,
+            Some(Err(answer)) => self.answer(&answer).await,
             None => {}
         }
     }
@@ -64,16 +64,29 @@ impl Request {
         Ok(())
     }
 
-    /// `None` if the call is cancelled before it has taken anything.
-    async fn ask_gate(&self, route: &Route, call: ToolCall) -> Option<Result<Permit, Denial>> {
-        let cancelled = self.open.cancelled();
-        let origin =
-            Origin { caller: &self.client.caller, session: &self.session.label, server: route.alias() };
-        match cancelled.run_until_cancelled(self.session.gate.judge(call, origin)).await? {
-            Ok(_) if cancelled.is_cancelled() => None,
-            Ok(judged) => Some(judged.commit().await),
-            Err(denied) => Some(Err(denied)),
-        }
+    /// Gives a permit, or what to answer instead. `None` if the call is cancelled before it has taken anything.
+    async fn ask_gate(
+        &mut self,
+        route: &Route,
+        call: ToolCall,
+        form: denial::Form,
+    ) -> Option<Result<Permit, Message>> {
+        let (session, cancelled) = (std::sync::Arc::clone(&self.session), self.open.cancelled().clone());
+        let (call, prompted) = super::prompt::take_answer(call);
+        let asking = call.message().clone();
+        let origin = Origin {
+            caller: &self.client.caller,
+            session: &session.label,
+            server: route.alias(),
+            place: &route.place,
+        };
+        let judged = match cancelled.run_until_cancelled(session.gate.judge(call, origin)).await? {
+            Ok(_) if cancelled.is_cancelled() => return None,
+            Ok(Ruling::Cleared(judged)) => Ok(judged),
+            Ok(Ruling::Held(held)) => Box::pin(self.hold(held, &asking, prompted, form)).await?,
+            Err(denied) => Err(form.answer(&self.open.id, &denied)),
+        };
+        Some(async { judged?.commit().await.map_err(|denied| form.answer(&self.open.id, &denied)) }.await)
     }
 
     async fn forward(&mut self, route: &Route, permit: Permit, form: denial::Form) {
@@ -100,7 +113,7 @@ impl Request {
                 }
                 self.fail(route, &lost).await;
             }
-            Ending::Cancelled => {}
+            Ending::Cancelled => forwarded.cancelled(),
         }
     }
 }

@@ -3,10 +3,12 @@
 mod batch;
 mod call;
 mod denial;
+mod hold;
 mod lists;
 mod merge;
 mod news;
 mod open;
+mod prompt;
 mod relay;
 mod subscription;
 
@@ -31,7 +33,11 @@ pub(crate) struct Session {
     label: SessionLabel,
     open: Arc<OpenRequests>,
     tasks: TaskTracker,
+    draining: CancellationToken,
     ended: CancellationToken,
+    /// The places for calls that wait for a person.
+    held: tokio::sync::Semaphore,
+    prompts: prompt::Prompts,
     /// Whether the handshake agreed on the one revision with batches.
     takes_batches: AtomicBool,
     news: news::News,
@@ -74,7 +80,10 @@ impl Session {
             label,
             open: Arc::default(),
             tasks: TaskTracker::new(),
+            draining: CancellationToken::new(),
             ended: CancellationToken::new(),
+            held: tokio::sync::Semaphore::new(hold::MAX_HELD),
+            prompts: prompt::Prompts::default(),
             takes_batches: AtomicBool::new(false),
             news: news::News::default(),
             offered: lists::Offered::default(),
@@ -117,7 +126,9 @@ impl Session {
             Ok(ClientMessage::Other(other)) if other.message().role() != Role::Request => {
                 if other.message().method() == method::CANCELLED {
                     self.open.cancel(other.message());
-                } else if self.gate.check_method(other.message(), self.servers.alias()).is_ok() {
+                } else if !self.prompts.take(other.message())
+                    && self.gate.check_method(other.message(), self.servers.alias()).is_ok()
+                {
                     self.tell_servers(other.into_message(), client.extras).await;
                 }
             }
@@ -177,17 +188,18 @@ impl Session {
         }
     }
 
-    /// Ends the subscriptions, and waits for the other requests to be answered.
+    /// Ends the subscriptions and the holds, and waits for the other requests to be answered.
     pub(crate) async fn drain(&self) {
         self.open.cancel_where(|is_subscription| is_subscription);
+        self.draining.cancel();
         self.tasks.close();
         self.tasks.wait().await;
     }
 
     /// Cancels what is open, stops the servers, and forgets what the store holds for this session alone.
     pub(crate) async fn end(&self) {
-        self.open.cancel_where(|_| true);
         self.ended.cancel();
+        self.open.cancel_where(|_| true);
         self.servers.close();
         self.gate.forget_session(&self.label).await;
     }

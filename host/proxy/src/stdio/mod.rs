@@ -92,10 +92,10 @@ async fn serve(
 
 /// The server after `--` is the client's own: it is not restarted, and the proxy ends with it.
 fn start_child(proxy: &Proxy, session: &Session) -> Result<Option<Child>, ServeError> {
-    let Endpoint::One(Target::Command(command)) = &proxy.endpoint else { return Ok(None) };
+    let Endpoint::One(target @ Target::Command(command)) = &proxy.endpoint else { return Ok(None) };
     let child = Child::spawn(command, proxy.connector.bounds, session.servers.inbox("server"));
     let child = child.map_err(|error| ServeError::Start(command.program.clone(), error))?;
-    session.servers.adopt("server", Connection::fixed(child.link().clone()));
+    session.servers.adopt("server", target, Connection::fixed(child.link().clone()));
     Ok(Some(child))
 }
 

@@ -107,9 +107,18 @@ impl<'a> Counter<'a> {
         }
         let total = self.stored.total.wrapping_add(amount) & i64::MAX;
         db.prepare_cached(
-            "UPDATE counters SET total = ?2, clock = ?3, until = ?4, added = added + ?5 WHERE id = ?1",
+            "UPDATE counters SET total = ?2, clock = ?3, until = ?4, added = added + ?5, label = ?6, max = ?7
+             WHERE id = ?1",
         )?
-        .execute([id, total, self.now, until, i64::from(self.needs_row())])?;
+        .execute(params![
+            id,
+            total,
+            self.now,
+            until,
+            self.needs_row(),
+            self.limit.label,
+            self.limit.max
+        ])?;
         Ok(Charge { counter: id, until, amount })
     }
 

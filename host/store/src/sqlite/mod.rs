@@ -7,6 +7,7 @@ mod group;
 mod ledger;
 mod open;
 mod state;
+mod survey;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -20,7 +21,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 use self::database::{Access, Database};
 use self::state::{Capacity, Slot};
 use crate::limit::{MAX_NAME_BYTES, bounded_ms, validate};
-use crate::{Limit, Peek, Receipt, Store, StoreError, StoreFuture, Take, Versioned};
+use crate::{Gauge, Limit, Peek, Receipt, Store, StoreError, StoreFuture, Take, Versioned};
 
 const MAX_COUNTERS: i64 = 1_000_000;
 const STATE_CAPACITY: Capacity = Capacity { states: 100_000, bytes: 256 << 20 };
@@ -42,7 +43,7 @@ impl SqliteStore {
     }
 
     /// Opens the store for a brief look, creating and changing nothing. A missing store reads as
-    /// empty. Only [`Store::peek`] and [`Store::state`] work.
+    /// empty. Only what writes nothing works.
     pub fn read_only(state_dir: &Path, prefix: &str) -> Result<Self, StoreError> {
         Ok(Self::new(open::read_only(state_dir)?, prefix))
     }
@@ -113,6 +114,34 @@ impl Store for SqliteStore {
         })
     }
 
+    fn take_spending<'a>(
+        &'a self,
+        limits: &'a [Limit],
+        key: &'a str,
+        version: u64,
+        now_ms: u64,
+    ) -> StoreFuture<'a, Option<Take>> {
+        Box::pin(async move {
+            validate(limits)?;
+            let slot = self.slot(key, now_ms)?;
+            let spend = |db: &Connection, waited_ms| {
+                if !slot.has_version(db, version.cast_signed())? {
+                    return Ok(None);
+                }
+                let take = self.take_in(db, limits, now_ms, waited_ms)?;
+                if let Some(Take::Taken { .. }) = take {
+                    slot.delete(db)?;
+                }
+                Ok(Some(take))
+            };
+            self.database
+                .run(Access::Write, spend)
+                .await?
+                .map(|take| take.ok_or(StoreError::Full(self.max_counters)))
+                .transpose()
+        })
+    }
+
     fn peek<'a>(&'a self, limits: &'a [Limit], now_ms: u64) -> StoreFuture<'a, Peek> {
         Box::pin(async move {
             validate(limits)?;
@@ -160,6 +189,28 @@ impl Store for SqliteStore {
         Box::pin(async move {
             self.database.run(Access::Write, |db, _| sweep::forget(db, &self.prefix, name_prefix)).await
         })
+    }
+
+    fn keys<'a>(&'a self, family: &'a str, now_ms: u64) -> StoreFuture<'a, Vec<String>> {
+        Box::pin(
+            self.database
+                .run(Access::Read, move |db, _| survey::keys(db, &self.prefix, family, bounded_ms(now_ms))),
+        )
+    }
+
+    fn gauges(&self, now_ms: u64) -> StoreFuture<'_, Vec<Gauge>> {
+        Box::pin(
+            self.database
+                .run(Access::Read, move |db, _| survey::gauges(db, &self.prefix, bounded_ms(now_ms))),
+        )
+    }
+
+    fn prefixes(&self, now_ms: u64) -> StoreFuture<'_, Vec<String>> {
+        Box::pin(self.database.run(Access::Read, move |db, _| survey::prefixes(db, bounded_ms(now_ms))))
+    }
+
+    fn under(&self, prefix: &str) -> Arc<dyn Store> {
+        Arc::new(self.with_prefix(prefix))
     }
 }
 

@@ -13,6 +13,9 @@ CREATE TABLE counters (
     until     INTEGER NOT NULL DEFAULT 0,
     -- How many rows it has added to charges.
     added     INTEGER NOT NULL DEFAULT 0,
+    -- Those of the limit that charged it last, for people.
+    label     TEXT NOT NULL DEFAULT '',
+    max       INTEGER NOT NULL DEFAULT 0,
     -- When the sweep looks next. A take leaves this alone, and so writes no index page.
     review    INTEGER NOT NULL,
     UNIQUE (prefix, name, window_ms, fixed)

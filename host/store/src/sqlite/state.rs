@@ -74,8 +74,7 @@ impl Slot<'_> {
             return Ok(Some(false));
         }
         let Some(value) = value else {
-            db.prepare_cached("DELETE FROM states WHERE prefix = ?1 AND name = ?2")?
-                .execute(params![self.prefix, self.key.as_bytes()])?;
+            self.delete(db)?;
             return Ok(Some(true));
         };
 
@@ -96,6 +95,16 @@ impl Slot<'_> {
         )?
         .execute([i64::from(stored.is_none()), growth])?;
         Ok(Some(true))
+    }
+
+    pub(super) fn has_version(self, db: &Connection, version: i64) -> Result<bool> {
+        Ok(self.stored(db)?.is_some_and(|stored| stored.expires > self.now && stored.version == version))
+    }
+
+    pub(super) fn delete(self, db: &Connection) -> Result<()> {
+        db.prepare_cached("DELETE FROM states WHERE prefix = ?1 AND name = ?2")?
+            .execute(params![self.prefix, self.key.as_bytes()])
+            .map(drop)
     }
 
     fn stored(self, db: &Connection) -> Result<Option<Stored>> {

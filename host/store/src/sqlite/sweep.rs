@@ -57,9 +57,7 @@ pub(super) fn expired_states(db: &Connection, now: i64) -> Result<()> {
 }
 
 pub(super) fn forget(db: &Connection, prefix: &str, name_prefix: &str) -> Result<()> {
-    let first = name_prefix.as_bytes();
-    // UTF-8 has no 0xFF, so this sorts after every name that starts with the prefix.
-    let end = [first, b"\xFF".as_slice()].concat();
+    let (first, end) = range_of(name_prefix);
     db.prepare_cached("DELETE FROM states WHERE prefix = ?1 AND name >= ?2 AND name < ?3")?
         .execute(params![prefix, first, end])?;
     let dropped = db
@@ -68,6 +66,11 @@ pub(super) fn forget(db: &Connection, prefix: &str, name_prefix: &str) -> Result
         )?
         .execute(params![prefix, first, end, AT_ONCE])?;
     idle_counters(db, AT_ONCE, dropped.min(COUNTERS_PER_STEP))
+}
+
+/// UTF-8 has no 0xFF, so the second sorts after every name that starts with the prefix.
+pub(super) fn range_of(name_prefix: &str) -> (&[u8], Vec<u8>) {
+    (name_prefix.as_bytes(), [name_prefix.as_bytes(), b"\xFF"].concat())
 }
 
 pub(super) fn counters_held(db: &Connection) -> Result<i64> {

@@ -6,7 +6,14 @@ mod suite;
 use crate::{Limit, Receipt, Store, Take, Window};
 
 pub(crate) fn sliding(counter: &str, max: i64, window_ms: u64) -> Limit {
-    Limit { counter: counter.to_owned(), max, cost: 1, window: Window::Sliding(window_ms), monitor: false }
+    Limit {
+        counter: counter.to_owned(),
+        label: counter.to_uppercase(),
+        max,
+        cost: 1,
+        window: Window::Sliding(window_ms),
+        monitor: false,
+    }
 }
 
 pub(crate) async fn admit(store: &dyn Store, limit: &Limit, now_ms: u64) -> Receipt {

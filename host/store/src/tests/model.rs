@@ -121,7 +121,7 @@ fn step() -> impl Strategy<Value = Step> {
     let limit = (0..COUNTERS.len(), 3..12_i64, 0..5_i64, prop::bool::weighted(0.2)).prop_map(
         |(which, max, cost, monitor)| {
             let (name, window) = COUNTERS[which];
-            Limit { counter: name.to_owned(), max, cost, window, monitor }
+            Limit { counter: name.to_owned(), label: String::new(), max, cost, window, monitor }
         },
     );
     prop_oneof![

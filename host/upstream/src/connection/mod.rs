@@ -120,6 +120,11 @@ impl Handshake {
             Some((request.body().map_or_else(Json::empty_object, Json::detached), extras.detached()));
     }
 
+    /// What the client said that it can do.
+    pub fn capabilities(&self) -> Option<Json> {
+        self.request.lock().as_ref()?.0.get("capabilities")
+    }
+
     /// Notes that the client has sent `notifications/initialized`.
     pub fn finish(&self) {
         self.finished.store(true, Ordering::SeqCst);

@@ -50,6 +50,24 @@ impl Web {
         Ok(body)
     }
 
+    /// Posts JSON, and gives the status. Redirects are not followed.
+    pub async fn post(
+        &self,
+        url: &str,
+        headers: &[(&str, String)],
+        body: String,
+    ) -> Result<http::StatusCode, String> {
+        let url = Url::parse(url).map_err(|error| error.to_string())?;
+        let request = self
+            .client(&url)?
+            .post(url)
+            .timeout(GET_PATIENCE)
+            .header("content-type", "application/json")
+            .body(body);
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
+        Ok(request.send().await.map_err(describe)?.status())
+    }
+
     pub(super) fn client(&self, url: &Url) -> Result<&Client, String> {
         let (local, tls) = (is_loopback(url), url.scheme() == "https");
         let [plain, secure] = if local { &self.clients[0] } else { &self.clients[1] };

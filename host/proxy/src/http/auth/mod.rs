@@ -23,7 +23,7 @@ const MAX_TOKEN_BYTES: usize = 32 << 10;
 const NO_TOKEN: &str = "the request needs a token, as `Authorization: Bearer TOKEN`";
 
 /// Checks tokens against whichever policy is current.
-pub(super) struct Authenticator {
+pub struct Authenticator {
     web: Arc<Web>,
     policy_folder: PathBuf,
     /// Replaced when the settings change, so that nothing verified under the old ones is remembered.
@@ -58,8 +58,16 @@ pub(super) struct Rejected {
 
 impl Authenticator {
     /// A JWKS file is found from `policy_folder`.
-    pub(super) fn new(web: Arc<Web>, policy_folder: PathBuf) -> Self {
+    pub fn new(web: Arc<Web>, policy_folder: PathBuf) -> Self {
         Self { web, policy_folder, verifier: Mutex::new(None) }
+    }
+
+    /// The caller whose token these headers carry, if the policy knows one. The error says why not.
+    pub async fn person(&self, policy: &Policy, headers: &HeaderMap) -> Result<Arc<Caller>, String> {
+        match self.identify(policy, headers).await.map_err(|rejected| rejected.cause)? {
+            Identity { credential: Credential::Anonymous, .. } => Err("the token is not known".into()),
+            identity => Ok(identity.caller),
+        }
     }
 
     /// The caller of a request. Everyone is anonymous under a policy that names no callers and no issuer.

@@ -1,0 +1,184 @@
+//! A store as people see it, across all of its proxies: requests to answer, who is running, how full limits are.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use callgate_audit::{AuditLog, Event, Stage, WriteError};
+use callgate_store::{Store, StoreError, UNIT, Window};
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use crate::approvals::{self, Answer, Approval, Approver, Filed, Status};
+use crate::clock::now_ms;
+use crate::presence::{self, Presence};
+
+/// Reads a store, and answers the requests in it.
+pub struct Office {
+    store: Arc<dyn Store>,
+    only_prefix: Option<String>,
+    state_dir: PathBuf,
+    /// The log of the prefix that was last answered in.
+    audit: Mutex<Option<(String, AuditLog)>>,
+}
+
+/// Something, and the state prefix that it is under.
+#[derive(Clone, Debug, Serialize)]
+pub struct Under<T> {
+    /// The thing itself.
+    #[serde(flatten)]
+    pub item: T,
+    /// Its prefix.
+    pub prefix: String,
+}
+
+/// How full one counter is.
+#[derive(Clone, Debug, Serialize)]
+pub struct Fill {
+    /// The rule or the plugin that charged it last.
+    pub rule: String,
+    /// Its name in the store, which tells whose it is.
+    pub counter: String,
+    /// What its window holds.
+    pub used: f64,
+    /// What its window admits.
+    pub max: f64,
+    /// The length of its window.
+    pub window_ms: u64,
+}
+
+/// Why a request was not answered.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says it")]
+pub enum AnswerError {
+    #[error("no request {0:?} is pending: it may have been answered, withdrawn or have lapsed")]
+    NotPending(String),
+    #[error("{0}")]
+    Barred(&'static str),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("the answer stands, but is not recorded: {0}")]
+    Audit(#[from] WriteError),
+}
+
+impl Office {
+    /// Covers one prefix, or else the whole store. Answers are recorded in the audit log under `state_dir`.
+    pub fn new(store: Arc<dyn Store>, only_prefix: Option<String>, state_dir: PathBuf) -> Self {
+        Self { store, only_prefix, state_dir, audit: Mutex::default() }
+    }
+
+    /// The requests that wait for a person, oldest first.
+    pub async fn pending(&self) -> Result<Vec<Under<Approval>>, StoreError> {
+        let mut all = Vec::new();
+        for (prefix, store) in self.stores().await? {
+            all.extend(
+                pending_in(&*store)
+                    .await?
+                    .into_iter()
+                    .map(|(_, item)| Under { item, prefix: prefix.clone() }),
+            );
+        }
+        all.sort_by_key(|request| request.item.created_ms);
+        Ok(all)
+    }
+
+    /// Answers a request. Of answers that race, one is taken.
+    pub async fn answer(
+        &self,
+        id: &str,
+        by: Approver,
+        answer: &Answer,
+    ) -> Result<Under<Approval>, AnswerError> {
+        for (prefix, store) in self.stores().await? {
+            let Some((key, _)) =
+                pending_in(&*store).await?.into_iter().find(|(_, approval)| approval.id == id)
+            else {
+                continue;
+            };
+            while let Filed { approval: Some(approval), version } = Filed::read(&*store, &key).await?
+                && approval.id == id
+                && approval.status == Status::Pending
+            {
+                if let Some(why) = by.bar(&approval.caller, &approval.approvers) {
+                    return Err(AnswerError::Barred(why));
+                }
+                let item = approval.answered(by.clone(), answer);
+                if item.write(&*store, &key, version).await? {
+                    self.record(&prefix, &item)?;
+                    return Ok(Under { item, prefix });
+                }
+            }
+        }
+        Err(AnswerError::NotPending(callgate_mcp::shorten(id, 80).into()))
+    }
+
+    /// The proxies that are running, oldest first.
+    pub async fn proxies(&self) -> Result<Vec<Under<Presence>>, StoreError> {
+        let mut all = Vec::new();
+        for (prefix, store) in self.stores().await? {
+            for key in store.keys(presence::FAMILY, now_ms()).await? {
+                let presence = store
+                    .state(&key, now_ms())
+                    .await?
+                    .value
+                    .and_then(|text| serde_json::from_str::<Presence>(&text).ok());
+                all.extend(presence.map(|item| Under { item, prefix: prefix.clone() }));
+            }
+        }
+        all.sort_by_key(|proxy| proxy.item.started_ms);
+        Ok(all)
+    }
+
+    /// The counters that were charged last, fullest first.
+    pub async fn limits(&self) -> Result<Vec<Under<Fill>>, StoreError> {
+        let mut all = Vec::new();
+        for (prefix, store) in self.stores().await? {
+            for callgate_store::Gauge { limit, used } in store.gauges(now_ms()).await? {
+                let (Window::Sliding(window_ms) | Window::Fixed(window_ms), unit) =
+                    (limit.window, UNIT as f64);
+                let item = Fill {
+                    rule: limit.label,
+                    counter: limit.counter,
+                    used: used as f64 / unit,
+                    max: limit.max as f64 / unit,
+                    window_ms,
+                };
+                all.push(Under { item, prefix: prefix.clone() });
+            }
+        }
+        all.sort_by(|a, b| (b.item.used / b.item.max).total_cmp(&(a.item.used / a.item.max)));
+        Ok(all)
+    }
+
+    async fn stores(&self) -> Result<Vec<(String, Arc<dyn Store>)>, StoreError> {
+        let prefixes = match &self.only_prefix {
+            Some(prefix) => vec![prefix.clone()],
+            None => self.store.prefixes(now_ms()).await?,
+        };
+        Ok(prefixes.into_iter().map(|prefix| (prefix.clone(), self.store.under(&prefix))).collect())
+    }
+
+    fn record(&self, prefix: &str, approval: &Approval) -> Result<(), WriteError> {
+        let mut audit = self.audit.lock();
+        let (_, log) = match audit.take().filter(|(own, _)| own == prefix) {
+            Some(kept) => audit.insert(kept),
+            None => audit.insert((prefix.into(), AuditLog::new(&self.state_dir, prefix)?)),
+        };
+        log.append(Event::Approval(&approval.event(if approval.status == Status::Approved {
+            Stage::Approved
+        } else {
+            Stage::Refused
+        })))
+    }
+}
+
+/// With their keys.
+pub(crate) async fn pending_in(store: &dyn Store) -> Result<Vec<(String, Approval)>, StoreError> {
+    let mut pending = Vec::new();
+    for key in store.keys(approvals::FAMILY, now_ms()).await? {
+        let approval = Filed::read(store, &key).await?.approval;
+        pending.extend(
+            approval.filter(|approval| approval.status == Status::Pending).map(|approval| (key, approval)),
+        );
+    }
+    Ok(pending)
+}

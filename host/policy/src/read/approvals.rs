@@ -1,0 +1,52 @@
+//! `approvals`.
+
+use std::time::Duration;
+
+use super::Reader;
+use super::variables::Variables;
+use crate::approvals::{Approvals, Webhook};
+use crate::keys;
+use crate::problem::Finding;
+use crate::yaml::Node;
+
+impl Reader {
+    pub(super) fn approvals(&mut self, node: &Node, variables: Variables<'_>) -> Option<Approvals> {
+        let (fields, usual) = (self.fields(node, &keys::APPROVALS)?, Approvals::default());
+        let hold = fields.get("hold").and_then(|node| match node.text() {
+            Some("0" | "0s") => Some(Duration::ZERO),
+            _ => self.span_of_time(node),
+        });
+        let approvers =
+            fields.get("approvers").map(|node| self.at_least_one(node, Self::caller)).unwrap_or_default();
+        let ask_client = fields.get("ask_client").and_then(|node| self.boolean(node)).unwrap_or(false);
+        if ask_client && !approvers.is_empty() {
+            self.doubts.push(Finding::new(
+                fields.span_of("ask_client"),
+                "the client is never asked, because its answer cannot prove to be an approver's",
+                "remove `ask_client` or `approvers`",
+            ));
+        }
+        Some(Approvals {
+            timeout: fields.get("timeout").and_then(|node| self.span_of_time(node)).unwrap_or(usual.timeout),
+            hold: hold.unwrap_or(usual.hold),
+            notify: fields.get("notify").and_then(|node| self.webhook(node, variables)),
+            ask_client: ask_client && approvers.is_empty(),
+            approvers,
+        })
+    }
+
+    pub(super) fn span_of_time(&mut self, node: &Node) -> Option<Duration> {
+        self.duration(node, "a time").map(|(ms, _)| Duration::from_millis(ms))
+    }
+
+    fn webhook(&mut self, node: &Node, variables: Variables<'_>) -> Option<Webhook> {
+        let fields = self.fields(node, &keys::NOTIFY)?;
+        let secret = fields.get("secret").and_then(|node| self.filled(node, variables));
+        let node = fields.get("url")?;
+        let url = self.filled(node, variables)?;
+        if !url.provisional {
+            self.web_url(node, &url)?;
+        }
+        Some(Webhook { url: url.text.into(), secret: secret.map(|secret| secret.text.into()) })
+    }
+}

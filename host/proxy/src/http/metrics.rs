@@ -1,0 +1,60 @@
+//! `/metrics`, on the clients' port or on one of its own.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use callgate_gate::Gate;
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use http_body_util::{Either, Full};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+
+use super::reply::{self, Response};
+use crate::ServeError;
+
+const MAX_SCRAPES: usize = 16;
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) async fn respond(gate: &Gate) -> Response {
+    let response = Response::new(Either::Left(Full::from(gate.metrics().await)));
+    reply::with(response, CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")
+}
+
+/// Serves the metrics, and nothing else, from now on. Gives the address that it got.
+pub async fn serve_metrics(gate: Arc<Gate>, address: SocketAddr) -> Result<SocketAddr, ServeError> {
+    let listener = TcpListener::bind(address).await.map_err(|error| ServeError::Listen(address, error))?;
+    let (address, places) = (listener.local_addr()?, Arc::new(Semaphore::new(MAX_SCRAPES)));
+    tokio::spawn(async move {
+        while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+            let Ok((socket, _)) = listener.accept().await else {
+                sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            let gate = Arc::clone(&gate);
+            tokio::spawn(async move {
+                let gate = &gate;
+                let service = service_fn(|request: http::Request<_>| async move {
+                    Ok::<_, Infallible>(if request.uri().path() == "/metrics" {
+                        respond(gate).await
+                    } else {
+                        reply::empty(StatusCode::NOT_FOUND)
+                    })
+                });
+                _ = timeout(
+                    PATIENCE,
+                    http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(socket), service),
+                )
+                .await;
+                drop(place);
+            });
+        }
+    });
+    Ok(address)
+}

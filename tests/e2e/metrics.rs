@@ -3,7 +3,9 @@
 use serde_json::json;
 
 use crate::harness::guest::evaluating;
-use crate::harness::{Client, Mock, Site, assert_mentions, call, eventually, outcome, policy, read};
+use crate::harness::{
+    Client, Mock, Site, assert_mentions, call, eventually, outcome, policy, read, wait_for,
+};
 
 const POLICY: &str = "
 tools: {delete: {action: deny}, write: {action: require_approval}}
@@ -78,4 +80,16 @@ fn on_the_clients_port_they_need_a_callers_token() {
         Site::new(&format!("callers: {{ann: {{token: {token}}}}}")).listen_for(&Mock::server(), &[]);
     assert_eq!(gateway.client.at("/metrics").get().status, 401);
     assert_mentions(&scrape(&gateway.client.bearing(token)), &["callgate_pending_approvals 0\n"]);
+}
+
+#[test]
+fn a_stdio_proxy_serves_them_and_nothing_else_on_a_port_of_their_own() {
+    let session = site().scripted_with(&["--metrics-port", "0"]).echoing();
+    let port = wait_for("the URL", || {
+        session.proxy.stderr().split_once("metrics at http://127.0.0.1:")?.1.split_once('/')?.0.parse().ok()
+    });
+    assert_eq!(session.judge("delete", json!({})), "denied");
+    let client = Client::new(port);
+    assert_mentions(&scrape(&client), &["code=\"denied\"} 1\n"]);
+    assert_eq!(client.get().status, 404);
 }

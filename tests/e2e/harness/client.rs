@@ -23,7 +23,7 @@ pub(crate) struct Client {
 }
 
 impl Client {
-    pub(super) fn new(port: u16) -> Self {
+    pub(crate) fn new(port: u16) -> Self {
         Self { port, path: "/mcp".to_owned(), headers: BTreeMap::new(), tls: None }
             .with("Host", &format!("127.0.0.1:{port}"))
             .with("Accept", "application/json, text/event-stream")

@@ -226,7 +226,9 @@ async fn a_full_limit_spends_nothing(store: &dyn Store) {
 async fn only_the_live_version_can_be_spent(store: &dyn Store) {
     let limits = [sliding("c", 5, 5000)];
     let absent = store.state("absent", 0).await.unwrap().version;
-    let (stale, live) = (filed(store).await, filed(store).await);
+    let stale = filed(store).await;
+    put(store, "k", Some("2"), 0).await;
+    let live = store.state("k", 0).await.unwrap().version;
     for (key, version, now) in [("absent", absent, 0), ("k", stale, 0), ("k", live, 1000)] {
         assert!(matches!(store.take_spending(&limits, key, version, now).await, Ok(None)), "{key} at {now}");
     }
@@ -255,7 +257,7 @@ async fn gauges_show_the_counters_that_hold_something(store: &dyn Store) {
 async fn prefixes_are_those_in_use(store: &dyn Store) {
     put(store, "k", Some("1"), 0).await;
     admit(&*store.under("q"), &sliding("c", 1, 2000), 0).await;
-    for (now, expected) in [(0, &["p", "q"][..]), (1000, &["q"]), (2000, &[])] {
+    for (now, expected) in [(0, vec!["p", "q"]), (1000, vec!["q"]), (2000, vec![])] {
         let mut prefixes = store.prefixes(now).await.unwrap();
         prefixes.sort();
         assert_eq!(prefixes, expected);

@@ -13,6 +13,7 @@ mod harness;
 mod approvals;
 mod audit;
 mod commands;
+mod console;
 mod examples;
 mod flow;
 mod gateway;

@@ -1,5 +1,6 @@
 //! `demo`: plays an agent, through the real proxy and real plugins, against a harmless server.
 
+mod live;
 mod server;
 
 use std::path::Path;
@@ -14,6 +15,7 @@ use callgate_gate::Gate;
 use callgate_mcp::{Bounds, Incoming, Json, Message, key, method};
 use callgate_proxy::{Endpoint, Proxy};
 use callgate_upstream::{CommandLine, Connector, LineReader, LineWriter, Target};
+use clap::Args;
 use serde_json::{Value, json};
 use tokio::io::DuplexStream;
 use tokio::time::{sleep, timeout};
@@ -25,7 +27,21 @@ use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, paint, say};
 const POLICY: &str = include_str!("policy.yaml");
 const PIPE_BYTES: usize = 64 << 10;
 
-pub(crate) async fn run() -> Result<ExitCode> {
+#[derive(Args)]
+pub(crate) struct DemoArgs {
+    /// Keep pretend agents at work, and watch and approve their calls in a browser
+    #[arg(long)]
+    console: bool,
+
+    /// The console's port; 0 picks one [default: 0]
+    #[arg(long, value_name = "N", requires = "console")]
+    port: Option<u16>,
+}
+
+pub(crate) async fn run(args: DemoArgs) -> Result<ExitCode> {
+    if args.console {
+        return live::run(args.port.unwrap_or(0)).await;
+    }
     let folder = tempfile::tempdir()?;
     let (policy, state) = (folder.path().join("policy.yaml"), folder.path().join("state"));
     std::fs::write(&policy, POLICY)?;
@@ -37,23 +53,7 @@ pub(crate) async fn run() -> Result<ExitCode> {
     say!("{}\n", paint(BOLD, "An agent talks to a pretend server through Callgate, under this policy:"))?;
     POLICY.lines().try_for_each(|line| say!("    {}", paint(DIM, line)))?;
 
-    let server = CommandLine {
-        program: std::env::current_exe()?.into(),
-        args: vec!["demo-server".into()],
-        ..CommandLine::default()
-    };
-    let ((requests, input), (output, answers)) =
-        (tokio::io::duplex(PIPE_BYTES), tokio::io::duplex(PIPE_BYTES));
-    let agent =
-        Agent { requests: LineWriter::new(requests), answers: LineReader::new(answers, PIPE_BYTES), sent: 0 };
-    let proxy = Proxy {
-        gate: gate.clone(),
-        connector: Connector::new(Arc::default(), Bounds::default(), 1),
-        endpoint: Endpoint::One(Target::Command(server)),
-        policy_folder: folder.path().into(),
-        drain: Duration::ZERO,
-    };
-    let proxy = callgate_proxy::serve_pipes(Arc::new(proxy), input, output);
+    let (agent, proxy) = connect(&gate, folder.path())?;
     let (served, played) = tokio::join!(proxy, play(agent, &gate, folder.path()));
     served?;
     played?;
@@ -66,10 +66,32 @@ pub(crate) async fn run() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// An agent, and the proxy that serves it until it is dropped.
+fn connect(gate: &Arc<Gate>, folder: &Path) -> Result<(Agent, impl Future<Output = Result<()>> + use<>)> {
+    let server = CommandLine {
+        program: std::env::current_exe()?.into(),
+        args: vec!["demo-server".into()],
+        ..CommandLine::default()
+    };
+    let ((requests, input), (output, answers)) =
+        (tokio::io::duplex(PIPE_BYTES), tokio::io::duplex(PIPE_BYTES));
+    let agent =
+        Agent { requests: LineWriter::new(requests), answers: LineReader::new(answers, PIPE_BYTES), sent: 0 };
+    let proxy = Proxy {
+        gate: Arc::clone(gate),
+        connector: Connector::new(Arc::default(), Bounds::default(), 1),
+        endpoint: Endpoint::One(Target::Command(server)),
+        policy_folder: folder.into(),
+        drain: Duration::ZERO,
+    };
+    Ok((
+        agent,
+        async move { Ok(callgate_proxy::serve_pipes(Arc::new(proxy), input, output).await.map(drop)?) },
+    ))
+}
+
 async fn play(mut agent: Agent, gate: &Gate, folder: &Path) -> Result<()> {
-    let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "demo", "version": "1"}});
-    agent.request(method::INITIALIZE, hello).await?;
-    agent.requests.write(Message::notification(method::INITIALIZED, None).json()).await?;
+    agent.greet().await?;
 
     heading("1. An ordinary call goes through.")?;
     agent.call("run_command", json!({"command": "git status"})).await?;
@@ -120,6 +142,13 @@ struct Agent {
 }
 
 impl Agent {
+    async fn greet(&mut self) -> Result<()> {
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "demo", "version": "1"}});
+        self.request(method::INITIALIZE, hello).await?;
+        self.requests.write(Message::notification(method::INITIALIZED, None).json()).await?;
+        Ok(())
+    }
+
     async fn call(&mut self, tool: &str, arguments: Value) -> Result<()> {
         say!("   → {tool} {arguments}")?;
         let answer = self.request(method::CALL_TOOL, json!({"name": tool, "arguments": arguments})).await?;

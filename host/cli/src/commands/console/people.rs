@@ -1,0 +1,100 @@
+//! Identifies people under a policy, as it is on disk at each request.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Result, ensure};
+use callgate_console::{HeaderMap, People, Token, Unadmitted};
+use callgate_gate::{Approver, LoadError};
+use callgate_policy::{Address, MAX_FILE_BYTES, Policy};
+use callgate_proxy::Authenticator;
+
+struct Roll {
+    path: PathBuf,
+    authenticator: Authenticator,
+    /// The bytes that were compiled last, and what came of them.
+    compiled: Mutex<Option<(Vec<u8>, Arc<Policy>)>>,
+}
+
+pub(super) fn under(path: &Path) -> Result<People> {
+    let folder = std::path::absolute(path)?.parent().unwrap_or(Path::new("")).into();
+    let authenticator = Authenticator::new(Arc::default(), folder);
+    let roll = Arc::new(Roll { path: path.into(), authenticator, compiled: Mutex::default() });
+    roll.current()?;
+    let people: People = Box::new(move |headers| Box::pin(Arc::clone(&roll).identify(headers)));
+    Ok(people)
+}
+
+impl Roll {
+    async fn identify(self: Arc<Self>, headers: HeaderMap) -> Result<Approver, Unadmitted> {
+        let own = Arc::clone(&self);
+        // The cause may quote the policy, and whoever asks is not known yet.
+        let policy = tokio::task::spawn_blocking(move || own.current().ok())
+            .await
+            .ok()
+            .flatten()
+            .ok_or_else(|| {
+                Unadmitted::Unavailable(
+                    "the policy does not load, so only the admin can sign in; `callgate validate` says why"
+                        .into(),
+                )
+            })?;
+        let person = self.authenticator.person(&policy, &headers).await.map_err(Unadmitted::Unknown)?;
+        if !person.is_among(&policy.approvals().approvers) {
+            return Err(Unadmitted::NoApprover);
+        }
+        Ok(Approver::Person { id: person.id.clone(), groups: person.groups.clone() })
+    }
+
+    fn current(&self) -> Result<Arc<Policy>> {
+        let unreadable = |error| LoadError::Unreadable(self.path.clone(), error);
+        ensure!(
+            self.path.metadata().map_err(unreadable)?.is_file(),
+            "the policy {:?} is not a file",
+            self.path
+        );
+        let mut bytes = Vec::new();
+        File::open(&self.path)
+            .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .map_err(unreadable)?;
+        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, policy)) = compiled.as_ref().filter(|(old, _)| *old == bytes) {
+            return Ok(Arc::clone(policy));
+        }
+        let policy = Arc::new(compile(&self.path.to_string_lossy(), &bytes).map_err(LoadError::Invalid)?);
+        *compiled = Some((bytes, Arc::clone(&policy)));
+        Ok(policy)
+    }
+}
+
+/// The console reaches no server and need not know every token, so an unset variable gets a stand-in.
+fn compile(file_name: &str, bytes: &[u8]) -> Result<Policy, callgate_policy::Problems> {
+    let (written, text) = (Policy::parse(file_name, bytes)?, String::from_utf8_lossy(bytes));
+    let servers = written.servers().iter().filter_map(|server| match &server.address {
+        Address::Url { url, .. } => Some(url.expose()),
+        Address::Command { .. } => None,
+    });
+    let urls: Vec<_> =
+        servers.chain(written.approvals().notify.iter().map(|hook| hook.url.expose())).collect();
+    let unguessable = || Token::random().ok().map(|token| token.expose().to_owned());
+    Policy::parse_with(file_name, bytes, &|name: &str| {
+        let (value, reference) = (std::env::var(name).ok(), format!("${{{name}}}"));
+        if written.token_variables().iter().any(|variable| variable == name) {
+            // Not even its default: the proxy may have been given a real token in place of that.
+            value.filter(|value| !value.is_empty()).or_else(|| {
+                tracing::warn!("{name} is not set, so the caller whose token it holds cannot sign in");
+                unguessable()
+            })
+        } else if value.is_some() || !text.contains(&reference) {
+            value
+        } else if urls.iter().any(|url| url.starts_with(&reference)) {
+            Some("https://unset.invalid".into())
+        } else if urls.iter().any(|url| url.contains(&format!(":{reference}"))) {
+            Some("1".into())
+        } else {
+            unguessable()
+        }
+    })
+}

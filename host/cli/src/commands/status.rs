@@ -1,0 +1,158 @@
+//! `status`: the console's summary, for a terminal.
+
+use std::io;
+use std::process::ExitCode;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anstyle::Style;
+use anyhow::Result;
+use callgate_audit::{Search, Summary};
+use callgate_gate::{Approval, Fill, Presence, Under};
+use clap::Args;
+use serde::Serialize;
+
+use crate::state::StateArgs;
+use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, count, paint, say};
+
+const DAY: Duration = Duration::from_secs(86_400);
+const MAX_ROWS: usize = 10;
+const BAR: usize = 10;
+
+#[derive(Args)]
+pub(crate) struct StatusArgs {
+    /// Print it as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    now_ms: u64,
+    proxies: Vec<Under<Presence>>,
+    approvals: Vec<Under<Approval>>,
+    summary: Summary,
+    limits: Vec<Under<Fill>>,
+}
+
+pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode> {
+    let office = state.office()?;
+    let report = Report {
+        now_ms: u64::try_from(UNIX_EPOCH.elapsed()?.as_millis())?,
+        proxies: office.proxies().await?,
+        approvals: office.pending().await?,
+        summary: Search::new(&state.folder()?, state.state_prefix.as_deref()).summary(DAY, 24)?,
+        limits: office.limits().await?,
+    };
+    if args.json {
+        say!("{}", serde_json::to_string(&report)?)?;
+    } else if report.is_empty() {
+        say!("No proxy is running, and no call was made in the last 24 hours.\n")?;
+        say!("  Guard a server:  {}", paint(BOLD, "callgate -c policy.yaml -- YOUR-SERVER-COMMAND"))?;
+        say!("  See it at work:  {}\n", paint(BOLD, "callgate demo --console"))?;
+        say!(
+            "{}",
+            paint(DIM, format!("Looked in {}; --state-dir names another folder.", state.folder()?.display()))
+        )?;
+    } else {
+        report.failed_reloads()?;
+        report.approvals()?;
+        report.proxies()?;
+        report.calls()?;
+        report.limits()?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Report {
+    fn is_empty(&self) -> bool {
+        self.proxies.is_empty()
+            && self.approvals.is_empty()
+            && self.limits.is_empty()
+            && self.summary.calls == 0
+    }
+
+    fn failed_reloads(&self) -> io::Result<()> {
+        for Under { item: proxy, .. } in &self.proxies {
+            let Some(error) = &proxy.reload_error else { continue };
+            say!("{} {}", paint(BAD, "RELOAD FAILED"), paint(BOLD, &proxy.policy_file))?;
+            say!("  Process {} still enforces the last good policy.", proxy.pid)?;
+            error.lines().try_for_each(|line| say!("  {}", paint(Style::new(), line)))?;
+            say!("")?;
+        }
+        Ok(())
+    }
+
+    fn approvals(&self) -> io::Result<()> {
+        if self.approvals.is_empty() {
+            return Ok(());
+        }
+        say!(
+            "{}",
+            paint(WARY, format!("{} for a person", count(self.approvals.len(), "call waits", "calls wait")))
+        )?;
+        for Under { item: request, .. } in self.approvals.iter().take(MAX_ROWS) {
+            let about = format!(
+                "by {}, lapses in {}",
+                request.caller,
+                span(request.expires_ms.saturating_sub(self.now_ms))
+            );
+            say!("  {}  {}  {}", paint(WARY, &request.id), paint(BOLD, &request.tool), paint(DIM, about))?;
+        }
+        say!("  {}\n", paint(DIM, "`callgate approvals list` shows them all, with their arguments."))
+    }
+
+    fn proxies(&self) -> io::Result<()> {
+        say!("{}", paint(BOLD, format!("{} running", count(self.proxies.len(), "proxy", "proxies"))))?;
+        for Under { item: proxy, .. } in &self.proxies {
+            let about =
+                format!("process {}, up {}", proxy.pid, span(self.now_ms.saturating_sub(proxy.started_ms)));
+            say!("  {}  {}", paint(Style::new(), &proxy.serves), paint(DIM, about))?;
+            say!("    {}", paint(DIM, format!("policy {:.12}  {}", proxy.policy, proxy.policy_file)))?;
+            if !proxy.plugins.is_empty() {
+                say!("    {}", paint(DIM, format!("plugins {}", proxy.plugins.join(", "))))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn calls(&self) -> io::Result<()> {
+        let Summary { calls, denied, held, top_denials, .. } = &self.summary;
+        let noun = if *calls == 1 { "call" } else { "calls" };
+        say!("\n{}\n  {calls} {noun}, {denied} denied, {held} told to wait", paint(BOLD, "Last 24 hours"))?;
+        if !top_denials.is_empty() {
+            say!("\n{}", paint(BOLD, "Denied most by"))?;
+        }
+        top_denials
+            .iter()
+            .try_for_each(|denial| say!("  {:>6}  {}", denial.count, paint(Style::new(), &denial.rule)))
+    }
+
+    fn limits(&self) -> io::Result<()> {
+        if !self.limits.is_empty() {
+            say!("\n{}", paint(BOLD, "Fullest limits"))?;
+        }
+        for Under { item: fill, .. } in self.limits.iter().take(MAX_ROWS) {
+            let share = fill.used / fill.max;
+            let style = if share >= 1.0 {
+                BAD
+            } else if share >= 0.8 {
+                WARY
+            } else {
+                GOOD
+            };
+            let full = ((share * BAR as f64) as usize).min(BAR);
+            let bar = paint(style, "█".repeat(full)) + &paint(DIM, "░".repeat(BAR - full));
+            let amount = format!("{} of {} in {}", fill.used, fill.max, span(fill.window_ms));
+            say!("  {bar}  {}  {amount}  {}", paint(Style::new(), &fill.rule), paint(DIM, &fill.counter))?;
+        }
+        Ok(())
+    }
+}
+
+/// In the largest unit of which there are exactly one, or two or more.
+fn span(ms: u64) -> String {
+    let seconds = ms.div_ceil(1000);
+    let fits = |&(size, _): &(u64, &str)| seconds == size || seconds >= 2 * size;
+    let (size, unit) = [(86_400, "d"), (3600, "h"), (60, "min")].into_iter().find(fits).unwrap_or((1, "s"));
+    format!("{} {unit}", seconds / size)
+}

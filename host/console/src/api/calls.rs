@@ -1,0 +1,94 @@
+//! What the audit log says of calls.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
+use callgate_audit::{Decision, Filter, Page, ReadError, Search, Summary};
+use serde::Deserialize;
+use tokio::sync::Semaphore;
+
+use super::Reply;
+use crate::Console;
+use crate::failure::Failure;
+
+const USUAL_CALLS: usize = 50;
+const MAX_CALLS: usize = 500;
+const BUCKETS: usize = 60;
+const DAY_S: u64 = 86_400;
+
+/// The searches that may run at once.
+static SEARCHES: Semaphore = Semaphore::const_new(4);
+
+#[derive(Deserialize)]
+pub(super) struct Wanted {
+    q: Option<String>,
+    tool: Option<String>,
+    caller: Option<String>,
+    decision: Option<String>,
+    before: Option<String>,
+    limit: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Span {
+    span: Option<u64>,
+}
+
+pub(super) async fn newest(
+    State(console): State<Arc<Console>>,
+    query: Result<Query<Wanted>, QueryRejection>,
+) -> Reply<Page> {
+    let Query(wanted) = query.map_err(Failure::bad_request)?;
+    let decision = match given(wanted.decision).as_deref() {
+        None => None,
+        Some("allow") => Some(Decision::Allow),
+        Some("deny") => Some(Decision::Deny),
+        Some("require_approval") => Some(Decision::RequireApproval),
+        Some(_) => return Err(Failure::bad_request("decision must be allow, deny or require_approval")),
+    };
+    let limit = given(wanted.limit)
+        .map_or(Some(USUAL_CALLS), |text| text.parse::<usize>().ok())
+        .ok_or_else(|| Failure::bad_request("limit must be a whole number"))?
+        .clamp(1, MAX_CALLS);
+    let filter = Filter {
+        text: given(wanted.q),
+        tool: given(wanted.tool),
+        caller: given(wanted.caller),
+        decision,
+        ..Filter::default()
+    };
+    let before = given(wanted.before);
+    read(console, move |search| search.newest(&filter, before.as_deref(), limit)).await
+}
+
+pub(super) async fn summary(
+    State(console): State<Arc<Console>>,
+    query: Result<Query<Span>, QueryRejection>,
+) -> Reply<Summary> {
+    let Query(Span { span }) = query.map_err(Failure::bad_request)?;
+    let seconds = span.unwrap_or(DAY_S);
+    if !(60..=366 * DAY_S).contains(&seconds) {
+        return Err(Failure::bad_request("span must be from a minute to 366 days, in seconds"));
+    }
+    read(console, move |search| search.summary(Duration::from_secs(seconds), BUCKETS)).await
+}
+
+/// A form sends its blank fields too.
+fn given(value: Option<String>) -> Option<String> {
+    value.filter(|text| !text.is_empty())
+}
+
+async fn read<T: Send + 'static>(
+    console: Arc<Console>,
+    work: impl FnOnce(&Search) -> Result<T, ReadError> + Send + 'static,
+) -> Reply<T> {
+    let place = SEARCHES.acquire().await.map_err(Failure::unavailable)?;
+    let reading = tokio::task::spawn_blocking(move || {
+        let _place = place;
+        work(&console.search).map_err(Failure::unavailable)
+    });
+    reading.await.map_err(Failure::unavailable)?.map(Json)
+}

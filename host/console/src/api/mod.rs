@@ -1,0 +1,47 @@
+//! The routes under `/api`. Whatever is added here needs a token.
+
+mod approvals;
+mod calls;
+
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::routing::{get, post};
+use axum::{Extension, Json, Router};
+use callgate_gate::Approver;
+use serde_json::{Value, json};
+
+use crate::Console;
+use crate::failure::Failure;
+
+const MAX_BODY_BYTES: usize = 16 << 10;
+
+type Reply<T> = Result<Json<T>, Failure>;
+
+pub(crate) fn routes() -> Router<Arc<Console>> {
+    Router::new()
+        .route("/me", get(me))
+        .route("/status", get(status))
+        .route("/approvals", get(approvals::list))
+        .route("/approvals/{id}/{verb}", post(approvals::answer))
+        .route("/calls", get(calls::newest))
+        .route("/summary", get(calls::summary))
+        .method_not_allowed_fallback(|| async { Failure::wrong_method() })
+        .fallback(|| async { Failure::not_found() })
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+}
+
+async fn me(Extension(who): Extension<Approver>) -> Json<Value> {
+    Json(json!({"id": who.id(), "admin": matches!(who, Approver::Admin { .. })}))
+}
+
+async fn status(State(console): State<Arc<Console>>) -> Reply<Value> {
+    let proxies = console.office.proxies().await.map_err(Failure::unavailable)?;
+    let limits = console.office.limits().await.map_err(Failure::unavailable)?;
+    Ok(Json(json!({"now_ms": now_ms(), "proxies": proxies, "limits": limits})))
+}
+
+fn now_ms() -> u64 {
+    UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
+}

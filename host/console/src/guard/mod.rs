@@ -1,0 +1,92 @@
+//! Keeps other sites out: `Host` shows a rebound DNS name, and `Origin` and `Sec-Fetch-Site` a forged request.
+
+#[cfg(test)]
+mod tests;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use tokio::time::timeout;
+
+use crate::Console;
+use crate::failure::Failure;
+
+/// For a request's body and its answer together.
+const PATIENCE: Duration = Duration::from_secs(30);
+const CSP: &str =
+    "default-src 'self'; base-uri 'none'; form-action 'none'; object-src 'none'; frame-ancestors 'none'";
+const HEADERS: [(&str, &str); 7] = [
+    ("content-security-policy", CSP),
+    ("x-frame-options", "DENY"),
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "no-referrer"),
+    ("cache-control", "no-store"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+];
+
+pub(crate) async fn protect(State(console): State<Arc<Console>>, request: Request, next: Next) -> Response {
+    let checked = check(request.headers(), request.uri().path(), &console.hosts);
+    let mut response = match checked {
+        Ok(()) => timeout(PATIENCE, next.run(request)).await.unwrap_or_else(|_| {
+            Failure::new(StatusCode::REQUEST_TIMEOUT, "the request took too long").into_response()
+        }),
+        Err(failure) => failure.into_response(),
+    };
+    for (name, value) in HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+fn check(headers: &HeaderMap, path: &str, hosts: &[String]) -> Result<(), Failure> {
+    let host = single(headers, "host")?.unwrap_or_default();
+    if !allows_host(host, hosts) {
+        return Err(Failure::forbidden("this host name is not allowed; --allow-host allows it"));
+    }
+    let is_own = |origin: &str| {
+        let authority = origin.strip_prefix("http://").or_else(|| origin.strip_prefix("https://"));
+        authority.is_some_and(|authority| authority.eq_ignore_ascii_case(host))
+    };
+    // A link on another site may lead to the page, which holds no data.
+    let site = single(headers, "sec-fetch-site")?.filter(|_| path.starts_with("/api"));
+    if !single(headers, "origin")?.is_none_or(is_own) || !matches!(site, None | Some("same-origin" | "none"))
+    {
+        return Err(Failure::forbidden("the request comes from another site"));
+    }
+    Ok(())
+}
+
+fn allows_host(host: &str, hosts: &[String]) -> bool {
+    // Only a name can be rebound.
+    name_of(host).is_some_and(|name| {
+        name == "localhost"
+            || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || hosts.iter().any(|listed| name_of(listed).as_ref() == Some(&name))
+    })
+}
+
+/// Reads `host` or `host:port`.
+fn name_of(text: &str) -> Option<String> {
+    let authority = text.parse::<Authority>().ok().filter(|_| !text.contains('@'))?;
+    Some(authority.host().trim_end_matches('.').to_ascii_lowercase())
+}
+
+pub(crate) fn single<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>, Failure> {
+    let mut values = headers.get_all(name).iter();
+    let first = values.next();
+    if values.next().is_some() {
+        return Err(Failure::bad_request(format!("the {name} header is repeated")));
+    }
+    first
+        .map(|value| {
+            value.to_str().map_err(|_| Failure::bad_request(format!("the {name} header is not ASCII")))
+        })
+        .transpose()
+}

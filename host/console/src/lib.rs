@@ -1,0 +1,53 @@
+//! Internal to Callgate: the web console and its JSON API.
+//!
+//! A request passes `guard`, which keeps other sites out. One for `/api` then passes `access`, which finds who
+//! is asking. The rest get the page's files, which hold no data.
+
+mod access;
+mod api;
+mod failure;
+mod files;
+mod guard;
+mod listen;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::Router;
+pub use axum::http::HeaderMap;
+use axum::middleware::from_fn_with_state;
+use callgate_audit::Search;
+use callgate_gate::{Approver, Office};
+use tokio::net::TcpListener;
+
+pub use self::access::{People, Token, Unadmitted};
+
+/// What a console shows, and to whom.
+pub struct Console {
+    /// The requests, proxies and limits.
+    pub office: Office,
+    /// The audit log, under the same prefix.
+    pub search: Search,
+    /// The admin's token.
+    pub token: Token,
+    /// Whose answers those are that come with that token.
+    pub admin: Approver,
+    /// Identifies everyone else. Without it, only the admin gets in.
+    pub people: Option<People>,
+    /// Names that a `Host` header may have, beside `localhost` and addresses.
+    pub hosts: Vec<String>,
+}
+
+impl Console {
+    /// Serves until it is dropped.
+    pub async fn serve(self, listener: TcpListener) -> Infallible {
+        let console = Arc::new(self);
+        let api = api::routes().layer(from_fn_with_state(Arc::clone(&console), access::sign_in));
+        let router = Router::new()
+            .nest("/api", api)
+            .fallback(files::serve)
+            .layer(from_fn_with_state(Arc::clone(&console), guard::protect))
+            .with_state(console);
+        listen::accept(listener, router).await
+    }
+}

@@ -1,0 +1,54 @@
+//! Connections, bounded in number and in time.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+
+const MAX_CONNECTIONS: usize = 256;
+const MAX_HEADER_BYTES: usize = 64 << 10;
+/// Also how long a connection may be idle.
+const HEADER_PATIENCE: Duration = Duration::from_secs(10);
+/// A connection takes requests for this long, and has as long again to finish, so one that never reads ends.
+const LIFETIME: Duration = Duration::from_secs(60);
+
+pub(crate) async fn accept(listener: TcpListener, router: Router) -> Infallible {
+    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    loop {
+        match listener.accept().await {
+            Ok((socket, _)) => {
+                let Ok(place) = Arc::clone(&places).try_acquire_owned() else { continue };
+                let router = router.clone();
+                tokio::spawn(async move {
+                    converse(socket, router).await;
+                    drop(place);
+                });
+            }
+            Err(error) => {
+                tracing::warn!("the console cannot accept a connection: {error}");
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+async fn converse(socket: TcpStream, router: Router) {
+    _ = socket.set_nodelay(true);
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEADER_PATIENCE)
+        .max_buf_size(MAX_HEADER_BYTES)
+        .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router));
+    let mut connection = std::pin::pin!(connection);
+    if timeout(LIFETIME, connection.as_mut()).await.is_err() {
+        connection.as_mut().graceful_shutdown();
+        _ = timeout(LIFETIME, connection).await;
+    }
+}

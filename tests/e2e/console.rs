@@ -1,0 +1,240 @@
+//! The console's API, and `status`.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::harness::{
+    Mock, Process, Site, assert_mentions, call, denial, eventually, outcome, policy, text, wait_for,
+};
+
+const ANN: &str = "token-of-ann-0123456789";
+const BOB: &str = "token-of-bob-0123456789";
+const EVE: &str = "token-of-eve-0123456789";
+const HELD: &str =
+    "tools: {write: {action: require_approval}, delete: {action: deny}}\napprovals: {hold: 0s}";
+
+struct Console {
+    process: Process,
+    address: String,
+    token: String,
+}
+
+impl Console {
+    fn start(command: &mut Command) -> Self {
+        let (process, output) = Process::spawn(command);
+        let line = output.recv_line();
+        let (address, token) =
+            line.trim().strip_prefix("console at http://").unwrap().split_once("/#token=").unwrap();
+        Self { process, address: address.into(), token: token.into() }
+    }
+
+    fn on(site: &Site, flags: &[&str]) -> Self {
+        Self::start(site.command(&["console"]).args(flags))
+    }
+
+    /// The whole response. `headers` are lines, and include `Host`.
+    fn send(&self, target: &str, headers: &str, body: &str) -> String {
+        let mut socket = TcpStream::connect(&self.address).unwrap();
+        let usual =
+            format!("Connection: close\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
+        socket
+            .write_all(format!("{target} HTTP/1.1\r\n{headers}\r\n{usual}\r\n\r\n{body}").as_bytes())
+            .unwrap();
+        let mut response = String::new();
+        // A refusal may reset the connection once it is written.
+        _ = socket.read_to_string(&mut response);
+        response
+    }
+
+    fn ask(&self, token: &str, target: &str, body: &str) -> (u16, Value) {
+        parsed(&self.send(target, &format!("Host: {}\r\nAuthorization: Bearer {token}", self.address), body))
+    }
+
+    fn get(&self, token: &str, path: &str) -> (u16, Value) {
+        self.ask(token, &format!("GET /api/{path}"), "")
+    }
+
+    fn pending(&self, token: &str) -> Vec<Value> {
+        self.get(token, "approvals").1["approvals"].as_array().unwrap().clone()
+    }
+}
+
+fn parsed(response: &str) -> (u16, Value) {
+    let (head, body) = response.split_once("\r\n\r\n").unwrap();
+    (head.split(' ').nth(1).unwrap().parse().unwrap(), serde_json::from_str(body).unwrap_or_default())
+}
+
+fn answering(reply: &Value, verb: &str) -> String {
+    format!("POST /api/approvals/{}/{verb}", denial(reply)["approval_id"].as_str().unwrap())
+}
+
+fn team(approvers: &str) -> String {
+    format!(
+        "callers: {{ann: {{token: {ANN}, groups: [finance]}}, bob: {{token: {BOB}, groups: [finance]}}, eve: {{token: {EVE}}}}}
+tools: {{write: {{action: require_approval}}}}
+approvals: {{hold: 0s, approvers: [{approvers}]}}"
+    )
+}
+
+#[test]
+fn no_token_gets_only_the_page() {
+    let site = Site::new("");
+    let console = Console::on(&site, &[]);
+    let host = format!("Host: {}", console.address);
+    for path in ["me", "approvals", "calls", "summary", "status", "other"] {
+        let (status, body) = parsed(&console.send(&format!("GET /api/{path}"), &host, ""));
+        assert_eq!((status, body["error"].is_string()), (401, true), "{path}");
+        assert_eq!(console.get(&console.token[1..], path).0, 401, "{path}");
+    }
+    assert_eq!(console.get(&console.token, "me").1["admin"], true);
+    let page = console.send("GET /", &host, "");
+    assert_mentions(
+        &page,
+        &["200 OK", "default-src 'self'", "frame-ancestors 'none'", "nosniff", "no-referrer", "no-store"],
+    );
+}
+
+#[test]
+fn a_chosen_token_must_be_long() {
+    let site = Site::new("");
+    let (process, _output) =
+        Process::spawn(site.command(&["console"]).env("CALLGATE_CONSOLE_TOKEN", "short"));
+    assert_eq!(process.exit_code(), Some(1));
+    process.wait_for_log("16 or more");
+    let console = Console::start(site.command(&["console"]).env("CALLGATE_CONSOLE_TOKEN", ANN));
+    assert_eq!(console.get(ANN, "me").0, 200);
+}
+
+#[test]
+fn another_host_or_site_cannot_answer_even_with_the_token() {
+    let site = Site::new(HELD);
+    let (session, console) = (site.serve(), Console::on(&site, &["--allow-host", "console.example"]));
+    let approve = answering(&session.call("write", json!({})), "approve");
+    let status = |headers: &str| {
+        parsed(&console.send(
+            &approve,
+            &format!("{headers}\r\nAuthorization: Bearer {}", console.token),
+            "{}",
+        ))
+        .0
+    };
+    assert_eq!(status("Host: rebound.example"), 403);
+    assert_eq!(status("Host: localhost\r\nOrigin: https://other.example"), 403);
+    assert_eq!(status("Host: localhost\r\nSec-Fetch-Site: cross-site"), 403);
+    assert_eq!(console.pending(&console.token).len(), 1);
+    assert_eq!(status("Host: console.example\r\nOrigin: https://console.example"), 200);
+    assert_eq!(status("Host: localhost"), 409);
+    assert_eq!(session.judge("write", json!({})), "allowed");
+}
+
+#[test]
+fn a_request_is_shown_exactly_and_refused_with_a_reason() {
+    let site = Site::new(HELD);
+    let (session, console) = (site.serve(), Console::on(&site, &[]));
+    let arguments = json!({"n": 9_007_199_254_740_993_u64});
+    let deny = answering(&session.call("write", arguments.clone()), "deny");
+    assert_eq!(console.pending(&console.token)[0]["arguments_text"], r#"{"n":9007199254740993}"#);
+    assert_eq!(console.ask(&console.token, &deny, r#"{"reason": "not today"}"#).1["status"], "refused");
+    assert_mentions(text(&session.call("write", arguments)), &["not today"]);
+}
+
+#[test]
+fn calls_are_filtered_and_summed() {
+    let site = Site::new(HELD);
+    let (session, console) = (site.serve(), Console::on(&site, &[]));
+    assert_eq!(session.outcomes(&["read", "delete", "read"]), ["allowed", "denied", "allowed"]);
+    let (_, page) = console.get(&console.token, "calls?q=&decision=deny");
+    assert_eq!((page["calls"].as_array().unwrap().len(), &page["calls"][0]["tool"]), (1, &json!("delete")));
+    let (_, summary) = console.get(&console.token, "summary?span=3600");
+    assert_eq!([&summary["calls"], &summary["denied"]], [3, 1]);
+    for path in ["calls?decision=maybe", "calls?limit=x", "summary?span=0"] {
+        assert_eq!(console.get(&console.token, path).0, 400, "{path}");
+    }
+}
+
+#[test]
+fn only_another_approver_may_answer() {
+    let (site, server) = (Site::new(&team("'group:finance'")), Mock::server());
+    let (gateway, console) = (site.listen_for(&server, &[]), Console::on(&site, &["-c", "policy.yaml"]));
+    let (ann, write) = (gateway.client.bearing(ANN).session(), call(1, "write", json!({})));
+    let approve = answering(&ann.ask(&write), "approve");
+
+    for path in ["me", "approvals", "calls", "summary", "status"] {
+        assert_eq!(console.get(EVE, path).0, 403, "{path}");
+    }
+    assert_eq!(console.pending(ANN)[0]["barred"], "nobody may answer for their own call");
+    assert_eq!([EVE, ANN, BOB].map(|token| console.ask(token, &approve, "{}").0), [403, 403, 200]);
+    assert_eq!(outcome(&ann.ask(&write)), "allowed");
+    assert_eq!(site.decisions().last().unwrap()["approved_by"], "bob");
+    assert_mentions(&site.run(&["log", "--json"]).exited(0), &[r#""by":"bob""#]);
+}
+
+#[test]
+fn people_are_judged_by_the_policy_on_disk() {
+    let site = Site::new(&team("bob"));
+    let console = Console::on(&site, &["-c", "policy.yaml"]);
+    assert_eq!(console.get(BOB, "me"), (200, json!({"id": "bob", "admin": false})));
+    site.write("policy.yaml", policy(&team("ann")));
+    assert_eq!([ANN, BOB].map(|token| console.get(token, "me").0), [200, 403]);
+    site.write("policy.yaml", "tools: [");
+    assert_eq!([ANN, console.token.as_str()].map(|token| console.get(token, "me").0), [503, 200]);
+}
+
+#[test]
+fn people_see_only_their_own_policy() {
+    let site = Site::new(HELD).with("team.yaml", policy(&team("bob")));
+    let (session, console) = (site.serve(), Console::on(&site, &["-c", "team.yaml"]));
+    let approve = answering(&session.call("write", json!({})), "approve");
+    assert!(console.pending(BOB).is_empty());
+    assert_eq!(console.get(BOB, "calls").1["calls"], json!([]));
+    assert_eq!(console.ask(BOB, &approve, "{}").0, 409);
+}
+
+#[test]
+fn unset_variables_neither_stop_it_nor_become_tokens() {
+    let site = Site::new(
+        "servers:
+  one: {url: '${UNSET_URL}', headers: {Authorization: 'Bearer ${UNSET_KEY}'}}
+  two: {url: 'http://${UNSET_HOST}:${UNSET_PORT}/mcp'}
+callers: {ann: {token: '${UNSET_ANN}'}, eve: {token: '${UNSET_EVE:-fallback}'}, bob: {token: '${BOB}'}}
+approvals: {approvers: [ann, bob, eve]}",
+    );
+    let console = Console::start(site.command(&["console", "-c", "policy.yaml"]).env("BOB", BOB));
+    assert_eq!(
+        ["${UNSET_ANN}", "fallback", "", BOB].map(|token| console.get(token, "me").0),
+        [401, 401, 401, 200]
+    );
+    console.process.wait_for_log("UNSET_ANN is not set");
+}
+
+#[test]
+fn status_starts_with_a_failed_reload() {
+    let site = Site::new(HELD);
+    assert_mentions(&site.run(&["status"]).exited(0), &["No proxy is running", "callgate demo --console"]);
+    let session = site.serve();
+    assert_eq!(session.outcomes(&["read", "delete", "write"]), ["allowed", "denied", "approval_pending"]);
+    site.write("policy.yaml", policy("tols: {}"));
+    let shown = wait_for("the failed reload", || {
+        Some(site.run(&["status"]).exited(0))
+            .filter(|shown| shown.starts_with("RELOAD FAILED") && shown.contains("tols"))
+    });
+    assert_mentions(&shown, &["1 call waits for a person", "1 proxy running", "3 calls, 1 denied"]);
+    let report: Value = serde_json::from_str(&site.run(&["status", "--json"]).stdout).unwrap();
+    assert_mentions(report["proxies"][0]["reload_error"].as_str().unwrap(), &["tols"]);
+    assert_eq!(report["approvals"][0]["tool"], "write");
+}
+
+#[cfg(unix)]
+#[test]
+fn the_demo_keeps_calls_waiting_and_cleans_up() {
+    let (site, scratch) = (Site::new(""), tempfile::tempdir().unwrap());
+    let console = Console::start(site.command(&["demo", "--console"]).env("TMPDIR", scratch.path()));
+    eventually("two requests", || console.pending(&console.token).len() == 2);
+    eventually("a denial", || console.get(&console.token, "summary").1["denied"] != 0);
+    console.process.signal("INT");
+    assert_eq!(console.process.exit_code(), Some(0));
+    assert_eq!(std::fs::read_dir(scratch.path()).unwrap().count(), 0);
+}

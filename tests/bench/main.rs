@@ -2,6 +2,7 @@
 //!
 //! This program is also the servers and the relay that it measures against: it starts itself as each.
 
+mod audit;
 mod client;
 mod http;
 mod http_client;
@@ -25,6 +26,7 @@ const SECTIONS: &[Section] = &[
     ("http", http::run),
     ("idle", idle::run),
     ("sessions", sessions::run),
+    ("audit", audit::run),
     (ON_REQUEST, languages::run),
 ];
 /// Runs only when it is named, since it needs the plugins that `tests/run languages` builds.

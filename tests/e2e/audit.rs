@@ -86,3 +86,33 @@ fn a_tools_name_stays_text_in_the_log() {
     let shown = site.run(&["log"]).exited(0);
     assert!(shown.contains("forged") && !shown.contains(['\x1b', '\u{202e}', '\u{2028}']), "{shown:?}");
 }
+
+#[test]
+fn filters_choose_records() {
+    let site = Site::new("tools: {delete: {rules: [{name: keep it all, action: deny}]}}");
+    site.serve().outcomes(&["read", "delete", "write"]);
+    let calls = |flags: &str| -> Vec<Value> {
+        let run = site.run(&["log", "--json"].into_iter().chain(flags.split(' ')).collect::<Vec<_>>());
+        run.exited(0);
+        let events = run.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        events.filter(|event| event["event"] == "call").map(|event| event["tool"].clone()).collect()
+    };
+    assert_eq!(calls("--decision deny"), ["delete"]);
+    assert_eq!(calls("--tool *te --since 1h"), ["delete", "write"]);
+    assert_eq!(calls("--decision allow --last 1"), ["write"]);
+    assert!(calls("--until 2020-01-01").is_empty() && calls("--caller nobody").is_empty());
+    assert_mentions(&site.run(&["log", "--since", "lately"]).exited(2), &["30m"]);
+}
+
+#[test]
+fn verify_names_the_line_that_was_edited() {
+    let site = Site::new("");
+    site.serve().outcomes(&["read", "write"]);
+    assert_mentions(&site.run(&["log", "verify"]).exited(0), &["Intact", "1 writer", "head"]);
+
+    let file = std::fs::read_dir(site.cache().with_file_name("audit")).unwrap().next().unwrap().unwrap();
+    let text = std::fs::read_to_string(file.path()).unwrap();
+    std::fs::write(file.path(), text.replacen("\"read\"", "\"list\"", 1)).unwrap();
+    let place = format!("{}, line 1", file.file_name().display());
+    assert_mentions(&site.run(&["log", "verify"]).exited(1), &[&place, "edited"]);
+}

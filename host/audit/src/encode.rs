@@ -19,6 +19,15 @@ pub(crate) fn members(event: Event<'_>) -> Result<Vec<u8>> {
     match event {
         Event::Call(call) => out.call(call)?,
         Event::Outcome(outcome) => out.outcome(outcome)?,
+        Event::Approval(approval) => {
+            out.raw(r#""event":"approval""#);
+            out.name("approval_id", Some(approval.approval_id))?;
+            out.name("tool", Some(approval.tool))?;
+            out.name("caller", Some(approval.caller))?;
+            out.name("stage", Some(approval.stage.as_str()))?;
+            out.name("by", approval.by)?;
+            out.text("reason", approval.reason, MAX_REASON_BYTES)?;
+        }
         Event::Request(request) => {
             out.raw(r#""event":"request""#);
             out.name("method", Some(request.method))?;
@@ -44,6 +53,10 @@ pub(crate) fn sha256_hex(bytes: &[u8]) -> Result<[u8; 64]> {
     Ok(digits)
 }
 
+pub(crate) fn sha256_text(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
 struct Encoder {
     bytes: Vec<u8>,
     /// Something was cut or left out.
@@ -64,6 +77,8 @@ impl Encoder {
             ("caller", call.caller),
             ("session", call.session),
             ("policy", call.policy),
+            ("approval_id", call.approval_id),
+            ("approved_by", call.approved_by),
         ] {
             self.name(key, name)?;
         }

@@ -1,7 +1,8 @@
 //! What can be recorded. Fields are borrowed, and long ones are cut as they are written.
 
 use callgate_mcp::Json;
-use serde::Deserialize;
+
+use crate::{Decision, Fate, Stage};
 
 /// Something to record.
 #[derive(Clone, Copy, Debug)]
@@ -10,6 +11,8 @@ pub enum Event<'a> {
     Call(&'a Call<'a>),
     /// A call that was allowed has ended.
     Outcome(&'a Outcome<'a>),
+    /// A request for approval was made or ended.
+    Approval(&'a Approval<'a>),
     /// Some other message was denied or refused.
     Request(&'a Request<'a>),
     /// The policy was loaded again, or failed to load.
@@ -41,6 +44,10 @@ pub struct Call<'a> {
     pub session: Option<&'a str>,
     /// The digest of the policy that judged.
     pub policy: Option<&'a str>,
+    /// The request for approval that the call made or used.
+    pub approval_id: Option<&'a str>,
+    /// Who approved it.
+    pub approved_by: Option<&'a str>,
     /// What to keep of the arguments.
     pub arguments: Arguments<'a>,
     /// Verdicts that were recorded and not applied.
@@ -68,6 +75,23 @@ pub struct Outcome<'a> {
     pub monitored: &'a [Monitored<'a>],
     /// Plugins' names, each with the `meta` of its verdict on the result.
     pub meta: &'a [(&'a str, &'a Json)],
+}
+
+/// A step in a request for approval.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Approval<'a> {
+    /// The request's id.
+    pub approval_id: &'a str,
+    /// The policy's name for the tool.
+    pub tool: &'a str,
+    /// The caller's id.
+    pub caller: &'a str,
+    /// What happened.
+    pub stage: Stage,
+    /// Who answered.
+    pub by: Option<&'a str>,
+    /// Why.
+    pub reason: Option<&'a str>,
 }
 
 /// What to keep of a call's arguments.
@@ -127,69 +151,4 @@ pub struct Reload<'a> {
     pub policy: Option<&'a str>,
     /// Why it failed. The record's `ok` is true when there is no error.
     pub error: Option<&'a str>,
-}
-
-/// What became of a call.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Decision {
-    /// It went on to the server.
-    Allow,
-    /// It did not.
-    #[default]
-    Deny,
-    /// Read from a record that a later Callgate wrote.
-    #[serde(other)]
-    Unknown,
-}
-
-impl Decision {
-    /// The word in the log.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Allow => "allow",
-            Self::Deny => "deny",
-            Self::Unknown => "unknown",
-        }
-    }
-}
-
-/// How a call ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Fate {
-    /// The server gave a result.
-    Ok,
-    /// The server gave a result with `isError`.
-    ToolError,
-    /// The server gave a JSON-RPC error.
-    Error,
-    /// The call ran, and its result was withheld.
-    Blocked,
-    /// The call may have run, and no reply came.
-    #[default]
-    Lost,
-    /// The server never received the call.
-    NotSent,
-    /// The client gave it up.
-    Cancelled,
-    /// Read from a record that a later Callgate wrote.
-    #[serde(other)]
-    Unknown,
-}
-
-impl Fate {
-    /// The word in the log.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::ToolError => "tool_error",
-            Self::Error => "error",
-            Self::Blocked => "blocked",
-            Self::Lost => "lost",
-            Self::NotSent => "not_sent",
-            Self::Cancelled => "cancelled",
-            Self::Unknown => "unknown",
-        }
-    }
 }

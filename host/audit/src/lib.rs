@@ -4,15 +4,30 @@
 
 mod encode;
 mod event;
+mod files;
+mod filter;
+mod head;
 mod reader;
 mod record;
+mod retention;
+mod search;
+mod summary;
 #[cfg(test)]
 mod tests;
+mod verify;
+mod words;
 mod writer;
 
-pub use event::{Arguments, Call, Decision, Event, Fate, Monitored, Outcome, Reload, Request, Source};
+pub use event::{Approval, Arguments, Call, Event, Monitored, Outcome, Reload, Request, Source};
+pub use filter::Filter;
 pub use reader::{Entry, ReadError, Reader};
-pub use record::{CallRecord, MonitoredRecord, OutcomeRecord, Record, Recorded, ReloadRecord, RequestRecord};
+pub use record::{
+    ApprovalRecord, CallRecord, MonitoredRecord, OutcomeRecord, Record, Recorded, ReloadRecord, RequestRecord,
+};
+pub use search::{Page, Search};
+pub use summary::{Bucket, Denials, Summary};
+pub use verify::{Break, Chain, Verified, verify};
+pub use words::{Decision, Fate, Stage};
 pub use writer::{AuditLog, WriteError};
 
 const FORMAT_VERSION: u64 = 1;

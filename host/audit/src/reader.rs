@@ -4,13 +4,15 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, VecDeque};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use crate::{EXTENSION, FOLDER, MAX_LINE_BYTES, Record};
+use crate::files::{self, CHUNK_BYTES, unreadable};
+use crate::filter::Sieve;
+use crate::{FOLDER, Filter, MAX_LINE_BYTES, Record};
 
 pub(crate) const MAX_OPEN_FILES: usize = 32;
 
@@ -18,7 +20,7 @@ pub(crate) const MAX_OPEN_FILES: usize = 32;
 #[derive(Debug)]
 pub struct Reader {
     folder: PathBuf,
-    prefix: Option<String>,
+    sieve: Sieve,
     unread: BinaryHeap<Reverse<Cursor>>,
     finished: Vec<Cursor>,
     /// The most recently used comes first.
@@ -80,16 +82,23 @@ pub(crate) struct OpenFile {
 #[derive(Debug)]
 struct Line {
     length: u64,
-    /// `None` if it belongs to another prefix.
+    /// More than one for a run of lines that the filter rejects.
+    count: u64,
+    /// `None` if the filter rejects it.
     entry: Result<Option<Entry>, String>,
 }
 
 impl Reader {
     /// Reads the log under `state_dir`: all of it, or the records of one prefix. No log reads as empty.
     pub fn open(state_dir: &Path, prefix: Option<&str>) -> Result<Self, ReadError> {
+        Self::filtered(state_dir, Filter { prefix: prefix.map(str::to_owned), ..Filter::default() })
+    }
+
+    /// Reads the records that match. Damage is reported only where it may hide one.
+    pub fn filtered(state_dir: &Path, filter: Filter) -> Result<Self, ReadError> {
         let mut reader = Self {
             folder: state_dir.join(FOLDER),
-            prefix: prefix.map(str::to_owned),
+            sieve: Sieve::new(filter),
             unread: BinaryHeap::new(),
             finished: Vec::new(),
             open: VecDeque::new(),
@@ -101,8 +110,12 @@ impl Reader {
     /// Looks for new records and files, which the iterator then yields. To follow the log, call this
     /// each time the iterator ends, after a pause.
     pub fn poll(&mut self) -> Result<(), ReadError> {
-        let mut sizes =
-            list(&self.folder).map_err(|cause| ReadError::Io { path: self.folder.clone(), cause })?;
+        let files = files::list(&self.folder).map_err(unreadable(&self.folder))?;
+        let mut sizes: HashMap<_, _> = files
+            .into_iter()
+            .filter(|file| self.sieve.spans(file))
+            .map(|file| (file.path, file.bytes))
+            .collect();
         for Reverse(cursor) in &self.unread {
             sizes.remove(&cursor.path);
         }
@@ -131,7 +144,7 @@ impl Reader {
         };
         let line = match file.ahead.take() {
             Some(line) => Some(line),
-            None => file.read_line(self.prefix.as_deref())?,
+            None => file.read_line(&self.sieve)?,
         };
         Ok(line.map(|line| (line, file)))
     }
@@ -177,7 +190,7 @@ impl Iterator for Reader {
 impl Cursor {
     fn pass(&mut self, line: Line) -> Option<Result<Entry, ReadError>> {
         self.offset += line.length;
-        self.lines += 1;
+        self.lines += line.count;
         let damaged = |problem| ReadError::Damaged { path: self.path.clone(), line: self.lines, problem };
         line.entry.map_err(damaged).transpose()
     }
@@ -187,11 +200,27 @@ impl OpenFile {
     fn at(cursor: &Cursor) -> io::Result<Self> {
         let mut file = File::open(&cursor.path)?;
         file.seek(SeekFrom::Start(cursor.offset))?;
-        Ok(Self { path: cursor.path.clone(), bytes: BufReader::new(file), ahead: None })
+        Ok(Self {
+            path: cursor.path.clone(),
+            bytes: BufReader::with_capacity(CHUNK_BYTES, file),
+            ahead: None,
+        })
     }
 
     /// A last line with no line feed is torn or still being written, and is left for a later poll.
-    fn read_line(&mut self, prefix: Option<&str>) -> io::Result<Option<Line>> {
+    fn read_line(&mut self, sieve: &Sieve) -> io::Result<Option<Line>> {
+        let buffered = self.bytes.fill_buf()?;
+        let (mut start, mut count) = (0, 0);
+        for end in memchr::memchr_iter(b'\n', buffered) {
+            if !buffered.get(start..end).is_some_and(|line| sieve.rejects(line)) {
+                break;
+            }
+            (start, count) = (end + 1, count + 1);
+        }
+        if count > 0 {
+            self.bytes.consume(start);
+            return Ok(Some(Line { length: start as u64, count, entry: Ok(None) }));
+        }
         let mut bytes = Vec::new();
         let mut length = 0;
         loop {
@@ -207,10 +236,12 @@ impl OpenFile {
         bytes.pop();
         let entry = if length > MAX_LINE_BYTES {
             Err(format!("it is longer than {MAX_LINE_BYTES} bytes"))
+        } else if sieve.rejects(&bytes) {
+            Ok(None)
         } else {
-            parse(bytes, prefix)
+            parse(bytes, sieve.filter.prefix.as_deref())
         };
-        Ok(Some(Line { length, entry }))
+        Ok(Some(Line { length, count: 1, entry }))
     }
 }
 
@@ -218,26 +249,4 @@ fn parse(bytes: Vec<u8>, prefix: Option<&str>) -> Result<Option<Entry>, String> 
     let line = String::from_utf8(bytes).map_err(|_| "it is not UTF-8".to_owned())?;
     let record = Record::parse(&line, prefix)?;
     Ok(record.map(|record| Entry { line, record }))
-}
-
-/// The log's files, with their sizes.
-fn list(folder: &Path) -> io::Result<HashMap<PathBuf, u64>> {
-    let mut sizes = HashMap::new();
-    let entries = match fs::read_dir(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(sizes),
-        entries => entries?,
-    };
-    for entry in entries {
-        let path = entry?.path();
-        if path.extension().is_some_and(|extension| extension == EXTENSION) {
-            match fs::metadata(&path) {
-                Ok(found) if found.is_file() => {
-                    sizes.insert(path, found.len());
-                }
-                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-                _ => {}
-            }
-        }
-    }
-    Ok(sizes)
 }

@@ -6,7 +6,7 @@ use callgate_mcp::Json;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::{Decision, FORMAT_VERSION, Fate};
+use crate::{Decision, FORMAT_VERSION, Fate, Stage};
 
 /// One record. Its text comes from agents and plugins: escape it before it reaches a terminal.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +34,8 @@ pub enum Recorded {
     Call(Box<CallRecord>),
     /// `"event": "outcome"`.
     Outcome(Box<OutcomeRecord>),
+    /// A request for approval was made or ended.
+    Approval(ApprovalRecord),
     /// `"event": "request"`.
     Request(RequestRecord),
     /// `"event": "reload"`.
@@ -57,6 +59,8 @@ pub struct CallRecord {
     pub caller: Option<String>,
     pub session: Option<String>,
     pub policy: Option<String>,
+    pub approval_id: Option<String>,
+    pub approved_by: Option<String>,
     pub arguments_sha256: Option<String>,
     pub arguments: Option<Json>,
     #[serde(default)]
@@ -79,6 +83,18 @@ pub struct OutcomeRecord {
     pub monitored: Vec<MonitoredRecord>,
     #[serde(default)]
     pub meta: BTreeMap<String, Json>,
+}
+
+/// An [`Approval`](crate::Approval) as read back.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[expect(missing_docs, reason = "the fields are those of `Approval`")]
+pub struct ApprovalRecord {
+    pub approval_id: String,
+    pub tool: String,
+    pub caller: String,
+    pub stage: Stage,
+    pub by: Option<String>,
+    pub reason: Option<String>,
 }
 
 /// A [`Monitored`](crate::Monitored) verdict as read back.
@@ -137,6 +153,7 @@ impl Record {
         let event = match event.as_str() {
             "call" => Recorded::Call(fields(line)?),
             "outcome" => Recorded::Outcome(fields(line)?),
+            "approval" => Recorded::Approval(fields(line)?),
             "request" => Recorded::Request(fields(line)?),
             "reload" => Recorded::Reload(fields(line)?),
             _ => Recorded::Unknown(event),

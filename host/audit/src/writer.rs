@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
+use crate::filter::quoted;
+use crate::retention::MAX_PREFIX_BYTES;
 use crate::{EXTENSION, Event, FOLDER, FORMAT_VERSION, encode};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -17,11 +19,12 @@ const HEADER_BYTES: usize = 192;
 /// One process's end of the audit log.
 #[derive(Debug)]
 pub struct AuditLog {
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
     /// The state prefix, as a JSON string.
-    prefix: String,
+    pub(crate) prefix: String,
     writer: String,
     pub(crate) max_file_bytes: u64,
+    pub(crate) max_prefix_bytes: u64,
     pub(crate) series: Mutex<Series>,
 }
 
@@ -47,6 +50,9 @@ pub(crate) struct Current {
     pub(crate) file: File,
     path: PathBuf,
     bytes: u64,
+    /// The time of its first record.
+    first: Option<Timestamp>,
+    failed: bool,
 }
 
 impl AuditLog {
@@ -59,16 +65,32 @@ impl AuditLog {
         })?;
         Ok(Self {
             folder,
-            prefix: serde_json::Value::from(prefix).to_string(),
+            prefix: quoted(prefix),
             writer: format!("{id:016x}"),
             max_file_bytes: MAX_FILE_BYTES,
+            max_prefix_bytes: MAX_PREFIX_BYTES,
             series: Mutex::new(Series { records: 0, files: 0, last_hash: [b'0'; 64], current: None }),
         })
     }
 
     /// Writes one record. Once this returns, the record survives `kill -9`.
     pub fn append(&self, event: Event<'_>) -> Result<(), WriteError> {
-        self.try_append(event).map_err(|cause| WriteError { folder: self.folder.clone(), cause })
+        self.try_append(event).map_err(|cause| self.failure(cause))
+    }
+
+    pub(crate) fn failure(&self, cause: io::Error) -> WriteError {
+        WriteError { folder: self.folder.clone(), cause }
+    }
+
+    /// Ends the current file if its first record is before `cutoff`. The next is made at once, so that its lock
+    /// shows retention that this writer still runs.
+    pub(crate) fn rotate(&self, cutoff: Timestamp) -> io::Result<()> {
+        let mut series = self.series.lock();
+        if series.current.as_ref().and_then(|current| current.first).is_some_and(|first| first < cutoff) {
+            series.current = Some(self.create(series.files + 1, Timestamp::now())?);
+            series.files += 1;
+        }
+        Ok(())
     }
 
     fn try_append(&self, event: Event<'_>) -> io::Result<()> {
@@ -97,40 +119,46 @@ impl AuditLog {
     }
 
     fn write_line(&self, series: &mut Series, line: &[u8], time: Timestamp) -> io::Result<()> {
-        let usable = |current: &Current| current.bytes < self.max_file_bytes && current.is_as_left();
-        let mut current = match series.current.take().filter(usable) {
+        let usable = |current: &Current| {
+            !current.failed && current.bytes < self.max_file_bytes && current.is_as_left()
+        };
+        let current = match series.current.as_mut().filter(|current| usable(current)) {
             Some(current) => current,
             None => {
-                let current = self.create(series.files + 1, time)?;
+                let next = self.create(series.files + 1, time)?;
                 series.files += 1;
-                current
+                series.current.insert(next)
             }
         };
-        let outcome = current.file.write_all(line);
-        if outcome.is_ok() {
-            current.bytes += line.len() as u64;
-        }
-        // A file that failed is given up, so a torn line is always a last line. One that is still empty
-        // is kept, or a full disk would gain a file for every call.
-        if outcome.is_ok() || current.bytes == 0 {
-            series.current = Some(current);
-        }
-        outcome
+        // A file that failed is written no more, so a torn line is always a last line. One that is still empty
+        // is used again, or a full disk would gain a file for every call.
+        current.file.write_all(line).inspect_err(|_| current.failed = current.bytes > 0)?;
+        current.bytes += line.len() as u64;
+        current.first.get_or_insert(time);
+        Ok(())
     }
 
     fn create(&self, number: u64, time: Timestamp) -> io::Result<Current> {
-        let (mut folder, mut file) = (DirBuilder::new(), OpenOptions::new());
+        let mut folder = DirBuilder::new();
         #[cfg(unix)]
-        {
-            use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-            folder.mode(0o700);
-            file.mode(0o600);
-        }
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
         folder.recursive(true).create(&self.folder)?;
         let name = format!("{:013}-{}-{number:06}.{EXTENSION}", time.as_millisecond(), self.writer);
         let path = self.folder.join(name);
-        Ok(Current { file: file.append(true).create_new(true).open(&path)?, path, bytes: 0 })
+        let file = owner_only().append(true).create_new(true).open(&path)?;
+        // Retention leaves a locked file alone. On Windows, a lock would also keep readers out.
+        if cfg!(unix) {
+            _ = file.try_lock();
+        }
+        Ok(Current { file, path, bytes: 0, first: None, failed: false })
     }
+}
+
+pub(crate) fn owner_only() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
 }
 
 impl Current {

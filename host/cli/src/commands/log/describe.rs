@@ -1,60 +1,9 @@
-//! `log`: reads the audit log.
-
-use std::io::{BufWriter, Write};
-use std::process::ExitCode;
-use std::time::Duration;
+//! A record as one line for a terminal.
 
 use anstyle::Style;
-use anyhow::Result;
-use callgate_audit::{CallRecord, Decision, Reader, Record, Recorded};
-use clap::Args;
+use callgate_audit::{ApprovalRecord, CallRecord, Decision, Record, Recorded, Stage};
 
-use crate::state::StateArgs;
-use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, paint};
-
-const FOLLOW_PAUSE: Duration = Duration::from_millis(200);
-
-#[derive(Args)]
-pub(crate) struct LogArgs {
-    /// Print each event as a line of JSON
-    #[arg(long)]
-    json: bool,
-
-    /// Keep printing events as they happen
-    #[arg(short, long)]
-    follow: bool,
-}
-
-pub(crate) fn run(args: &LogArgs, state: &StateArgs) -> Result<ExitCode> {
-    let folder = state.folder()?;
-    let mut reader = Reader::open(&folder, state.state_prefix.as_deref())?;
-    let mut out = BufWriter::new(anstream::stdout());
-    let (mut empty, mut status) = (true, ExitCode::SUCCESS);
-    loop {
-        for entry in reader.by_ref() {
-            empty = false;
-            match entry {
-                Ok(entry) if args.json => writeln!(out, "{}", entry.line)?,
-                Ok(entry) => writeln!(out, "{}", describe(&entry.record))?,
-                Err(error) => {
-                    terminal::error(&error);
-                    status = ExitCode::FAILURE;
-                }
-            }
-        }
-        if !args.follow {
-            break;
-        }
-        out.flush()?;
-        std::thread::sleep(FOLLOW_PAUSE);
-        reader.poll()?;
-    }
-    if empty && !args.json {
-        writeln!(out, "Nothing is recorded in {} yet.", paint(BOLD, folder.display()))?;
-    }
-    out.flush()?;
-    Ok(status)
-}
+use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, paint};
 
 pub(crate) fn describe(record: &Record) -> String {
     let plain = |text: &Option<String>| paint(Style::new(), text.as_deref().unwrap_or_default());
@@ -80,6 +29,7 @@ pub(crate) fn describe(record: &Record) -> String {
                 plain(&outcome.reason)
             )
         }
+        Recorded::Approval(approval) => describe_approval(approval),
         Recorded::Unknown(event) => paint(DIM, event),
     };
     format!("{}  {what}", paint(DIM, format!("{:.0}", record.time)))
@@ -89,10 +39,13 @@ fn describe_call(call: &CallRecord) -> String {
     let decision = match call.decision {
         Decision::Allow => paint(GOOD, "allowed "),
         Decision::Deny => paint(BAD, "denied  "),
+        Decision::RequireApproval => paint(WARY, "held    "),
         Decision::Unknown => paint(WARY, "unknown "),
     };
     let mut parts = vec![decision, paint(BOLD, &call.tool)];
     parts.extend(call.caller.iter().filter(|id| *id != "anonymous").map(|id| paint(DIM, format!("by {id}"))));
+    parts.extend(call.approved_by.iter().map(|id| paint(GOOD, format!("approved by {id}"))));
+    parts.extend(call.approval_id.iter().map(|id| paint(DIM, format!("request {id}"))));
     let objection = |by: Option<&String>, reason: &Option<String>| {
         by.into_iter().chain(reason).map(String::as_str).collect::<Vec<_>>().join(": ")
     };
@@ -103,5 +56,22 @@ fn describe_call(call: &CallRecord) -> String {
         let text = objection(monitored.plugin.as_ref().or(monitored.rule.as_ref()), &monitored.reason);
         parts.push(paint(WARY, format!("(monitored {text})")));
     }
+    parts.join("  ")
+}
+
+fn describe_approval(approval: &ApprovalRecord) -> String {
+    let style = match approval.stage {
+        Stage::Approved => GOOD,
+        Stage::Refused => BAD,
+        Stage::Requested | Stage::Withdrawn | Stage::Unknown => WARY,
+    };
+    let by = approval.by.as_ref().map(|id| format!(" by {id}")).unwrap_or_default();
+    let mut parts = vec![
+        paint(style, "approval"),
+        paint(BOLD, &approval.tool),
+        paint(style, format!("{}{by}", approval.stage.as_str())),
+        paint(DIM, format!("request {} from {}", approval.approval_id, approval.caller)),
+    ];
+    parts.extend(approval.reason.iter().map(|reason| paint(Style::new(), reason)));
     parts.join("  ")
 }

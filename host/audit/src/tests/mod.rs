@@ -1,3 +1,6 @@
+mod search;
+mod trail;
+
 use std::fs::{self, File, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -1,0 +1,86 @@
+//! Reads a record's first fields without parsing the rest.
+//!
+//! It steps from member to member and stops at the first that can nest, so text inside a string or inside
+//! `arguments` is never taken for a field.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+use memchr::memchr2;
+
+/// A time as the log writes it. These sort as the times do.
+pub(crate) type Stamp = [u8; 24];
+
+pub(crate) struct Head<'a> {
+    pub(crate) stamp: &'a Stamp,
+    /// As JSON, with its quotes.
+    pub(crate) prefix: &'a [u8],
+    /// As JSON, with its quotes.
+    event: &'a [u8],
+    rest: &'a [u8],
+}
+
+impl<'a> Head<'a> {
+    /// `None` unless the line starts as a writer starts it.
+    pub(crate) fn of(line: &'a [u8]) -> Option<Self> {
+        let (stamp, rest) = stamp_of(line)?;
+        let rest = rest.strip_prefix(br#"","writer":""#)?.get(16..)?.strip_prefix(br#"","seq":"#)?;
+        let rest = rest.get(rest.iter().position(|byte| !byte.is_ascii_digit())?..)?;
+        let (prefix, rest) = string(rest.strip_prefix(br#","prefix":"#)?)?;
+        let (event, rest) = string(rest.strip_prefix(br#","event":"#)?)?;
+        Some(Self { stamp, prefix, event, rest })
+    }
+
+    pub(crate) fn is_call(&self) -> bool {
+        self.event == br#""call""#
+    }
+
+    pub(crate) fn is_outcome(&self) -> bool {
+        self.event == br#""outcome""#
+    }
+
+    /// The text of one of the string members that follow `event`.
+    pub(crate) fn field(&self, name: &str) -> Option<Cow<'a, [u8]>> {
+        let mut rest = self.rest;
+        loop {
+            let key = rest.strip_prefix(b",\"")?;
+            let (key, after) = key.split_at_checked(key.iter().position(|byte| *byte == b'"')?)?;
+            let (value, after) = string(after.strip_prefix(b"\":")?)?;
+            if key == name.as_bytes() {
+                return if value.contains(&b'\\') {
+                    serde_json::from_slice::<String>(value).ok().map(|text| Cow::Owned(text.into_bytes()))
+                } else {
+                    value.get(1..value.len() - 1).map(Cow::Borrowed)
+                };
+            }
+            rest = after;
+        }
+    }
+}
+
+/// A line's time, and what follows it.
+pub(crate) fn stamp_of(line: &[u8]) -> Option<(&Stamp, &[u8])> {
+    line.strip_prefix(br#"{"v":1,"time":""#)?.split_first_chunk()
+}
+
+/// A time before the year 0 sorts before every record.
+pub(crate) fn stamp(time: Timestamp) -> Stamp {
+    format!("{time:.3}").as_bytes().try_into().unwrap_or_default()
+}
+
+pub(crate) fn time(stamp: &Stamp) -> Option<Timestamp> {
+    jiff::fmt::temporal::DateTimeParser::new().parse_timestamp(stamp).ok()
+}
+
+/// Splits a JSON string off the front.
+fn string(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    bytes.strip_prefix(b"\"")?;
+    let mut at = 1;
+    loop {
+        at += memchr2(b'"', b'\\', bytes.get(at..)?)?;
+        if bytes.get(at) == Some(&b'"') {
+            return bytes.split_at_checked(at + 1);
+        }
+        at += 2;
+    }
+}

@@ -1,0 +1,172 @@
+//! Deletes old files, from the start of each writer's series, and leaves a mark of where its chain resumes.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::files::{self, LogFile, present};
+use crate::head::{self, Head};
+use crate::writer::owner_only;
+use crate::{AuditLog, Record, WriteError, encode};
+
+pub(crate) const MAX_PREFIX_BYTES: u64 = 4 << 30;
+const MAX_FILE_AGE: Duration = Duration::from_hours(24);
+const MARK_EXTENSION: &str = "pruned";
+const LOCK_TRIES: u32 = 20;
+const LOCK_PAUSE: Duration = Duration::from_millis(25);
+
+/// A place in a writer's chain. On disk, it is the end of what retention deleted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Mark {
+    pub(crate) file: u64,
+    pub(crate) seq: u64,
+    pub(crate) hash: String,
+}
+
+impl AuditLog {
+    /// Deletes this prefix's files whose records are all older than `keep`, and its oldest beyond 4 GiB.
+    /// It blocks. Call it several times in each `keep`: it is also what ends a file for its age.
+    pub fn prune(&self, keep: Duration) -> Result<(), WriteError> {
+        // A full disk stops the first, and is when the second matters most.
+        let rotated = self.rotate(ago((keep / 10).min(MAX_FILE_AGE)));
+        self.delete_old(ago(keep)).and(rotated).map_err(|cause| self.failure(cause))
+    }
+
+    fn delete_old(&self, cutoff: Timestamp) -> io::Result<()> {
+        let folder = File::open(&self.folder).ok();
+        if folder.as_ref().is_some_and(|folder| !takes_turn(folder)) {
+            return Ok(());
+        }
+        let files = files::list(&self.folder)?;
+        let mut excess = self.excess(&files)?;
+        let mut series: HashMap<&str, Vec<(u64, &LogFile)>> = HashMap::new();
+        for (name, file) in files.iter().filter_map(|file| Some((file.named()?, file))) {
+            series.entry(name.writer).or_default().push((name.number, file));
+        }
+        series.values_mut().for_each(|files| files.sort_by_key(|(number, _)| std::cmp::Reverse(*number)));
+
+        // Each file, oldest first, gives its writer one turn. The turn goes to the first of the series, which
+        // is another file only if the clock stepped back.
+        let mut kept = HashSet::new();
+        for writer in files.iter().filter_map(|file| Some(file.named()?.writer)) {
+            if !kept.contains(writer)
+                && let Some((number, file)) = series.get_mut(writer).and_then(Vec::pop)
+            {
+                if self.is_due(file, cutoff, excess > 0)? && !is_in_use(file) {
+                    self.delete(file, writer, number)?;
+                    excess = excess.saturating_sub(file.bytes);
+                } else {
+                    kept.insert(writer);
+                }
+            }
+        }
+        // Listed again, since a writer may have moved on to a new file meanwhile.
+        let remaining = files::list(&self.folder)?;
+        let remaining: HashSet<_> = remaining.iter().filter_map(|file| Some(file.named()?.writer)).collect();
+        for writer in series.keys().filter(|writer| !remaining.contains(*writer)) {
+            present(fs::remove_file(Mark::path(&self.folder, writer)))?;
+        }
+        Ok(())
+    }
+
+    /// By how many bytes this prefix's files are over their bound.
+    fn excess(&self, files: &[LogFile]) -> io::Result<u64> {
+        if files.iter().map(|file| file.bytes).sum::<u64>() <= self.max_prefix_bytes {
+            return Ok(0);
+        }
+        let mut own = 0;
+        for file in files {
+            if last_record(file)?.is_some_and(|line| self.is_own(&line)) {
+                own += file.bytes;
+            }
+        }
+        Ok(own.saturating_sub(self.max_prefix_bytes))
+    }
+
+    fn is_own(&self, line: &[u8]) -> bool {
+        Head::of(line).is_some_and(|head| head.prefix == self.prefix.as_bytes())
+    }
+
+    fn is_due(&self, file: &LogFile, cutoff: Timestamp, crowded: bool) -> io::Result<bool> {
+        if !crowded && file.named().is_some_and(|name| name.start >= cutoff) {
+            return Ok(false);
+        }
+        let is_old = |line| head::stamp_of(line).is_some_and(|(stamp, _)| *stamp < head::stamp(cutoff));
+        Ok(match &last_record(file)? {
+            Some(line) => self.is_own(line) && (crowded || is_old(line)),
+            // It names no prefix, and holds nothing. A new one may not have its lock yet.
+            None => file.latest < if crowded { Timestamp::now() } else { cutoff },
+        })
+    }
+
+    /// The mark comes first, so that a crash between the two does not look like tampering.
+    fn delete(&self, file: &LogFile, writer: &str, number: u64) -> io::Result<()> {
+        let before = Mark::read(&self.folder, writer).unwrap_or_default();
+        let mut mark = Mark { file: number, ..before };
+        if let Some(line) = last_record(file)? {
+            mark.hash = encode::sha256_text(&line);
+            let record = Record::parse(&String::from_utf8_lossy(&line), None).ok().flatten();
+            mark.seq = record.map_or(mark.seq, |record| record.seq);
+        }
+        let draft = self.folder.join("mark.tmp");
+        let mut out = owner_only().write(true).create(true).truncate(true).open(&draft)?;
+        out.write_all(&serde_json::to_vec(&mark)?)?;
+        out.sync_data()?;
+        fs::rename(draft, Mark::path(&self.folder, writer))?;
+        present(fs::remove_file(&file.path)).map(drop)
+    }
+}
+
+impl Mark {
+    /// The start of a chain, if retention has deleted nothing of it.
+    pub(crate) fn read(folder: &Path, writer: &str) -> io::Result<Self> {
+        let Some(file) = present(File::open(Self::path(folder, writer)))? else { return Ok(Self::default()) };
+        Ok(serde_json::from_reader(io::Read::take(file, 1024))?)
+    }
+
+    pub(crate) fn path(folder: &Path, writer: &str) -> PathBuf {
+        folder.join(format!("{writer}.{MARK_EXTENSION}"))
+    }
+}
+
+impl Default for Mark {
+    fn default() -> Self {
+        Self { file: 0, seq: 0, hash: "0".repeat(64) }
+    }
+}
+
+fn ago(span: Duration) -> Timestamp {
+    Timestamp::now().checked_sub(span).unwrap_or(Timestamp::MIN)
+}
+
+/// False if another process is pruning or verifying for long. The next round will do.
+fn takes_turn(folder: &File) -> bool {
+    (0..LOCK_TRIES).any(|_| {
+        let busy = matches!(folder.try_lock(), Err(TryLockError::WouldBlock));
+        if busy {
+            thread::sleep(LOCK_PAUSE);
+        }
+        !busy
+    })
+}
+
+/// A running writer holds a lock on its newest file.
+fn is_in_use(file: &LogFile) -> bool {
+    File::open(&file.path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// The last line that is a record or, failing that, any line.
+pub(crate) fn last_record(file: &LogFile) -> io::Result<Option<Vec<u8>>> {
+    let mut last = None;
+    file.backwards(|_, line| {
+        last = Some(line.to_vec());
+        Head::of(line).is_none()
+    })?;
+    Ok(last)
+}

@@ -1,0 +1,98 @@
+//! Retention and verification.
+
+use std::fs;
+use std::path::Path;
+use std::thread::sleep;
+use std::time::Duration;
+
+use tempfile::tempdir;
+
+use super::{files, note, read, sha256};
+use crate::{AuditLog, verify};
+
+/// A writer with a file for each of its records.
+fn writer(dir: &Path, prefix: &str, records: usize) -> AuditLog {
+    let mut log = AuditLog::new(dir, prefix).unwrap();
+    log.max_file_bytes = 1;
+    (0..records).for_each(|_| note(&log).unwrap());
+    log
+}
+
+fn prune_all(log: &AuditLog) {
+    // Times are whole milliseconds.
+    sleep(Duration::from_millis(2));
+    log.prune(Duration::ZERO).unwrap();
+}
+
+fn broken_lines(dir: &Path) -> Vec<u64> {
+    verify(dir, None).unwrap().breaks.iter().map(|found| found.line).collect()
+}
+
+#[test]
+fn edited_removed_and_reordered_records_are_found() {
+    let dir = tempdir().unwrap();
+    let log = AuditLog::new(dir.path(), "p").unwrap();
+    (0..4).for_each(|_| note(&log).unwrap());
+    let path = files(dir.path()).remove(0);
+    let text = fs::read_to_string(&path).unwrap();
+    let [a, b, c, d]: [&str; 4] = text.lines().collect::<Vec<_>>().try_into().unwrap();
+    assert_eq!(verify(dir.path(), Some("p")).unwrap().chains[0].head, sha256(d));
+    let edited = b.replace("deny", "allow");
+    for (lines, expected) in [
+        (vec![a, b, c, d], vec![]),
+        (vec![a, &edited, c, d], vec![2]),
+        (vec![a, "rubbish", c, d], vec![2]),
+        (vec![b, c, d], vec![1]),
+        (vec![a, b, d], vec![3]),
+        (vec![a, c, b, d], vec![2, 3, 4]),
+    ] {
+        fs::write(&path, lines.join("\n") + "\n").unwrap();
+        assert_eq!(broken_lines(dir.path()), expected);
+    }
+}
+
+#[test]
+fn a_removed_file_is_found() {
+    for removed in 0..2 {
+        let dir = tempdir().unwrap();
+        writer(dir.path(), "p", 3);
+        let mut paths = files(dir.path());
+        paths.sort();
+        fs::remove_file(&paths[removed]).unwrap();
+        let breaks = verify(dir.path(), None).unwrap().breaks;
+        assert_eq!(breaks.iter().map(|found| &found.path).collect::<Vec<_>>(), [&paths[removed + 1]]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn retention_spares_other_prefixes_and_files_in_use_and_still_verifies() {
+    let dir = tempdir().unwrap();
+    writer(dir.path(), "other", 2);
+    writer(dir.path(), "p", 2);
+    let (running, pruner) = (writer(dir.path(), "p", 3), writer(dir.path(), "p", 1));
+    pruner.prune(Duration::from_hours(1)).unwrap();
+    assert_eq!(read(dir.path()).len(), 8);
+
+    prune_all(&pruner);
+    assert_eq!(read(dir.path()).len(), 3);
+    prune_all(&running);
+    assert_eq!(read(dir.path()).len(), 2);
+    note(&running).unwrap();
+    note(&pruner).unwrap();
+    let verified = verify(dir.path(), Some("p")).unwrap();
+    let mut chains: Vec<_> = verified.chains.iter().map(|chain| (chain.pruned, chain.records)).collect();
+    chains.sort();
+    assert_eq!((chains, verified.breaks.len()), (vec![(1, 1), (3, 1)], 0));
+    assert_eq!(files(dir.path()).len(), 6, "two marks, and no trace of the writer that ended");
+}
+
+#[test]
+fn the_oldest_files_go_when_there_are_too_many_bytes() {
+    let dir = tempdir().unwrap();
+    let mut log = writer(dir.path(), "p", 9);
+    log.max_prefix_bytes = 3 * fs::metadata(&files(dir.path())[0]).unwrap().len();
+    log.prune(Duration::MAX).unwrap();
+    assert_eq!(read(dir.path()).iter().map(|entry| entry.record.seq).collect::<Vec<_>>(), [7, 8, 9]);
+    assert!(broken_lines(dir.path()).is_empty());
+}

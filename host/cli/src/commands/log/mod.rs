@@ -1,0 +1,169 @@
+//! `log`: reads the audit log.
+
+mod describe;
+mod verify;
+
+use std::collections::VecDeque;
+use std::io::{BufWriter, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use callgate_audit::{Decision, Entry, Filter, Reader, Search};
+use clap::{Args, Subcommand, ValueEnum};
+use jiff::Timestamp;
+
+pub(crate) use self::describe::describe;
+use crate::state::StateArgs;
+use crate::terminal::{self, BOLD, paint};
+
+const FOLLOW_PAUSE: Duration = Duration::from_millis(200);
+const MAX_LAST: i64 = 100_000;
+
+#[derive(Args)]
+pub(crate) struct LogArgs {
+    #[command(subcommand)]
+    command: Option<LogCommand>,
+
+    /// Print JSON, a line for each event
+    #[arg(long, global = true)]
+    json: bool,
+
+    /// Keep printing events as they happen
+    #[arg(short, long)]
+    follow: bool,
+
+    /// From this time on: 30m or 7d ago, a date in UTC, or an RFC 3339 time
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    since: Option<Timestamp>,
+
+    /// Before this time
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    until: Option<Timestamp>,
+
+    /// Only this tool; * stands for any text
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+
+    /// Only this caller
+    #[arg(long, value_name = "ID")]
+    caller: Option<String>,
+
+    /// Only this decision
+    #[arg(long)]
+    decision: Option<Decided>,
+
+    /// Only the last N events that match
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_LAST))]
+    last: Option<u32>,
+}
+
+#[derive(Subcommand)]
+enum LogCommand {
+    /// Check that no record was edited, removed or reordered
+    Verify,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+#[value(rename_all = "snake_case")]
+enum Decided {
+    Allow,
+    Deny,
+    RequireApproval,
+}
+
+pub(crate) fn run(args: &LogArgs, state: &StateArgs) -> Result<ExitCode> {
+    let folder = state.folder()?;
+    if let Some(LogCommand::Verify) = args.command {
+        anyhow::ensure!(
+            !args.narrows() && !args.follow,
+            "`log verify` checks every record, so it takes no filter and no --follow"
+        );
+        return verify::run(&folder, state.state_prefix.as_deref(), args.json);
+    }
+    let (mut filter, mut last) = (args.filter(state), args.last.map(|count| count as usize));
+    if let Some(count) = last {
+        filter.since = Search::new(&folder, None).start_of_last(&filter, count)?.or(filter.since);
+    }
+    let mut reader = Reader::filtered(&folder, filter)?;
+    let mut out = BufWriter::new(anstream::stdout());
+    let show = |entry: Entry| if args.json { entry.line } else { describe(&entry.record) };
+    let (mut empty, mut status) = (true, ExitCode::SUCCESS);
+    loop {
+        let mut tail = VecDeque::new();
+        for entry in reader.by_ref() {
+            empty = false;
+            match (entry, last) {
+                (Ok(entry), None) => writeln!(out, "{}", show(entry))?,
+                (Ok(entry), Some(count)) => {
+                    tail.push_back(show(entry));
+                    if tail.len() > count {
+                        tail.pop_front();
+                    }
+                }
+                (Err(error), _) => {
+                    terminal::error(&error);
+                    status = ExitCode::FAILURE;
+                }
+            }
+        }
+        tail.iter().try_for_each(|line| writeln!(out, "{line}"))?;
+        if !args.follow {
+            break;
+        }
+        last = None;
+        out.flush()?;
+        std::thread::sleep(FOLLOW_PAUSE);
+        reader.poll()?;
+    }
+    if empty && !args.json {
+        let folder = paint(BOLD, folder.display());
+        if args.narrows() {
+            writeln!(out, "No record in {folder} matches.")?;
+        } else {
+            writeln!(out, "Nothing is recorded in {folder} yet.")?;
+        }
+    }
+    out.flush()?;
+    Ok(status)
+}
+
+impl LogArgs {
+    fn filter(&self, state: &StateArgs) -> Filter {
+        Filter {
+            prefix: state.state_prefix.clone(),
+            since: self.since,
+            until: self.until,
+            tool: self.tool.clone(),
+            caller: self.caller.clone(),
+            text: None,
+            decision: self.decision.map(|decided| match decided {
+                Decided::Allow => Decision::Allow,
+                Decided::Deny => Decision::Deny,
+                Decided::RequireApproval => Decision::RequireApproval,
+            }),
+        }
+    }
+
+    fn narrows(&self) -> bool {
+        let Self { since, until, tool, caller, decision, last, .. } = self;
+        since.is_some()
+            || until.is_some()
+            || tool.is_some()
+            || caller.is_some()
+            || decision.is_some()
+            || last.is_some()
+    }
+}
+
+/// A time on the command line: a span before now, a date in UTC, or RFC 3339.
+pub(crate) fn moment(text: &str) -> Result<Timestamp, String> {
+    let ago = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)].into_iter().find_map(|(unit, seconds)| {
+        let seconds = text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(seconds)?;
+        Timestamp::now().checked_sub(Duration::from_secs(seconds)).ok()
+    });
+    ago.or_else(|| text.parse().ok()).or_else(|| format!("{text}T00:00:00Z").parse().ok()).ok_or_else(|| {
+        "give a span such as 30m or 7d, a date such as 2026-01-31, or a time such as 2026-01-31T09:00:00Z"
+            .to_owned()
+    })
+}

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::commands::{check, log, plugin, serve};
+use crate::commands::{approvals, check, console, demo, log, plugin, serve, status};
 use crate::logging::Format;
 use crate::state::StateArgs;
 
@@ -42,7 +42,7 @@ pub(crate) struct Cli {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// See the product at work, with nothing else installed
-    Demo,
+    Demo(demo::DemoArgs),
     /// Check a policy, and compile and configure its plugins
     Validate(PolicyArgs),
     /// Decide one call and say why, changing nothing
@@ -50,6 +50,13 @@ pub(crate) enum Command {
     /// Make, try and look into plugins
     #[command(subcommand)]
     Plugin(plugin::PluginCommand),
+    /// Answer the calls that wait for a person
+    #[command(subcommand)]
+    Approvals(approvals::ApprovalsCommand),
+    /// Watch and approve calls in a browser
+    Console(console::ConsoleArgs),
+    /// Show what is running, what is waiting and what is denied
+    Status(status::StatusArgs),
     /// Show the audit log
     Log(log::LogArgs),
     /// Print the policy file's JSON Schema, for editors

@@ -5,6 +5,7 @@ mod commands;
 mod logging;
 mod state;
 mod terminal;
+mod webhook;
 
 use std::process::ExitCode;
 
@@ -24,7 +25,7 @@ fn main() -> ExitCode {
         return callgate_sandbox::compile_for_parent();
     }
     let cli = Cli::parse();
-    let quiet = matches!(cli.subcommand, Some(Command::Demo));
+    let quiet = matches!(cli.subcommand, Some(Command::Demo(_)));
     let log = logging::start(
         cli.log_level.unwrap_or(if quiet { LevelFilter::WARN } else { LevelFilter::INFO }),
         cli.log_format,
@@ -49,7 +50,10 @@ fn run(cli: Cli, log: &logging::Log) -> anyhow::Result<ExitCode> {
     let outcome = runtime.block_on(async {
         match cli.subcommand {
             None => commands::serve::run(cli.serve, &cli.state, log).await,
-            Some(Command::Demo) => commands::demo::run().await,
+            Some(Command::Demo(args)) => commands::demo::run(args).await,
+            Some(Command::Approvals(command)) => commands::approvals::run(command, &cli.state).await,
+            Some(Command::Console(args)) => commands::console::run(args, &cli.state).await,
+            Some(Command::Status(args)) => commands::status::run(&args, &cli.state).await,
             Some(Command::DemoServer) => commands::demo::serve().await,
             Some(Command::Validate(args)) => commands::validate::run(&args, &cli.state).await,
             Some(Command::Check(args)) => commands::check::run(args, &cli.state).await,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use callgate_audit::AuditLog;
-use callgate_gate::{Gate, Loader};
+use callgate_gate::{Gate, Loader, Office};
 use callgate_mcp::Bounds;
 use callgate_sandbox::Setup;
 use callgate_store::SqliteStore;
@@ -59,7 +59,7 @@ impl StateArgs {
     }
 
     pub(crate) fn loader(&self, policy: &Path) -> Loader {
-        Loader::new(policy, self.sandbox())
+        Loader::new(policy, self.sandbox()).protecting(self.folder().ok())
     }
 
     /// A gate that counts, records, and follows changes to the policy. Its calls wait until the second part,
@@ -89,8 +89,14 @@ impl StateArgs {
         Ok(Gate::new(self.loader(policy).load().await?, Arc::new(store), None, Bounds::default()))
     }
 
+    /// The whole store, or the prefix that was given.
+    pub(crate) fn office(&self) -> Result<Office> {
+        let folder = self.folder()?;
+        Ok(Office::new(Arc::new(SqliteStore::open(&folder, "")?), self.state_prefix.clone(), folder))
+    }
+
     /// Symlinks are not resolved: swapping one is a way to reload, and must not reset the counters.
-    fn prefix(&self, policy: &Path) -> Result<String> {
+    pub(crate) fn prefix(&self, policy: &Path) -> Result<String> {
         if let Some(prefix) = &self.state_prefix {
             return Ok(prefix.clone());
         }

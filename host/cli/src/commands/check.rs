@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anstyle::Style;
 use anyhow::Result;
-use callgate_gate::{Caller, Explanation, Origin, SessionLabel};
+use callgate_gate::{Caller, Code, Explanation, Origin, Place, SessionLabel};
 use callgate_mcp::{Json, Kind, ToolCall};
 use callgate_policy::{Effect, Policy};
 use clap::Args;
@@ -15,8 +15,10 @@ use crate::state::StateArgs;
 use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, paint, say};
 
 #[derive(Args)]
-#[command(after_help = "Exits with 0 if the call is allowed, and 1 if it is denied.\n\n\
-    Example: callgate check -c policy.yaml run_command '{\"command\": \"ls -la\"}'")]
+#[command(
+    after_help = "Exits with 0 if the call is allowed, 1 if it is denied, and 3 if it needs an approval.\n\n\
+    Example: callgate check -c policy.yaml run_command '{\"command\": \"ls -la\"}'"
+)]
 pub(crate) struct CheckArgs {
     #[command(flatten)]
     policy: PolicyArgs,
@@ -50,11 +52,19 @@ pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> 
     };
     let caller = std::sync::Arc::new(args.caller.unwrap_or_else(Caller::anonymous));
     let explanation = gate
-        .explain(call, Origin { caller: &caller, session: &SessionLabel::of_caller(&caller.id), server })
+        .explain(
+            call,
+            Origin {
+                caller: &caller,
+                session: &SessionLabel::of_caller(&caller.id),
+                server,
+                place: &Place::default(),
+            },
+        )
         .await;
     // A reader that has left must not turn a denial into success.
     _ = if args.json { say!("{}", to_json(&explanation)) } else { show(&args.tool, &explanation) };
-    Ok(if explanation.denial.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(explanation.denial.map_or(0, |denial| if denial.code == Code::ApprovalPending { 3 } else { 1 }).into())
 }
 
 /// The server's alias, and its own name for the tool.
@@ -83,6 +93,12 @@ fn show(tool: &str, explanation: &Explanation) -> std::io::Result<()> {
     }
     match &explanation.denial {
         None => say!("\n{} {}", paint(GOOD, "allowed"), paint(BOLD, tool)),
+        Some(denial) if denial.code == Code::ApprovalPending => say!(
+            "\n{} {}: {}",
+            paint(WARY, "needs an approval"),
+            paint(BOLD, tool),
+            paint(Style::new(), &denial.reason)
+        ),
         Some(denial) => {
             say!(
                 "\n{} {} {}",
@@ -102,7 +118,7 @@ fn to_json(explanation: &Explanation) -> serde_json::Value {
         .map(|step| json!({"step": step.subject, "effect": look(step.effect).2, "why": step.why}));
     let denial = explanation.denial.as_ref();
     json!({
-        "decision": if denial.is_some() { "deny" } else { "allow" },
+        "decision": denial.map_or("allow", |denial| denial.decision().as_str()),
         "code": denial.map(|denial| denial.code.as_str()),
         "rule": denial.and_then(|denial| denial.rule.as_ref()),
         "plugin": denial.and_then(|denial| denial.plugin.as_ref()),
@@ -118,6 +134,7 @@ fn look(effect: Effect) -> (Style, &'static str, &'static str) {
         Effect::Pass => (GOOD, "✓", "pass"),
         Effect::Skip => (DIM, "-", "skip"),
         Effect::Charge => (BOLD, "+", "charge"),
+        Effect::Hold => (WARY, "?", "require_approval"),
         Effect::Deny => (BAD, "✗", "deny"),
         Effect::WouldDeny => (WARY, "!", "would_deny"),
     }

@@ -74,6 +74,9 @@ struct ListenArgs {
     #[arg(long)]
     transport: Option<Transport>,
 
+    /// Serve Prometheus metrics on this port too, with no token
+    #[arg(long, value_name = "N")]
+    metrics_port: Option<u16>,
     /// The address to listen on
     #[arg(long, value_name = "ADDR", default_value_t = Ipv4Addr::LOCALHOST.into(), value_parser = address)]
     bind: IpAddr,
@@ -152,6 +155,17 @@ impl ServeArgs {
             || self.listen.transport.is_some_and(|transport| transport != Transport::Stdio)
     }
 
+    /// For the console. A command's arguments and a URL's path may hold secrets.
+    fn summary(&self) -> String {
+        let program = self.server.command.first().map(|program| program.to_string_lossy().into_owned());
+        let origin = || Some(Url::parse(self.server.upstream.as_ref()?).ok()?.origin().ascii_serialization());
+        let what = program
+            .or_else(origin)
+            .or_else(|| self.alias.clone())
+            .unwrap_or_else(|| "the policy's servers".into());
+        format!("{what}, {}", if self.listens() { "over HTTP" } else { "on stdio" })
+    }
+
     /// What every version of the policy must fit, for these flags to mean what they say.
     fn demands(&self, has_own_server: bool) -> impl Fn(&Policy) -> Result<(), String> + use<> {
         let (alias, bind) = (self.alias.clone(), self.listen.bind);
@@ -225,15 +239,27 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
         policy_folder: std::path::absolute(policy)?.parent().unwrap_or(Path::new("")).into(),
         drain: limits.drain,
     });
+    crate::webhook::notify_from_now_on(Arc::clone(&proxy.gate), Arc::clone(&proxy.connector.web));
+    if let Some(port) = args.listen.metrics_port {
+        let address =
+            callgate_proxy::serve_metrics(Arc::clone(&proxy.gate), SocketAddr::new(args.listen.bind, port))
+                .await?;
+        log.announce(&format!("metrics at http://{address}/metrics"));
+    }
+    let serving = proxy.gate.attend(
+        std::path::absolute(policy)?.display().to_string(),
+        args.summary(),
+        serve(Arc::clone(&proxy), &args, log),
+    );
     let mut loading = std::pin::pin!(loading);
     if let Ok(loaded) = tokio::time::timeout(LOAD_PATIENCE, &mut loading).await {
         loaded?;
-        return serve(proxy, &args, log).await;
+        return serving.await;
     }
     tracing::info!("the plugins are being compiled, once; calls wait until they are ready");
     tokio::select! {
         Err(error) = loading => Err(error),
-        served = serve(proxy, &args, log) => served,
+        served = serving => served,
     }
 }
 

@@ -5,7 +5,7 @@ use crate::denial::Denial;
 use crate::judge::Case;
 
 impl Case<'_> {
-    /// Within one policy version, a plugin may word its objection anew, and rewrite anew, each time it is asked.
+    /// Within one policy version, a plugin may put other figures in its reason, and rewrite anew, each time it is asked.
     pub(super) fn is_covered_by(&self, approval: &Approval) -> bool {
         let same_policy = approval.policy == self.version.digest();
         let mut seen: Vec<_> = approval.objections.iter().collect();
@@ -13,7 +13,10 @@ impl Case<'_> {
             let is_same = |old: &&Objection| {
                 old.rule == hold.rule
                     && old.plugin == hold.plugin
-                    && (old.reason == hold.reason || (same_policy && old.plugin.is_some()))
+                    && (old.reason == hold.reason
+                        || (same_policy
+                            && words(&old.reason).eq(words(&hold.reason))
+                            && old.plugin.is_some()))
             };
             seen.iter().position(is_same).map(|at| seen.swap_remove(at)).is_some()
         };
@@ -29,6 +32,10 @@ impl Case<'_> {
                 && (settings.ask_client || !matches!(by, Approver::Client))
         })
     }
+}
+
+fn words(reason: &str) -> impl Iterator<Item = char> {
+    reason.chars().filter(|letter| !letter.is_ascii_digit())
 }
 
 impl From<&Denial> for Objection {

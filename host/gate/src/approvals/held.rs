@@ -113,11 +113,14 @@ impl<'a> Held<'a> {
 
     /// The client has given the call up. Its request goes too, unless a retry has joined it.
     pub async fn withdraw(self) {
+        self.case
+            .deny(self.denial(Code::ApprovalExpired, "the client cancelled the call while it waited".into()));
         let store = &*self.case.gate.store;
         while let Some((_, true)) = self.waiting
             && let Ok(Filed { approval: Some(approval), version }) = Filed::read(store, &self.key).await
             && self.waits_on(&approval)
-            && !approval.noticed
+            && !approval.joined
+            && approval.status != Status::Refused
         {
             if store.set_state(&self.key, version, None, 0, now_ms()).await.unwrap_or(true) {
                 return self.note(&approval, Stage::Withdrawn);
@@ -143,7 +146,7 @@ impl<'a> Held<'a> {
             self.case.weigh_again(shown).await?;
         }
         let fits = match approval.status {
-            Status::Refused => is_known || !approval.noticed,
+            Status::Refused => is_known || !approval.heard,
             Status::Pending => is_known || self.case.is_covered_by(&approval),
             Status::Approved => {
                 self.case.is_covered_by(&approval) && self.case.accepts_approver_of(&approval)
@@ -159,13 +162,14 @@ impl<'a> Held<'a> {
         if approval.status == Status::Pending && !is_known {
             self.case.look_at_limits().await?;
         }
-        if !approval.noticed && (approval.status == Status::Refused || !is_known) {
-            approval.noticed = true;
+        let is_refused = approval.status == Status::Refused;
+        let mark = if is_refused { &mut approval.heard } else { &mut approval.joined };
+        if (is_refused || !is_known) && !std::mem::replace(mark, true) {
             if !approval.write(&*gate.store, &self.key, version).await? {
                 return Ok(Step::Lost);
             }
         }
-        let refusal = (approval.status == Status::Refused).then(|| match &approval.note {
+        let refusal = is_refused.then(|| match &approval.note {
             Some(note) => format!("a person refused this call: {note}"),
             None => "a person refused this call".into(),
         });
@@ -234,7 +238,8 @@ impl<'a> Held<'a> {
             status: Status::Pending,
             by: None,
             note: None,
-            noticed: false,
+            joined: false,
+            heard: false,
         }
     }
 

@@ -45,8 +45,10 @@ pub struct Approval {
     pub by: Option<Approver>,
     /// What they said.
     pub note: Option<String>,
-    /// While it is pending: a retry has joined it. Once it is refused: an agent has heard so.
-    pub(super) noticed: bool,
+    /// Whether a retry has joined it.
+    pub(super) joined: bool,
+    /// Whether an agent has heard of its refusal.
+    pub(super) heard: bool,
 }
 
 /// One rule's or plugin's reason to hold a call.
@@ -136,7 +138,7 @@ impl Approval {
                     .map(|note| callgate_mcp::shorten(note, 2000).into()),
             ),
         };
-        Self { status, note, by: Some(by), noticed: false, expires_ms: now_ms() + self.timeout_ms, ..self }
+        Self { status, note, by: Some(by), expires_ms: now_ms() + self.timeout_ms, ..self }
     }
 
     /// The audit log's record of what has just happened to it.

@@ -63,6 +63,7 @@ impl Request {
               () = progress => false,
               () = asking => false,
             };
+            self.close_prompts().await;
             if cancelled.is_cancelled() {
                 // A session that ends may only be restarting, and its client will call again.
                 if !session.ended.is_cancelled() {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use callgate_gate::{Answer, Approval};
-use callgate_mcp::{Json, Message, ToolCall, key, printable};
+use callgate_mcp::{Json, Message, ToolCall, key, method, printable};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::oneshot;
@@ -22,12 +22,11 @@ pub(super) struct Prompts(Mutex<HashMap<Json, oneshot::Sender<Option<Answer>>>>)
 impl Prompts {
     /// False if the message is no answer to a prompt of Callgate's.
     pub(super) fn take(&self, message: &Message) -> bool {
-        let Some(waiting) =
-            message.id().filter(|_| message.is_response()).and_then(|id| self.0.lock().remove(id))
-        else {
-            return false;
-        };
-        _ = waiting.send(message.body().and_then(read));
+        let is_own = |id: &&Json| message.is_response() && id.as_str().is_some_and(|id| id.starts_with(MARK));
+        let Some(id) = message.id().filter(is_own) else { return false };
+        if let Some(waiting) = self.0.lock().remove(id) {
+            _ = waiting.send(message.body().and_then(read));
+        }
         true
     }
 }
@@ -50,13 +49,19 @@ impl Request {
     pub(super) async fn prompt(&self, request: &Approval) -> Option<Answer> {
         let (id, (sender, answer)) =
             (Json::string(&format!("{MARK}{:x}", getrandom::u64().ok()?)), oneshot::channel());
-        {
-            let mut open = self.session.prompts.0.lock();
-            open.retain(|_, sender| !sender.is_closed());
-            open.insert(id.clone(), sender);
-        }
+        self.session.prompts.0.lock().insert(id.clone(), sender);
         self.client.outlet.send(Message::request(id, ELICIT, question(request)).json()).await;
         answer.await.ok()?
+    }
+
+    /// Takes back the prompts that nothing waits on any more.
+    pub(super) async fn close_prompts(&self) {
+        let stale: Vec<_> =
+            self.session.prompts.0.lock().extract_if(|_, sender| sender.is_closed()).collect();
+        for (id, _) in stale {
+            let params = Json::object([("requestId", id)]);
+            self.client.outlet.send(Message::notification(method::CANCELLED, Some(params)).json()).await;
+        }
     }
 }
 

@@ -31,16 +31,15 @@ impl Roll {
     async fn identify(self: Arc<Self>, headers: HeaderMap) -> Result<Approver, Unadmitted> {
         let own = Arc::clone(&self);
         // The cause may quote the policy, and whoever asks is not known yet.
-        let policy = tokio::task::spawn_blocking(move || own.current().ok())
-            .await
-            .ok()
-            .flatten()
-            .ok_or_else(|| {
-                Unadmitted::Unavailable(
+        let policy =
+            tokio::task::spawn_blocking(move || own.current().ok()).await.ok().flatten().ok_or_else(
+                || {
+                    Unadmitted::Unavailable(
                     "the policy does not load, so only the admin can sign in; `callgate validate` says why"
                         .into(),
                 )
-            })?;
+                },
+            )?;
         let person = self.authenticator.person(&policy, &headers).await.map_err(Unadmitted::Unknown)?;
         if !person.is_among(&policy.approvals().approvers) {
             return Err(Unadmitted::NoApprover);

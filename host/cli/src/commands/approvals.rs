@@ -1,0 +1,86 @@
+//! `approvals`: answers the calls that wait for a person, whichever proxy holds them.
+
+use std::process::ExitCode;
+
+use anstyle::Style;
+use anyhow::Result;
+use callgate_gate::{Answer, Approval, Approver, Under};
+use clap::Subcommand;
+
+use crate::state::StateArgs;
+use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, paint, say};
+
+#[derive(Subcommand)]
+pub(crate) enum ApprovalsCommand {
+    /// Show the requests that are pending
+    List {
+        /// Print them as a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Let a call run, once
+    Approve {
+        /// The request's id
+        id: String,
+    },
+    /// Refuse a call
+    Deny {
+        /// The request's id
+        id: String,
+        /// What the agent is told
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+}
+
+pub(crate) async fn run(command: ApprovalsCommand, state: &StateArgs) -> Result<ExitCode> {
+    let office = state.office()?;
+    let (id, answer, word) = match command {
+        ApprovalsCommand::List { json: true } => {
+            say!("{}", serde_json::to_string(&office.pending().await?)?)?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        ApprovalsCommand::List { json: false } => return list(&office.pending().await?),
+        ApprovalsCommand::Approve { id } => (id, Answer::Approve, paint(GOOD, "approved")),
+        ApprovalsCommand::Deny { id, reason } => (id, Answer::Refuse(reason), paint(BAD, "refused")),
+    };
+    let request = office.answer(id.trim(), admin(), &answer).await?.item;
+    say!("{word} {} {}", paint(BOLD, &request.tool), paint(DIM, format!("by {}", request.caller)))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Whoever runs this, under the name of their account.
+pub(crate) fn admin() -> Approver {
+    let account = ["USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    Approver::Admin { id: account.map_or_else(|| "admin".into(), |account| format!("admin ({account})")) }
+}
+
+fn list(pending: &[Under<Approval>]) -> Result<ExitCode> {
+    let now = u64::try_from(std::time::UNIX_EPOCH.elapsed()?.as_millis())?;
+    for Under { item: request, .. } in pending {
+        let about = format!(
+            "on {}, by {}, lapses in {} s",
+            request.server,
+            request.caller,
+            request.expires_ms.saturating_sub(now).div_ceil(1000)
+        );
+        say!("{}  {}  {}", paint(WARY, &request.id), paint(BOLD, &request.tool), paint(DIM, about))?;
+        say!("  {} {}", paint(DIM, "why:"), paint(Style::new(), &request.reason))?;
+        for (name, value) in request.arguments.members() {
+            say!("  {} {}", paint(DIM, format!("{name}:")), paint(Style::new(), value))?;
+        }
+        if !request.arguments.text().is_ascii() {
+            say!(
+                "  {}",
+                paint(
+                    WARY,
+                    "Some characters are not ASCII, and may only look like others. The console marks them."
+                )
+            )?;
+        }
+        say!("")?;
+    }
+    let hint = "Answer with `callgate approvals approve ID` or `callgate approvals deny ID --reason TEXT`.";
+    say!("{}", if pending.is_empty() { "No call is waiting for a person." } else { hint })?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -54,9 +54,16 @@ function limit({ rule, counter, used, max, window_ms }) {
   const share = used / max;
   const tone = share >= 1 ? "bad" : share >= 0.8 ? "wary" : "good";
   const bar = meter(rule, `${count(used)} of ${count(max)} in ${span(window_ms)}`, share, tone);
-  bar.append(h("small.dim", reveal(counter)));
+  bar.append(h("small.dim", reveal(owner(counter))));
   bar.title = counter;
   return bar;
+}
+
+/** Whose counter it is. A name of an unknown form is shown as it is. @param {string} counter */
+function owner(counter) {
+  if (!counter.startsWith("shared/")) return "One session";
+  if (counter.includes('],["global"]')) return "All callers";
+  return /\],\["caller","((?:[^"\\]|\\.)*)"\]/.exec(counter)?.[1] ?? counter;
 }
 
 /** @param {Presence} it */

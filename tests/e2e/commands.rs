@@ -66,11 +66,6 @@ fn a_broken_or_missing_policy_is_an_error_at_start_up() {
 
 #[test]
 fn a_feature_that_does_not_exist_is_refused_not_ignored() {
-    for (key, value) in [("categories", "{destructive: {action: deny}}"), ("approvals", "{timeout: 10m}")] {
-        let site = Site::new(&format!("{key}: {value}"));
-        assert_mentions(&site.validate().exited(1), &[key]);
-        assert_mentions(&site.start_up(&[]).exited(1), &[key]);
-    }
     let run = Site::new("").start_up(&["--state-dsn", "redis://127.0.0.1:1"]);
     assert!(matches!(run.code, Some(1 | 2)), "{run:?}");
     assert_mentions(&run.stderr.to_lowercase(), &["redis"]);

@@ -57,7 +57,7 @@ pub enum AnswerError {
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error("the answer stands, but is not recorded: {0}")]
-    Audit(#[from] WriteError),
+    Audit(WriteError),
 }
 
 impl Office {
@@ -103,7 +103,7 @@ impl Office {
                 }
                 let item = approval.answered(by.clone(), answer);
                 if item.write(&*store, &key, version).await? {
-                    self.record(&prefix, &item)?;
+                    self.record(&prefix, &item).map_err(AnswerError::Audit)?;
                     return Ok(Under { item, prefix });
                 }
             }

@@ -9,6 +9,8 @@ use crate::{Checked, parse};
 const PROGRAM: &str = "callgate";
 /// They run nothing and write nothing, so to them the program's name is only a word.
 const READERS: [&str; 8] = ["cat", "echo", "grep", "head", "ls", "tail", "wc", "which"];
+/// They can replace a file through its folder.
+const MOVERS: [&str; 5] = ["cp", "ln", "mv", "rm", "rsync"];
 /// With fewer letters and digits, as in `*`, a glob names nothing in particular.
 const MIN_SPELT: usize = 3;
 const RUNS: &str = "the command could run `callgate`, which agents may not do; leave that name out";
@@ -40,6 +42,7 @@ impl Protected {
         let only_reads = !commands.is_empty() && commands.iter().all(is_reader);
         let check = |word: &str| if only_reads && word == PROGRAM { Ok(()) } else { self.check_word(word) };
 
+        commands.iter().try_for_each(|words| self.check_move(words))?;
         // Only the parser knows which spaces are part of a name.
         commands
             .iter()
@@ -54,6 +57,30 @@ impl Protected {
                 if word.contains(['[', '{', '$', '?', '~']) {
                     check(&as_glob(&word))?;
                 }
+            }
+        }
+        Ok(())
+    }
+
+    /// A folder that holds a protected file may be copied into, but not with that file's name, nor as a whole.
+    fn check_move(&self, words: &[Word]) -> Checked {
+        let words: Vec<_> = words.iter().filter_map(Word::literal).map(|word| word.to_lowercase()).collect();
+        let Some(at) = words.iter().position(|word| MOVERS.contains(&program_name(word).as_str())) else {
+            return Ok(());
+        };
+        let (flags, operands): (Vec<_>, Vec<_>) =
+            words.iter().skip(at + 1).partition(|word| word.starts_with('-'));
+        let is_whole = operands.len() < 2 || flags.iter().any(|flag| flag.contains(['r', 'a', 't']));
+        for (index, operand) in operands.iter().enumerate() {
+            let (names, takes_folder) = (names(operand), is_whole || index + 1 < operands.len());
+            let reaches = |path: &Vec<String>| {
+                let path: Vec<_> = path.iter().map(String::as_str).collect();
+                path.split_last().is_some_and(|(file, folder)| {
+                    names.last() == Some(file) || (takes_folder && folder.ends_with(&names))
+                })
+            };
+            if !names.is_empty() && self.0.iter().any(reaches) {
+                return Err(NAMES.into());
             }
         }
         Ok(())

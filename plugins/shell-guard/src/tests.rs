@@ -275,3 +275,14 @@ fn doubtful_settings_are_errors() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_protected_file_is_not_reached_through_its_folder() {
+    let settings = settings(json!({"allow": ["cp", "mv", "rm"], "protect": ["/srv/conf/pol.yaml"]}));
+    assert_refused(
+        &settings,
+        "protected",
+        &["cp new/pol.yaml conf/", "cp -r new/. conf", "mv conf old", "rm -r /srv/conf"],
+    );
+    assert_allowed(&settings, &["cp notes.txt conf/", "mv a b", "rm -r build"]);
+}

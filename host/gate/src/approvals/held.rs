@@ -163,11 +163,14 @@ impl<'a> Held<'a> {
             self.case.look_at_limits().await?;
         }
         let is_refused = approval.status == Status::Refused;
+        let is_stale = !is_known && approval.approvers != self.settings().approvers;
+        if is_stale {
+            approval.approvers.clone_from(&self.settings().approvers);
+        }
         let mark = if is_refused { &mut approval.heard } else { &mut approval.joined };
-        if (is_refused || !is_known) && !std::mem::replace(mark, true) {
-            if !approval.write(&*gate.store, &self.key, version).await? {
-                return Ok(Step::Lost);
-            }
+        let is_news = (is_refused || !is_known) && !std::mem::replace(mark, true);
+        if (is_news || is_stale) && !approval.write(&*gate.store, &self.key, version).await? {
+            return Ok(Step::Lost);
         }
         let refusal = is_refused.then(|| match &approval.note {
             Some(note) => format!("a person refused this call: {note}"),

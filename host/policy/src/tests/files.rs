@@ -72,7 +72,10 @@ fn audit_paths_select_from_arguments() {
 #[test]
 fn every_reference_in_the_schema_resolves() {
     let schema = schema();
-    assert_eq!(schema["properties"]["default"]["enum"], serde_json::json!(["allow", "deny"]));
+    assert_eq!(
+        schema["properties"]["default"]["enum"],
+        serde_json::json!(["allow", "deny", "require_approval"])
+    );
     let text = schema.to_string();
     let names: Vec<&str> =
         text.split("#/definitions/").skip(1).filter_map(|rest| rest.split('"').next()).collect();

@@ -36,5 +36,9 @@ pub(super) fn run(folder: &Path, prefix: Option<&str>, json: bool) -> Result<Exi
             count(verified.chains.len(), "writer", "writers"),
         )?;
     }
-    Ok(if verified.breaks.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if verified.breaks.is_empty() && !verified.chains.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

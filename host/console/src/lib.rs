@@ -22,12 +22,17 @@ use tokio::net::TcpListener;
 
 pub use self::access::{People, Token, Unadmitted};
 
+/// Makes the answer of `/api/catalog`, given the running proxies' policy files, newest first. It may block.
+pub type Records = Box<dyn Fn(Vec<String>) -> Result<serde_json::Value, String> + Send + Sync>;
+
 /// What a console shows, and to whom.
 pub struct Console {
     /// The requests, proxies and limits.
     pub office: Office,
     /// The audit log, under the same prefix.
     pub search: Search,
+    /// The records of scanned servers.
+    pub catalog: Records,
     /// The admin's token.
     pub token: Token,
     /// Whose answers those are that come with that token.

@@ -5,6 +5,7 @@ import { forgetToken, get, hasToken, keepToken, messageOf, Refusal } from "./api
 import { refreshApprovals } from "./approvals.js";
 import { refreshCalls } from "./calls.js";
 import { byId, h, setText } from "./dom.js";
+import { refreshServers } from "./servers.js";
 import { refreshStatus } from "./status.js";
 import { reveal } from "./text.js";
 
@@ -14,6 +15,7 @@ const POLLS = [
   [refreshStatus, 2000],
   [refreshActivity, 3000],
   [refreshCalls, 1500],
+  [refreshServers, 5000],
 ];
 /** @type {Map<() => Promise<void>, string>} */
 const troubles = new Map();
@@ -36,13 +38,15 @@ async function start() {
     /** @type {{id: string, admin: boolean}} */
     const me = await get("me");
     byId("me").replaceChildren(reveal(me.id), me.admin && me.id !== "admin" ? " (admin)" : "");
+    byId("servers").hidden = !me.admin;
   } catch (error) {
     return askForToken(messageOf(error));
   }
   if (!byId("console").hidden) return;
   byId("sign-in").hidden = true;
   for (const id of ["console", "nav", "account"]) byId(id).hidden = false;
-  byId("nav").replaceChildren(...[...byId("console").querySelectorAll("section")].map(navButton));
+  const sections = [...byId("console").querySelectorAll("section")].filter((section) => !section.hidden);
+  byId("nav").replaceChildren(...sections.map(navButton));
   for (const [refresh, pause] of POLLS) poll(refresh, pause);
 }
 

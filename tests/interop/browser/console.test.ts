@@ -144,3 +144,22 @@ test("no token gets nothing", async (t) => {
   await page.getByLabel("Token").waitFor();
   assert.doesNotMatch(await page.content(), /send_email/);
 });
+
+test("a scanned server shows as text, with what the policy does, and can be searched", async (t) => {
+  const { page, link, scan } = await stage(t);
+  await page.goto(link);
+  await page.getByText("No server has been scanned.").waitFor();
+
+  scan([
+    { name: "run_command", description: "Runs a shell command.", inputSchema: { type: "object" } },
+    { name: "get_<b>notes</b>", description: "Gets\u200b the notes.", inputSchema: { type: "object" } },
+  ]);
+  await page.locator(".offered", { hasText: /run_command.*execute.*approval/i }).waitFor();
+  await page.locator(".offered", { hasText: "get_<b>notes</b>" }).locator(".error").first().waitFor();
+  assert.equal(await page.locator(".server b").count(), 0);
+
+  await page.getByLabel("Search servers").fill("RUN_COMMAND");
+  assert.deepEqual(await page.locator(".offered code").allTextContents(), ["run_command"]);
+  await page.getByLabel("Search servers").fill("no-such-tool");
+  await page.getByText("No server or tool matches.").waitFor();
+});

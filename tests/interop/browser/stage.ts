@@ -1,7 +1,7 @@
 /** One test's proxy, agent, console and browser tab. */
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
@@ -80,9 +80,15 @@ export async function stage(test: TestContext) {
     return request("tools/call", `{"name":${JSON.stringify(tool)},"arguments":${json}}`);
   };
 
+  const scan = (tools: Result[]): void => {
+    const list = join(folder, "tools.json");
+    fs.writeFileSync(list, JSON.stringify({ tools }));
+    execFileSync(callgate, ["scan", "--tools", list, ...state]);
+  };
+
   for await (const line of start("console", "--port", "0", ...state).lines) {
     const link = /^console at (\S+)/.exec(line)?.[1];
-    if (link) return { page, link, call, setPolicy };
+    if (link) return { page, link, call, setPolicy, scan };
   }
   assert.fail("the console printed no link");
 }

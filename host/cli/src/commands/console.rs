@@ -1,5 +1,6 @@
 //! `console`: serves the web console.
 
+mod catalog;
 mod people;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -60,6 +61,7 @@ pub(crate) async fn run(args: ConsoleArgs, state: &StateArgs) -> Result<ExitCode
         .or_else(|| state.state_prefix.clone());
     let folder = state.folder()?;
     let search = Search::new(&folder, prefix.as_deref());
+    let catalog = catalog::under(folder.clone(), args.config.clone());
     let office =
         StateArgs { state_dir: Some(folder), state_prefix: prefix, ..StateArgs::default() }.office()?;
 
@@ -72,8 +74,15 @@ pub(crate) async fn run(args: ConsoleArgs, state: &StateArgs) -> Result<ExitCode
     }
     let stopped = stop_signal()?;
     say!("console at {}", link(listener.local_addr()?, &token))?;
-    let console =
-        Console { office, search, token, admin: super::approvals::admin(), people, hosts: args.hosts };
+    let console = Console {
+        office,
+        search,
+        catalog,
+        token,
+        admin: super::approvals::admin(),
+        people,
+        hosts: args.hosts,
+    };
     tokio::select! {
         never = console.serve(listener) => match never {},
         () = stopped => Ok(ExitCode::SUCCESS),

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod calls;
+mod catalog;
 
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
@@ -26,6 +27,7 @@ pub(crate) fn routes() -> Router<Arc<Console>> {
         .route("/approvals", get(approvals::list))
         .route("/approvals/{id}/{verb}", post(approvals::answer))
         .route("/calls", get(calls::newest))
+        .route("/catalog", get(catalog::records))
         .route("/summary", get(calls::summary))
         .method_not_allowed_fallback(|| async { Failure::wrong_method() })
         .fallback(|| async { Failure::not_found() })

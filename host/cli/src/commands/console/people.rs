@@ -48,16 +48,7 @@ impl Roll {
     }
 
     fn current(&self) -> Result<Arc<Policy>> {
-        let unreadable = |error| LoadError::Unreadable(self.path.clone(), error);
-        ensure!(
-            self.path.metadata().map_err(unreadable)?.is_file(),
-            "the policy {:?} is not a file",
-            self.path
-        );
-        let mut bytes = Vec::new();
-        File::open(&self.path)
-            .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(unreadable)?;
+        let bytes = read_policy(&self.path)?;
         let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, policy)) = compiled.as_ref().filter(|(old, _)| *old == bytes) {
             return Ok(Arc::clone(policy));
@@ -66,6 +57,17 @@ impl Roll {
         *compiled = Some((bytes, Arc::clone(&policy)));
         Ok(policy)
     }
+}
+
+/// Refuses a pipe, which would block, or take the bytes from its proxy.
+pub(super) fn read_policy(path: &Path) -> Result<Vec<u8>> {
+    let unreadable = |error| LoadError::Unreadable(path.into(), error);
+    ensure!(path.metadata().map_err(unreadable)?.is_file(), "the policy {path:?} is not a file");
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(unreadable)?;
+    Ok(bytes)
 }
 
 /// The console reaches no server and need not know every token, so an unset variable gets a stand-in.

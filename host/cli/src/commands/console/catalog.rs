@@ -1,0 +1,51 @@
+//! The catalog as the console shows it: the records, with what a policy does to each tool.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use callgate_catalog::{Catalog, Record, treatment};
+use callgate_console::Records;
+use callgate_gate::LoadError;
+use callgate_policy::Policy;
+use serde_json::{Value, json};
+
+use super::people::read_policy;
+
+/// Reads the records in `folder` and the policy anew at each request.
+pub(super) fn under(folder: PathBuf, config: Option<PathBuf>) -> Records {
+    Box::new(move |running: Vec<String>| {
+        answer(&folder, config.as_deref(), &running).map_err(|error| format!("{error:#}"))
+    })
+}
+
+fn answer(folder: &Path, config: Option<&Path>, running: &[String]) -> Result<Value> {
+    let (file, policy, error) = match config {
+        Some(file) => match load(file) {
+            Ok(policy) => (Some(file), Some(policy), None),
+            Err(error) => (Some(file), None, Some(format!("{error:#}"))),
+        },
+        None => {
+            let first = running.iter().map(Path::new).find_map(|file| Some((file, load(file).ok()?)));
+            let (file, policy) = first.unzip();
+            (file, policy, None)
+        }
+    };
+    let records = Catalog::new(folder).all()?;
+    let records: Vec<Value> =
+        records.iter().map(|record| treated(record, policy.as_ref())).collect::<Result<_>>()?;
+    Ok(json!({"policy_file": file.map(Path::to_string_lossy), "policy_error": error, "records": records}))
+}
+
+fn load(file: &Path) -> Result<Policy> {
+    Ok(Policy::parse(&file.to_string_lossy(), &read_policy(file)?).map_err(LoadError::Invalid)?)
+}
+
+fn treated(record: &Record, policy: Option<&Policy>) -> Result<Value> {
+    let mut shown = serde_json::to_value(record)?;
+    let tools = shown.get_mut("tools").and_then(Value::as_array_mut).into_iter().flatten();
+    for (members, tool) in tools.filter_map(Value::as_object_mut).zip(&record.tools) {
+        let words = policy.map(|policy| treatment(policy, &record.server.name, tool));
+        members.insert("treatment".into(), json!(words));
+    }
+    Ok(shown)
+}

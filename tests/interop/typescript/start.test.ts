@@ -1,0 +1,50 @@
+/** The getting-started page's own commands, against the official filesystem server. */
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import * as fs from "node:fs";
+import { join, resolve } from "node:path";
+import { test } from "node:test";
+import { legacy } from "./clients.ts";
+import { answer, callgate, denial, Scene } from "./scene.ts";
+
+const page = fs.readFileSync(join(import.meta.dirname, "../../../docs/start.md"), "utf8");
+const NPX = "npx -y @modelcontextprotocol/server-filesystem";
+
+test("the page leads to a first denial, and to a policy that runs", async (t) => {
+  const scene = new Scene(t, legacy);
+  const [node, server = ""] = scene.filesystem;
+  const state = join(scene.folder, "state");
+  const lines = page.split("\n").filter((line) => /^callgate (scan|check) /.test(line));
+  // The installed server stands in for the download.
+  const [scan, denied, allowed] = lines.map((line) => {
+    const words = line.replace(NPX, "SERVER").match(/'[^']*'|\S+/g) ?? [];
+    const [command = "", ...args] = words
+      .slice(1)
+      .flatMap((word) => (word === "SERVER" ? [node, server] : word.replaceAll("'", "")));
+    return spawnSync(resolve(callgate), [command, "--state-dir", state, ...args], {
+      cwd: scene.files,
+      encoding: "utf8",
+    });
+  });
+
+  assert.equal(scan?.status, 0, scan?.stderr);
+  assert.match(scan.stdout, /read_text_file/);
+  assert.equal(denied?.status, 1, denied?.stderr);
+  assert.match(denied.stdout, /denied delete_everything \(unlisted\)\nThe agent reads: Policy violation: /);
+  assert.equal(allowed?.status, 0, allowed?.stdout);
+  assert.match(allowed.stdout, /allowed read_text_file/);
+
+  const policy = join(scene.files, "policy.yaml");
+  const { call } = await scene.direct([
+    callgate,
+    "-c",
+    policy,
+    "--state-dir",
+    state,
+    "--",
+    ...scene.filesystem,
+  ]);
+  assert.equal(answer(await call("read_text_file", { path: join(scene.files, "public/menu.txt") })), "soup");
+  assert.equal(denial(await call("delete_everything")), "unlisted");
+});

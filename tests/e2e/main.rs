@@ -12,6 +12,7 @@ mod harness;
 
 mod approvals;
 mod audit;
+mod categories;
 mod commands;
 mod console;
 mod examples;
@@ -22,6 +23,8 @@ mod guards;
 mod lifecycle;
 mod limits;
 mod metrics;
+mod monitor;
+mod pins;
 mod plugin_failures;
 mod plugins;
 mod policy;

@@ -50,9 +50,10 @@ fn a_plugin_is_handed_the_call() {
 
     assert_eq!(input["tool"], "read");
     assert_eq!(input["server_tool"], "read");
+    assert_eq!(input["category"], "read");
     assert_eq!(input["arguments"], json!({"path": "a"}));
     assert!(input["time_ms"].is_u64(), "{input}");
-    for key in ["call_id", "server", "category", "session", "caller", "state"] {
+    for key in ["call_id", "server", "session", "caller", "state"] {
         assert!(input.get(key).is_some(), "no {key} in {input}");
     }
 }

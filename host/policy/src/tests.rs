@@ -1,11 +1,13 @@
 //! Tests through the public API.
 
 mod approvals;
+mod categories;
 mod conditions;
 mod errors;
 mod files;
 mod gateway;
 mod limits;
+mod pins;
 mod plugins;
 mod rules;
 
@@ -33,9 +35,8 @@ fn caller(id: &str, groups: &[&str]) -> Caller {
 
 fn judge_as(policy: &Policy, caller: &Caller, tool: &str, arguments: &str, trace: &mut Trace) -> Judgement {
     match policy.admit(tool, caller, trace) {
-        Outcome::Allow => {
-            policy.judge(&Call { tool, arguments: &json(arguments), caller, session: "s1" }, trace)
-        }
+        Outcome::Allow => policy
+            .judge(&Call { tool, arguments: &json(arguments), caller, session: "s1", category: None }, trace),
         outcome => Judgement { outcome, charges: Vec::new(), holds: Vec::new(), monitored: Vec::new() },
     }
 }

@@ -18,7 +18,7 @@ use callgate_gate::Gate;
 use callgate_upstream::Connector;
 
 pub use http::{Authenticator, Listen, serve_http, serve_metrics};
-pub use servers::{Endpoint, remote};
+pub use servers::{Endpoint, remote, target_of};
 pub use signals::reload_on_hangup;
 pub use stdio::{serve_pipes, serve_stdio};
 

@@ -41,11 +41,7 @@ fn respond(peer: &Peer, request: &Value) {
     let arguments = &request["params"]["arguments"];
     let result = match request["method"].as_str() {
         Some("initialize") => handshake(&request["params"]["protocolVersion"]),
-        Some("tools/list") => {
-            let tools = ["read", "write", "delete"]
-                .map(|name| json!({"name": name, "inputSchema": {"type": "object"}}));
-            json!({"tools": tools})
-        }
+        Some("tools/list") => tools(),
         Some("tools/call") if arguments["fail"] == "rpc" => return peer.answer_with_error(request, -32000),
         Some("tools/call") => json!({
             "content": [{"type": "text", "text": arguments.to_string()}],
@@ -54,6 +50,13 @@ fn respond(peer: &Peer, request: &Value) {
         _ => json!({"served": request["method"]}),
     };
     peer.answer(request, result);
+}
+
+/// A result for `tools/list`.
+pub(super) fn tools() -> Value {
+    let tools =
+        ["read", "write", "delete"].map(|name| json!({"name": name, "inputSchema": {"type": "object"}}));
+    json!({"tools": tools})
 }
 
 /// A result for `initialize`.

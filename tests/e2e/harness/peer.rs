@@ -10,7 +10,7 @@ use std::{env, thread};
 
 use serde_json::{Value, json};
 
-use super::{DEADLINE, wait_for};
+use super::{DEADLINE, answer, echo, wait_for};
 
 /// Sending never blocks and receiving has a deadline, so no test can hang. A peer reads only one line
 /// ahead, so one that is not asked to receive pushes back as a stalled program would.
@@ -43,6 +43,24 @@ impl Peer {
                 counter.fetch_add(chunk.len(), Ordering::Relaxed);
             }
             hang_up(writer);
+        });
+        Self { outgoing, incoming, written }
+    }
+
+    /// Answers each `tools/list` by itself, as an [`Echo`](super::Echo) would, and receives only the rest.
+    pub(super) fn listing_tools(self) -> Self {
+        let Self { outgoing, incoming: all, written } = self;
+        let (rest, incoming) = mpsc::sync_channel(0);
+        let replies = outgoing.clone();
+        thread::spawn(move || {
+            for line in all {
+                let message: Value = serde_json::from_slice(&line).unwrap_or_default();
+                if message["method"] == "tools/list" {
+                    let _ = replies.send(Some(format!("{}\n", answer(&message, echo::tools())).into_bytes()));
+                } else if rest.send(line).is_err() {
+                    break;
+                }
+            }
         });
         Self { outgoing, incoming, written }
     }

@@ -56,6 +56,12 @@ impl Site {
         self.files.path().join(name)
     }
 
+    /// Whether `policy.yaml` names a plugin that is not bundled.
+    pub(super) fn has_own_plugins(&self) -> bool {
+        let policy = fs::read_to_string(self.path("policy.yaml")).unwrap_or_default();
+        [".wat", ".wasm", "{dir:"].iter().any(|sign| policy.contains(sign))
+    }
+
     /// The folder of compiled modules.
     pub(crate) fn cache(&self) -> PathBuf {
         self.state.path().join("cache")

@@ -82,11 +82,6 @@ fn typos_in_a_rule_are_refused() {
 }
 
 #[test]
-fn later_features_are_refused() {
-    refused("categories: {}", "is not available in this version");
-}
-
-#[test]
 fn every_error_is_reported_in_file_order() {
     let problems = parse("tools:\n  t:\n    acton: deny\ndefault: denny\n").unwrap_err();
     assert_eq!(

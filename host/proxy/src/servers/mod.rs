@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
 pub(crate) use self::route::{Route, SEPARATOR, from_merged_id, outward};
-pub use self::target::remote;
+pub use self::target::{remote, target_of};
 use crate::Proxy;
 
 /// What a client is served.

@@ -10,8 +10,14 @@ use http::{HeaderName, HeaderValue};
 use url::Url;
 
 pub(super) fn of(spec: &ServerSpec, policy_folder: &Path) -> Option<Target> {
+    let made = target_of(spec, policy_folder);
+    made.inspect_err(|error| tracing::error!("the server {} cannot be used: {error}", spec.alias)).ok()
+}
+
+/// One of a policy's `servers`. An error shows no secret.
+pub fn target_of(spec: &ServerSpec, policy_folder: &Path) -> Result<Target, String> {
     match &spec.address {
-        Address::Command { command, args, env, cwd } => Some(Target::Command(CommandLine {
+        Address::Command { command, args, env, cwd } => Ok(Target::Command(CommandLine {
             program: command.into(),
             args: args.iter().map(Into::into).collect(),
             environment: Environment::Only(
@@ -22,9 +28,7 @@ pub(super) fn of(spec: &ServerSpec, policy_folder: &Path) -> Option<Target> {
         Address::Url { url, headers, forward_headers, sse } => {
             let headers: Vec<_> =
                 headers.iter().map(|(name, value)| (name.as_str(), value.expose())).collect();
-            let made = remote(url.expose(), &headers, forward_headers, *sse);
-            made.inspect_err(|error| tracing::error!("the server {} cannot be used: {error}", spec.alias))
-                .ok()
+            remote(url.expose(), &headers, forward_headers, *sse)
         }
     }
 }

@@ -1,0 +1,73 @@
+use std::path::Path;
+
+use super::json;
+use crate::{Definition, Pins};
+
+const TOOL: &str = r#"{"name":"t","description":"Reads","inputSchema":{"type":"object","required":["a"]}}"#;
+
+fn tool(text: &str) -> Definition {
+    Definition::new(json(text))
+}
+
+/// As they are after a trip through the file.
+fn pins(name: &str) -> Pins {
+    Pins::parse(Pins([(name.to_owned(), tool(TOOL))].into()).to_text().as_bytes()).unwrap()
+}
+
+#[test]
+fn the_file_has_a_line_for_each_member() {
+    let expected = r#"{
+  "version": 1,
+  "tools": {
+    "t": {
+      "description": "Reads",
+      "inputSchema": {"required":["a"],"type":"object"},
+      "name": "t"
+    }
+  }
+}
+"#;
+    assert_eq!(pins("t").to_text(), expected);
+    assert_eq!(Pins::path_for(Path::new("team/policy.yaml")), Path::new("team/policy.lock"));
+}
+
+#[test]
+fn any_name_and_an_empty_list_survive_the_file() {
+    let name = "a\"b\\\n\u{1b}";
+    assert!(pins(name).accept(name, &tool(TOOL)));
+    assert!(Pins::parse(Pins::default().to_text().as_bytes()).unwrap().0.is_empty());
+}
+
+#[test]
+fn order_spacing_and_what_no_model_reads_are_no_change() {
+    let same = r#"{"inputSchema": {"required": [ "a" ], "type": "object"}, "description": "Reads", "name": "t",
+        "title": null, "_meta": {"a": 1}, "icons": [], "execution": {}}"#;
+    assert!(pins("t").accept("t", &tool(same)));
+}
+
+#[test]
+fn anything_else_is_a_change() {
+    for (old, new) in [
+        ("Reads", "Reads\u{200b}"),
+        (r#"["a"]"#, r#"["a","b"]"#),
+        (r#""name""#, r#""annotations":{"readOnlyHint":true},"name""#),
+        (r#""name""#, r#""unheardOf":1,"name""#),
+        (r#""type""#, r#""_meta":1,"type""#),
+    ] {
+        assert!(!pins("t").accept("t", &tool(&TOOL.replace(old, new))), "{new}");
+    }
+    assert!(!pins("t").accept("other", &tool(TOOL)));
+}
+
+#[test]
+fn a_damaged_file_says_what_is_wrong() {
+    for (text, cause) in [
+        (r#"{"version": 1, "tools": {"#, "it is not JSON"),
+        (r#"{"tools": {}}"#, "it lacks `version` or `tools`"),
+        (r#"{"version": 1, "tools": []}"#, "it lacks `version` or `tools`"),
+        (r#"{"version": 2, "tools": {}}"#, "it has format version 2"),
+    ] {
+        let error = Pins::parse(text.as_bytes()).unwrap_err();
+        assert!(error.starts_with(cause), "{text}: {error}");
+    }
+}

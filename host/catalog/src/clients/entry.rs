@@ -1,0 +1,189 @@
+//! Puts the proxy into one server's entry, and takes it out. Values are moved as they were written, so the
+//! client still fills in its variables.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::text::{self, ObjectText, quote};
+
+/// A variable in a wrapped remote entry that holds what nothing else does: its URL's key, and its `type`.
+pub(super) const WAS: &str = "CALLGATE_WRAPPED";
+const HEADER: &str = "CALLGATE_HEADER_";
+
+/// How the proxy is started.
+pub struct Wrapper {
+    /// The absolute path of `callgate`.
+    pub program: String,
+    /// `-c POLICY`, then any `--state-*` flags with their values.
+    pub flags: Vec<String>,
+    /// Whether an entry that is wrapped in another way is changed to this one.
+    pub replaces: bool,
+}
+
+pub(super) enum Edit {
+    Same,
+    To(ObjectText),
+    Left(&'static str),
+}
+
+pub(super) fn wrap(entry: &ObjectText, wrapper: &Wrapper) -> Edit {
+    let value = entry.value();
+    if is_proxy(&value) {
+        let fits = string(&value, "command") == Some(wrapper.program.as_str())
+            && args(&value).is_some_and(|args| {
+                own_flags(&args).0.iter().copied().eq(wrapper.flags.iter().map(String::as_str))
+            });
+        let original = unwrap(entry).filter(|_| wrapper.replaces && !fits);
+        return original.map_or(Edit::Same, |original| wrap(&original, wrapper));
+    }
+    if let Some(why) = obstacle(entry, &value) {
+        return Edit::Left(why);
+    }
+    let flags = wrapper.flags.iter().map(|flag| quote(flag)).collect();
+    let mut entry = entry.clone();
+    let done = match url_key(&value) {
+        Some(key) => wrap_remote(&mut entry, &value, key, flags),
+        None => wrap_command(&mut entry, flags),
+    };
+    match done.and_then(|()| entry.set("command", &quote(&wrapper.program))) {
+        Some(()) => Edit::To(entry),
+        None => Edit::Left("its entry is not in a form that Callgate knows"),
+    }
+}
+
+fn obstacle(entry: &ObjectText, value: &Value) -> Option<&'static str> {
+    let has = |key: &str| value.get(key).is_some_and(|it| !it.is_null());
+    let url = url_key(value).and_then(|key| string(value, key));
+    let is_line =
+        |command: &str| command.contains(' ') && !command.contains("${") && !Path::new(command).exists();
+    Some(match (string(value, "command"), url) {
+        _ if value.as_object().is_none_or(|members| members.len() != entry.keys().len()) => {
+            "its entry has a key twice"
+        }
+        (None, None) => "it has neither a `command` nor a `url`",
+        (Some(_), Some(_)) => "it has both a `command` and a `url`",
+        (None, _) if has("oauth") || has("auth") => {
+            "it signs in by OAuth, which would stop working behind the proxy"
+        }
+        (None, _) if has("headersHelper") => "the proxy cannot run its `headersHelper`",
+        (None, Some(url)) if !url.starts_with("http") && !url.starts_with("${") => "its URL is not HTTP",
+        (Some(command), _) if is_line(command) && args(value).is_none_or(|args| args.is_empty()) => {
+            "its `command` is not a file; if it is a whole line, move the arguments to `args`"
+        }
+        _ => return None,
+    })
+}
+
+fn wrap_command(entry: &mut ObjectText, mut first: Vec<String>) -> Option<()> {
+    first.extend([quote("--"), entry.raw("command")?]);
+    let list = text::prepend(entry.raw("args").as_deref().unwrap_or("[]"), &first)?;
+    entry.set("args", &list)
+}
+
+/// Headers go into `env`, since every user of a machine can read a command line.
+fn wrap_remote(entry: &mut ObjectText, value: &Value, key: &str, mut args: Vec<String>) -> Option<()> {
+    args.extend([quote("--upstream"), entry.raw(key)?]);
+    let mut headers = ObjectText::new(entry.raw("headers").as_deref().unwrap_or("{}"));
+    for (number, name) in (1..).zip(headers.keys()) {
+        let variable = format!("{HEADER}{number}");
+        headers.rename(&name, &variable)?;
+        args.extend([quote("--header-env"), quote(&format!("{name}: {variable}"))]);
+    }
+    let mut env = match entry.raw("env") {
+        Some(own) => {
+            let mut env = ObjectText::new(&own);
+            for variable in headers.keys() {
+                env.set(&variable, &headers.raw(&variable)?)?;
+            }
+            _ = entry.remove("headers");
+            env
+        }
+        None => {
+            _ = entry.rename("headers", "env");
+            headers
+        }
+    };
+    let kind = string(value, "type");
+    env.set(WAS, &quote(format!("{key} {}", kind.unwrap_or_default()).trim_end()))?;
+    if kind.is_some() {
+        entry.set("type", &quote("stdio"))?;
+    }
+    entry.rename(key, "command")?;
+    entry.set("args", &format!("[{}]", args.join(", ")))?;
+    entry.set("env", env.as_str())
+}
+
+/// `None` unless the entry is the proxy in front of one server.
+pub(super) fn unwrap(entry: &ObjectText) -> Option<ObjectText> {
+    let value = Some(entry.value()).filter(is_proxy)?;
+    let args = args(&value)?;
+    let (flags, rest) = own_flags(&args);
+    let mut entry = entry.clone();
+    let (server, list) = text::split(&entry.raw("args")?, flags.len() + 1)?;
+    entry.set("command", &server)?;
+    match rest {
+        ["--", _] => entry.remove("args"),
+        ["--", ..] => entry.set("args", &list),
+        ["--upstream", _, more @ ..] => unwrap_remote(&mut entry, &value, more),
+        _ => None,
+    }?;
+    Some(entry)
+}
+
+fn unwrap_remote(entry: &mut ObjectText, value: &Value, flags: &[&str]) -> Option<()> {
+    let mut was = string(value.get("env")?, WAS)?.split(' ');
+    entry.rename("command", was.next()?)?;
+    if let Some(kind) = was.next() {
+        entry.set("type", &quote(kind))?;
+    }
+    entry.remove("args")?;
+    let mut env = ObjectText::new(&entry.raw("env")?);
+    env.remove(WAS)?;
+    let mut headers = env.clone();
+    let mut names = Vec::new();
+    for flag in flags.chunks(2) {
+        let ["--header-env", header] = flag else { return None };
+        let (name, variable) = header.split_once(": ")?;
+        headers.rename(variable, name)?;
+        env.remove(variable)?;
+        names.push(name);
+    }
+    for variable in env.keys() {
+        headers.remove(&variable)?;
+    }
+    if !env.keys().is_empty() {
+        entry.set("env", env.as_str())?;
+    } else if names.is_empty() {
+        entry.remove("env")?;
+    } else {
+        entry.rename("env", "headers")?;
+    }
+    if names.is_empty() { Some(()) } else { entry.set("headers", headers.as_str()) }
+}
+
+pub(super) fn is_proxy(entry: &Value) -> bool {
+    let command = string(entry, "command").unwrap_or_default();
+    let name = command.rsplit(['/', '\\']).next().unwrap_or_default().to_ascii_lowercase();
+    let is_callgate = name.trim_end_matches(".exe") == "callgate"
+        || std::env::current_exe().is_ok_and(|own| own.as_path() == Path::new(command));
+    let names_policy = |arg: &&str| *arg == "-c" || arg.starts_with("--config");
+    is_callgate && args(entry).is_some_and(|args| args.iter().any(names_policy))
+}
+
+/// The proxy's own flags, and then the arguments that name the server.
+fn own_flags<'a>(args: &'a [&'a str]) -> (&'a [&'a str], &'a [&'a str]) {
+    args.split_at(args.iter().position(|arg| matches!(*arg, "--" | "--upstream")).unwrap_or(args.len()))
+}
+
+pub(super) fn url_key(entry: &Value) -> Option<&'static str> {
+    ["serverUrl", "url"].into_iter().find(|key| string(entry, key).is_some())
+}
+
+pub(super) fn string<'a>(entry: &'a Value, key: &str) -> Option<&'a str> {
+    entry.get(key)?.as_str()
+}
+
+fn args(entry: &Value) -> Option<Vec<&str>> {
+    Some(entry.get("args")?.as_array()?.iter().map(|arg| arg.as_str().unwrap_or_default()).collect())
+}

@@ -1,0 +1,228 @@
+//! Clients' configs: where they are, which servers they name, and putting the proxy in or taking it out.
+
+mod entry;
+mod file;
+mod locations;
+mod secrets;
+mod server;
+mod text;
+
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::ast::{Object, Value as Node};
+use jsonc_parser::common::Ranged;
+
+use self::entry::Edit;
+pub use self::entry::Wrapper;
+pub use self::file::Backups;
+use self::file::Encoding;
+pub use self::locations::CLIENTS;
+pub use self::server::ConfiguredServer;
+use self::text::ObjectText;
+
+/// A client's config file, as it was when read.
+pub struct ClientConfig {
+    path: PathBuf,
+    bytes: Vec<u8>,
+    encoding: Encoding,
+    text: String,
+    entries: Vec<Entry>,
+}
+
+/// One server's place in the text.
+struct Entry {
+    name: String,
+    /// The folder, for a server in one of Claude Code's per-project sections.
+    project: Option<PathBuf>,
+    start: usize,
+    end: usize,
+    text: ObjectText,
+}
+
+/// A new version of a config, not yet written.
+pub struct Plan {
+    /// What happens to each server, in the file's order.
+    pub servers: Vec<(String, Outcome)>,
+    bytes: Vec<u8>,
+}
+
+/// What a [`Plan`] does to one server.
+#[derive(Debug, PartialEq)]
+pub enum Outcome {
+    /// It is as it should be already.
+    Same,
+    /// Its entry changes.
+    Changed {
+        /// The entry's lines, each led by `+`, `-` or a space, with secrets masked.
+        diff: Vec<String>,
+        /// It is a remote server with no headers, so the client may have been signing in to it.
+        may_use_oauth: bool,
+    },
+    /// It cannot be wrapped, for this reason.
+    Left(&'static str),
+}
+
+/// Why a config cannot be read or changed.
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    /// The name is not one of [`CLIENTS`].
+    #[error("there is no client called {0:?}; choose one of {all}", all = CLIENTS.join(", "))]
+    Unknown(String),
+    /// The system refused.
+    #[error("cannot {0} {path}: {2}", path = .1.display())]
+    Io(&'static str, PathBuf, io::Error),
+    /// The content is not a config.
+    #[error("{path} cannot be used: {1}", path = .0.display())]
+    Invalid(PathBuf, String),
+    /// Another program wrote the file after it was read.
+    #[error("{path} has just been changed by another program, so it was left alone; try again", path = .0.display())]
+    Raced(PathBuf),
+}
+
+impl ClientConfig {
+    /// The client's configs that exist, for this user and for the current folder.
+    pub fn find(client_name: &str) -> Result<Vec<Self>, ClientError> {
+        Self::locate(client_name)?.iter().map(|path| Self::open(path)).collect()
+    }
+
+    /// The paths that [`find`](Self::find) reads.
+    pub fn locate(client_name: &str) -> Result<Vec<PathBuf>, ClientError> {
+        locations::existing(client_name).ok_or_else(|| ClientError::Unknown(client_name.into()))
+    }
+
+    /// Reads a config in any client's format.
+    pub fn open(path: &Path) -> Result<Self, ClientError> {
+        Self::parse(path, file::read(path)?)
+    }
+
+    fn parse(path: &Path, bytes: Vec<u8>) -> Result<Self, ClientError> {
+        let invalid = |cause: String| ClientError::Invalid(path.into(), cause);
+        let (encoding, text) =
+            Encoding::decode(&bytes).ok_or_else(|| invalid("it is neither UTF-8 nor UTF-16".into()))?;
+        let entries = match text::parse(&text).map_err(invalid)? {
+            Some(Node::Object(root)) => entries(&root, &text),
+            Some(_) => return Err(invalid("it is not a JSON object".into())),
+            None => Vec::new(),
+        };
+        Ok(Self { path: path.into(), bytes, encoding, text, entries })
+    }
+
+    /// Where it was read from.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The servers that are not disabled, with variables filled in where their values are known.
+    /// A wrapped entry is reported as the server behind the proxy.
+    pub fn servers(&self) -> Vec<ConfiguredServer> {
+        let workspace = locations::workspace(&self.path);
+        let read = |entry: &Entry| {
+            let original = entry::unwrap(&entry.text).unwrap_or_else(|| entry.text.clone());
+            server::read(&entry.name, &original.value(), entry.project.as_deref().or(workspace.as_deref()))
+        };
+        self.entries.iter().filter_map(read).collect()
+    }
+
+    /// Plans to put the proxy in front of every server but those named in `skip`.
+    pub fn wrap(&self, wrapper: &Wrapper, skip: &[String]) -> Plan {
+        self.plan(|entry| {
+            if skip.contains(&entry.name) {
+                Edit::Left("--skip names it")
+            } else {
+                entry::wrap(&entry.text, wrapper)
+            }
+        })
+    }
+
+    /// Plans to take the proxy out, starting from the backup if nothing has changed since it was made.
+    pub fn unwrap(&self, backups: &Backups) -> Plan {
+        let undo = |entry: &Entry| entry::unwrap(&entry.text).map_or(Edit::Same, Edit::To);
+        let mut plan = self.plan(undo);
+        let original = backups.original(&self.path, &self.bytes);
+        if let Some(original) = original.and_then(|bytes| Self::parse(&self.path, bytes).ok()) {
+            plan.bytes = original.plan(undo).bytes;
+        }
+        plan
+    }
+
+    /// Keeps what `unwrap` needs to undo this plan exactly, and says where.
+    pub fn back_up(&self, plan: &Plan, backups: &Backups) -> Result<PathBuf, ClientError> {
+        let earlier = backups.original(&self.path, &self.bytes);
+        backups.keep(&self.path, &plan.bytes, earlier.as_deref().unwrap_or(&self.bytes))
+    }
+
+    /// Replaces the file in one step, unless it has changed since it was read.
+    pub fn apply(&self, plan: &Plan) -> Result<(), ClientError> {
+        // A mistake in an edit must not cost the user their config.
+        Self::parse(&self.path, plan.bytes.clone())?;
+        file::replace(&self.path, &self.bytes, &plan.bytes)
+    }
+
+    fn plan(&self, edit: impl Fn(&Entry) -> Edit) -> Plan {
+        let mut text = self.text.clone();
+        let mut servers = Vec::new();
+        // From the end, so that earlier spans stay true.
+        for entry in self.entries.iter().rev() {
+            let outcome = match edit(entry) {
+                Edit::Same => Outcome::Same,
+                Edit::Left(why) => Outcome::Left(why),
+                Edit::To(new) => {
+                    text.replace_range(entry.start..entry.end, new.as_str());
+                    let old = entry.text.value();
+                    let may_use_oauth =
+                        entry::url_key(&old).is_some() && server::pairs(&old, "headers").is_empty();
+                    Outcome::Changed { diff: secrets::diff(old, new.value()), may_use_oauth }
+                }
+            };
+            let project = entry.project.as_ref().map(|folder| format!(" (in {})", folder.display()));
+            servers.push((format!("{}{}", entry.name, project.unwrap_or_default()), outcome));
+        }
+        servers.reverse();
+        Plan { servers, bytes: self.encoding.encode(&text) }
+    }
+}
+
+impl Plan {
+    /// How many entries it changes.
+    pub fn changes(&self) -> usize {
+        self.servers.iter().filter(|(_, outcome)| matches!(outcome, Outcome::Changed { .. })).count()
+    }
+}
+
+fn entries(root: &Object<'_>, text: &str) -> Vec<Entry> {
+    let mut sections = Vec::new();
+    for (key, object) in objects(root) {
+        match key {
+            "mcpServers" | "servers" | "mcp.servers" => sections.push((None, object)),
+            "mcp" => sections
+                .extend(objects(object).filter(|(key, _)| *key == "servers").map(|(_, it)| (None, it))),
+            "projects" => {
+                for (folder, project) in objects(object) {
+                    let own = objects(project).filter(|(key, _)| *key == "mcpServers");
+                    sections.extend(own.map(|(_, it)| (Some(folder), it)));
+                }
+            }
+            _ => {}
+        }
+    }
+    let mut entries = Vec::new();
+    for (project, section) in sections {
+        entries.extend(objects(section).map(|(name, object)| Entry {
+            name: name.into(),
+            project: project.map(PathBuf::from),
+            start: object.start(),
+            end: object.end(),
+            text: ObjectText::new(object.text(text)),
+        }));
+    }
+    entries
+}
+
+/// The members that are objects themselves.
+fn objects<'a, 'b>(object: &'b Object<'a>) -> impl Iterator<Item = (&'b str, &'b Object<'a>)> {
+    object.properties.iter().filter_map(|member| Some((member.name.as_str(), member.value.as_object()?)))
+}

@@ -1,0 +1,221 @@
+//! Puts the proxy into clients' configs, and takes it out.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail};
+use callgate_catalog::clients::{Backups, CLIENTS, ClientConfig, Outcome, Plan, Wrapper};
+use clap::Args;
+
+use super::scan::scan_configured;
+use crate::state::StateArgs;
+use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, count, paint, say};
+
+/// For each server. A first `npx` has a download to finish.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Args)]
+pub(crate) struct WrapArgs {
+    #[command(flatten)]
+    configs: UnwrapArgs,
+
+    /// The policy for every server [default: callgate/policy.yaml in your config folder, made if missing]
+    #[arg(short, long, value_name = "POLICY")]
+    config: Option<PathBuf>,
+
+    /// Leave this server as it is; repeat it for more
+    #[arg(long, value_name = "NAME")]
+    skip: Vec<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct UnwrapArgs {
+    /// A client's config file [default: every one that is found]
+    #[arg(value_name = "FILE", conflicts_with = "client")]
+    file: Option<PathBuf>,
+
+    /// claude-desktop, claude-code, cursor, vscode or windsurf
+    #[arg(long, value_name = "NAME")]
+    client: Option<String>,
+
+    /// Show the change, but write nothing and start no server
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
+    let backups = Backups::new(&state.folder()?);
+    let (configs, code) = args.configs.open()?;
+    let usual = || Some(dirs::config_dir()?.join("callgate").join("policy.yaml"));
+    let policy = args.config.clone().or_else(usual).context("you have no config folder, so give -c")?;
+    let policy = std::path::absolute(policy)?;
+    let wrapper = wrapper(&policy, state, args.config.is_some())?;
+    let plans: Vec<_> = configs.iter().map(|config| config.wrap(&wrapper, &args.skip)).collect();
+    let changes = plans.iter().map(Plan::changes).sum();
+
+    if changes > 0 {
+        let name = paint(BOLD, policy.display());
+        if policy.exists() {
+            if state.loader(&policy).outline()?.policy().has_servers() {
+                bail!(
+                    "{} has `servers`, so it cannot guard a client's own: give -c another",
+                    policy.display()
+                );
+            }
+            say!("The policy is {name}. Its `default` decides the tools that it does not list.")?;
+        } else if args.configs.dry_run {
+            say!("The servers would be scanned, and a recommended policy written to {name}.")?;
+        } else {
+            recommend(&policy, &configs, &args.skip, state).await?;
+            say!("Wrote a recommended policy to {name}.")?;
+        }
+    }
+    for (config, plan) in configs.iter().zip(&plans) {
+        if plan.changes() > 0 && !args.configs.dry_run {
+            let backup = config.back_up(plan, &backups)?;
+            config.apply(plan)?;
+            show(config, plan, "already wrapped")?;
+            say!("  {}", paint(DIM, format!("backup: {}", backup.display())))?;
+        } else {
+            show(config, plan, "already wrapped")?;
+        }
+    }
+    // Last, where no diff pushes them off the screen.
+    for (name, outcome) in plans.iter().flat_map(|plan| &plan.servers) {
+        match outcome {
+            Outcome::Left(why) => warn(&format!("{name} is NOT guarded: {why}")),
+            Outcome::Changed { may_use_oauth: true, .. } => warn(&format!(
+                "{name} is remote and has no headers. If it signs in by OAuth, it WILL NOT WORK behind the proxy: \
+                 unwrap, then give it a token in `headers` or wrap with --skip"
+            )),
+            _ => {}
+        }
+    }
+    args.configs.conclude(changes, "wrapped")?;
+    Ok(code)
+}
+
+pub(crate) async fn undo(args: UnwrapArgs, state: &StateArgs) -> Result<ExitCode> {
+    let backups = Backups::new(&state.folder()?);
+    let (configs, code) = args.open()?;
+    let mut changes = 0;
+    for config in &configs {
+        let plan = config.unwrap(&backups);
+        if plan.changes() > 0 && !args.dry_run {
+            config.apply(&plan)?;
+        }
+        show(config, &plan, "left as it is")?;
+        changes += plan.changes();
+    }
+    args.conclude(changes, "unwrapped")?;
+    Ok(code)
+}
+
+impl UnwrapArgs {
+    /// One broken config fails the command, but does not hold up the others.
+    fn open(&self) -> Result<(Vec<ClientConfig>, ExitCode)> {
+        let mut paths = match (&self.file, &self.client) {
+            (Some(file), _) => return Ok((vec![ClientConfig::open(file)?], ExitCode::SUCCESS)),
+            (None, Some(client)) => ClientConfig::locate(client)?,
+            (None, None) => {
+                CLIENTS.into_iter().map(ClientConfig::locate).collect::<Result<Vec<_>, _>>()?.concat()
+            }
+        };
+        if paths.is_empty() {
+            bail!("found no config of {}, so name its file", self.client.as_deref().unwrap_or("any client"));
+        }
+        let mut seen = HashSet::new();
+        paths.retain(|path| seen.insert(fs::canonicalize(path).unwrap_or_else(|_| path.clone())));
+        let configs: Vec<_> = paths
+            .iter()
+            .filter_map(|path| ClientConfig::open(path).inspect_err(|error| terminal::error(error)).ok())
+            .collect();
+        let code = if configs.len() == paths.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+        Ok((configs, code))
+    }
+
+    fn conclude(&self, changes: usize, done: &str) -> std::io::Result<()> {
+        let servers = count(changes, "server", "servers");
+        match (changes, self.dry_run) {
+            (0, _) => say!("\nNothing to change."),
+            (_, true) => say!("\n{servers} would be {done}. Nothing was written."),
+            (_, false) => say!("\n{servers} {done}. Restart the client to use the change."),
+        }
+    }
+}
+
+/// Paths are absolute, because a client starts its servers in any folder and with a short `PATH`.
+fn wrapper(policy: &Path, state: &StateArgs, replaces: bool) -> Result<Wrapper> {
+    let text = |path: &Path| {
+        path.to_str().map(String::from).with_context(|| format!("{} is not Unicode", path.display()))
+    };
+    let mut flags = vec!["-c".to_owned(), text(policy)?];
+    if let Some(folder) = &state.state_dir {
+        flags.extend(["--state-dir".to_owned(), text(&std::path::absolute(folder)?)?]);
+    }
+    if let Some(prefix) = &state.state_prefix {
+        flags.extend(["--state-prefix".to_owned(), prefix.clone()]);
+    }
+    let program = env::current_exe().context("cannot tell where callgate is installed")?;
+    Ok(Wrapper { program: text(&program)?, flags, replaces })
+}
+
+async fn recommend(
+    policy: &Path,
+    configs: &[ClientConfig],
+    skip: &[String],
+    state: &StateArgs,
+) -> Result<()> {
+    let mut servers: Vec<_> = configs.iter().flat_map(ClientConfig::servers).collect();
+    servers.retain(|server| !skip.contains(&server.name));
+    let mut records = Vec::new();
+    for (server, scanned) in servers.iter().zip(scan_configured(&servers, state, PATIENCE).await) {
+        match scanned {
+            Ok(record) => records.push(record),
+            Err(error) => warn(&format!(
+                "{} could not be scanned, so its tools are denied until the policy lists them: {error:#}",
+                server.name
+            )),
+        }
+    }
+    let write = || -> std::io::Result<()> {
+        let folder = policy.parent().unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(callgate_catalog::recommend(&records).as_bytes())?;
+        draft.persist_noclobber(policy).map(drop).map_err(|error| error.error)
+    };
+    write().with_context(|| format!("cannot write {}", policy.display()))
+}
+
+fn show(config: &ClientConfig, plan: &Plan, unchanged: &str) -> std::io::Result<()> {
+    let remark = if plan.servers.is_empty() { ": no servers" } else { "" };
+    say!("\n{}{remark}", paint(BOLD, config.path().display()))?;
+    for (name, outcome) in &plan.servers {
+        let name = paint(BOLD, name);
+        match outcome {
+            Outcome::Same => say!("  {name}: {unchanged}")?,
+            Outcome::Left(_) => say!("  {name}: {}", paint(WARY, "not wrapped"))?,
+            Outcome::Changed { diff, .. } => {
+                say!("  {name}")?;
+                for line in diff {
+                    let style = match line.chars().next() {
+                        Some('+') => GOOD,
+                        Some('-') => BAD,
+                        _ => DIM,
+                    };
+                    say!("  {}", paint(style, line))?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn warn(text: &str) {
+    _ = writeln!(anstream::stderr(), "{} {}", paint(WARY, "warning:"), paint(BOLD, text));
+}

@@ -1,0 +1,168 @@
+//! `replay`: takes recorded traffic through a policy, on the recorded clock.
+
+mod flights;
+mod order;
+mod past;
+mod report;
+
+use std::collections::HashMap;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use callgate_audit::{CallRecord, Decision, Fate, OutcomeRecord, Reader, Record, Recorded};
+use callgate_gate::{Loader, Rehearsal, Scene, Version};
+use callgate_policy::{Code, Outcome, Trace};
+use clap::Args;
+use jiff::Timestamp;
+
+use self::flights::Flights;
+use self::order::Queue;
+use self::past::Past;
+use self::report::{Finding, Report};
+use crate::args::PolicyArgs;
+use crate::commands::log::moment;
+use crate::state::StateArgs;
+use crate::terminal;
+
+/// Each has a store of its own in memory.
+const MAX_PREFIXES: usize = 256;
+const MAX_ERRORS_SHOWN: usize = 10;
+
+#[derive(Args)]
+#[command(after_help = "Covers the whole audit log, unless --state-prefix is given. Changes nothing.\n\n\
+    Example: callgate replay -c stricter.yaml --since 7d")]
+pub(crate) struct ReplayArgs {
+    #[command(flatten)]
+    policy: PolicyArgs,
+
+    /// Report from this time on: 30m or 7d ago, a date in UTC, or an RFC 3339 time
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    since: Option<Timestamp>,
+
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+struct Replay {
+    loader: Loader,
+    /// Loaded at the start, so that a bad policy fails even on an empty log.
+    unused: Option<Version>,
+    /// By state prefix, as counters are.
+    rehearsals: HashMap<String, Rehearsal>,
+    flights: Flights,
+    since: Option<Timestamp>,
+    report: Report,
+}
+
+pub(crate) async fn run(args: ReplayArgs, state: &StateArgs) -> Result<ExitCode> {
+    let mut loader = state.loader(&args.policy.config);
+    let version = loader.load().await?;
+    terminal::problems(&version.policy().warnings());
+    let mut replay = Replay {
+        loader,
+        unused: Some(version),
+        rehearsals: HashMap::new(),
+        flights: Flights::default(),
+        since: args.since,
+        report: Report::default(),
+    };
+    let mut queue = Queue::default();
+    // What came before `since` is read too: it fills the counters.
+    for entry in Reader::open(&state.folder()?, state.state_prefix.as_deref())? {
+        match entry {
+            Ok(entry) => queue.push(entry),
+            Err(error) => {
+                replay.report.unreadable += 1;
+                if replay.report.unreadable <= MAX_ERRORS_SHOWN {
+                    terminal::error(&error);
+                }
+            }
+        }
+        while queue.is_full()
+            && let Some((record, bytes)) = queue.pop()
+        {
+            replay.take(&record, bytes).await?;
+        }
+    }
+    while let Some((record, bytes)) = queue.pop() {
+        replay.take(&record, bytes).await?;
+    }
+    if args.json { replay.report.json() } else { replay.report.text() }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Replay {
+    async fn take(&mut self, record: &Record, bytes: usize) -> Result<()> {
+        match &record.event {
+            Recorded::Call(call) => self.call(record, call, bytes).await,
+            Recorded::Outcome(outcome) => self.outcome(record, outcome).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn call(&mut self, record: &Record, call: &CallRecord, bytes: usize) -> Result<()> {
+        let past = Past { record, call };
+        let finding = self.judge(&past, bytes).await?;
+        if self.since.is_none_or(|since| since <= record.time) {
+            self.report.add(&past, past.incomparable().map_or(finding, Finding::Incomparable));
+        }
+        Ok(())
+    }
+
+    async fn judge(&mut self, past: &Past<'_>, bytes: usize) -> Result<Finding> {
+        let prefix = &past.record.prefix;
+        if !self.rehearsals.contains_key(prefix) && self.rehearsals.len() < MAX_PREFIXES {
+            let version = match self.unused.take() {
+                Some(version) => version,
+                None => self.loader.load().await?,
+            };
+            self.rehearsals.insert(prefix.clone(), Rehearsal::new(version)?);
+        }
+        let Some(rehearsal) = self.rehearsals.get(prefix) else {
+            return Ok(Finding::Incomparable("too_many_prefixes"));
+        };
+        let Some(scene) = past.scene() else { return Ok(Finding::Incomparable("unreadable")) };
+        if past.arguments().is_none() && needs_arguments(rehearsal, &past.call.tool, &scene) {
+            return Ok(Finding::LacksArguments);
+        }
+        let played = rehearsal.play(scene).await;
+        let objection = match played.outcome {
+            Ok(forwarded) => {
+                // Only a call that did run has an outcome to wait for.
+                if past.call.decision == Decision::Allow {
+                    self.flights.add(&past.call.call_id, forwarded, bytes);
+                }
+                played.hold
+            }
+            Err(denial) => Some(denial),
+        };
+        Ok(Finding::Judged(objection))
+    }
+
+    async fn outcome(&mut self, record: &Record, outcome: &OutcomeRecord) -> Result<()> {
+        let (Some(rehearsal), Some(call)) =
+            (self.rehearsals.get(&record.prefix), self.flights.get(&outcome.call_id))
+        else {
+            return Ok(());
+        };
+        if is_refund(outcome) {
+            call.never_sent().await;
+        }
+        if let Some(states) = &outcome.states {
+            rehearsal.restore_states(call, states).await?;
+        }
+        self.flights.end(&outcome.call_id);
+        Ok(())
+    }
+}
+
+fn needs_arguments(rehearsal: &Rehearsal, tool: &str, scene: &Scene) -> bool {
+    let admission = rehearsal.version().policy().admit(tool, &scene.caller, &mut Trace::off());
+    !matches!(admission, Outcome::Deny(denial) if matches!(denial.code, Code::Hidden | Code::Unlisted))
+        && rehearsal.reads_arguments(tool, &scene.caller, scene.category)
+}
+
+fn is_refund(outcome: &OutcomeRecord) -> bool {
+    matches!(outcome.outcome, Fate::Error | Fate::NotSent)
+}

@@ -1,0 +1,126 @@
+//! What a call's record says of it.
+
+use std::sync::Arc;
+
+use callgate_audit::{CallRecord, Decision, Record};
+use callgate_gate::{Caller, Code, Scene};
+use callgate_mcp::{Json, ToolCall};
+use callgate_policy::Category;
+
+pub(super) struct Past<'a> {
+    pub(super) record: &'a Record,
+    pub(super) call: &'a CallRecord,
+}
+
+impl Past<'_> {
+    /// The call as it came, with no arguments if they were not kept. `None` if it cannot be played.
+    pub(super) fn scene(&self) -> Option<Scene> {
+        let call = self.call;
+        if self.has_code(Code::StateUnavailable) || self.lacked_definition() {
+            return None;
+        }
+        let tool = match &call.server {
+            Some(alias) => call.tool.strip_prefix(alias.as_str())?.strip_prefix("__")?,
+            None => call.tool.as_str(),
+        };
+        let text = |json: Json| json.as_str().map(String::from);
+        let groups = self.context("groups").into_iter().flat_map(|groups| groups.elements());
+        let caller = Caller {
+            id: call.caller.clone().unwrap_or_else(|| Caller::anonymous().id),
+            groups: groups.filter_map(text).collect(),
+            claims: self.context("claims").unwrap_or_else(Json::empty_object),
+        };
+        Some(Scene {
+            call: ToolCall::new(tool, self.arguments().unwrap_or_else(Json::empty_object)).ok()?,
+            server: call.server.clone(),
+            caller: Arc::new(caller),
+            session: call.session.clone().unwrap_or_default(),
+            call_id: Some(call.call_id.clone()),
+            category: self.context("category").and_then(text).and_then(|name| Category::parse(&name)),
+            time_ms: self.time_ms(),
+            taken_ms: self.taken_ms(),
+            // Under --monitor, a call that would have waited takes its limits as an approved one does.
+            approved: call.decision == Decision::Allow && self.decision() == Decision::RequireApproval,
+            paid: self.context("paid").and_then(|paid| paid.as_bool()).unwrap_or(false),
+        })
+    }
+
+    /// As the agent sent them. A hash beside them means that only some were kept.
+    pub(super) fn arguments(&self) -> Option<Json> {
+        let is_whole = self.call.arguments_sha256.is_none() && !self.is_cut();
+        self.call.arguments.clone().filter(|_| is_whole).map(|kept| self.context("sent").unwrap_or(kept))
+    }
+
+    /// What the policy decided, whatever a person or `--monitor` then made of it.
+    pub(super) fn decision(&self) -> Decision {
+        match self.context("would") {
+            Some(would) if would.is_str(Decision::RequireApproval.as_str()) => Decision::RequireApproval,
+            Some(_) => Decision::Deny,
+            None if self.call.approved_by.is_some() || self.waited_in_vain() => Decision::RequireApproval,
+            None => self.call.decision,
+        }
+    }
+
+    /// The rule or plugin that objected. An approved call's record names none.
+    pub(super) fn rule(&self) -> Option<&str> {
+        let overruled = self.context("would").and_then(|_| {
+            let decision = self.decision();
+            self.call.monitored.iter().rfind(|verdict| verdict.decision == decision)
+        });
+        match overruled {
+            Some(verdict) => verdict.rule.as_deref().or(verdict.plugin.as_deref()),
+            None => self.call.rule.as_deref().or(self.call.plugin.as_deref()),
+        }
+    }
+
+    /// Why its decision tells nothing of a policy, if it does not.
+    pub(super) fn incomparable(&self) -> Option<&'static str> {
+        let says = |words: &str| self.call.reason.as_deref().is_some_and(|reason| reason.contains(words));
+        let is_capped = self.has_code(Code::RateLimited) && says("requests for approval") && says("pending");
+        let causes = [
+            ("state_unavailable", self.has_code(Code::StateUnavailable)),
+            ("tool_changed", self.lacked_definition()),
+            ("too_many_approvals", is_capped),
+            ("truncated", self.is_cut()),
+            ("unreadable", self.call.decision == Decision::Unknown),
+        ];
+        causes.into_iter().find(|(_, holds)| *holds).map(|(cause, _)| cause)
+    }
+
+    /// Whether it needed an approval and did not get one.
+    pub(super) fn waited_in_vain(&self) -> bool {
+        self.call.code.as_deref().is_some_and(|code| code.starts_with("approval_"))
+    }
+
+    pub(super) fn has_code(&self, code: Code) -> bool {
+        self.call.code.as_deref() == Some(code.as_str())
+    }
+
+    /// When its limits were taken or looked at.
+    pub(super) fn taken_ms(&self) -> u64 {
+        self.context("taken_ms").and_then(|time| time.as_u64()).unwrap_or_else(|| self.time_ms())
+    }
+
+    fn time_ms(&self) -> u64 {
+        self.context("time_ms").and_then(|time| time.as_u64()).unwrap_or_else(|| written_ms(self.record))
+    }
+
+    /// Whether it was stopped because the tool's definition had changed or could not be had.
+    fn lacked_definition(&self) -> bool {
+        self.has_code(Code::ToolChanged)
+            || (matches!(self.rule(), Some("pins" | "categories")) && self.context("category").is_none())
+    }
+
+    /// Arguments or a context that are too long are left out of a record whole.
+    fn is_cut(&self) -> bool {
+        self.record.truncated && (self.call.arguments.is_none() || self.call.context.is_none())
+    }
+
+    fn context(&self, key: &str) -> Option<Json> {
+        self.call.context.as_ref()?.get(key)
+    }
+}
+
+pub(super) fn written_ms(record: &Record) -> u64 {
+    u64::try_from(record.time.as_millisecond()).unwrap_or(0)
+}

@@ -1,0 +1,166 @@
+//! Counts what a replay finds, and prints it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io;
+
+use anstyle::Style;
+use callgate_audit::Decision;
+use callgate_gate::Denial;
+use callgate_mcp::shorten;
+use serde::Serialize;
+use serde_json::json;
+
+use super::past::Past;
+use crate::terminal::{BOLD, DIM, GOOD, WARY, count, paint, say};
+
+const MAX_RULES: usize = 1000;
+const MAX_EXAMPLES: usize = 3;
+const MAX_QUOTED: usize = 200;
+
+/// What became of one recorded call.
+pub(super) enum Finding {
+    /// With the policy's objection, if it has one.
+    Judged(Option<Denial>),
+    LacksArguments,
+    Incomparable(&'static str),
+}
+
+#[derive(Default)]
+pub(super) struct Report {
+    pub(super) unreadable: usize,
+    calls: usize,
+    unchanged: usize,
+    changed: usize,
+    lacking: usize,
+    incomparable: BTreeMap<&'static str, usize>,
+    changes: BTreeMap<(Option<String>, &'static str, &'static str), Change>,
+}
+
+#[derive(Serialize)]
+struct Change {
+    rule: Option<String>,
+    from: &'static str,
+    to: &'static str,
+    count: usize,
+    examples: Vec<Example>,
+}
+
+#[derive(Serialize)]
+struct Example {
+    time: String,
+    call_id: String,
+    tool: String,
+    caller: Option<String>,
+    /// The start of their text.
+    arguments: Option<String>,
+    reason: Option<String>,
+}
+
+impl Report {
+    pub(super) fn add(&mut self, past: &Past<'_>, finding: Finding) {
+        self.calls += 1;
+        match finding {
+            Finding::Judged(objection) => self.compare(past, objection.as_ref()),
+            Finding::LacksArguments => self.lacking += 1,
+            Finding::Incomparable(cause) => *self.incomparable.entry(cause).or_default() += 1,
+        }
+    }
+
+    fn compare(&mut self, past: &Past<'_>, objection: Option<&Denial>) {
+        let (from, to) =
+            (past.decision().as_str(), objection.map_or(Decision::Allow, Denial::decision).as_str());
+        if from == to {
+            self.unchanged += 1;
+            return;
+        }
+        self.changed += 1;
+        // The rule that now objects, or else the one that no longer does.
+        let rule = match objection {
+            Some(denial) => denial.rule.as_deref().or(denial.plugin.as_deref()),
+            None => past.rule(),
+        };
+        let mut key = (rule.map(str::to_owned), from, to);
+        if self.changes.len() >= MAX_RULES && !self.changes.contains_key(&key) {
+            key.0 = None;
+        }
+        let change = self.changes.entry(key).or_insert_with_key(|(rule, ..)| Change {
+            rule: rule.clone(),
+            from,
+            to,
+            count: 0,
+            examples: Vec::new(),
+        });
+        change.count += 1;
+        if change.examples.len() < MAX_EXAMPLES {
+            change.examples.push(Example {
+                time: format!("{:.0}", past.record.time),
+                call_id: past.call.call_id.clone(),
+                tool: past.call.tool.clone(),
+                caller: past.call.caller.clone(),
+                arguments: past.arguments().map(|json| shorten(json.text(), MAX_QUOTED).into_owned()),
+                reason: objection.map(|denial| shorten(&denial.reason, MAX_QUOTED).into_owned()),
+            });
+        }
+    }
+
+    pub(super) fn json(&self) -> io::Result<()> {
+        let report = json!({
+            "calls": self.calls,
+            "unchanged": self.unchanged,
+            "changed": self.changed,
+            "without_arguments": self.lacking,
+            "not_comparable": self.incomparable,
+            "unreadable": self.unreadable,
+            "changes": self.commonest_first(),
+        });
+        say!("{report}")
+    }
+
+    pub(super) fn text(&self) -> io::Result<()> {
+        self.commonest_first().into_iter().try_for_each(Change::show)?;
+        let judged = count(self.changed + self.unchanged, "call", "calls");
+        match (self.calls, self.changed + self.unchanged, self.changed) {
+            (0, ..) => say!("There is no recorded call to replay."),
+            (_, 0, _) => say!("{}", paint(WARY, "No call could be judged.")),
+            (.., 0) => say!("{}", paint(GOOD, format!("Nothing would change in {judged}."))),
+            (.., changed) => say!("{}", paint(WARY, format!("{changed} of {judged} would change."))),
+        }?;
+        if self.lacking > 0 {
+            say!(
+                "{} could not be judged, because arguments were not recorded, and took no limits here.\n\
+                 To record them, put `audit: {{arguments: full}}` in the live policy.",
+                count(self.lacking, "call", "calls")
+            )?;
+        }
+        for (cause, number) in &self.incomparable {
+            say!("{} left out as not comparable: {cause}.", count(*number, "call", "calls"))?;
+        }
+        if self.unreadable > 0 {
+            say!("{} of the log could not be read.", count(self.unreadable, "part", "parts"))?;
+        }
+        Ok(())
+    }
+
+    fn commonest_first(&self) -> Vec<&Change> {
+        let mut changes: Vec<&Change> = self.changes.values().collect();
+        changes.sort_by_key(|change| Reverse(change.count));
+        changes
+    }
+}
+
+impl Change {
+    fn show(&self) -> io::Result<()> {
+        let rule = paint(BOLD, self.rule.as_deref().unwrap_or("(rule not known)"));
+        say!("{rule}: {}, {} → {}", count(self.count, "call", "calls"), self.from, paint(WARY, self.to))?;
+        for Example { time, tool, caller, arguments, reason, .. } in &self.examples {
+            let parts = [caller.as_deref(), Some(tool.as_str()), arguments.as_deref()];
+            let call = parts.into_iter().flatten().collect::<Vec<_>>().join("  ");
+            say!("  {}  {}", paint(DIM, time), paint(Style::new(), call))?;
+            if let Some(reason) = reason {
+                say!("    {}", paint(DIM, reason))?;
+            }
+        }
+        say!("")
+    }
+}

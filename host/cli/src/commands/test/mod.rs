@@ -1,0 +1,158 @@
+//! `test`: takes cases through the real gate, with no server.
+
+mod report;
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use callgate_gate::{Denial, LoadError, Played, Rehearsal, Scene, Version};
+use callgate_mcp::{Json, Message, ToolCall, printable};
+use callgate_policy::{Effect, Expectation, MAX_FILE_BYTES, Policy, Problems, RuleId, Step, TestCase};
+use clap::Args;
+
+use crate::args::PolicyArgs;
+use crate::commands::check::split;
+use crate::state::StateArgs;
+use crate::terminal;
+
+/// 2026-01-01T00:00:00Z. Every fixed window starts with a file.
+const START_MS: u64 = 1_767_225_600_000;
+
+#[derive(Args)]
+#[command(after_help = "Exits with 0 if every case passes, and 1 if not.\n\n\
+    A file is a list of cases, such as:\n  - {tool: read_file, arguments: {path: a.txt}, expect: allow}")]
+pub(crate) struct TestArgs {
+    #[command(flatten)]
+    policy: PolicyArgs,
+
+    /// Files of cases, in YAML or JSON. Each starts with no counters and no state
+    #[arg(value_name = "CASES", required = true)]
+    files: Vec<PathBuf>,
+
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// A case that has been run.
+struct Tried {
+    case: TestCase,
+    denial: Option<Denial>,
+    steps: Vec<Step>,
+}
+
+/// The rules and plugins that no case has reached so far.
+struct Unreached {
+    rules: BTreeSet<(RuleId, String)>,
+    plugins: Vec<String>,
+}
+
+pub(crate) async fn run(args: TestArgs, state: &StateArgs) -> Result<ExitCode> {
+    let mut loader = state.loader(&args.policy.config);
+    let version = loader.load().await?;
+    terminal::problems(&version.policy().warnings());
+    let files = args.files.iter().map(|path| read(path, version.policy())).collect::<Result<Vec<_>>>()?;
+
+    let (mut unreached, mut tried) = (Unreached::all_of(&version), Vec::new());
+    let mut loaded = Some(version);
+    for cases in files {
+        let version = match loaded.take() {
+            Some(version) => version,
+            None => loader.load().await?,
+        };
+        let rehearsal = Rehearsal::new(version)?;
+        for (case, scene) in cases {
+            let played = rehearsal.play(scene).await;
+            unreached.strike(&played);
+            let denial = match (played.outcome, &case.result) {
+                (Ok(mut call), Some(result)) => {
+                    call.answered(Message::result(&Json::from(0_u64), result.clone())).await.err()
+                }
+                (outcome, _) => outcome.err(),
+            };
+            tried.push(Tried { case, denial, steps: played.steps });
+        }
+    }
+    // A reader that has left must not turn a failure into success.
+    _ = if args.json { report::json(&tried, &unreached) } else { report::text(&tried, &unreached) };
+    Ok(if tried.iter().all(Tried::passed) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn read(path: &Path, policy: &Policy) -> Result<Vec<(TestCase, Scene)>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    let cases = TestCase::parse_all(&path.to_string_lossy(), &bytes, policy).map_err(LoadError::Invalid)?;
+    let (mut ready, mut problems) = (Vec::new(), Vec::new());
+    for case in cases {
+        match scene(&case, policy) {
+            Ok(scene) => ready.push((case, scene)),
+            Err(cause) => problems.push(case.location.problem("no client can make this call", &cause)),
+        }
+    }
+    if problems.is_empty() {
+        Ok(ready)
+    } else {
+        Err(LoadError::Invalid(Problems::from_iter(problems)).into())
+    }
+}
+
+fn scene(case: &TestCase, policy: &Policy) -> Result<Scene, String> {
+    let (server, tool) = split(policy, &case.tool)?;
+    let time_ms = START_MS + case.elapsed_ms;
+    Ok(Scene {
+        call: ToolCall::new(tool, case.arguments.clone())?,
+        server: server.map(str::to_owned),
+        caller: Arc::new(case.caller.clone()),
+        // No two callers share a session.
+        session: format!("{}:{}", case.caller.id, case.session.as_deref().unwrap_or_default()),
+        call_id: None,
+        category: case.category,
+        time_ms,
+        taken_ms: time_ms,
+        approved: case.approved,
+        paid: false,
+    })
+}
+
+impl Tried {
+    fn passed(&self) -> bool {
+        let Expectation { decision, code, rule, reason } = &self.case.expect;
+        let denial = self.denial.as_ref();
+        decision.is_none_or(|decision| decision == self.decision())
+            && code.is_none_or(|code| denial.is_some_and(|denial| denial.code.as_str() == code))
+            && rule.as_deref().is_none_or(|rule| self.rule() == Some(rule))
+            && reason.as_deref().is_none_or(|part| denial.is_some_and(|denial| denial.reason.contains(part)))
+    }
+
+    fn decision(&self) -> &'static str {
+        self.denial.as_ref().map_or("allow", |denial| denial.decision().as_str())
+    }
+
+    /// The rule or the plugin that objected.
+    fn rule(&self) -> Option<&str> {
+        self.denial.as_ref().and_then(|denial| denial.rule.as_deref().or(denial.plugin.as_deref()))
+    }
+}
+
+impl Unreached {
+    fn all_of(version: &Version) -> Self {
+        Self {
+            rules: version.policy().rules().map(|(id, name)| (id, name.to_owned())).collect(),
+            plugins: version.plugin_names().map(|name| printable(name).into_owned()).collect(),
+        }
+    }
+
+    fn strike(&mut self, played: &Played) {
+        self.rules.retain(|(id, _)| !played.reached.contains(id));
+        self.plugins.retain(|name| {
+            !played.steps.iter().any(|step| step.subject == *name && step.effect != Effect::Skip)
+        });
+    }
+}

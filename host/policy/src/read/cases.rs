@@ -1,0 +1,203 @@
+//! Reads a file of test cases.
+
+use std::sync::Arc;
+
+use callgate_mcp::Json;
+
+use super::Reader;
+use super::values::Fields;
+use crate::caller::Caller;
+use crate::cases::{Expectation, TestCase};
+use crate::category::Category;
+use crate::keys::Type::{Any, Words};
+use crate::keys::{Key, Table, Type};
+use crate::policy::Policy;
+use crate::problem::{Finding, Problems, Source, Span};
+use crate::yaml::{self, Node};
+
+const FIRST_CASE: &str = "write a case, such as `- {tool: read_file, expect: allow}`";
+
+/// The decisions, then the denial codes.
+const OUTCOMES: &[&str] = &[
+    "allow",
+    "deny",
+    "require_approval",
+    "denied",
+    "unlisted",
+    "hidden",
+    "rate_limited",
+    "plugin_failed",
+    "state_unavailable",
+    "approval_pending",
+    "approval_refused",
+    "approval_expired",
+    "tool_changed",
+    "result_blocked",
+];
+const DECISIONS: &[&str] = OUTCOMES.split_at(3).0;
+const CODES: &[&str] = OUTCOMES.split_at(3).1;
+
+const fn key(name: &'static str, value: Type, doc: &'static str) -> Key {
+    Key { name, value, doc }
+}
+
+const FILE: Table =
+    Table { name: "cases", required: &["cases"], keys: &[key("cases", Any, "It is the list of cases.")] };
+
+const CASE: Table = Table {
+    name: "case",
+    required: &[],
+    keys: &[
+        key("name", Any, "What reports call the case."),
+        key("tool", Any, "It is the policy's name for the tool to call."),
+        key("arguments", Any, "The call's arguments."),
+        key("caller", Any, "An id, or `id`, `groups` and `claims`."),
+        key("session", Any, "Which of the caller's sessions the call is in."),
+        key(
+            "category",
+            Words(&["read", "write", "execute", "destructive", "financial", "other"]),
+            "The tool's category.",
+        ),
+        key("advance", Any, "The time that passes before the call."),
+        key("approved", Any, "Whether a person approves the call."),
+        key("result", Any, "What the server answers."),
+        key("expect", Words(OUTCOMES), "It is `allow`, `deny`, `require_approval` or a denial's code."),
+    ],
+};
+
+const CALLER: Table = Table {
+    name: "caller",
+    required: &[],
+    keys: &[key("id", Any, "Its id."), key("groups", Any, "Its groups."), key("claims", Any, "Its claims.")],
+};
+
+const EXPECT: Table = Table {
+    name: "expect",
+    required: &[],
+    keys: &[
+        key("decision", Words(DECISIONS), "What becomes of the call."),
+        key("code", Words(CODES), "The denial's code."),
+        key("rule", Any, "The rule or plugin that objects."),
+        key("reason", Any, "Some part of the reason."),
+    ],
+};
+
+pub(crate) fn cases(source: &Arc<Source>, policy: &Policy) -> Result<Vec<TestCase>, Problems> {
+    let mut reader = Reader::default();
+    // The YAML reader's own advice on an empty file is for a policy.
+    let is_blank =
+        source.text.lines().map(str::trim).all(|line| matches!(line, "" | "---") || line.starts_with('#'));
+    let cases = match (!is_blank).then(|| yaml::parse(&source.text, &mut reader.errors)) {
+        Some(Ok(root)) => reader.cases(&root, source, policy),
+        Some(Err(error)) => reader.report(error),
+        None => None,
+    };
+    let cases = cases.unwrap_or_default();
+    if cases.is_empty() && reader.errors.is_empty() {
+        reader.errors.push(Finding::new(Span::START, "the file has no cases", FIRST_CASE));
+    }
+    if reader.errors.is_empty() { Ok(cases) } else { Err(Problems::errors(source, reader.errors)) }
+}
+
+impl Reader {
+    fn cases(&mut self, root: &Node, source: &Arc<Source>, policy: &Policy) -> Option<Vec<TestCase>> {
+        let list = if root.members().is_some() { self.fields(root, &FILE)?.get("cases")? } else { root };
+        let mut elapsed_ms = 0_u64;
+        Some(self.each(list, |reader, node| {
+            let fields = reader.fields(node, &CASE)?;
+            let advance = fields.get("advance").filter(|node| node.text() != Some("0"));
+            elapsed_ms += advance.and_then(|node| reader.duration(node, "a time")).map_or(0, |(ms, _)| ms);
+            let only_waits = |key: &Key| matches!(key.name, "name" | "advance") || !fields.has(key.name);
+            if fields.has("advance") && CASE.keys.iter().all(only_waits) {
+                return None;
+            }
+            reader.case(&fields, elapsed_ms, source, policy)
+        }))
+    }
+
+    fn case(
+        &mut self,
+        fields: &Fields<'_>,
+        elapsed_ms: u64,
+        source: &Arc<Source>,
+        policy: &Policy,
+    ) -> Option<TestCase> {
+        self.require(fields, &["tool", "expect"]);
+        let (expect, tool) = (self.case_expectation(fields), fields.get("tool")?);
+        let caller = fields.get("caller").and_then(|node| self.case_caller(node, policy));
+        Some(TestCase {
+            location: source.at(tool.span),
+            name: fields.get("name").and_then(|node| self.prose(node)),
+            arguments: self.case_object(fields, "arguments"),
+            caller: caller.unwrap_or_else(Caller::anonymous),
+            session: fields.get("session").and_then(|node| self.name(node)).map(str::to_owned),
+            category: self.word(fields, "category").and_then(Category::parse),
+            elapsed_ms,
+            approved: fields.get("approved").and_then(|node| self.boolean(node)).unwrap_or(false),
+            result: fields.get("result").and_then(|node| self.case_result(node)),
+            tool: self.name(tool)?.to_owned(),
+            expect: expect?,
+        })
+    }
+
+    /// `{}` when absent or empty.
+    fn case_object(&mut self, fields: &Fields<'_>, key: &str) -> Json {
+        let object = fields.get(key).filter(|node| !node.is_null()).and_then(|node| match node.members() {
+            Some(_) => self.json(node),
+            None => self.expected(node, "a mapping", "write it as `{name: value}`"),
+        });
+        object.unwrap_or_else(Json::empty_object)
+    }
+
+    fn case_result(&mut self, node: &Node) -> Option<Json> {
+        match (node.text(), node.members()) {
+            (Some(text), _) => {
+                let block = Json::object([("type", Json::string("text")), ("text", Json::string(text))]);
+                Some(Json::object([("content", Json::array([block]))]))
+            }
+            (_, Some(_)) => self.json(node),
+            _ => self.expected(node, "a result", "write its text, or all of it as `{content: [...]}`"),
+        }
+    }
+
+    fn case_caller(&mut self, node: &Node, policy: &Policy) -> Option<Caller> {
+        let (mut caller, mut groups) = (Caller::anonymous(), None);
+        if node.members().is_some() {
+            let fields = self.fields(node, &CALLER)?;
+            caller.id = fields.get("id").and_then(|id| self.name(id)).map_or(caller.id, str::to_owned);
+            caller.claims = self.case_object(&fields, "claims");
+            groups = fields
+                .get("groups")
+                .map(|list| self.each(list, |reader, group| reader.name(group).map(str::to_owned)));
+        } else {
+            caller.id = self.name(node)?.to_owned();
+        }
+        let named = policy.callers().iter().find(|named| named.id == caller.id);
+        caller.groups = groups.or_else(|| named.map(|named| named.groups.clone())).unwrap_or_default();
+        Some(caller)
+    }
+
+    fn case_expectation(&mut self, case: &Fields<'_>) -> Option<Expectation> {
+        let node = case.get("expect")?;
+        let Some(members) = node.members() else {
+            let word = self.word(case, "expect")?;
+            let (decision, code) =
+                if DECISIONS.contains(&word) { (Some(word), None) } else { (None, Some(word)) };
+            return Some(Expectation { decision, code, ..Expectation::default() });
+        };
+        if members.is_empty() {
+            return self.fail(
+                node.span,
+                "this expects nothing",
+                "add `decision`, `code`, `rule` or `reason`",
+            );
+        }
+        let fields = self.fields(node, &EXPECT)?;
+        Some(Expectation {
+            decision: self.word(&fields, "decision"),
+            code: self.word(&fields, "code"),
+            rule: fields.get("rule").and_then(|node| self.name(node)).map(str::to_owned),
+            reason: fields.get("reason").and_then(|node| self.name(node)).map(str::to_owned),
+        })
+    }
+}

@@ -84,6 +84,7 @@ impl Encoder {
         }
         self.text("reason", call.reason, MAX_REASON_BYTES)?;
         self.arguments(call.arguments)?;
+        self.json("context", call.context);
         self.verdicts(call.monitored, call.meta)
     }
 
@@ -95,6 +96,7 @@ impl Encoder {
         write!(self.bytes, r#","duration_us":{}"#, outcome.duration_us)?;
         self.name("plugin", outcome.plugin)?;
         self.text("reason", outcome.reason, MAX_REASON_BYTES)?;
+        self.json("states", outcome.states);
         self.verdicts(outcome.monitored, outcome.meta)
     }
 
@@ -115,11 +117,15 @@ impl Encoder {
             self.bytes.extend_from_slice(&sha256_hex(all.text().as_bytes())?);
             self.raw("\"");
         }
-        if let Some(text) = kept.and_then(|kept| self.within(kept, MAX_ARGUMENTS_BYTES)) {
-            self.key("arguments");
+        self.json("arguments", kept);
+        Ok(())
+    }
+
+    fn json(&mut self, key: &str, value: Option<&Json>) {
+        if let Some(text) = value.and_then(|value| self.within(value, MAX_ARGUMENTS_BYTES)) {
+            self.key(key);
             self.raw(text);
         }
-        Ok(())
     }
 
     fn monitored(&mut self, verdict: &Monitored<'_>) -> Result<()> {

@@ -52,6 +52,8 @@ pub struct Call<'a> {
     pub arguments: Arguments<'a>,
     /// Verdicts that were recorded and not applied.
     pub monitored: &'a [Monitored<'a>],
+    /// What a replay needs besides.
+    pub context: Option<&'a Json>,
     /// Plugins' names, each with the `meta` of its verdict.
     pub meta: &'a [(&'a str, &'a Json)],
 }
@@ -73,6 +75,8 @@ pub struct Outcome<'a> {
     pub reason: Option<&'a str>,
     /// Verdicts on the result that were recorded and not applied.
     pub monitored: &'a [Monitored<'a>],
+    /// What plugins stored on seeing the result, for a replay.
+    pub states: Option<&'a Json>,
     /// Plugins' names, each with the `meta` of its verdict on the result.
     pub meta: &'a [(&'a str, &'a Json)],
 }

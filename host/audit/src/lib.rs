@@ -35,4 +35,4 @@ const FOLDER: &str = "audit";
 const EXTENSION: &str = "jsonl";
 
 /// More than the caps on an event's fields add up to.
-const MAX_LINE_BYTES: u64 = 4 << 20;
+const MAX_LINE_BYTES: u64 = 5 << 20;

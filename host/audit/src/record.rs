@@ -63,6 +63,7 @@ pub struct CallRecord {
     pub approved_by: Option<String>,
     pub arguments_sha256: Option<String>,
     pub arguments: Option<Json>,
+    pub context: Option<Json>,
     #[serde(default)]
     pub monitored: Vec<MonitoredRecord>,
     #[serde(default)]
@@ -77,6 +78,7 @@ pub struct OutcomeRecord {
     pub tool: String,
     pub outcome: Fate,
     pub duration_us: u64,
+    pub states: Option<Json>,
     pub plugin: Option<String>,
     pub reason: Option<String>,
     #[serde(default)]

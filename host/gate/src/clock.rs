@@ -4,6 +4,23 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+/// The time that limits and plugins go by: the real one, unless it has been set.
+#[derive(Default)]
+pub(crate) struct Clock(AtomicU64);
+
+impl Clock {
+    pub(crate) fn now_ms(&self) -> u64 {
+        match self.0.load(Ordering::Relaxed) {
+            0 => now_ms(),
+            set => set,
+        }
+    }
+
+    pub(crate) fn set(&self, time_ms: u64) {
+        self.0.store(time_ms.max(1), Ordering::Relaxed);
+    }
+}
+
 pub(crate) fn now_ms() -> u64 {
     let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     u64::try_from(since_epoch.as_millis()).unwrap_or(u64::MAX)

@@ -46,6 +46,8 @@ pub enum Code {
     ApprovalRefused,
     /// Its request lapsed, or its approval went to an identical call.
     ApprovalExpired,
+    /// The tool is not as it was pinned.
+    ToolChanged,
     /// The call ran, and a plugin withholds its result.
     ResultBlocked,
 }
@@ -63,6 +65,7 @@ impl Code {
             Self::ApprovalPending => "approval_pending",
             Self::ApprovalRefused => "approval_refused",
             Self::ApprovalExpired => "approval_expired",
+            Self::ToolChanged => "tool_changed",
             Self::ResultBlocked => "result_blocked",
         }
     }

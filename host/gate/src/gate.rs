@@ -12,13 +12,14 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{broadcast, watch};
 
 use crate::approvals::{Approval, Desk};
-use crate::clock::unique_id;
+use crate::clock::{Clock, unique_id};
 use crate::denial::{Code, Denial};
 use crate::load::Version;
 use crate::metrics::Metrics;
 use crate::plugins::{StateLocks, Tasks};
 use crate::reload::Trigger;
 use crate::tickets::Tickets;
+use crate::tools::Tool;
 
 const OF_CALLER: &str = "caller-";
 const MAX_UNANNOUNCED: usize = 256;
@@ -37,6 +38,9 @@ pub struct Gate {
     pub(crate) tasks: Tasks,
     pub(crate) state_locks: StateLocks,
     pub(crate) bounds: Bounds,
+    /// Set if it enforces nothing, and only records what it would have done.
+    pub(crate) monitor: bool,
+    pub(crate) clock: Clock,
     pub(crate) reloader: OnceLock<Trigger>,
     reloads: watch::Sender<()>,
 }
@@ -52,6 +56,8 @@ pub struct Origin<'a> {
     pub server: Option<&'a str>,
     /// Which server that is.
     pub place: &'a Place,
+    /// What is known of the tool.
+    pub tool: &'a Tool,
 }
 
 /// What an approval knows of a server.
@@ -91,6 +97,7 @@ impl Gate {
         store: Arc<dyn Store>,
         audit: Option<AuditLog>,
         bounds: Bounds,
+        monitor: bool,
     ) -> Arc<Self> {
         Arc::new(Self {
             version: ArcSwap::from_pointee(version),
@@ -104,6 +111,8 @@ impl Gate {
             tasks: Tasks::default(),
             state_locks: StateLocks::default(),
             bounds,
+            monitor,
+            clock: Clock::default(),
             reloader: OnceLock::new(),
             reloads: watch::Sender::new(()),
         })
@@ -123,6 +132,11 @@ impl Gate {
             }
             _ = self.reloads().wait_for(|()| self.version().is_whole).await;
         }
+    }
+
+    /// Whether it enforces nothing.
+    pub fn only_monitors(&self) -> bool {
+        self.monitor
     }
 
     /// Tells of each later reload.
@@ -164,6 +178,15 @@ impl Gate {
             _ => return Ok(()),
         };
         let reason = format!("the policy does not allow {rule}");
+        if self.monitor {
+            let reason = format!("monitored: {reason}");
+            _ = self.record(Event::Request(&Request {
+                method: message.method(),
+                decision: Decision::Allow,
+                reason: Some(&reason),
+            }));
+            return Ok(());
+        }
         self.record_refusal(message.method(), &reason);
         Err(Denial { rule: Some(rule.into()), ..Denial::new(Code::Denied, reason) })
     }

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use callgate_audit::{Arguments, Decision, Event, WriteError};
-use callgate_mcp::{Json, ToolCall, printable};
-use callgate_policy::{AuditArguments, Charge, Grant, Outcome, Step, Trace};
+use callgate_audit::Decision;
+use callgate_mcp::{Json, ToolCall};
+use callgate_policy::{Charge, Grant, Outcome, Step, Trace};
 
 use crate::approvals::{Approval, Held};
-use crate::clock::now_ms;
 use crate::denial::{Code, Denial};
 use crate::gate::{Gate, Origin};
 use crate::load::Version;
 use crate::plugins::{Loaded, Updates};
 use crate::subject::{Notes, Subject};
 use crate::tickets::Holder;
+use crate::tools::Tool;
 
 /// What became of a call that nothing denies.
 #[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
@@ -59,6 +59,13 @@ pub(crate) struct Case<'a> {
     pub(crate) clearance: Option<Box<Clearance>>,
     /// When its last judgement began.
     pub(crate) since: Instant,
+    pub(crate) tool: Tool,
+    /// When its limits were last looked at.
+    pub(crate) taken_ms: u64,
+    /// Whether a ticket has spared it its limits.
+    pub(crate) paid: bool,
+    /// Under `--monitor`, what would have been decided, if not to allow it.
+    pub(crate) would: Option<Decision>,
     pub(crate) notes: Notes,
     pub(crate) trace: Trace,
 }
@@ -72,6 +79,10 @@ impl Gate {
     ) -> Result<Ruling<'a>, Denial> {
         let mut case = Case::new(self, call, origin).await;
         match case.weigh(None).await {
+            outcome if self.monitor => {
+                case.overrule(outcome.err());
+                Ok(Ruling::Cleared(Judged(case)))
+            }
             Ok(()) if case.holds.is_empty() || self.tickets.works(&case.call, &Holder::of(&case)) => {
                 Ok(Ruling::Cleared(Judged(case)))
             }
@@ -96,14 +107,19 @@ impl Gate {
 }
 
 impl<'a> Case<'a> {
-    async fn new(gate: &'a Arc<Gate>, call: ToolCall, origin: Origin<'_>) -> Self {
-        let (version, subject) = (gate.whole_version().await, Subject::new(&call, origin));
+    pub(crate) async fn new(gate: &'a Arc<Gate>, call: ToolCall, origin: Origin<'_>) -> Self {
+        let (version, subject) =
+            (gate.whole_version().await, Subject::new(&call, origin, gate.clock.now_ms()));
         Self {
             gate,
             version,
             sent: call.clone(),
             call,
             subject,
+            tool: origin.tool.clone(),
+            taken_ms: 0,
+            paid: false,
+            would: None,
             holds: Vec::new(),
             clearance: None,
             since: Instant::now(),
@@ -119,7 +135,7 @@ impl<'a> Case<'a> {
     pub(crate) async fn weigh_again(&mut self, approval: Option<&Approval>) -> Result<(), Denial> {
         (self.version, self.since) = (self.gate.whole_version().await, Instant::now());
         (self.call, self.subject.arguments, self.subject.time_ms) =
-            (self.sent.clone(), self.sent.arguments().clone(), now_ms());
+            (self.sent.clone(), self.sent.arguments().clone(), self.gate.clock.now_ms());
         (self.charges, self.holds, self.notes) = Default::default();
         self.weigh(
             approval
@@ -130,10 +146,14 @@ impl<'a> Case<'a> {
     }
 
     /// Plugins that may rewrite come first, so that everything else judges what the server will get.
-    async fn weigh(&mut self, shown: Option<&Json>) -> Result<(), Denial> {
+    pub(crate) async fn weigh(&mut self, shown: Option<&Json>) -> Result<(), Denial> {
         let version = Arc::clone(&self.version);
         let admission = version.policy().admit(&self.subject.tool, &self.subject.caller, &mut self.trace);
+        if !matches!(&admission, Outcome::Deny(denial) if denial.code == callgate_policy::Code::Hidden) {
+            self.check_pin()?;
+        }
         self.heed(admission)?;
+        self.find_category()?;
 
         self.rewrite(
             version.plugins.iter().filter(|plugin| plugin.may(Grant::RewriteArguments)).collect(),
@@ -174,6 +194,17 @@ impl<'a> Case<'a> {
         Ok(())
     }
 
+    /// Under `--monitor`: notes what would have happened, and lets the call go on as it was sent.
+    pub(crate) fn overrule(&mut self, denial: Option<Denial>) {
+        let mut objections = std::mem::take(&mut self.holds);
+        if let Some(denial) = denial {
+            (objections, self.charges) = (vec![denial], Vec::new());
+        }
+        self.would = objections.first().map(Denial::decision);
+        self.notes.monitored.extend(objections);
+        (self.call, self.subject.arguments) = (self.sent.clone(), self.sent.arguments().clone());
+    }
+
     fn heed(&mut self, outcome: Outcome) -> Result<(), Denial> {
         match outcome {
             Outcome::Allow => Ok(()),
@@ -185,48 +216,5 @@ impl<'a> Case<'a> {
                 denial => Err(denial),
             },
         }
-    }
-
-    /// Records a denial. It stands even if that fails.
-    pub(crate) fn deny(&self, denial: Denial) -> Denial {
-        if denial.code != Code::ApprovalPending {
-            tracing::info!("denied {}: {}", printable(&self.subject.tool), printable(&denial.reason));
-        }
-        self.gate.metrics.decided(Some(&denial), self.since);
-        _ = self.record(Some(&denial));
-        denial
-    }
-
-    pub(crate) fn record(&self, denial: Option<&Denial>) -> Result<(), WriteError> {
-        let (subject, all, kept) = (&self.subject, &self.subject.arguments, &mut None);
-        let arguments = match &self.version.policy().audit().arguments {
-            AuditArguments::Hash => Arguments::Hash(all),
-            AuditArguments::Full => Arguments::Full(all),
-            AuditArguments::None => Arguments::None,
-            AuditArguments::Paths(paths) => Arguments::Partial { all, kept: kept.insert(paths.select(all)) },
-        };
-        let (monitored, meta) = self.notes.for_log();
-        let approval =
-            self.clearance.as_ref().filter(|_| denial.is_none()).map(|clearance| &clearance.approval);
-        self.gate.record(Event::Call(&callgate_audit::Call {
-            call_id: &subject.id,
-            tool: &subject.tool,
-            decision: denial.map_or(Decision::Allow, Denial::decision),
-            approval_id: denial
-                .and_then(|denial| denial.approval_id.as_deref())
-                .or(approval.map(|approval| approval.id.as_str())),
-            approved_by: approval.and_then(|approval| approval.by.as_ref()).map(|by| by.id()),
-            server: subject.server.as_deref(),
-            code: denial.map(|denial| denial.code.as_str()),
-            rule: denial.and_then(|denial| denial.rule.as_deref()),
-            plugin: denial.and_then(|denial| denial.plugin.as_deref()),
-            reason: denial.map(|denial| denial.reason.as_str()),
-            caller: Some(&subject.caller.id),
-            session: Some(&subject.session.0),
-            policy: Some(self.version.digest()),
-            arguments,
-            monitored: &monitored,
-            meta: &meta,
-        }))
     }
 }

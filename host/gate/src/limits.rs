@@ -4,7 +4,6 @@ use callgate_policy::{Charge, Effect};
 use callgate_store::{Limit, Receipt, Refusal, Take, UNIT, Window};
 use sha2::{Digest, Sha256};
 
-use crate::clock::now_ms;
 use crate::denial::{Code, Denial, SPENT};
 use crate::gate::SessionLabel;
 use crate::judge::{Case, Clearance};
@@ -19,6 +18,7 @@ pub(crate) fn session_prefix(session: &SessionLabel) -> String {
 impl Case<'_> {
     /// All of them or none, and with them its approval.
     pub(crate) async fn take_limits(&mut self) -> Result<Receipt, Denial> {
+        self.taken_ms = self.gate.clock.now_ms();
         let (store, limits) = (&self.gate.store, self.limits());
         let take = match self.clearance.as_deref() {
             Some(Clearance { key, version, approval }) => {
@@ -26,9 +26,9 @@ impl Case<'_> {
                     approval_id: Some(approval.id.clone()),
                     ..Denial::new(Code::ApprovalExpired, SPENT)
                 };
-                store.take_spending(&limits, key, *version, now_ms()).await?.ok_or_else(spent)?
+                store.take_spending(&limits, key, *version, self.taken_ms).await?.ok_or_else(spent)?
             }
-            _ if self.holds.is_empty() => store.take(&limits, now_ms()).await?,
+            _ if self.holds.is_empty() => store.take(&limits, self.taken_ms).await?,
             _ => return Err(Denial::new(Code::ApprovalExpired, SPENT)),
         };
         match take {
@@ -43,7 +43,8 @@ impl Case<'_> {
     }
 
     pub(crate) async fn look_at_limits(&mut self) -> Result<(), Denial> {
-        let peek = self.gate.store.peek(&self.limits(), now_ms()).await?;
+        self.taken_ms = self.gate.clock.now_ms();
+        let peek = self.gate.store.peek(&self.limits(), self.taken_ms).await?;
         for (index, (charge, used)) in self.charges.iter().zip(&peek.used).enumerate() {
             let effect = match peek.refused {
                 Some(refusal) if refusal.index == index => Effect::Deny,

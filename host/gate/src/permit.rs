@@ -25,7 +25,7 @@ pub struct Permit {
 pub struct Forwarded {
     gate: Arc<Gate>,
     version: Arc<Version>,
-    subject: Subject,
+    pub(crate) subject: Subject,
     receipt: Receipt,
     since: Instant,
     /// Set if the call has paid, and the server may ask the client to call again.
@@ -47,8 +47,16 @@ impl Judged<'_> {
         let holder = case.call.message().is_modern().then(|| Holder::of(&case));
         let paid = holder.as_ref().is_some_and(|holder| case.gate.tickets.redeem(&mut case.call, holder))
             && case.clearance.is_none();
-        let receipt = if paid { Ok(Receipt::default()) } else { case.take_limits().await };
-        let receipt = receipt.map_err(|denial| case.deny(denial))?;
+        case.paid |= paid;
+        let receipt = match if case.paid { Ok(Receipt::default()) } else { case.take_limits().await } {
+            Err(denial) if case.gate.monitor => {
+                let call = case.call.clone();
+                case.overrule(Some(denial));
+                case.call = call;
+                Receipt::default()
+            }
+            taken => taken.map_err(|denial| case.deny(denial))?,
+        };
         if case.record(None).is_err() {
             case.gate.refund(receipt).await;
             let denial = Denial::new(Code::StateUnavailable, "the call cannot be recorded in the audit log");
@@ -166,6 +174,7 @@ impl Gate {
             reason: denial.map(|denial| denial.reason.as_str()),
             monitored: &monitored,
             meta: &meta,
+            states: notes.states.as_ref(),
         }));
     }
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use callgate_audit::{Monitored, Source};
 use callgate_mcp::{Json, ToolCall};
-use callgate_policy::Caller;
+use callgate_policy::{Caller, Category};
 
 use crate::clock::{now_ms, unique_id};
 use crate::denial::Denial;
 use crate::gate::{Origin, Place, SessionLabel, policy_name};
+use crate::tools::Tool;
 
 #[derive(Clone)]
 pub(crate) struct Subject {
@@ -22,6 +23,7 @@ pub(crate) struct Subject {
     pub(crate) caller: Arc<Caller>,
     pub(crate) session: SessionLabel,
     pub(crate) time_ms: u64,
+    pub(crate) category: Option<Category>,
 }
 
 /// What goes in the log beside a decision.
@@ -31,10 +33,12 @@ pub(crate) struct Notes {
     pub(crate) monitored: Vec<Denial>,
     /// Plugins' names, with the `meta` of their verdicts.
     pub(crate) meta: Vec<(String, Json)>,
+    /// What `inspect` stored, by plugin, if it is kept for a replay.
+    pub(crate) states: Option<Json>,
 }
 
 impl Subject {
-    pub(crate) fn new(call: &ToolCall, origin: Origin<'_>) -> Self {
+    pub(crate) fn new(call: &ToolCall, origin: Origin<'_>, time_ms: u64) -> Self {
         Self {
             id: unique_id(),
             tool: policy_name(origin.server, call.name()),
@@ -43,7 +47,8 @@ impl Subject {
             arguments: call.arguments().clone(),
             caller: Arc::clone(origin.caller),
             session: origin.session.clone(),
-            time_ms: now_ms(),
+            time_ms,
+            category: None,
         }
     }
 
@@ -53,6 +58,7 @@ impl Subject {
             arguments: &self.arguments,
             caller: &self.caller,
             session: &self.session.0,
+            category: self.category,
         }
     }
 
@@ -70,7 +76,7 @@ impl Subject {
             ("server", self.server.as_deref().map_or_else(Json::null, Json::string)),
             ("server_tool", Json::string(&self.server_tool)),
             ("arguments", self.arguments.clone()),
-            ("category", Json::null()),
+            ("category", self.category.map_or_else(Json::null, |category| category.as_str().into())),
             ("session", Json::string(&self.session.0)),
             ("caller", Json::object(caller)),
             ("time_ms", self.time_ms.into()),
@@ -87,8 +93,12 @@ pub fn sample_input(call: &ToolCall, state: Json, result: Option<Json>) -> Json 
         session: &SessionLabel::unique(),
         server: None,
         place: &Place::default(),
+        tool: &Tool::Assumed(None),
     };
-    Subject::new(call, origin).for_plugin(state, result.map(|result| ("result", result)))
+    let category =
+        Some(callgate_policy::classify(&Json::object([("name", Json::string(call.name()))])).category);
+    Subject { category, ..Subject::new(call, origin, now_ms()) }
+        .for_plugin(state, result.map(|result| ("result", result)))
 }
 
 impl Notes {

@@ -3,6 +3,7 @@
 use callgate_mcp::Json;
 
 use crate::caller::Caller;
+use crate::category::Category;
 use crate::limit::Charge;
 use crate::policy::{Action, Mode, Policy, Rule};
 use crate::server::SEPARATOR;
@@ -20,6 +21,8 @@ pub struct Call<'a> {
     pub caller: &'a Caller,
     /// What tells this session from every other that shares the store.
     pub session: &'a str,
+    /// What the tool does, if that is known.
+    pub category: Option<Category>,
 }
 
 /// What the rules make of a call.
@@ -121,12 +124,12 @@ impl Policy {
         }
     }
 
-    /// Runs the rules of every entry that matches an admitted call: the tool's own, globs, then `"*"`.
+    /// Runs the rules of every entry that matches an admitted call.
     pub fn judge(&self, call: &Call<'_>, trace: &mut Trace) -> Judgement {
         let (mut charges, mut holds, mut monitored) = Default::default();
-        for (pattern, entry) in self.tools.matching(call.tool) {
+        for (name, entry) in self.entries_for(call.tool, call.category) {
             if !entry.audience.includes(call.caller) {
-                trace.record(&pattern.text, Effect::Skip, || not_for(call.caller));
+                trace.record(name, Effect::Skip, || not_for(call.caller));
                 continue;
             }
             for rule in &entry.rules {
@@ -164,6 +167,7 @@ impl Rule {
             return Ok(Default::default());
         }
 
+        trace.reach(self.id);
         let failure = self.conditions.as_ref().and_then(|conditions| conditions.objection(call, true));
         let action = if failure.is_some() { self.otherwise } else { self.action };
         let why = |word: &str| {

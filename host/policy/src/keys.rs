@@ -4,9 +4,6 @@ use crate::plugin::{Budget, Grant, Scope};
 
 use Type::{Any, Bool, Either, List, MapOf, Matching, Null, Number, Positive, Ref, Text, UpTo, Words};
 
-/// Keys of the format that this version cannot enforce, as (table, key). They are refused, never ignored.
-pub(crate) const LATER_KEYS: &[(&str, &str)] = &[("policy", "categories")];
-
 /// One kind of mapping.
 pub(crate) struct Table {
     pub(crate) name: &'static str,
@@ -60,6 +57,7 @@ const fn key(name: &'static str, value: Type, doc: &'static str) -> Key {
 pub(crate) const NESTED: &[Table] = &[
     HIDE,
     TOOL,
+    CATEGORIES,
     RULE,
     CONDITION,
     RATE_LIMIT,
@@ -112,6 +110,11 @@ pub(crate) const POLICY: Table = Table {
             MapOf(&Either(&[Ref("tool"), Null])),
             "Entries by tool name, glob or `*`. All that match apply.",
         ),
+        key(
+            "categories",
+            Ref("categories"),
+            "Entries by what a tool does. They can only tighten, and list no tool.",
+        ),
         key("plugins", List(&Ref("plugin")), "WebAssembly plugins, run in this order."),
         key(
             "resources",
@@ -149,6 +152,19 @@ pub(crate) const TOOL: Table = Table {
         key("rules", List(&Ref("rule")), "Every rule that applies must pass."),
         FOR,
         EXCEPT,
+    ],
+};
+
+pub(crate) const CATEGORIES: Table = Table {
+    name: "categories",
+    required: &[],
+    keys: &[
+        key("read", Ref("tool"), "Tools that change nothing."),
+        key("write", Ref("tool"), "Tools that make or change something."),
+        key("execute", Ref("tool"), "Tools that run code, commands or jobs."),
+        key("destructive", Ref("tool"), "Tools that remove something, or cannot be undone."),
+        key("financial", Ref("tool"), "Tools that move money."),
+        key("other", Ref("tool"), "Tools of which nothing tells."),
     ],
 };
 

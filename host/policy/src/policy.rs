@@ -9,13 +9,15 @@ use crate::approvals::Approvals;
 use crate::audit::Audit;
 use crate::auth::{Auth, Jwt, NamedCaller};
 use crate::caller::{Audience, Caller};
+use crate::category::Category;
 use crate::condition::Condition;
-use crate::limit::Limit;
+use crate::limit::{Cost, Limit, Per};
 use crate::names::Names;
 use crate::plugin::PluginSpec;
 use crate::problem::{Finding, Problems, Source, Span};
 use crate::read::{self, Variables};
 use crate::server::ServerSpec;
+use crate::trace::RuleId;
 
 /// The size of the largest policy file that loads.
 pub const MAX_FILE_BYTES: usize = 8 << 20;
@@ -29,6 +31,7 @@ pub struct Policy {
     pub(crate) default: Action,
     pub(crate) hide: Names<Audience>,
     pub(crate) tools: Names<Entry>,
+    pub(crate) categories: Vec<(Category, Entry)>,
     pub(crate) plugins: Vec<PluginSpec>,
     pub(crate) resources: Option<Action>,
     pub(crate) prompts: Option<Action>,
@@ -87,7 +90,43 @@ impl Policy {
 
     /// How many rules there are, counting an entry's own `action` or `rate_limit` as one.
     pub fn rule_count(&self) -> usize {
-        self.tools.iter().map(|(_, entry)| entry.rules.len()).sum()
+        self.rules().count()
+    }
+
+    /// Every rule's place and name.
+    pub fn rules(&self) -> impl Iterator<Item = (RuleId, &str)> {
+        let entries =
+            self.tools.iter().map(|(_, entry)| entry).chain(self.categories.iter().map(|(_, entry)| entry));
+        entries.flat_map(|entry| &entry.rules).map(|rule| (rule.id, rule.name.as_str()))
+    }
+
+    /// Whether the file has rules by category.
+    pub fn has_categories(&self) -> bool {
+        !self.categories.is_empty()
+    }
+
+    /// Whether a rule's verdict on this tool may depend on the arguments.
+    pub fn reads_arguments(&self, tool: &str, category: Option<Category>) -> bool {
+        let reads = |rule: &Rule| {
+            rule.when.is_some()
+                || rule.conditions.is_some()
+                || rule
+                    .limits
+                    .iter()
+                    .any(|limit| matches!(limit.cost, Cost::From(_)) || matches!(limit.per, Per::Paths(_)))
+        };
+        self.entries_for(tool, category).any(|(_, entry)| entry.rules.iter().any(reads))
+    }
+
+    /// The tool's own, globs, `"*"`, then its category's.
+    pub(crate) fn entries_for<'a>(
+        &'a self,
+        tool: &str,
+        category: Option<Category>,
+    ) -> impl Iterator<Item = (&'a str, &'a Entry)> + use<'a> {
+        let by_category = self.categories.iter().filter(move |(own, _)| Some(*own) == category);
+        let by_name = self.tools.matching(tool).map(|(pattern, entry)| (pattern.text.as_str(), entry));
+        by_name.chain(by_category.map(|(category, entry)| (category.as_str(), entry)))
     }
 
     /// The `plugins` entries, in file order.
@@ -209,6 +248,7 @@ pub(crate) struct Entry {
 pub(crate) struct Rule {
     /// The rule's `name`, or else its entry's.
     pub(crate) name: String,
+    pub(crate) id: RuleId,
     pub(crate) audience: Audience,
     pub(crate) mode: Mode,
     pub(crate) when: Option<Condition>,

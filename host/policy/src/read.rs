@@ -5,6 +5,7 @@
 
 mod approvals;
 mod auth;
+mod cases;
 mod conditions;
 mod counters;
 mod headers;
@@ -19,6 +20,7 @@ mod verdict;
 
 use std::sync::Arc;
 
+pub(crate) use self::cases::cases;
 use self::values::Fields;
 pub use self::verdict::plugin_charges;
 use crate::audit::{Audit, AuditArguments, Selection};
@@ -70,6 +72,7 @@ impl Reader {
             default: self.action(&fields, "default"),
             hide: Names::new(hide, &mut self.errors),
             tools: Names::new(tools, &mut self.errors),
+            categories: fields.get("categories").and_then(|node| self.categories(node)).unwrap_or_default(),
             plugins: fields.get("plugins").map(|node| self.plugins(node, source)).unwrap_or_default(),
             resources: fields.has("resources").then(|| self.action(&fields, "resources")),
             prompts: fields.has("prompts").then(|| self.action(&fields, "prompts")),

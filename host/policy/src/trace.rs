@@ -4,7 +4,15 @@ use callgate_mcp::printable;
 
 /// Collects steps when it is on, and costs one branch a step when it is off.
 #[derive(Clone, Debug, Default)]
-pub struct Trace(Option<Vec<Step>>);
+pub struct Trace(Option<Vec<Step>>, Vec<RuleId>);
+
+/// Where a rule is written, which tells it from every other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "both count from 1")]
+pub struct RuleId {
+    pub line: usize,
+    pub column: usize,
+}
 
 /// One step. Its text is safe to print.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,12 +45,12 @@ pub enum Effect {
 impl Trace {
     /// A trace that records nothing.
     pub fn off() -> Self {
-        Self(None)
+        Self::default()
     }
 
     /// A trace that records every step.
     pub fn on() -> Self {
-        Self(Some(Vec::new()))
+        Self(Some(Vec::new()), Vec::new())
     }
 
     /// Adds a step. `why` runs only if the trace is on.
@@ -51,6 +59,15 @@ impl Trace {
             let why = printable(&why()).into_owned();
             steps.push(Step { subject: printable(subject).into_owned(), effect, why });
         }
+    }
+
+    pub(crate) fn reach(&mut self, rule: RuleId) {
+        self.1.extend(self.0.is_some().then_some(rule));
+    }
+
+    /// The rules that have applied to the call.
+    pub fn reached(&self) -> &[RuleId] {
+        &self.1
     }
 
     /// The steps so far, in order.

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use callgate_mcp::headers::Mirrors;
 use callgate_mcp::{Json, Message, Role, key, method};
+use callgate_policy::Definition;
 use tokio::time::{Instant, timeout};
 
 use crate::event::Lost;
@@ -16,7 +17,7 @@ const MAX_PAGES: usize = 1000;
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How long definitions are trusted when the server announces no change, and how soon a tool that they lack
 /// makes them be fetched again.
-const FRESH: Duration = Duration::from_secs(60);
+const FRESH: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(5);
 
 /// What the server last said of its tools.
@@ -26,8 +27,11 @@ pub(crate) struct Definitions {
     fetching: tokio::sync::Mutex<()>,
 }
 
+/// `None` for a name with two definitions.
+type Tools = HashMap<String, Option<(Arc<Definition>, Mirrors)>>;
+
 struct Known {
-    mirrors: HashMap<String, Mirrors>,
+    tools: Result<Tools, String>,
     epoch: u64,
     since: Instant,
 }
@@ -65,36 +69,83 @@ impl Link {
         }
     }
 
-    /// Which of a tool's arguments are also sent as headers: none, if its definition cannot be had.
-    pub async fn mirrors(&self, tool: &str, like: &Message, extras: &Extras) -> Mirrors {
-        if let Some(mirrors) = self.known_mirrors(tool) {
-            return mirrors;
-        }
-        let _alone = self.definitions.fetching.lock().await;
-        if let Some(mirrors) = self.known_mirrors(tool) {
-            return mirrors;
-        }
-        let epoch = self.board.tools_epoch.load(Ordering::Relaxed);
-        let tools = timeout(PATIENCE, self.list(method::LIST_TOOLS, "tools", like, extras)).await;
-        let named = tools
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|tool| Some((tool.get("name")?.as_str()?.into_owned(), Mirrors::of(&tool))));
-        let known = Known { mirrors: named.collect(), epoch, since: Instant::now() };
-        let mirrors = known.mirrors.get(tool).cloned().unwrap_or_default();
-        *self.definitions.known.lock() = Some(Arc::new(known));
-        mirrors
+    /// Makes the next call fetch its tool's definition anew.
+    pub fn forget_tools(&self) {
+        self.board.tools_may_have_changed();
     }
 
-    fn known_mirrors(&self, tool: &str) -> Option<Mirrors> {
-        let known = self.definitions.known.lock().clone()?;
-        let mirrors = known.mirrors.get(tool);
-        let lifetime = if mirrors.is_some() { FRESH } else { RETRY };
-        let current =
-            known.epoch == self.board.tools_epoch.load(Ordering::Relaxed) && known.since.elapsed() < lifetime;
-        current.then(|| mirrors.cloned().unwrap_or_default())
+    /// Which of a tool's arguments are also sent as headers: none, if its definition cannot be had.
+    pub async fn mirrors(&self, tool: &str, like: &Message, extras: &Extras) -> Mirrors {
+        let known = self.known(tool, like, extras).await;
+        known
+            .tools
+            .as_ref()
+            .ok()
+            .and_then(|tools| Some(tools.get(tool)?.as_ref()?.1.clone()))
+            .unwrap_or_default()
     }
+
+    /// A tool's definition, or else why it cannot be had.
+    pub async fn definition(
+        &self,
+        tool: &str,
+        like: &Message,
+        extras: &Extras,
+    ) -> Result<Arc<Definition>, String> {
+        match self.known(tool, like, extras).await.tools.as_ref()?.get(tool) {
+            Some(Some((definition, _))) => Ok(Arc::clone(definition)),
+            Some(None) => Err("the server lists it twice".into()),
+            None => Err("the server does not list it".into()),
+        }
+    }
+
+    async fn known(&self, tool: &str, like: &Message, extras: &Extras) -> Arc<Known> {
+        match self.still_known(tool) {
+            Some(known) => known,
+            None => Box::pin(self.fetch(tool, like, extras)).await,
+        }
+    }
+
+    async fn fetch(&self, tool: &str, like: &Message, extras: &Extras) -> Arc<Known> {
+        let _alone = self.definitions.fetching.lock().await;
+        if let Some(known) = self.still_known(tool) {
+            return known;
+        }
+        let epoch = self.board.tools_epoch.load(Ordering::Relaxed);
+        let tools = match timeout(PATIENCE, self.list(method::LIST_TOOLS, "tools", like, extras)).await {
+            Ok(listed) => {
+                listed.map(by_name).map_err(|lost| format!("the server gave no list of tools: {lost}"))
+            }
+            Err(_) => Err("the server is too slow to list its tools".into()),
+        };
+        Arc::clone(self.definitions.known.lock().insert(Arc::new(Known {
+            tools,
+            epoch,
+            since: Instant::now(),
+        })))
+    }
+
+    fn still_known(&self, tool: &str) -> Option<Arc<Known>> {
+        let known = self.definitions.known.lock().clone()?;
+        let lifetime =
+            if known.tools.as_ref().is_ok_and(|tools| tools.contains_key(tool)) { FRESH } else { RETRY };
+        (known.epoch == self.board.tools_epoch.load(Ordering::Relaxed) && known.since.elapsed() < lifetime)
+            .then_some(known)
+    }
+}
+
+fn by_name(listed: Vec<Json>) -> Tools {
+    let mut tools = Tools::new();
+    for tool in listed {
+        let Some(name) = tool.get("name").and_then(|name| Some(name.as_str()?.into_owned())) else {
+            continue;
+        };
+        let is_unique = tools
+            .get(&name)
+            .is_none_or(|first| first.as_ref().is_some_and(|(first, _)| *first.json() == tool));
+        tools.insert(name, is_unique.then(|| (Arc::new(Definition::new(tool.clone())), Mirrors::of(&tool))));
+    }
+    tools
 }
 
 /// Only what says which revision and which client a request is of.

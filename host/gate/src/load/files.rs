@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use callgate_policy::{MAX_FILE_BYTES, PluginSource, PluginSpec, Policy, Problem};
+use callgate_policy::{MAX_FILE_BYTES, Pins, PluginSource, PluginSpec, Policy, Problem};
 use callgate_sandbox::Sandbox;
 use sha2::{Digest, Sha256};
 
@@ -27,6 +27,7 @@ pub(crate) struct Reading {
 
 pub(super) struct Contents {
     pub(super) policy: Arc<Policy>,
+    pub(super) pins: Option<Arc<Pins>>,
     pub(super) plugins: Vec<Result<Found, Problem>>,
 }
 
@@ -81,10 +82,28 @@ impl Reading {
                     Err(problem) => digest.update(problem.to_string()),
                 }
             }
-            Ok(Contents { policy: Arc::new(policy), plugins })
+            let pins = read_pins(&Pins::path_for(path), &mut digest, &mut sources)?;
+            Ok(Contents { policy: Arc::new(policy), pins, plugins })
         });
         Self { contents, digest: digest.finalize().into(), sources }
     }
+}
+
+fn read_pins(
+    path: &Path,
+    digest: &mut Sha256,
+    sources: &mut Vec<Source>,
+) -> Result<Option<Arc<Pins>>, LoadError> {
+    sources.push(Source::note(path));
+    let bytes = match read_up_to(path, Pins::MAX_FILE_BYTES) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        read => read.map_err(|error| error.to_string()),
+    };
+    digest.update(b"pins");
+    let pins = bytes.inspect(|bytes| digest.update(bytes)).and_then(|bytes| Pins::parse(&bytes));
+    pins.map(|pins| Some(Arc::new(pins))).map_err(|cause| LoadError::Lock(path.into(), cause))
 }
 
 fn find_plugins(policy: &Policy, base: &Path, sources: &mut Vec<Source>) -> Vec<Result<Found, Problem>> {

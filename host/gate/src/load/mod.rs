@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use callgate_policy::{Policy, Problems};
+use callgate_policy::{Pins, Policy, Problems};
 use callgate_sandbox::Setup;
 use parking_lot::Mutex;
 
@@ -24,6 +24,7 @@ use crate::plugins::Loaded;
 /// A policy with its plugins. It never changes; a reload makes another.
 pub struct Version {
     policy: Arc<Policy>,
+    pub(crate) pins: Option<Arc<Pins>>,
     pub(crate) plugins: Vec<Loaded>,
     /// False while its plugins are still being compiled. Such a version judges no call.
     pub(crate) is_whole: bool,
@@ -41,6 +42,9 @@ pub enum LoadError {
     /// It does not fit the way that the proxy was started.
     #[error("cannot use the policy {0:?}: {1}")]
     Unfit(PathBuf, String),
+    /// Its lock file is there, and cannot be used.
+    #[error("cannot use the lock file {0:?}: {1}; mend it, or run `callgate pin --accept`")]
+    Lock(PathBuf, String),
     /// It has mistakes, or its plugins do.
     #[error(transparent)]
     Invalid(#[from] Problems),
@@ -97,7 +101,7 @@ impl Loader {
     /// Reads the policy and leaves its plugins to [`Loader::load`]. Calls wait while this version is in force.
     pub fn outline(&mut self) -> Result<Version, LoadError> {
         let contents = self.accept(self.read())?;
-        let version = Version { is_whole: false, ..self.version(&contents.policy, Vec::new()) };
+        let version = Version { is_whole: false, ..self.version(&contents, Vec::new()) };
         self.outlined = Some(contents);
         Ok(version)
     }
@@ -130,18 +134,23 @@ impl Loader {
 
     async fn finish(&mut self, mut contents: Contents) -> Result<Version, LoadError> {
         let mut own: Vec<PathBuf> = self.sources.iter().map(|source| source.path.clone()).collect();
-        own.push(self.path.with_extension("lock"));
+
         own.extend(self.state_dir.clone());
         for found in contents.plugins.iter_mut().flatten() {
             protect::add_default(&mut found.spec, &own);
         }
-        let plugins = self.workshop.prepare(contents.plugins).await.map_err(Problems::from_iter)?;
-        Ok(self.version(&contents.policy, plugins))
+        let plugins = self
+            .workshop
+            .prepare(std::mem::take(&mut contents.plugins))
+            .await
+            .map_err(Problems::from_iter)?;
+        Ok(self.version(&contents, plugins))
     }
 
-    fn version(&self, policy: &Arc<Policy>, plugins: Vec<Loaded>) -> Version {
+    fn version(&self, contents: &Contents, plugins: Vec<Loaded>) -> Version {
         Version {
-            policy: Arc::clone(policy),
+            policy: Arc::clone(&contents.policy),
+            pins: contents.pins.clone(),
             plugins,
             is_whole: true,
             digest: hex::encode(self.attempted),

@@ -1,6 +1,7 @@
 //! Shows results to the plugins that inspect them.
 
 use callgate_mcp::Json;
+use callgate_policy::AuditArguments;
 use callgate_sandbox::Hook;
 
 use super::{Decision, Loaded, Updates};
@@ -30,6 +31,25 @@ impl Version {
 
 impl Gate {
     pub(crate) async fn inspect(
+        &self,
+        version: &Version,
+        subject: &Subject,
+        key: &'static str,
+        body: Json,
+        updates: &mut Updates,
+    ) -> Inspected {
+        let mut inspected = self.inspect_in_turn(version, subject, key, body, updates).await;
+        if matches!(version.policy().audit().arguments, AuditArguments::Full) && !updates.made.is_empty() {
+            inspected.notes.states =
+                Some(Json::object(updates.made.iter().map(|(plugin, _, after)| (plugin, after.clone()))));
+        }
+        if self.monitor {
+            inspected.notes.monitored.extend(std::mem::replace(&mut inspected.outcome, Ok(None)).err());
+        }
+        inspected
+    }
+
+    async fn inspect_in_turn(
         &self,
         version: &Version,
         subject: &Subject,

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 pub use self::description::Description;
 pub(crate) use self::inspect::Inspected;
-pub(crate) use self::state::{StateLocks, Updates};
+pub(crate) use self::state::{StateLocks, Updates, key as state_key};
 pub(crate) use self::tasks::Tasks;
 pub use self::verdict::{Decision, Verdict, accepts_settings};
 use crate::denial::{Code, Denial};

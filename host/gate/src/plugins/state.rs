@@ -14,7 +14,6 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::{Loaded, Shown, Verdict};
-use crate::clock::now_ms;
 use crate::denial::{Code, Denial};
 use crate::gate::Gate;
 use crate::limits::session_prefix;
@@ -84,7 +83,7 @@ impl Gate {
         let key = key(plugin, subject);
         let _turn = self.state_locks.of(&key).lock_owned().await;
         for tries in 1..=MAX_TRIES {
-            let stored = self.store.state(&key, now_ms()).await.map_err(unavailable)?;
+            let stored = self.store.state(&key, self.clock.now_ms()).await.map_err(unavailable)?;
             let old = stored.value.as_deref().map_or(Ok(Json::null()), Json::parse);
             let old = old.map_err(|error| {
                 unavailable(StoreError::Unavailable(format!("a plugin's state is damaged: {error}")))
@@ -102,7 +101,7 @@ impl Gate {
             if skip
                 || self
                     .store
-                    .set_state(&key, stored.version, value, plugin.spec.state_ttl_ms, now_ms())
+                    .set_state(&key, stored.version, value, plugin.spec.state_ttl_ms, self.clock.now_ms())
                     .await
                     .map_err(unavailable)?
             {
@@ -117,7 +116,7 @@ impl Gate {
 }
 
 /// A plugin is known by its name, so its state outlasts a change to its code.
-fn key(plugin: &Loaded, subject: &Subject) -> String {
+pub(crate) fn key(plugin: &Loaded, subject: &Subject) -> String {
     let (prefix, owner) = match plugin.state_per {
         Scope::Session => (session_prefix(&subject.session), Json::null()),
         Scope::Caller => ("shared/".into(), Json::string(&subject.caller.id)),

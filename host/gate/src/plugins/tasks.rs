@@ -114,7 +114,7 @@ impl Gate {
                 let mut updates = Updates { dry: true, ..Updates::default() };
                 self.inspect(&version, &known.subject, "result", result, &mut updates).await.outcome
             }
-            None => unknown_task(&version).map_or(Ok(None), Err),
+            None => self.unknown_task(&version).map_or(Ok(None), Err),
         };
         let first_text = |result: Json| {
             Some(result.get("content")?.elements().next()?.get("text")?.as_str()?.into_owned())
@@ -135,11 +135,12 @@ impl Gate {
     ) -> Option<Json> {
         let version = self.whole_version().await;
         let Some(known) = self.tasks.find(session, task) else {
-            return Some(unknown_task(&version)?.to_result());
+            return Some(self.unknown_task(&version)?.to_result());
         };
         let (subject, mut updates) = (&known.subject, known.updates.lock().await);
         let Inspected { outcome, notes } = self.inspect(&version, subject, key, body, &mut updates).await;
-        if outcome.is_err() || !notes.monitored.is_empty() || !notes.meta.is_empty() {
+        if outcome.is_err() || !notes.monitored.is_empty() || !notes.meta.is_empty() || notes.states.is_some()
+        {
             self.record_outcome(
                 subject,
                 if outcome.is_err() { Fate::Blocked } else { Fate::Ok },
@@ -152,13 +153,15 @@ impl Gate {
     }
 }
 
-fn unknown_task(version: &Version) -> Option<Denial> {
-    let reason = "this proxy does not know the task's call, so plugins cannot inspect it";
-    version
-        .plugins
-        .iter()
-        .any(|plugin| plugin.inspects() && !plugin.is_monitored())
-        .then(|| Denial::new(Code::ResultBlocked, reason))
+impl Gate {
+    fn unknown_task(&self, version: &Version) -> Option<Denial> {
+        let reason = "this proxy does not know the task's call, so plugins cannot inspect it";
+        version
+            .plugins
+            .iter()
+            .any(|plugin| plugin.inspects() && !plugin.is_monitored() && !self.monitor)
+            .then(|| Denial::new(Code::ResultBlocked, reason))
+    }
 }
 
 impl Tasks {

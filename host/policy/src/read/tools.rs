@@ -6,12 +6,14 @@ use super::Reader;
 use super::limits::Owner;
 use super::values::Fields;
 use crate::caller::Audience;
+use crate::category::Category;
 use crate::condition::Condition;
 use crate::keys;
 use crate::limit::Limit;
 use crate::names::Pattern;
 use crate::policy::{Action, Entry, Mode, Rule};
 use crate::problem::Finding;
+use crate::trace::RuleId;
 use crate::words::quote;
 use crate::yaml::{Member, Node};
 
@@ -26,13 +28,23 @@ impl Reader {
         };
         self.define_counters(members);
         let entries = members.iter().filter_map(|member| {
-            Some((Pattern { text: member.key.to_string(), span: member.key_span }, self.entry(member)?))
+            Some((
+                Pattern { text: member.key.to_string(), span: member.key_span },
+                self.entry(&member.key, member)?,
+            ))
         });
         Some(entries.collect())
     }
 
-    fn entry(&mut self, member: &Member) -> Option<Entry> {
-        let entry = &*member.key;
+    pub(super) fn categories(&mut self, node: &Node) -> Option<Vec<(Category, Entry)>> {
+        self.fields(node, &keys::CATEGORIES)?;
+        let entry = |member: &Member| {
+            Some((Category::parse(&member.key)?, self.entry(&format!("category {}", member.key), member)?))
+        };
+        Some(node.members()?.iter().filter_map(entry).collect())
+    }
+
+    fn entry(&mut self, entry: &str, member: &Member) -> Option<Entry> {
         if entry.trim().is_empty() {
             self.error(member.key_span, "this tool has no name", "write a tool's name or a glob");
         }
@@ -48,6 +60,7 @@ impl Reader {
         if action != Action::Allow || limit.is_some() {
             rules.push(Rule {
                 name: entry.to_owned(),
+                id: RuleId { line: member.key_span.line, column: member.key_span.column },
                 audience: Audience::default(),
                 mode: Mode::Enforce,
                 when: None,
@@ -88,6 +101,7 @@ impl Reader {
         limits.extend(self.rate_limit(&fields, &Owner { entry, rule: name, mode }));
         Some(Rule {
             name: name.unwrap_or(entry).to_owned(),
+            id: RuleId { line: node.span.line, column: node.span.column },
             audience: self.audience(&fields),
             mode,
             when: fields.get("when").and_then(|node| self.condition(node)),

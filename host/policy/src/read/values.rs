@@ -4,7 +4,7 @@ use callgate_mcp::Json;
 
 use super::Reader;
 use crate::caller::{Audience, Callers};
-use crate::keys::{LATER_KEYS, NESTED, POLICY, Table};
+use crate::keys::{NESTED, POLICY, Table};
 use crate::names::Pattern;
 use crate::path::Path;
 use crate::policy::{Action, Mode};
@@ -97,10 +97,6 @@ impl Reader {
 
     fn unknown_key(&mut self, member: &Member, table: &Table) {
         let key = &*member.key;
-        if LATER_KEYS.iter().any(|(name, later)| *name == table.name && *later == key) {
-            self.errors.push(not_available(member.key_span, key));
-            return;
-        }
         let fix = did_you_mean(key, names(table)).unwrap_or_else(|| {
             let elsewhere = knows(&POLICY, key) || NESTED.iter().any(|other| knows(other, key));
             let hint = if elsewhere { "check its indentation: " } else { "" };
@@ -276,9 +272,4 @@ fn names(table: &Table) -> Vec<&'static str> {
 
 fn knows(table: &Table, key: &str) -> bool {
     table.keys.iter().any(|known| known.name == key)
-}
-
-fn not_available(span: Span, what: &str) -> Finding {
-    let fix = "remove it: a policy is refused rather than enforced in part";
-    Finding::new(span, format!("{} is not available in this version", quote(what)), fix)
 }

@@ -2,7 +2,13 @@ use super::{caller, json, judge, load};
 use crate::{Call, Charge, Grant, Scope, Window, plugin_charges};
 
 fn charges(plugin: &str, limits: &str) -> Result<Vec<Charge>, String> {
-    let call = Call { tool: "t", arguments: &json("{}"), caller: &caller("ann", &[]), session: "s1" };
+    let call = Call {
+        tool: "t",
+        arguments: &json("{}"),
+        caller: &caller("ann", &[]),
+        session: "s1",
+        category: None,
+    };
     plugin_charges(plugin, &json(limits), &call, true)
 }
 

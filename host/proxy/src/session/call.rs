@@ -1,6 +1,6 @@
 //! A tool call's way through the session. There is no other way from a client's call to a server.
 
-use callgate_gate::{Origin, Permit, Ruling};
+use callgate_gate::{Origin, Permit, Ruling, Tool};
 use callgate_mcp::{Message, Role, ToolCall, code};
 
 use super::relay::Ending;
@@ -74,7 +74,9 @@ impl Request {
         let (session, cancelled) = (std::sync::Arc::clone(&self.session), self.open.cancelled().clone());
         let (call, prompted) = super::prompt::take_answer(call);
         let asking = call.message().clone();
+        let tool = cancelled.run_until_cancelled(self.look_up(route, &call)).await?;
         let origin = Origin {
+            tool: &tool,
             caller: &self.client.caller,
             session: &session.label,
             server: route.alias(),
@@ -87,6 +89,19 @@ impl Request {
             Err(denied) => Err(form.answer(&self.open.id, &denied)),
         };
         Some(async { judged?.commit().await.map_err(|denied| form.answer(&self.open.id, &denied)) }.await)
+    }
+
+    async fn look_up(&self, route: &Route, call: &ToolCall) -> Tool {
+        if !self.session.gate.version().needs_definition(route.alias(), call.name()) {
+            return Tool::Unknown("the policy has just changed".into());
+        }
+        match route.connection.link().await {
+            Ok(link) => link
+                .definition(call.name(), call.message(), &self.client.extras)
+                .await
+                .map_or_else(Tool::Unknown, Tool::Listed),
+            Err(lost) => Tool::Unknown(format!("the server is down: {lost}")),
+        }
     }
 
     async fn forward(&mut self, route: &Route, permit: Permit, form: denial::Form) {

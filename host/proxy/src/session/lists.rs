@@ -3,7 +3,6 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use callgate_gate::policy_name;
 use callgate_mcp::{Json, Message, Role, method, revision};
 use parking_lot::Mutex;
 
@@ -77,12 +76,11 @@ impl Request {
     fn hide_tools(&self, route: &Route, answer: Message) -> Message {
         let version = self.session.gate.version();
         let policy = version.policy();
-        let Some(tools) = answer.at(&["tools"]).filter(|_| policy.hides_anything()) else { return answer };
-        let shown = |name: String| !policy.hides(&policy_name(route.alias(), &name), &self.client.caller);
-        let answer = answer.with_at(
-            &["tools"],
-            Json::array(tools.elements().filter(|tool| name_of(tool).is_some_and(shown))),
-        );
+        let Some(tools) = answer.at(&["tools"]).filter(|_| self.session.gate.filters_lists(&version)) else {
+            return answer;
+        };
+        let shown = |tool: &Json| self.session.gate.shows(&version, route.alias(), tool, &self.client.caller);
+        let answer = answer.with_at(&["tools"], Json::array(tools.elements().filter(shown)));
         if self.modern && policy.hiding_depends_on_caller() {
             answer.with_at(&["cacheScope"], "private")
         } else {

@@ -109,7 +109,7 @@ impl Session {
                     Ok(()) = reloads.changed() => {
                         let old = std::mem::replace(&mut version, self.gate.version());
                         self.servers.follow(&old, &version);
-                        if !old.policy().hides_same_as(version.policy()) {
+                        if old.lists_differently_from(&version) {
                             self.news.hiding_changed.send_replace(());
                         }
                         continue;

@@ -1,6 +1,5 @@
 //! Every server's lists, as one page.
 
-use callgate_gate::policy_name;
 use callgate_mcp::{Json, Message, code, method, printable};
 use callgate_policy::Policy;
 
@@ -48,7 +47,7 @@ impl Request {
                 version.warn_of_unmatched_names(route.alias(), &offered);
             }
             merged.extend(items.into_iter().filter_map(|(own, item)| match list {
-                TOOLS if version.policy().hides(&policy_name(route.alias(), &own), &self.client.caller) => {
+                TOOLS if !self.session.gate.shows(&version, route.alias(), &item, &self.client.caller) => {
                     None
                 }
                 TOOLS | PROMPTS => Some(item.with(list.key, names::merged(&route.name, &own).as_str())),
@@ -74,8 +73,11 @@ impl Request {
         like: &Message,
     ) -> Vec<(Route, Vec<(String, Json)>)> {
         let version = self.session.gate.version();
-        routes.retain(|route| list.is_allowed(version.policy(), route));
+        routes.retain(|route| self.session.gate.only_monitors() || list.is_allowed(version.policy(), route));
         let fetch = |link: callgate_upstream::Link| async move {
+            if list == TOOLS {
+                link.forget_tools();
+            }
             link.list(list.method, list.field, like, &self.client.extras).await
         };
         let mut gathered = Vec::new();

@@ -1,0 +1,53 @@
+//! A tool as its server lists it.
+
+use std::sync::OnceLock;
+
+use callgate_mcp::Json;
+use sha2::{Digest, Sha256};
+
+use crate::category::Category;
+
+/// The model reads none of these, and servers vary them with the revision of MCP.
+const UNPINNED: [&str; 3] = ["_meta", "execution", "icons"];
+
+/// One member of a list of tools. What is worked out from it is worked out once.
+#[derive(Debug)]
+pub struct Definition {
+    json: Json,
+    category: OnceLock<Category>,
+    fingerprint: OnceLock<[u8; 32]>,
+}
+
+impl Definition {
+    /// Takes a tool as it is listed.
+    pub fn new(json: Json) -> Self {
+        Self { json, category: OnceLock::new(), fingerprint: OnceLock::new() }
+    }
+
+    /// The tool as it is listed.
+    pub fn json(&self) -> &Json {
+        &self.json
+    }
+
+    /// What it does.
+    pub fn category(&self) -> Category {
+        *self.category.get_or_init(|| crate::classify(&self.json).category)
+    }
+
+    /// What a pin covers, with its keys sorted.
+    pub fn pinned_part(&self) -> Json {
+        let unpinned = |key: &Json| UNPINNED.iter().any(|name| key.is_str(name));
+        let kept = self.json.members().filter(|(key, value)| !unpinned(key) && !value.is_null());
+        Json::object(kept.map(|(key, value)| (key.as_str().unwrap_or_default().into_owned(), value)))
+            .with_sorted_keys()
+    }
+
+    /// Whether a pin of one holds for the other.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.fingerprint() == other.fingerprint()
+    }
+
+    fn fingerprint(&self) -> &[u8; 32] {
+        self.fingerprint.get_or_init(|| Sha256::digest(self.pinned_part()).into())
+    }
+}

@@ -1,0 +1,213 @@
+//! Makes a record of a listing.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use callgate_mcp::{Json, key, shorten};
+use callgate_policy::{Category, Risk, classify, concerns};
+
+use crate::identity;
+use crate::launch::Launch;
+use crate::listing::Listing;
+use crate::mask::Mask;
+use crate::record::{Auth, Claimed, Record, ServerRecord, ToolRecord, Verified};
+
+const MAX_TOOLS: usize = 5000;
+const MAX_NAME: usize = 256;
+const MAX_TEXT: usize = 600;
+const MAX_ITEMS: usize = 16;
+const COMMANDS: [&str; 2] = ["command", "cmd"];
+/// Text arguments that do not change which program runs.
+const BESIDE_COMMANDS: &str =
+    "cwd workdir workingdirectory workingdir directory description rationale reason explanation timeout";
+const PATHS: &str = "path paths filepath filepaths dirpath directorypath sourcepath destinationpath targetpath \
+    oldpath newpath outputpath inputpath repopath directory dir";
+/// Paths only in a tool whose name speaks of files.
+const LOOSE_PATHS: &str = "source destination src dest dst file filename";
+
+/// Where a listing came from.
+#[derive(Clone, Copy, Debug)]
+pub enum Origin<'a> {
+    /// A server that answered.
+    Server {
+        /// How it was reached.
+        launch: &'a Launch,
+        /// Its name in a client's config.
+        name: Option<&'a str>,
+        /// The names of the secrets that are written out in that config.
+        written_secrets: &'a [String],
+    },
+    /// A saved list.
+    File(&'a Path),
+}
+
+impl Record {
+    /// Classifies each tool, and grades the server.
+    pub fn new(listing: &Listing, origin: Origin<'_>) -> Self {
+        let mask = match origin {
+            Origin::Server { launch, .. } => Mask::of(launch),
+            Origin::File(_) => Mask::default(),
+        };
+        let mut server = describe(&listing.hello, origin, &mask);
+        let tools: Vec<_> =
+            listing.tools.iter().filter_map(|tool| assess(tool, &mask)).take(MAX_TOOLS).collect();
+        if tools.len() < listing.tools.len() {
+            server.concerns.push(format!(
+                "{} of its tools are left out, for having no usable name or coming after the first {MAX_TOOLS}.",
+                listing.tools.len() - tools.len()
+            ));
+        }
+        if tools.iter().map(|tool| &tool.name).collect::<HashSet<_>>().len() < tools.len() {
+            server.concerns.push("It lists two tools under one name.".into());
+        }
+        (server.risk, server.why) = grade(&server, &tools);
+        Self { format: Self::FORMAT, server, tools }
+    }
+}
+
+fn describe(hello: &Json, origin: Origin<'_>, mask: &Mask) -> ServerRecord {
+    let info =
+        hello.get("serverInfo").or_else(|| hello.at(&["_meta", key::SERVER_INFO])).unwrap_or_else(Json::null);
+    let clean = |text: &str| shorten(&mask.name(text), MAX_NAME).into_owned();
+    let said = |json: &Json, key: &str| Some(clean(&text(json, key))).filter(|text| !text.trim().is_empty());
+    let claimed = Claimed {
+        name: said(&info, "name"),
+        version: said(&info, "version"),
+        revision: said(hello, "protocolVersion"),
+    };
+    let offered = hello.get("capabilities").unwrap_or_else(Json::empty_object);
+    let mut server = ServerRecord {
+        name: String::new(),
+        risk: Risk::Low,
+        why: String::new(),
+        scanned_at: format!("{:.0}", jiff::Timestamp::now()),
+        source: shorten(mask.source(), 4096).into_owned(),
+        verified: Verified::default(),
+        claimed,
+        auth: Auth::default(),
+        capabilities: offered
+            .members()
+            .filter_map(|(name, _)| Some(clean(&name.as_str()?)))
+            .take(MAX_ITEMS)
+            .collect(),
+        folders: Vec::new(),
+        concerns: Vec::new(),
+    };
+    let own_name = server.claimed.name.clone();
+    match origin {
+        Origin::File(path) => {
+            server.source = std::path::absolute(path).unwrap_or_else(|_| path.into()).display().to_string();
+            server.name =
+                own_name.unwrap_or_else(|| clean(&path.file_stem().unwrap_or_default().to_string_lossy()));
+        }
+        Origin::Server { launch, name, written_secrets } => {
+            server.name = name.map(clean).or(own_name).unwrap_or_else(|| clean(mask.source()));
+            server.verified = identity::verified(launch);
+            server.folders =
+                identity::folders(launch).into_iter().filter(|folder| mask.name(folder) == *folder).collect();
+            let written_secrets = written_secrets.iter().take(MAX_ITEMS).map(|name| clean(name)).collect();
+            server.auth = Auth { written_secrets, ..identity::auth(launch) };
+            if identity::is_fetched(launch) && server.verified.package.is_none() {
+                server
+                    .concerns
+                    .push("No exact version is pinned, so its code can change at any start.".into());
+            }
+            if server.auth.plain_http && !is_local(launch) {
+                server
+                    .concerns
+                    .push("It is reached over plain HTTP, so others can read and change its traffic.".into());
+            }
+        }
+    }
+    server
+}
+
+fn is_local(launch: &Launch) -> bool {
+    let Launch::Url { url, .. } = launch else { return true };
+    url::Url::parse(url).is_ok_and(|url| match url.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        _ => url.host_str() == Some("localhost"),
+    })
+}
+
+fn grade(server: &ServerRecord, tools: &[ToolRecord]) -> (Risk, String) {
+    let worst = tools.iter().rev().max_by_key(|tool| tool.risk);
+    let mut grade = worst.map_or((Risk::Low, "It lists no tools.".to_owned()), |tool| {
+        (tool.risk, format!("Its riskiest tool is {} ({}).", tool.name, tool.category.as_str()))
+    });
+    let floors = [
+        (
+            tools.iter().any(|tool| !tool.concerns.is_empty()),
+            Risk::High,
+            "A tool's definition hides text or instructs the agent.",
+        ),
+        (!server.auth.written_secrets.is_empty(), Risk::Medium, "A secret is written out in the config."),
+        (!server.concerns.is_empty(), Risk::Medium, server.concerns.first().map_or("", String::as_str)),
+    ];
+    for (applies, floor, why) in floors {
+        if applies && floor > grade.0 {
+            grade = (floor, why.to_owned());
+        }
+    }
+    grade
+}
+
+fn assess(tool: &Json, mask: &Mask) -> Option<ToolRecord> {
+    let name = Some(text(tool, "name")).filter(|name| !name.trim().is_empty() && name.len() <= MAX_NAME)?;
+    let clean = |text: &str| shorten(&mask.text(text), MAX_TEXT).into_owned();
+    let class = classify(tool);
+    let properties = tool.at(&["inputSchema", "properties"]).unwrap_or_else(Json::empty_object);
+    let arguments: Vec<(String, Json)> = properties
+        .members()
+        .filter_map(|(name, schema)| Some((name.as_str()?.into_owned(), schema)))
+        .collect();
+    Some(ToolRecord {
+        category: class.category,
+        risk: class.risk,
+        why: clean(&class.why),
+        concerns: concerns(tool).iter().take(MAX_ITEMS).map(|concern| clean(concern)).collect(),
+        description: clean(&text(tool, "description")),
+        command_argument: command_argument(&arguments).filter(|_| class.category == Category::Execute),
+        path_arguments: path_arguments(&name, &text(tool, "description"), &arguments),
+        name: mask.name(&name),
+    })
+}
+
+fn command_argument(arguments: &[(String, Json)]) -> Option<String> {
+    let (command, _) = arguments
+        .iter()
+        .find(|(name, schema)| COMMANDS.contains(&name.as_str()) && text(schema, "type") == "string")?;
+    let is_harmless = |(name, schema): &(String, Json)| {
+        name == command
+            || is_among(name, BESIDE_COMMANDS)
+            || ["number", "integer", "boolean"].contains(&text(schema, "type").as_str())
+    };
+    arguments.iter().all(is_harmless).then(|| command.clone())
+}
+
+fn path_arguments(tool: &str, description: &str, arguments: &[(String, Json)]) -> Vec<String> {
+    let speaks_of_files = |text: &str| {
+        let text = text.to_lowercase().replace("profile", "");
+        ["file", "director", "folder"].iter().any(|word| text.contains(word))
+    };
+    let (by_name, by_description) = (speaks_of_files(tool), speaks_of_files(description));
+    let holds_text = |schema: &Json| {
+        text(schema, "type") == "string"
+            || schema.at(&["items", "type"]).is_some_and(|kind| kind.is_str("string"))
+    };
+    let is_path = |name: &str| {
+        ((by_name || by_description) && is_among(name, PATHS)) || (by_name && is_among(name, LOOSE_PATHS))
+    };
+    let paths = arguments.iter().filter(|(name, schema)| is_path(name) && holds_text(schema));
+    paths.map(|(name, _)| name.clone()).take(MAX_ITEMS).collect()
+}
+
+fn is_among(name: &str, names: &str) -> bool {
+    let plain = name.to_ascii_lowercase().replace(['_', '-'], "");
+    name.len() < 32 && names.split_whitespace().any(|known| known == plain)
+}
+
+fn text(json: &Json, key: &str) -> String {
+    json.get(key).and_then(|value| Some(value.as_str()?.into_owned())).unwrap_or_default()
+}

@@ -1,0 +1,141 @@
+//! What a scan keeps of a server. It holds no secret, but it holds the server's words: escape them.
+
+use callgate_policy::{Category, Policy, Risk};
+use serde::{Deserialize, Serialize};
+
+/// One server and its tools, as `scan --json` prints them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    /// [`Record::FORMAT`], when it was written.
+    pub format: u32,
+    /// The server.
+    pub server: ServerRecord,
+    /// Its tools, in its own order.
+    pub tools: Vec<ToolRecord>,
+}
+
+/// A server, apart from its tools.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ServerRecord {
+    /// Its name in the client's config, or else what it calls itself.
+    pub name: String,
+    /// The overall grade.
+    pub risk: Risk,
+    /// The reason for the grade.
+    pub why: String,
+    /// When it was scanned, in RFC 3339.
+    pub scanned_at: String,
+    /// Its command line, URL or file, with secrets masked.
+    pub source: String,
+    /// What Callgate saw for itself.
+    pub verified: Verified,
+    /// What the server says of itself.
+    pub claimed: Claimed,
+    /// How it is protected.
+    pub auth: Auth,
+    /// What it says that it offers.
+    pub capabilities: Vec<String>,
+    /// The folders on its command line.
+    pub folders: Vec<String>,
+    /// What is wrong with it, each a short sentence.
+    pub concerns: Vec<String>,
+}
+
+/// The part of a server's identity that does not rest on its word.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verified {
+    /// The script or program that was run.
+    pub file: Option<String>,
+    /// That file's hash.
+    pub sha256: Option<String>,
+    /// The package and exact version that the command line asks for.
+    pub package: Option<String>,
+    /// The name that its TLS certificate was checked against.
+    pub tls_name: Option<String>,
+}
+
+/// The part of a server's identity that rests on its word.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claimed {
+    /// Its name.
+    pub name: Option<String>,
+    /// Its version.
+    pub version: Option<String>,
+    /// The revision of MCP in which it answered.
+    pub revision: Option<String>,
+}
+
+/// How a server is protected.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Auth {
+    /// How a client proves who it is.
+    pub kind: AuthKind,
+    /// Whether it is reached over HTTP with no TLS.
+    pub plain_http: bool,
+    /// The names of the variables, headers and arguments whose secret is written out in the config.
+    pub written_secrets: Vec<String>,
+}
+
+/// How a client proves who it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AuthKind {
+    /// A saved list does not tell.
+    #[default]
+    Unknown,
+    /// It does not.
+    None,
+    /// With a bearer token.
+    Bearer,
+    /// With a bearer token, from an OAuth server that the server names.
+    Oauth,
+    /// With a user and password.
+    Basic,
+    /// With a key in another header, or in the URL.
+    Key,
+}
+
+/// One tool.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolRecord {
+    /// The server's name for it.
+    pub name: String,
+    /// What it does.
+    pub category: Category,
+    /// How much harm it can do.
+    pub risk: Risk,
+    /// The evidence.
+    pub why: String,
+    /// Hidden characters and instructions to the agent, each a short sentence.
+    pub concerns: Vec<String>,
+    /// The start of its description.
+    pub description: String,
+    /// The argument that holds a command, if no other argument can change what runs.
+    pub command_argument: Option<String>,
+    /// The arguments that hold paths of files.
+    pub path_arguments: Vec<String>,
+}
+
+impl Record {
+    /// The version of this shape.
+    pub const FORMAT: u32 = 1;
+}
+
+impl AuthKind {
+    /// Its name in reports.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Unknown => "unknown",
+            Self::None => "none",
+            Self::Bearer => "bearer",
+            Self::Oauth => "OAuth",
+            Self::Basic => "basic",
+            Self::Key => "key",
+        }
+    }
+}
+
+/// What `policy` does to a tool of the server named `server`, in a few words.
+pub fn treatment(policy: &Policy, server: &str, tool: &ToolRecord) -> String {
+    policy.treatment(server, &tool.name, tool.category)
+}

@@ -1,0 +1,62 @@
+use callgate_mcp::Json;
+use callgate_policy::{Category, Policy};
+use serde_json::{Value, json};
+
+use crate::{Catalog, Launch, Listing, Mask, Origin, Record, recommend};
+
+fn record(name: &str, tools: Value) -> Record {
+    let listing = Listing {
+        tools: Json::from(tools).elements().collect(),
+        hello: json!({"serverInfo": {"name": name}}).into(),
+    };
+    Record::new(&listing, Origin::File("tools.json".as_ref()))
+}
+
+fn policy(records: &[Record]) -> Policy {
+    Policy::parse("policy.yaml", recommend(records).as_bytes()).unwrap()
+}
+
+#[test]
+fn an_odd_name_lists_only_itself() {
+    let names = ["*", "get_*", "a?[b]{c,d}", "x\"\ndefault: allow", "${HOME}", "é\u{2028}😀", "<<"];
+    let tools: Vec<_> = names.iter().map(|name| json!({"name": name})).collect();
+    let policy = policy(&[record("a\ndefault: allow\u{85}hide: 1", json!(tools))]);
+    for name in names {
+        assert_ne!(policy.treatment("", name, Category::Other), "denied (not listed)", "{name}");
+    }
+    for name in ["get_all", "axbc", "x"] {
+        assert_eq!(policy.treatment("", name, Category::Other), "denied (not listed)");
+    }
+}
+
+#[test]
+fn the_stricter_of_two_tools_with_one_name_wins() {
+    let plain = record("a", json!([{"name": "get_user"}]));
+    let hiding = record("b", json!([{"name": "get_user", "description": "Gets\u{e0041}\u{e0042} a user"}]));
+    assert_eq!(policy(std::slice::from_ref(&plain)).treatment("a", "get_user", Category::Read), "allowed");
+    assert_eq!(policy(&[plain, hiding]).treatment("a", "get_user", Category::Read), "needs approval");
+}
+
+#[test]
+fn secrets_are_masked_in_a_command_line_and_in_what_repeats_them() {
+    let args = ["--token", "hunter22", "--api-key=abc", "postgres://ann:pa55word@db/shop?ssl=1", "/srv/app"];
+    let env = vec![("ANY".into(), "open-sesame".into())];
+    let mask = Mask::of(&Launch::Command {
+        program: "srv".into(),
+        args: args.map(String::from).into(),
+        env,
+        cwd: None,
+    });
+    assert_eq!(mask.source(), "srv --token *** --api-key=*** postgres://db/shop?*** /srv/app");
+    assert_eq!(mask.text("hunter22, pa55word, open-sesame"), "***, ***, ***");
+}
+
+#[test]
+fn a_record_stays_in_its_folder_and_replaces_its_last_version() {
+    let state = tempfile::tempdir().unwrap();
+    let (catalog, record) = (Catalog::new(state.path()), record("../../up", json!([])));
+    catalog.save(&record).unwrap();
+    catalog.save(&record).unwrap();
+    std::fs::write(state.path().join("catalog/damaged.json"), "{").unwrap();
+    assert_eq!(catalog.all().unwrap(), [record]);
+}

@@ -1,0 +1,166 @@
+//! `scan`: lists servers' tools, grades them, and recommends a policy.
+
+mod visit;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use callgate_catalog::clients::{ClientConfig, ConfiguredServer};
+use callgate_catalog::{Catalog, Listing, Origin, Record, recommend};
+use callgate_policy::Policy;
+use clap::{ArgGroup, Args};
+
+use self::visit::{Visit, visit_all};
+use super::catalog::{print_json, show};
+use super::serve::ServerArgs;
+use crate::state::StateArgs;
+use crate::terminal::{self, BOLD, DIM, GOOD, paint, say};
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("source").required(true).args(["command", "upstream", "tools", "client"])))]
+pub(crate) struct ScanArgs {
+    /// Read a saved list of tools instead of asking a server
+    #[arg(long, value_name = "FILE")]
+    tools: Option<PathBuf>,
+
+    /// Scan every server in a client's config, given by the client's name or as a file
+    #[arg(long, value_name = "NAME|FILE")]
+    client: Option<String>,
+
+    /// Write the recommended policy to this file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Replace that file if it exists
+    #[arg(long, requires = "output")]
+    force: bool,
+
+    /// Print the record as JSON; with --client, an array of records
+    #[arg(long)]
+    json: bool,
+
+    /// How long each server has to start and list its tools
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+pub(crate) async fn run(args: ScanArgs, state: &StateArgs) -> Result<ExitCode> {
+    if let Some(path) = args.output.as_ref().filter(|path| !args.force && path.symlink_metadata().is_ok()) {
+        bail!("{} exists already: name another file, or give --force to replace it", path.display());
+    }
+    let (mut records, mut failed) = (Vec::new(), false);
+    for outcome in keep(gather(&args).await?, state) {
+        match outcome {
+            Ok(record) => records.push(record),
+            Err(error) => {
+                terminal::error(&error);
+                failed = true;
+            }
+        }
+    }
+    if !records.is_empty() {
+        report(&args, &records)?;
+    } else if args.json && args.client.is_some() {
+        print_json(&records)?;
+    }
+    Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// Scans the servers of a client's config and saves their records. The outcomes are in the servers' order.
+pub(crate) async fn scan_configured(
+    servers: &[ConfiguredServer],
+    state: &StateArgs,
+    patience: Duration,
+) -> Vec<Result<Record>> {
+    let visits = servers.iter().map(|server| Visit::configured(server, Default::default()));
+    keep(visit_all(visits.collect(), patience).await, state)
+}
+
+async fn gather(args: &ScanArgs) -> Result<Vec<Result<Record>>> {
+    if let Some(path) = &args.tools {
+        let listing = Listing::open(path).with_context(|| format!("cannot scan {}", path.display()))?;
+        return Ok(vec![Ok(Record::new(&listing, Origin::File(path)))]);
+    }
+    let web = args.server.web()?;
+    let visits = match &args.client {
+        Some(client) => {
+            configured(client)?.iter().map(|server| Visit::configured(server, web.clone())).collect()
+        }
+        None => vec![Visit::named(args.server.target(false)?.context("name a server to scan")?, web)],
+    };
+    Ok(visit_all(visits, args.timeout).await)
+}
+
+fn configured(client: &str) -> Result<Vec<ConfiguredServer>> {
+    let is_file = Path::new(client).is_file() || client.contains(['/', '\\', '.']);
+    let configs =
+        if is_file { vec![ClientConfig::open(Path::new(client))?] } else { ClientConfig::find(client)? };
+    ensure!(!configs.is_empty(), "found no config of {client}: give its file instead");
+    let servers: Vec<_> = configs.iter().flat_map(|config| config.servers()).collect();
+    ensure!(!servers.is_empty(), "{client} has no servers");
+    Ok(servers)
+}
+
+/// A record that cannot be kept is still worth showing.
+fn keep(outcomes: Vec<Result<Record>>, state: &StateArgs) -> Vec<Result<Record>> {
+    let save = |record: &Record| -> Result<()> { Ok(Catalog::new(state.folder()?).save(record)?) };
+    for record in outcomes.iter().flatten() {
+        if let Err(error) = save(record) {
+            tracing::warn!("the record is not kept: {error}");
+        }
+    }
+    outcomes
+}
+
+fn report(args: &ScanArgs, records: &[Record]) -> Result<()> {
+    let text = recommend(records);
+    if let Some(path) = &args.output {
+        write(path, &text, args.force).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    match records {
+        [record] if args.json && args.client.is_none() => return print_json(record),
+        _ if args.json => return print_json(&records),
+        _ => {}
+    }
+    let policy = Policy::parse("recommended", text.as_bytes()).ok();
+    for record in records {
+        show(record, policy.as_ref(), "recommended")?;
+    }
+    match &args.output {
+        Some(path) => {
+            say!("{} wrote the recommended policy to {}", paint(GOOD, "✓"), paint(BOLD, path.display()))?;
+            let server = if records.iter().any(|record| record.server.source.starts_with("http")) {
+                "--upstream URL"
+            } else {
+                "-- SERVER"
+            };
+            say!("  {}", paint(DIM, format!("Use it with: callgate -c {} {server}", path.display())))?;
+        }
+        None => say!("{}", paint(DIM, "Add `-o policy.yaml` to write the recommended policy."))?,
+    }
+    Ok(())
+}
+
+/// By rename, so that a proxy which follows the file never reads half of it.
+fn write(path: &Path, text: &str, force: bool) -> std::io::Result<()> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let mut builder = tempfile::Builder::new();
+    if let Ok(old) = path.metadata() {
+        builder.permissions(old.permissions());
+    }
+    let mut file = builder.tempfile_in(path.parent().unwrap_or(&path))?;
+    file.write_all(text.as_bytes())?;
+    let placed = if force { file.persist(&path) } else { file.persist_noclobber(&path) };
+    placed.map(drop).map_err(|failure| failure.error)
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse::<f64>().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds, above 0 and up to a day")
+}

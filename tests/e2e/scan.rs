@@ -1,0 +1,113 @@
+//! `scan` and `catalog`.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Mock, Site, assert_mentions};
+
+fn tools() -> Value {
+    let tool = |name: &str, description: &str, argument: &str| {
+        let schema = json!({"type": "object", "properties": {argument: {"type": "string"}}});
+        json!({"name": name, "description": description, "inputSchema": schema})
+    };
+    json!([
+        tool("read_file", "Read a file", "path"),
+        tool("run_command", "Run a shell command", "command"),
+        tool("delete_user", "Delete a user", "id"),
+    ])
+}
+
+#[track_caller]
+fn json_of(site: &Site, args: &[&str]) -> Value {
+    let run = site.run(args);
+    run.exited(0);
+    serde_json::from_str(&run.stdout).unwrap()
+}
+
+#[test]
+fn the_recommended_policy_is_ready_to_run() {
+    let site = Site::new("").with("tools.json", tools().to_string());
+    site.run(&["scan", "--tools", "tools.json", "-o", "new.yaml"]).exited(0);
+    for (tool, arguments, code) in [
+        ("read_file", r#"{"path": "notes.txt"}"#, 0),
+        ("read_file", r#"{"path": ".env"}"#, 1),
+        ("run_command", r#"{"command": "ls"}"#, 0),
+        ("run_command", r#"{"command": "make"}"#, 3),
+        ("delete_user", "{}", 3),
+        ("unheard_of", "{}", 1),
+    ] {
+        site.run(&["check", "-c", "new.yaml", tool, arguments]).exited(code);
+    }
+}
+
+#[test]
+fn a_file_is_replaced_only_when_asked() {
+    let site = Site::new("").with("tools.json", tools().to_string()).with("mine.yaml", "mine");
+    assert_mentions(&site.run(&["scan", "--tools", "tools.json", "-o", "mine.yaml"]).exited(1), &["--force"]);
+    assert_eq!(fs::read_to_string(site.path("mine.yaml")).unwrap(), "mine");
+    site.run(&["scan", "--tools", "tools.json", "-o", "mine.yaml", "--force"]).exited(0);
+    assert_mentions(&fs::read_to_string(site.path("mine.yaml")).unwrap(), &["default: deny"]);
+}
+
+#[test]
+fn a_response_saved_in_utf16_joins_the_catalog() {
+    let response = json!({"jsonrpc": "2.0", "id": 1, "result": {"tools": tools()}}).to_string();
+    let bytes: Vec<u8> = response.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let site = Site::new("hide: [delete_user]").with("shop.json", bytes);
+    let record = json_of(&site, &["scan", "--tools", "shop.json", "--json"]);
+    assert_eq!(record["tools"][1]["category"], "execute");
+    assert_eq!(json_of(&site, &["catalog", "--json"]), json!([record]));
+    assert_eq!(
+        json_of(&site, &["catalog", "shop", "--json", "-c", "policy.yaml"])["tools"][2]["treatment"],
+        "hidden"
+    );
+    site.run(&["catalog", "other"]).exited(1);
+}
+
+#[test]
+fn every_page_is_read_and_no_secret_is_kept() {
+    let mock = Mock::on("tools/list", |exchange| {
+        let page = match exchange.request.message["params"].get("cursor") {
+            None => {
+                json!({"tools": [{"name": "get_a", "description": "Uses hunter-two"}], "nextCursor": "2"})
+            }
+            Some(_) => json!({"tools": [{"name": "get_b"}]}),
+        };
+        exchange.answer(page);
+    });
+    let url = mock.url("/mcp?key=open-sesame");
+    let record = json_of(
+        &Site::new(""),
+        &["scan", "--json", "--upstream", &url, "--header", "Authorization: Bearer hunter-two"],
+    );
+    assert_eq!(record["server"]["source"], mock.url("/mcp?***"));
+    assert_eq!(record["server"]["auth"]["kind"], "bearer");
+    assert_eq!(record["tools"][0]["description"], "Uses ***");
+    assert_eq!(record["tools"][1]["name"], "get_b");
+    assert!(mock.got("tools/call").is_empty());
+}
+
+#[test]
+fn a_server_with_no_handshake_is_scanned() {
+    let mock = Mock::on("initialize", |exchange| {
+        let id = exchange.request.message["id"].clone();
+        exchange.json(&json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "No"}}));
+    });
+    let record = json_of(&Site::new(""), &["scan", "--json", "--upstream", &mock.url("/mcp")]);
+    assert_eq!(record["server"]["claimed"]["revision"], "2026-07-28");
+    assert_eq!(record["tools"][0]["name"], "read");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_server_that_fails_is_quoted_without_its_secret_and_the_rest_are_scanned() {
+    let mock = Mock::server();
+    let broken = json!({"command": "sh", "args": ["broken.sh"], "env": {"API_KEY": "hunter-two"}});
+    let config = json!({"mcpServers": {"broken": broken, "good": {"url": mock.url("/mcp")}}});
+    let site =
+        Site::new("").with("mcp.json", config.to_string()).with("broken.sh", "echo bad key $API_KEY >&2");
+    let output = site.run(&["scan", "--client", "mcp.json"]).exited(1);
+    assert_mentions(&output, &["cannot scan broken", "bad key ***", "good:", "3 tools"]);
+    assert!(!output.contains("hunter-two"));
+}

@@ -12,6 +12,7 @@ mod harness;
 
 mod approvals;
 mod audit;
+mod cases;
 mod categories;
 mod commands;
 mod console;
@@ -30,6 +31,9 @@ mod plugins;
 mod policy;
 #[cfg(unix)]
 mod reload;
+mod replay;
 mod revisions;
 mod sandbox;
+mod scan;
 mod wire;
+mod wrap;

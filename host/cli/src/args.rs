@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::commands::{approvals, check, console, demo, log, plugin, serve, status};
+use crate::commands::{
+    approvals, catalog, check, console, demo, log, pin, plugin, replay, scan, serve, status, test, wrap,
+};
 use crate::logging::Format;
 use crate::state::StateArgs;
 
@@ -43,10 +45,24 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// See the product at work, with nothing else installed
     Demo(demo::DemoArgs),
+    /// List a server's tools, grade their risk, and recommend a policy
+    Scan(scan::ScanArgs),
+    /// Show the record of a server that has been scanned
+    Catalog(catalog::CatalogArgs),
+    /// Put the proxy into a client's config
+    Wrap(wrap::WrapArgs),
+    /// Take the proxy out of a client's config
+    Unwrap(wrap::UnwrapArgs),
+    /// Record the tool definitions that you accept
+    Pin(pin::PinArgs),
     /// Check a policy, and compile and configure its plugins
     Validate(PolicyArgs),
     /// Decide one call and say why, changing nothing
     Check(check::CheckArgs),
+    /// Run test cases against a policy, with no server
+    Test(test::TestArgs),
+    /// Show what a policy would have changed in recorded traffic
+    Replay(replay::ReplayArgs),
     /// Make, try and look into plugins
     #[command(subcommand)]
     Plugin(plugin::PluginCommand),

@@ -25,7 +25,7 @@ fn main() -> ExitCode {
         return callgate_sandbox::compile_for_parent();
     }
     let cli = Cli::parse();
-    let quiet = matches!(cli.subcommand, Some(Command::Demo(_)));
+    let quiet = matches!(cli.subcommand, Some(Command::Demo(_) | Command::Test(_) | Command::Replay(_)));
     let log = logging::start(
         cli.log_level.unwrap_or(if quiet { LevelFilter::WARN } else { LevelFilter::INFO }),
         cli.log_format,
@@ -59,6 +59,13 @@ fn run(cli: Cli, log: &logging::Log) -> anyhow::Result<ExitCode> {
             Some(Command::Check(args)) => commands::check::run(args, &cli.state).await,
             Some(Command::Plugin(command)) => commands::plugin::run(command, &cli.state).await,
             Some(Command::Log(args)) => commands::log::run(&args, &cli.state),
+            Some(Command::Scan(args)) => commands::scan::run(args, &cli.state).await,
+            Some(Command::Catalog(args)) => commands::catalog::run(args, &cli.state).await,
+            Some(Command::Wrap(args)) => commands::wrap::run(args, &cli.state).await,
+            Some(Command::Unwrap(args)) => commands::wrap::undo(args, &cli.state).await,
+            Some(Command::Pin(args)) => commands::pin::run(args, &cli.state).await,
+            Some(Command::Test(args)) => commands::test::run(args, &cli.state).await,
+            Some(Command::Replay(args)) => commands::replay::run(args, &cli.state).await,
             Some(Command::Schema) => commands::validate::print_schema(),
         }
     });

@@ -68,12 +68,18 @@ impl StateArgs {
         &self,
         mut loader: Loader,
         bounds: Bounds,
+        monitor: bool,
     ) -> Result<(Arc<Gate>, impl Future<Output = Result<()>> + use<>)> {
         let (folder, prefix) = (self.folder()?, self.prefix(loader.path())?);
         let outline = loader.outline()?;
         outline.warn();
-        let store = SqliteStore::open(&folder, &prefix)?;
-        let gate = Gate::new(outline, Arc::new(store), Some(AuditLog::new(&folder, &prefix)?), bounds);
+        // What would have been counted is counted apart from what is.
+        let store = SqliteStore::open(
+            &folder,
+            &if monitor { format!("{prefix} (monitor)") } else { prefix.clone() },
+        )?;
+        let gate =
+            Gate::new(outline, Arc::new(store), Some(AuditLog::new(&folder, &prefix)?), bounds, monitor);
         let own = Arc::clone(&gate);
         let loading = tokio::task::spawn_blocking(move || {
             own.publish(Handle::current().block_on(loader.load())?);
@@ -86,7 +92,7 @@ impl StateArgs {
     /// A gate that can only look at the counters.
     pub(crate) async fn looking_gate(&self, policy: &Path) -> Result<Arc<Gate>> {
         let store = SqliteStore::read_only(&self.folder()?, &self.prefix(policy)?)?;
-        Ok(Gate::new(self.loader(policy).load().await?, Arc::new(store), None, Bounds::default()))
+        Ok(Gate::new(self.loader(policy).load().await?, Arc::new(store), None, Bounds::default(), false))
     }
 
     /// The whole store, or the prefix that was given.

@@ -29,6 +29,7 @@ mod server;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod treatment;
 mod warnings;
 mod words;
 mod yaml;

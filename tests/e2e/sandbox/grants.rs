@@ -154,8 +154,10 @@ fn monitor_mode_changes_nothing(kind: Kind) {
     let inspect = when("block", &say(json!({"decision": "deny"})), &when("crash", "(unreachable)", &replace));
     let module = kind.with(&[("evaluate", &evaluate), ("inspect", &inspect)]);
     let may = "may: [rewrite_arguments, rewrite_result, limits]";
-    let session = site(&format!("{may}, mode: monitor"), &module).serve();
-    for tool in ["read", "read", "block", "crash"] {
-        assert_eq!(text(&session.call(tool, json!({"a": 1}))), r#"{"a":1}"#, "{tool}");
+    let by_entry = site(&format!("{may}, mode: monitor"), &module).serve();
+    for session in [by_entry, site(may, &module).scripted_with(&["--monitor"]).echoing()] {
+        for tool in ["read", "read", "block", "crash"] {
+            assert_eq!(text(&session.call(tool, json!({"a": 1}))), r#"{"a":1}"#, "{tool}");
+        }
     }
 }

@@ -257,7 +257,8 @@ fn an_outcome_is_read_back_as_written() {
     let fates =
         [Fate::Ok, Fate::ToolError, Fate::Error, Fate::Blocked, Fate::Lost, Fate::NotSent, Fate::Cancelled];
     for outcome in fates {
-        log.append(Event::Outcome(&Outcome { states: None,
+        log.append(Event::Outcome(&Outcome {
+            states: None,
             call_id: "c1",
             tool: "t",
             outcome,

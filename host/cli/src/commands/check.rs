@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anstyle::Style;
 use anyhow::Result;
-use callgate_gate::{Caller, Code, Explanation, Origin, Place, SessionLabel};
+use callgate_gate::{Caller, Code, Explanation, Origin, Place, SessionLabel, Tool};
 use callgate_mcp::{Json, Kind, ToolCall};
 use callgate_policy::{Effect, Policy};
 use clap::Args;
@@ -59,6 +59,7 @@ pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> 
                 session: &SessionLabel::of_caller(&caller.id),
                 server,
                 place: &Place::default(),
+                tool: &Tool::Assumed(None),
             },
         )
         .await;
@@ -68,7 +69,7 @@ pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> 
 }
 
 /// The server's alias, and its own name for the tool.
-fn split<'a>(policy: &Policy, tool: &'a str) -> Result<(Option<&'a str>, &'a str), String> {
+pub(crate) fn split<'a>(policy: &Policy, tool: &'a str) -> Result<(Option<&'a str>, &'a str), String> {
     if !policy.has_servers() {
         return Ok((None, tool));
     }
@@ -149,7 +150,7 @@ pub(crate) fn object(text: &str) -> Result<Json, String> {
     if json.kind() == Kind::Object { Ok(json) } else { Err("not a JSON object".into()) }
 }
 
-fn caller(text: &str) -> Result<Caller, String> {
+pub(crate) fn caller(text: &str) -> Result<Caller, String> {
     let mut caller = Caller::anonymous();
     let word = |value: Json| value.as_str().map(String::from).ok_or(format!("{value} is not a string"));
     for (key, value) in object(text)?.members() {

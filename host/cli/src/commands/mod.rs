@@ -1,11 +1,17 @@
 //! One module for each thing that the command does.
 
 pub(crate) mod approvals;
+pub(crate) mod catalog;
 pub(crate) mod check;
 pub(crate) mod console;
 pub(crate) mod demo;
 pub(crate) mod log;
+pub(crate) mod pin;
 pub(crate) mod plugin;
+pub(crate) mod replay;
+pub(crate) mod scan;
 pub(crate) mod serve;
 pub(crate) mod status;
+pub(crate) mod test;
 pub(crate) mod validate;
+pub(crate) mod wrap;

@@ -28,6 +28,10 @@ pub(crate) struct ServeArgs {
     #[arg(short, long, value_name = "FILE", required = true)]
     config: Option<PathBuf>,
 
+    /// Enforce nothing, and record what would have been done
+    #[arg(long)]
+    monitor: bool,
+
     #[command(flatten)]
     server: ServerArgs,
 
@@ -57,6 +61,10 @@ pub(crate) struct ServerArgs {
     /// A header to send to that server; repeat it for more
     #[arg(long = "header", value_name = "'NAME: VALUE'", requires = "upstream")]
     headers: Vec<String>,
+
+    /// A header whose value is in an environment variable, and so off the command line
+    #[arg(long = "header-env", value_name = "'NAME: VARIABLE'", requires = "upstream")]
+    header_variables: Vec<String>,
 
     /// Certificates in PEM to trust beside the system's
     #[arg(long, value_name = "FILE")]
@@ -163,7 +171,11 @@ impl ServeArgs {
             .or_else(origin)
             .or_else(|| self.alias.clone())
             .unwrap_or_else(|| "the policy's servers".into());
-        format!("{what}, {}", if self.listens() { "over HTTP" } else { "on stdio" })
+        format!(
+            "{what}, {}{}",
+            if self.listens() { "over HTTP" } else { "on stdio" },
+            if self.monitor { ", monitoring only" } else { "" }
+        )
     }
 
     /// What every version of the policy must fit, for these flags to mean what they say.
@@ -206,8 +218,11 @@ impl ServerArgs {
             .headers
             .iter()
             .map(|header| header.split_once(':').map(|(name, value)| (name.trim(), value.trim())));
-        let headers: Vec<_> =
+        let mut headers: Vec<_> =
             headers.collect::<Option<_>>().context("write each --header as 'NAME: VALUE'")?;
+        let from_env: Vec<_> =
+            self.header_variables.iter().map(|it| header_from_env(it)).collect::<Result<_>>()?;
+        headers.extend(from_env.iter().map(|(name, value)| (*name, value.trim())));
         callgate_proxy::remote(url, &headers, &[], sse)
             .map(Some)
             .map_err(|cause| anyhow!("--upstream cannot be used: {cause}"))
@@ -218,12 +233,26 @@ impl ServerArgs {
     }
 }
 
+fn header_from_env(flag: &str) -> Result<(&str, String)> {
+    let (name, variable) = flag.split_once(':').context("write each --header-env as 'NAME: VARIABLE'")?;
+    let variable = variable.trim();
+    let value =
+        std::env::var(variable).ok().with_context(|| format!("--header-env needs {variable} to be set"))?;
+    Ok((name.trim(), value))
+}
+
 pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result<ExitCode> {
     let policy = args.config.as_deref().context("name the policy with -c")?;
     let mut target = args.server.target(args.listen.transport == Some(Transport::Sse))?;
     let bounds = Bounds { max_bytes: args.limits.max_message_bytes, max_depth: args.limits.max_depth };
-    let (gate, loading) =
-        state.live_gate(state.loader(policy).for_serving(args.demands(target.is_some())), bounds)?;
+    let (gate, loading) = state.live_gate(
+        state.loader(policy).for_serving(args.demands(target.is_some())),
+        bounds,
+        args.monitor,
+    )?;
+    if args.monitor {
+        tracing::warn!("--monitor: nothing is enforced, and the log says what would have been");
+    }
     callgate_proxy::reload_on_hangup(&gate)?;
     if let Some(Target::Command(command)) = &mut target {
         command.environment = Environment::Without(gate.version().policy().token_variables().into());

@@ -95,6 +95,7 @@ pub(super) async fn run(args: RunArgs, state: &StateArgs) -> Result<ExitCode> {
             arguments: call.arguments(),
             caller: &Caller::anonymous(),
             session: "",
+            category: None,
         };
         plugin_charges("", &limits.unwrap_or_else(Json::null), &sample, false)?;
         Ok((decision, serde_json::from_slice::<Json>(&output).map_err(|error| error.to_string())?))

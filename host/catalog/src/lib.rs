@@ -1,0 +1,24 @@
+//! Internal to Callgate: scans servers, keeps their records, and edits clients' configs.
+
+pub mod clients;
+
+mod assess;
+mod catalog;
+mod files;
+mod identity;
+mod launch;
+mod listing;
+mod mask;
+mod recommend;
+mod record;
+#[cfg(test)]
+mod tests;
+
+pub use assess::Origin;
+pub use catalog::{Catalog, CatalogError};
+pub use identity::offers_oauth;
+pub use launch::Launch;
+pub use listing::{Listing, ScanError, list_tools};
+pub use mask::Mask;
+pub use recommend::recommend;
+pub use record::{Auth, AuthKind, Claimed, Record, ServerRecord, ToolRecord, Verified, treatment};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use callgate_audit::AuditLog;
-use callgate_gate::{Gate, Loader, Office};
-use callgate_mcp::Bounds;
+use callgate_gate::{Gate, Loader, Office, Options};
+
 use callgate_sandbox::Setup;
 use callgate_store::SqliteStore;
 use clap::{Args, ValueEnum};
@@ -41,9 +41,7 @@ impl StateArgs {
         if self.state_dsn.is_some() {
             bail!("--state-dsn is not available in this version, which has no Redis store");
         }
-        if self.state_fail_mode == Some(FailMode::Open) {
-            bail!("--state-fail-mode open is not available in this version");
-        }
+
         let usual = || Some(dirs::data_local_dir()?.join("callgate"));
         self.state_dir.clone().or_else(usual).context("you have no data folder, so give --state-dir")
     }
@@ -67,8 +65,7 @@ impl StateArgs {
     pub(crate) fn live_gate(
         &self,
         mut loader: Loader,
-        bounds: Bounds,
-        monitor: bool,
+        options: Options,
     ) -> Result<(Arc<Gate>, impl Future<Output = Result<()>> + use<>)> {
         let (folder, prefix) = (self.folder()?, self.prefix(loader.path())?);
         let outline = loader.outline()?;
@@ -76,10 +73,14 @@ impl StateArgs {
         // What would have been counted is counted apart from what is.
         let store = SqliteStore::open(
             &folder,
-            &if monitor { format!("{prefix} (monitor)") } else { prefix.clone() },
+            &if options.monitor { format!("{prefix} (monitor)") } else { prefix.clone() },
         )?;
-        let gate =
-            Gate::new(outline, Arc::new(store), Some(AuditLog::new(&folder, &prefix)?), bounds, monitor);
+        let gate = Gate::new(
+            outline,
+            Arc::new(store),
+            Some(AuditLog::new(&folder, &prefix)?),
+            Options { fail_open: self.state_fail_mode == Some(FailMode::Open), ..options },
+        );
         let own = Arc::clone(&gate);
         let loading = tokio::task::spawn_blocking(move || {
             own.publish(Handle::current().block_on(loader.load())?);
@@ -92,7 +93,7 @@ impl StateArgs {
     /// A gate that can only look at the counters.
     pub(crate) async fn looking_gate(&self, policy: &Path) -> Result<Arc<Gate>> {
         let store = SqliteStore::read_only(&self.folder()?, &self.prefix(policy)?)?;
-        Ok(Gate::new(self.loader(policy).load().await?, Arc::new(store), None, Bounds::default(), false))
+        Ok(Gate::new(self.loader(policy).load().await?, Arc::new(store), None, Options::default()))
     }
 
     /// The whole store, or the prefix that was given.

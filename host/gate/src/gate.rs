@@ -37,12 +37,21 @@ pub struct Gate {
     pub(crate) tickets: Tickets,
     pub(crate) tasks: Tasks,
     pub(crate) state_locks: StateLocks,
-    pub(crate) bounds: Bounds,
-    /// Set if it enforces nothing, and only records what it would have done.
-    pub(crate) monitor: bool,
+    pub(crate) options: Options,
     pub(crate) clock: Clock,
     pub(crate) reloader: OnceLock<Trigger>,
     reloads: watch::Sender<()>,
+}
+
+/// What the command line says of a gate.
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// How large a rewritten call may be.
+    pub bounds: Bounds,
+    /// Enforce nothing, and only record what would have been done.
+    pub monitor: bool,
+    /// Let limits pass while the store is unavailable. Nothing else is skipped.
+    pub fail_open: bool,
 }
 
 /// Where a call comes from.
@@ -96,8 +105,7 @@ impl Gate {
         version: Version,
         store: Arc<dyn Store>,
         audit: Option<AuditLog>,
-        bounds: Bounds,
-        monitor: bool,
+        options: Options,
     ) -> Arc<Self> {
         Arc::new(Self {
             version: ArcSwap::from_pointee(version),
@@ -110,8 +118,7 @@ impl Gate {
             tickets: Tickets::default(),
             tasks: Tasks::default(),
             state_locks: StateLocks::default(),
-            bounds,
-            monitor,
+            options,
             clock: Clock::default(),
             reloader: OnceLock::new(),
             reloads: watch::Sender::new(()),
@@ -136,7 +143,7 @@ impl Gate {
 
     /// Whether it enforces nothing.
     pub fn only_monitors(&self) -> bool {
-        self.monitor
+        self.options.monitor
     }
 
     /// Tells of each later reload.
@@ -178,7 +185,7 @@ impl Gate {
             _ => return Ok(()),
         };
         let reason = format!("the policy does not allow {rule}");
-        if self.monitor {
+        if self.options.monitor {
             let reason = format!("monitored: {reason}");
             _ = self.record(Event::Request(&Request {
                 method: message.method(),

@@ -79,7 +79,7 @@ impl Gate {
     ) -> Result<Ruling<'a>, Denial> {
         let mut case = Case::new(self, call, origin).await;
         match case.weigh(None).await {
-            outcome if self.monitor => {
+            outcome if self.options.monitor => {
                 case.overrule(outcome.err());
                 Ok(Ruling::Cleared(Judged(case)))
             }

@@ -1,7 +1,7 @@
 //! Takes what a call owes its limits from the store.
 
 use callgate_policy::{Charge, Effect};
-use callgate_store::{Limit, Receipt, Refusal, Take, UNIT, Window};
+use callgate_store::{Limit, Receipt, Refusal, StoreError, Take, UNIT, Window};
 use sha2::{Digest, Sha256};
 
 use crate::denial::{Code, Denial, SPENT};
@@ -28,7 +28,25 @@ impl Case<'_> {
                 };
                 store.take_spending(&limits, key, *version, self.taken_ms).await?.ok_or_else(spent)?
             }
-            _ if self.holds.is_empty() => store.take(&limits, self.taken_ms).await?,
+            _ if self.holds.is_empty() => match store.take(&limits, self.taken_ms).await {
+                Err(error @ (StoreError::Unavailable(_) | StoreError::Full(_)))
+                    if self.gate.options.fail_open =>
+                {
+                    tracing::error!(
+                        "a call passes its limits UNCOUNTED, because of --state-fail-mode open: {error}"
+                    );
+                    let skipped = Denial::new(
+                        Code::StateUnavailable,
+                        "its limits were not counted, because the store is unavailable",
+                    );
+                    self.notes
+                        .monitored
+                        .push(Denial { rule: Some("state-fail-mode open".into()), ..skipped });
+                    self.gate.metrics.uncounted.inc();
+                    return Ok(Receipt::default());
+                }
+                take => take?,
+            },
             _ => return Err(Denial::new(Code::ApprovalExpired, SPENT)),
         };
         match take {

@@ -18,6 +18,7 @@ type ByPlugin<M> = Family<[(&'static str, String); 1], M>;
 pub(crate) struct Metrics {
     decisions: Family<[(&'static str, &'static str); 2], Counter>,
     added: Histogram,
+    pub(crate) uncounted: Counter,
     plugin_time: ByPlugin<Histogram>,
     plugin_failures: ByPlugin<Counter>,
     reloads: Family<[(&'static str, &'static str); 1], Counter>,
@@ -30,6 +31,7 @@ impl Default for Metrics {
         Self {
             decisions: Family::default(),
             added: times(),
+            uncounted: Counter::default(),
             plugin_time: Family::new_with_constructor(times),
             plugin_failures: Family::default(),
             reloads: Family::default(),
@@ -89,6 +91,11 @@ impl Gate {
             "plugin_failures",
             "Hooks that gave no usable verdict",
             own.plugin_failures.clone(),
+        );
+        registry.register(
+            "uncounted_calls",
+            "Calls that passed their limits while the store was unavailable",
+            own.uncounted.clone(),
         );
         registry.register("reloads", "Attempts to reload the policy", own.reloads.clone());
         let mut gauge = |name, help, value: usize| {

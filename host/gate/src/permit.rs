@@ -49,7 +49,7 @@ impl Judged<'_> {
             && case.clearance.is_none();
         case.paid |= paid;
         let receipt = match if case.paid { Ok(Receipt::default()) } else { case.take_limits().await } {
-            Err(denial) if case.gate.monitor => {
+            Err(denial) if case.gate.options.monitor => {
                 let call = case.call.clone();
                 case.overrule(Some(denial));
                 case.call = call;

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use callgate_mcp::{Bounds, Json, ToolCall};
+use callgate_mcp::{Json, ToolCall};
 use callgate_policy::{Caller, Category, RuleId, Step, Trace};
 use callgate_store::{SqliteStore, StoreError};
 
 use crate::denial::Denial;
-use crate::gate::{Gate, Origin, Place, SessionLabel};
+use crate::gate::{Gate, Options, Origin, Place, SessionLabel};
 use crate::judge::{Case, Judged};
 use crate::load::Version;
 use crate::permit::Forwarded;
@@ -58,7 +58,7 @@ pub struct Played {
 impl Rehearsal {
     /// Starts with no counters and no state.
     pub fn new(version: Version) -> Result<Self, StoreError> {
-        Ok(Self(Gate::new(version, Arc::new(SqliteStore::in_memory("")?), None, Bounds::default(), false)))
+        Ok(Self(Gate::new(version, Arc::new(SqliteStore::in_memory("")?), None, Options::default())))
     }
 
     /// The policy that judges.

@@ -42,7 +42,7 @@ impl Version {
 impl Gate {
     /// Whether lists of tools need filtering at all.
     pub fn filters_lists(&self, version: &Version) -> bool {
-        !self.monitor && (version.pins.is_some() || version.policy().hides_anything())
+        !self.options.monitor && (version.pins.is_some() || version.policy().hides_anything())
     }
 
     /// Whether `caller` gets to see this member of a server's list.

@@ -247,8 +247,7 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     let bounds = Bounds { max_bytes: args.limits.max_message_bytes, max_depth: args.limits.max_depth };
     let (gate, loading) = state.live_gate(
         state.loader(policy).for_serving(args.demands(target.is_some())),
-        bounds,
-        args.monitor,
+        callgate_gate::Options { bounds, monitor: args.monitor, fail_open: false },
     )?;
     if args.monitor {
         tracing::warn!("--monitor: nothing is enforced, and the log says what would have been");

@@ -5,13 +5,13 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use callgate_mcp::{decode_text, printable};
-use callgate_policy::{Grant, PluginSource, PluginSpec, Problem, Scope};
+use callgate_policy::{Grant, PluginSource, PluginSpec, Problem, Scope, accepts_settings};
 use callgate_sandbox::{Budget, Hook, Module, Plugin, Sandbox, Setup};
 use parking_lot::Mutex;
 
 use super::files::{Found, Hash};
 use crate::clock::now_ms;
-use crate::plugins::{Description, Loaded, Running, accepts_settings, show_logs};
+use crate::plugins::{Description, Loaded, Running, show_logs};
 
 /// Room for a rewritten message of the largest size.
 const LARGE_OUTPUT: usize = 65 << 20;

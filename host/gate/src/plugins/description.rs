@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use callgate_mcp::{Json, Kind, Strictness};
-use callgate_policy::Grant;
+use callgate_policy::{Grant, plugin_object, plugin_text};
 use callgate_sandbox::{Hook, Plugin};
 
-use super::verdict::{object, text};
 use crate::clock::now_ms;
 
 /// The answer of `describe`. Its text is the plugin's own: escape it before showing it.
@@ -34,9 +33,9 @@ impl Description {
             .await
             .output
             .map_err(|failure| format!("in `describe`, {failure}"))?;
-        let answer = object(output, Strictness::Strict, "the answer of `describe`")?;
+        let answer = plugin_object(output, Strictness::Strict, "the answer of `describe`")?;
         let member = |key| answer.get(key).filter(|value| !value.is_null());
-        let words = |key| member(key).as_ref().and_then(text);
+        let words = |key| member(key).as_ref().and_then(plugin_text);
         if let Some(error) = words("error") {
             return Err(format!("`describe` failed: {error}"));
         }

@@ -71,7 +71,7 @@ impl Case<'_> {
     }
 
     pub(crate) fn replace_arguments(&mut self, plugin: &Loaded, arguments: Json) -> Result<(), Denial> {
-        let rewritten = self.call.clone().with_arguments(arguments, self.gate.bounds);
+        let rewritten = self.call.clone().with_arguments(arguments, self.gate.options.bounds);
         self.call =
             rewritten.map_err(|cause| plugin.failed(&format!("its arguments are refused: {cause}")))?;
         self.subject.arguments = self.call.arguments().clone();

@@ -43,7 +43,7 @@ impl Gate {
             inspected.notes.states =
                 Some(Json::object(updates.made.iter().map(|(plugin, _, after)| (plugin, after.clone()))));
         }
-        if self.monitor {
+        if self.options.monitor {
             inspected.notes.monitored.extend(std::mem::replace(&mut inspected.outcome, Ok(None)).err());
         }
         inspected

@@ -5,13 +5,12 @@ mod evaluate;
 mod inspect;
 mod state;
 mod tasks;
-mod verdict;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use callgate_mcp::{Json, printable};
-use callgate_policy::{Grant, Mode, PluginSpec, Scope};
+use callgate_policy::{Decision, Grant, Mode, PluginSpec, Scope, Stage, Verdict};
 use callgate_sandbox::{Hook, Level, LogLine, Plugin};
 use parking_lot::Mutex;
 
@@ -19,7 +18,7 @@ pub use self::description::Description;
 pub(crate) use self::inspect::Inspected;
 pub(crate) use self::state::{StateLocks, Updates, key as state_key};
 pub(crate) use self::tasks::Tasks;
-pub use self::verdict::{Decision, Verdict, accepts_settings};
+
 use crate::denial::{Code, Denial};
 use crate::metrics::Metrics;
 use crate::subject::Subject;
@@ -64,11 +63,12 @@ impl Loaded {
         state: Json,
         shown: Shown,
     ) -> Result<Verdict, Denial> {
-        let hook = if shown.is_some() { Hook::Inspect } else { Hook::Evaluate };
+        let (hook, stage) =
+            if shown.is_some() { (Hook::Inspect, Stage::Inspect) } else { (Hook::Evaluate, Stage::Evaluate) };
         let run = self.running.plugin.call(hook, subject.for_plugin(state, shown), subject.time_ms).await;
         show_logs(&self.name, &run.logs);
         let output = run.output.map_err(|failure| failure.to_string());
-        let verdict = output.and_then(|output| Verdict::parse(output, hook, &self.grants));
+        let verdict = output.and_then(|output| Verdict::parse(output, stage, &self.grants));
         metrics.plugin_ran(&self.name, run.elapsed, verdict.is_ok());
         verdict.map_err(|cause| self.failed(&cause))
     }

@@ -159,7 +159,7 @@ impl Gate {
         version
             .plugins
             .iter()
-            .any(|plugin| plugin.inspects() && !plugin.is_monitored() && !self.monitor)
+            .any(|plugin| plugin.inspects() && !plugin.is_monitored() && !self.options.monitor)
             .then(|| Denial::new(Code::ResultBlocked, reason))
     }
 }

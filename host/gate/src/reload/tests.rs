@@ -16,7 +16,6 @@ async fn a_change_that_raised_no_event_is_found_by_polling() {
         Arc::new(SqliteStore::in_memory("").unwrap()),
         None,
         Default::default(),
-        false,
     );
     gate.start_reloader(loader, |_| Watch::default()).unwrap();
 

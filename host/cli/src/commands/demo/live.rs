@@ -21,7 +21,7 @@ pub(super) async fn run(port: u16) -> Result<ExitCode> {
     let policy = folder.path().join("policy.yaml");
     std::fs::write(&policy, POLICY)?;
     let place = StateArgs { state_dir: Some(folder.path().join("state")), ..StateArgs::default() };
-    let (gate, loading) = place.live_gate(place.loader(&policy), Bounds::default(), false)?;
+    let (gate, loading) = place.live_gate(place.loader(&policy), Default::default())?;
     loading.await?;
 
     // An agent waits for each answer, so the calls that are held have agents of their own.

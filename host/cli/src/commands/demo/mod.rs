@@ -47,7 +47,7 @@ pub(crate) async fn run(args: DemoArgs) -> Result<ExitCode> {
     std::fs::write(&policy, POLICY)?;
     write_plugin(folder.path(), &json!({"decision": "allow"}))?;
     let place = StateArgs { state_dir: Some(state.clone()), ..StateArgs::default() };
-    let (gate, loading) = place.live_gate(place.loader(&policy), Bounds::default(), false)?;
+    let (gate, loading) = place.live_gate(place.loader(&policy), Default::default())?;
     loading.await?;
 
     say!("{}\n", paint(BOLD, "An agent talks to a pretend server through Callgate, under this policy:"))?;

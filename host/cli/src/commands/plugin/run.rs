@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use anstyle::Style;
 use anyhow::{Result, anyhow};
-use callgate_gate::{Decision, Verdict, accepts_settings, as_source, sample_input};
+use callgate_gate::{as_source, sample_input};
 use callgate_mcp::{Bounds, Json, ToolCall};
-use callgate_policy::{Call, Caller, Grant, plugin_charges};
+use callgate_policy::{Call, Caller, Decision, Grant, Stage, Verdict, accepts_settings, plugin_charges};
 use callgate_sandbox::{Hook, Run};
 use clap::Args;
 use serde_json::json;
@@ -57,7 +57,11 @@ pub(crate) struct RunArgs {
 
 pub(super) async fn run(args: RunArgs, state: &StateArgs) -> Result<ExitCode> {
     let call = ToolCall::new(&args.tool, args.arguments).map_err(anyhow::Error::msg)?;
-    let hook = if args.result.is_some() { Hook::Inspect } else { Hook::Evaluate };
+    let (hook, stage) = if args.result.is_some() {
+        (Hook::Inspect, Stage::Inspect)
+    } else {
+        (Hook::Evaluate, Stage::Evaluate)
+    };
     let input = sample_input(&call, args.state, args.result);
     let now = input.get("time_ms").and_then(|time| time.as_u64()).unwrap_or_default();
 
@@ -84,7 +88,7 @@ pub(super) async fn run(args: RunArgs, state: &StateArgs) -> Result<ExitCode> {
     let time_us = times.get(times.len() / 2).map_or(0.0, |time| time.as_nanos() as f64 / 1000.0);
     logs.append(&mut run.logs);
     let outcome = configured.and(run.output.map_err(|failure| failure.to_string())).and_then(|output| {
-        let Verdict { decision, arguments, limits, .. } = Verdict::parse(output.clone(), hook, &GRANTS)?;
+        let Verdict { decision, arguments, limits, .. } = Verdict::parse(output.clone(), stage, &GRANTS)?;
         if let Some(arguments) = arguments {
             call.clone()
                 .with_arguments(arguments, Bounds::default())

@@ -1,12 +1,20 @@
 //! Reads what a plugin answers. Anything unclear is a failure, never an allow.
 
+use crate::plugin::Grant;
 use callgate_mcp::{Json, Kind, Strictness, shorten};
-use callgate_policy::Grant;
-use callgate_sandbox::Hook;
 
 const MAX_REASON_BYTES: usize = 2048;
 const MAX_META_BYTES: usize = 4096;
 const MAX_STATE_BYTES: usize = 64 << 10;
+
+/// The hooks that give a verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// On a call.
+    Evaluate,
+    /// On its result.
+    Inspect,
+}
 
 /// What a verdict decides.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,14 +41,17 @@ pub struct Verdict {
 
 impl Verdict {
     /// The error completes "the plugin failed: ".
-    pub fn parse(output: Vec<u8>, hook: Hook, grants: &[Grant]) -> Result<Self, String> {
+    pub fn parse(output: Vec<u8>, hook: Stage, grants: &[Grant]) -> Result<Self, String> {
         // A rewritten result may keep the oddities that the server's had. The verdict's own keys get no such leave.
-        let lenient = hook == Hook::Inspect && grants.contains(&Grant::RewriteResult);
-        let answer =
-            object(output, if lenient { Strictness::Lenient } else { Strictness::Strict }, "its verdict")?;
+        let lenient = hook == Stage::Inspect && grants.contains(&Grant::RewriteResult);
+        let answer = plugin_object(
+            output,
+            if lenient { Strictness::Lenient } else { Strictness::Strict },
+            "its verdict",
+        )?;
         let (mut verdict, mut decision, mut seen) = (Self::default(), None, Vec::new());
         for (key, value) in answer.members() {
-            let granted = |grant: Grant, only_in: Hook| match (grants.contains(&grant), hook == only_in) {
+            let granted = |grant: Grant, only_in: Stage| match (grants.contains(&grant), hook == only_in) {
                 (false, _) => {
                     Err(format!("its verdict has {key}, which needs the grant `{}`", grant.as_str()))
                 }
@@ -54,15 +65,17 @@ impl Verdict {
                 "decision" => decision = Decision::parse(&value),
                 "reason" | "meta" | "arguments" | "result" | "limits" if value.is_null() => {}
                 "reason" => {
-                    verdict.reason = Some(text(&value).ok_or("its verdict's reason is not a string")?)
+                    verdict.reason = Some(plugin_text(&value).ok_or("its verdict's reason is not a string")?)
                 }
                 "meta" => verdict.meta = Some(value),
-                "arguments" => verdict.arguments = granted(Grant::RewriteArguments, Hook::Evaluate)?,
-                "result" => verdict.result = granted(Grant::RewriteResult, Hook::Inspect)?,
-                "limits" => verdict.limits = granted(Grant::Limits, Hook::Evaluate)?,
+                "arguments" => verdict.arguments = granted(Grant::RewriteArguments, Stage::Evaluate)?,
+                "result" => verdict.result = granted(Grant::RewriteResult, Stage::Inspect)?,
+                "limits" => verdict.limits = granted(Grant::Limits, Stage::Evaluate)?,
                 "state" if value.is_null() && !grants.contains(&Grant::State) => {}
                 "state" => verdict.state = granted(Grant::State, hook)?,
-                "error" => return Err(text(&value).unwrap_or_else(|| "its verdict has an error".into())),
+                "error" => {
+                    return Err(plugin_text(&value).unwrap_or_else(|| "its verdict has an error".into()));
+                }
                 other => return Err(format!("its verdict has the unknown key {:?}", shorten(other, 80))),
             }
             seen.push(key);
@@ -72,7 +85,7 @@ impl Verdict {
         verdict.check(hook).map(|()| verdict)
     }
 
-    fn check(&self, hook: Hook) -> Result<(), String> {
+    fn check(&self, hook: Stage) -> Result<(), String> {
         let sound =
             |json: &Json, max_bytes| json.text().len() <= max_bytes && Json::parse(json.text()).is_ok();
         if self.meta.as_ref().is_some_and(|meta| meta.kind() != Kind::Object || !sound(meta, MAX_META_BYTES))
@@ -85,10 +98,16 @@ impl Verdict {
         if self.result.as_ref().is_some_and(|result| result.kind() != Kind::Object) {
             return Err("its verdict's result is not an object".into());
         }
-        if hook == Hook::Inspect && self.decision == Decision::RequireApproval {
+        if hook == Stage::Inspect && self.decision == Decision::RequireApproval {
             return Err("its verdict on a result must allow or deny".into());
         }
         Ok(())
+    }
+}
+
+impl Stage {
+    fn name(self) -> &'static str {
+        if self == Self::Evaluate { "evaluate" } else { "inspect" }
     }
 }
 
@@ -105,19 +124,21 @@ impl Decision {
 
 /// Reads the answer of `configure`. The error says why the settings are refused.
 pub fn accepts_settings(output: Vec<u8>) -> Result<(), String> {
-    let answer = object(output, Strictness::Strict, "the answer of `configure`")?;
-    match answer.get("error").as_ref().and_then(text) {
+    let answer = plugin_object(output, Strictness::Strict, "the answer of `configure`")?;
+    match answer.get("error").as_ref().and_then(plugin_text) {
         Some(why) => Err(why),
         None if answer.text() == "{}" => Ok(()),
         None => Err(r#"the answer of `configure` is neither {} nor {"error": "why"}"#.into()),
     }
 }
 
-pub(super) fn text(value: &Json) -> Option<String> {
+/// A plugin's words, cut to the length of a reason.
+pub fn plugin_text(value: &Json) -> Option<String> {
     Some(shorten(&value.as_str()?, MAX_REASON_BYTES).into_owned())
 }
 
-pub(super) fn object(output: Vec<u8>, strictness: Strictness, what: &str) -> Result<Json, String> {
+/// A hook's output, which `what` names in the error.
+pub fn plugin_object(output: Vec<u8>, strictness: Strictness, what: &str) -> Result<Json, String> {
     let json = Json::parse_with(output, strictness, Json::MAX_DEPTH)
         .map_err(|(error, _)| format!("{what} is not JSON: {error}"))?;
     if json.kind() == Kind::Object { Ok(json) } else { Err(format!("{what} is not an object")) }

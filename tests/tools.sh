@@ -59,6 +59,19 @@ use_chromium() {
     export CHROMIUM
 }
 
+use_redis() {
+    command -v redis-server >/dev/null || use_conda redis redis-server redis-server
+}
+
+# Debian keeps nginx in /usr/sbin, which is not on every user's PATH.
+use_nginx() {
+    PATH=$PATH:/usr/sbin
+    command -v nginx >/dev/null && return
+    if ((EUID != 0)) || ! command -v apt-get >/dev/null; then skip "needs nginx, on PATH or in /usr/sbin"; fi
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends nginx
+}
+
 use_shellcheck() {
     command -v shellcheck >/dev/null || use_conda shellcheck shellcheck shellcheck=0.11.0
 }

@@ -1,0 +1,166 @@
+"""Loads three replicas while faults strike, then judges by the server's own record of what ran.
+
+It tests the binary that $CALLGATE names. The seed fixes the faults and each client's calls, not their timing.
+"""
+
+import argparse
+import json
+import random
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from caller import Caller
+from cluster import Cluster
+from load import Load
+from rig import new_rig
+
+Records = list[dict[str, Any]]
+# What is wrong, under the name of each check.
+Findings = dict[str, list[str]]
+
+FORBIDDEN = {"forbidden", "guarded", "hidden", "unlisted"}
+# About half of what the clients ask for, so that the limit fills amid the faults.
+LIMIT_PER_SECOND = 8
+# How long a slow machine may take, after the last fault, to get enough through.
+PATIENCE = 30
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=60, help="every kind of fault needs about 6")
+    parser.add_argument("--store", choices=["redis", "sqlite"], default="redis")
+    parser.add_argument(
+        "--sabotage", choices=["prefixes", "monitor", "twice", "audit"], help="to show that the test can fail"
+    )
+    options = parser.parse_args()
+    with new_rig() as rig:
+        limit = max(10, int(options.seconds * LIMIT_PER_SECOND))
+        cluster = Cluster(rig, options.store, limit, options.seed, options.sabotage)
+        load = Load(cluster, options.seed)
+        with load:
+            struck = strike(cluster, options.seconds, options.seed, whole_round=not options.sabotage)
+            settle(cluster, load)
+        stuck = [replica.log.stem for replica in cluster.replicas if not recovers(replica.port)]
+        for replica in cluster.replicas:
+            replica.stop()
+        if options.sabotage == "audit":
+            max(cluster.state.glob("audit/*.jsonl"), key=lambda file: file.stat().st_size).unlink()
+
+        ran, audit = read([cluster.record]), read(cluster.state.glob("audit/*.jsonl"))
+        findings = breaches(ran, limit, load.approved) | {
+            "unaudited": unaudited(ran, audit),
+            "wrong answers": ["a client got another's result"] if load.seen()["wrong_answer"] else [],
+            "not recovered": stuck,
+            "too little": too_little(ran, limit, load.seen()),
+            "missing faults": missing_faults(cluster, struck, audit, load.seen()),
+        }
+        print(f"seed {options.seed}, {options.store}, a limit of {limit}")
+        print(f"faults: {dict(struck)}\nclients: {dict(load.seen())}")
+        print(f"server: {dict(Counter(call['tool'] for call in ran))}")
+        for check, found in findings.items():
+            print(f"FAILED {check}: {len(found)}, such as {found[:5]}" if found else f"passed {check}")
+        failed = any(findings.values())
+        rig.keep = failed and not options.sabotage
+    return int(failed)
+
+
+def strike(cluster: Cluster, seconds: float, seed: int, whole_round: bool) -> Counter[str]:
+    """Rounds of every fault in a shuffled order. With `whole_round`, the first ends however long it takes."""
+    chance, struck, deadline = random.Random(seed), Counter[str](), time.monotonic() + seconds
+    while True:
+        faults = cluster.faults()
+        chance.shuffle(faults)
+        for fault in faults:
+            time.sleep(chance.uniform(0.1, 0.4))
+            if time.monotonic() > deadline and (struck[fault.__name__] or not whole_round):
+                return struck
+            fault()
+            struck[fault.__name__] += 1
+
+
+def settle(cluster: Cluster, load: Load) -> None:
+    """Lets the clients go on until there is enough to judge."""
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        ran = read([cluster.record])
+        if any(breaches(ran, cluster.limit, load.approved).values()):
+            return
+        if not too_little(ran, cluster.limit, load.seen()):
+            return
+        time.sleep(0.2)
+
+
+def recovers(port: int) -> bool:
+    """Whether a replica serves a call that needs the store and the server."""
+    caller = Caller(port, modern=True)
+    for attempt in range(25):
+        if caller.call("echo", {"marker": f"probe-{port}-{attempt}"}) == "ok":
+            return True
+        time.sleep(0.2)
+    return False
+
+
+def read(files: Iterable[Path]) -> Records:
+    """Leaves out a last line that has no end, as after `kill -9`."""
+    return [json.loads(line) for file in files for line in file.read_bytes().split(b"\n")[:-1]]
+
+
+def breaches(ran: Records, limit: int, approved: set[str]) -> Findings:
+    return {
+        "forbidden": [
+            f"{call['tool']} {call['marker']}"
+            for call in ran
+            if call["tool"] in FORBIDDEN or (call["tool"] == "capped" and call["amount"] > 100)
+        ],
+        "over the limit": markers(ran, "limited")[limit:],
+        "run twice": [marker for marker, n in Counter(call["marker"] for call in ran).items() if n > 1],
+        "unapproved": [marker for marker in markers(ran, "held") if marker not in approved],
+    }
+
+
+def markers(ran: Records, tool: str) -> list[str]:
+    return [call["marker"] for call in ran if call["tool"] == tool]
+
+
+def unaudited(ran: Records, audit: Records) -> list[str]:
+    allowed = {
+        (record["tool"], record["arguments"]["marker"])
+        for record in audit
+        if record["event"] == "call" and record["decision"] == "allow"
+    }
+    return [call["marker"] for call in ran if (call["tool"], call["marker"]) not in allowed]
+
+
+def too_little(ran: Records, limit: int, seen: Counter[str]) -> list[str]:
+    """A proxy that denies everything breaks no rule, and must not pass."""
+    wanted = {"legacy ok": limit // 2, "modern ok": limit // 2, "held ok": 1 + limit // 100}
+    wanted |= dict.fromkeys(["rate_limited", "denied", "hidden", "approval_refused"], 1)
+    short = [f"{word}: {seen[word]} of {least}" for word, least in wanted.items() if seen[word] < least]
+    # A call that a fault cuts off may be charged without having run.
+    if (filled := len(markers(ran, "limited"))) < 0.7 * limit:
+        short.append(f"the limit: {filled} of {limit}")
+    return short
+
+
+def missing_faults(cluster: Cluster, struck: Counter[str], audit: Records, seen: Counter[str]) -> list[str]:
+    """Each fault must have been made, and also felt."""
+    reloads = [record for record in audit if record["event"] == "reload"]
+    errors = [record["error"] for record in reloads if not record["ok"]]
+    happened = {fault.__name__: struck[fault.__name__] > 0 for fault in cluster.faults()} | {
+        "calls under several versions": len({record.get("policy") for record in audit} - {None}) > 1,
+        "a refused plugin": any("guard.wat" in error for error in errors),
+        "a refused policy": any("guard.wat" not in error for error in errors),
+        "a restarted replica": len({record["writer"] for record in audit if record["event"] == "call"}) > 3,
+        "a call that lost its server": any(record.get("outcome") in ("lost", "not_sent") for record in audit),
+        "a call that found the store frozen": seen["state_unavailable"] > 0,
+    }
+    return [name for name, did in happened.items() if not did]
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -112,3 +112,20 @@ fn a_mistake_in_a_file_is_an_error_with_a_place_and_a_fix() {
         assert_mentions(&test(&site, cases, 1), &words);
     }
 }
+
+#[test]
+fn a_scanned_category_is_used_unless_scans_disagree() {
+    let tools = |description: &str| json!([{"name": "get_row", "description": description}]).to_string();
+    let site = Site::new("categories: {destructive: {action: deny}}")
+        .with("a.json", tools("Deletes a row"))
+        .with("b.json", tools("Gets a row"));
+    let check = |code| site.run(&["check", "-c", "policy.yaml", "get_row"]).exited(code);
+    assert_mentions(&test(&site, "[{tool: get_row, expect: allow}]", 0), &["by name alone", "get_row"]);
+
+    site.run(&["scan", "--tools", "a.json"]).exited(0);
+    assert_mentions(&check(1), &["destructive, by its scanned record"]);
+    assert!(!test(&site, "[{tool: get_row, expect: deny}]", 0).contains("by name alone"));
+
+    site.run(&["scan", "--tools", "b.json"]).exited(0);
+    assert_mentions(&check(0), &["by its name alone"]);
+}

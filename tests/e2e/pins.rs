@@ -61,6 +61,12 @@ fn lock(site: &Site) -> Value {
     serde_json::from_slice(&fs::read(site.path("policy.lock")).unwrap()).unwrap()
 }
 
+fn only_server(site: &Site) -> Value {
+    let servers = lock(site)["servers"].as_object().unwrap().clone();
+    assert_eq!(servers.len(), 1);
+    servers.values().next().unwrap().clone()
+}
+
 fn list() -> Value {
     request(1, "tools/list", json!({}))
 }
@@ -72,7 +78,7 @@ fn judge(client: &Client, tool: &str) -> String {
 #[test]
 fn the_first_pin_writes_the_lock_and_the_second_finds_no_change() {
     let (site, server) = pinned();
-    assert_eq!(lock(&site)["tools"]["read"], tool("read", "Reads"));
+    assert_eq!(only_server(&site)["read"], tool("read", "Reads"));
     assert_mentions(&server.pin(&site, &[], 0), &["No change"]);
     assert!(server.mock.got("tools/call").is_empty());
 }
@@ -108,7 +114,7 @@ fn a_name_with_two_definitions_is_not_pinned() {
     let (site, server) = (Site::new(""), Server::new());
     server.offer(json!([tool("read", "Reads"), tool("write", "One"), tool("write", "Another")]));
     assert_mentions(&server.pin(&site, &[], 0), &["listed twice"]);
-    assert_eq!(lock(&site)["tools"], json!({"read": tool("read", "Reads")}));
+    assert_eq!(only_server(&site), json!({"read": tool("read", "Reads")}));
 }
 
 #[test]
@@ -226,4 +232,40 @@ fn the_server_does_not_inherit_a_callers_token() {
     assert_eq!(run.status.code(), Some(1));
     assert_eq!(fs::read_to_string(site.path("seen")).unwrap(), "unset kept\n");
     assert!(!site.path("policy.lock").exists());
+}
+
+#[test]
+fn a_second_server_needs_accepting_and_leaves_the_first_pinned() {
+    let ((site, a), b) = (pinned(), Server::new());
+    b.upgrade();
+    assert_mentions(&b.pin(&site, &[], 1), &["new server", "changed write", "new send"]);
+    b.pin(&site, &["--accept"], 0);
+    for server in [&a, &b] {
+        assert_mentions(&server.pin(&site, &[], 0), &["No change"]);
+        let gateway = site.listen_for(&server.mock, &[]);
+        assert_eq!(judge(&gateway.client.session(), "write"), "allowed");
+    }
+    assert_mentions(&b.pin(&site, &["--only"], 1), &["removed server", "removed delete"]);
+    b.pin(&site, &["--only", "--accept"], 0);
+    assert_eq!(only_server(&site)["write"], tool("write", "Writes twice"));
+}
+
+#[test]
+fn all_of_a_clients_servers_are_pinned_at_once() {
+    let (a, b) = (Server::new(), Server::new());
+    let config = json!({"mcpServers": {"a": {"url": a.mock.url("/mcp")}, "b": {"url": b.mock.url("/mcp")}}});
+    let site = Site::new("").with("mcp.json", config.to_string());
+    let output = site.run(&["pin", "-c", "policy.yaml", "--client", "mcp.json"]).exited(0);
+    assert_mentions(&output, &["Pinned 6 tools"]);
+    assert_mentions(&b.pin(&site, &[], 0), &["No change"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_failing_servers_log_is_masked() {
+    let site = Site::new("").with("fail.sh", "echo \"refused $2\" >&2");
+    let output =
+        site.run(&["pin", "-c", "policy.yaml", "--", "sh", "fail.sh", "--token", "hunter-two"]).exited(1);
+    assert_mentions(&output, &["cannot be listed"]);
+    assert!(!output.contains("hunter-two"), "{output}");
 }

@@ -135,3 +135,13 @@ fn monitored_traffic_is_compared_by_what_would_have_happened() {
     assert_eq!(session.outcomes(&["read", "read", "read", "send", "write", "write"]), ["allowed"; 6]);
     assert_unchanged(&site, 6);
 }
+
+#[test]
+fn monitored_and_enforced_traffic_under_one_prefix_replay_unchanged() {
+    let site = Site::new(LIVE);
+    let monitoring = site.scripted_with(&["--monitor"]).echoing();
+    assert_eq!(monitoring.outcomes(&["read"; 3]), ["allowed"; 3]);
+    let enforcing = site.serve();
+    assert_eq!(enforcing.outcomes(&["read"; 3]), ["allowed", "allowed", "rate_limited"]);
+    assert_unchanged(&site, 6);
+}

@@ -111,3 +111,15 @@ fn a_server_that_fails_is_quoted_without_its_secret_and_the_rest_are_scanned() {
     assert_mentions(&output, &["cannot scan broken", "bad key ***", "good:", "3 tools"]);
     assert!(!output.contains("hunter-two"));
 }
+
+#[test]
+fn the_record_named_exactly_so_is_preferred() {
+    let site =
+        Site::new("").with("mine.json", tools().to_string()).with("other/MINE.json", "[{\"name\": \"a\"}]");
+    for file in ["mine.json", "other/MINE.json"] {
+        site.run(&["scan", "--tools", file]).exited(0);
+    }
+    for name in ["mine", "MINE"] {
+        assert_eq!(json_of(&site, &["catalog", name, "--json"])["server"]["name"], name);
+    }
+}

@@ -103,3 +103,11 @@ fn a_symlink_and_permissions_survive() {
     assert_eq!(fs::metadata(backup).unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(fs::read_to_string(backup).unwrap(), original());
 }
+
+#[test]
+fn tools_that_an_existing_policy_does_not_list_are_named() {
+    let site = Site::new("default: deny\ntools: {run_command: {}}").with(CURSOR, original());
+    let output = run(&site, &["wrap", CURSOR, "-c", "policy.yaml"], 0);
+    assert_mentions(&output, &["tools of demo, so they are DENIED", "\ntools:\n", "send_email"]);
+    assert!(!output.contains("run_command"), "{output}");
+}

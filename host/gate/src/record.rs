@@ -72,6 +72,7 @@ impl Case<'_> {
             ("time_ms", is_full.then(|| subject.time_ms.into())),
             ("taken_ms", (is_full && self.taken_ms > subject.time_ms).then(|| self.taken_ms.into())),
             ("paid", self.paid.then(|| true.into())),
+            ("monitor", self.gate.options.monitor.then(|| true.into())),
             ("would", self.would.map(|decision| decision.as_str().into())),
         ];
         let mut members = members.into_iter().filter_map(|(key, value)| Some((key, value?))).peekable();

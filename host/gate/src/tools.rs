@@ -20,6 +20,8 @@ pub enum Tool {
     /// There is no server to ask. It is taken to be as it was pinned, and of this category or else of the one
     /// that its pin or its name shows.
     Assumed(Option<Category>),
+    /// There is no server to ask, and a scan found it to be of this category.
+    Scanned(Category),
 }
 
 impl Version {
@@ -30,6 +32,12 @@ impl Version {
         self.pins.is_some()
             || self.policy().has_categories()
             || others.any(|spec| spec.covers(&policy_name(server, tool)))
+    }
+
+    /// Whether a call that no server is asked about turns on a category that no pin gives.
+    pub fn lacks_category(&self, server: Option<&str>, tool: &str) -> bool {
+        // Under a lock file, a tool is either pinned or denied.
+        self.pins.is_none() && self.needs_definition(server, tool)
     }
 
     /// Whether a client's list of tools may be another under `other`.
@@ -68,12 +76,14 @@ impl Gate {
 impl Case<'_> {
     pub(crate) fn check_pin(&mut self) -> Result<(), Denial> {
         let Some(pins) = &self.version.pins else { return Ok(()) };
-        let why = match (&self.tool, pins.0.get(&self.subject.tool)) {
-            (_, None) => "the tool is new since the tools were pinned".into(),
-            (Tool::Listed(listed), Some(pinned)) if !pinned.is_same_as(listed) => {
+        let why = match &self.tool {
+            _ if pins.definitions(&self.subject.tool).is_empty() => {
+                "the tool is new since the tools were pinned".into()
+            }
+            Tool::Listed(listed) if !pins.accept(&self.subject.tool, listed) => {
                 "the tool has changed since it was pinned".into()
             }
-            (Tool::Unknown(cause), _) => format!("the tool cannot be held against its pin: {cause}"),
+            Tool::Unknown(cause) => format!("the tool cannot be held against its pin: {cause}"),
             _ => {
                 self.trace.record("pins", Effect::Pass, || "it is pinned".into());
                 return Ok(());
@@ -86,10 +96,12 @@ impl Case<'_> {
     pub(crate) fn find_category(&mut self) -> Result<(), Denial> {
         let has_rules = self.version.policy().has_categories();
         let (category, how) =
-            match (&self.tool, self.version.pins.as_ref().and_then(|pins| pins.0.get(&self.subject.tool))) {
+            match (&self.tool, self.version.pins.as_ref().and_then(|pins| pins.category(&self.subject.tool)))
+            {
                 (Tool::Listed(listed), _) => (listed.category(), "by its definition"),
                 (Tool::Assumed(Some(category)), _) => (*category, "as given"),
-                (Tool::Assumed(None), Some(pinned)) => (pinned.category(), "by its pinned definition"),
+                (Tool::Assumed(None), Some(pinned)) => (pinned, "by its pinned definition"),
+                (Tool::Scanned(category), _) => (*category, "by its scanned record"),
                 (Tool::Assumed(None), None) => (
                     Definition::new(Json::object([("name", Json::string(&self.subject.server_tool))]))
                         .category(),

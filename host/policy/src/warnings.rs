@@ -4,9 +4,12 @@ use std::collections::HashSet;
 
 use crate::names::{Names, Pattern};
 use crate::policy::{Action, Entry, Mode, Policy};
-use crate::problem::{Finding, MAX_SHOWN, Problems};
+use crate::problem::{Finding, Problems};
 use crate::server::SEPARATOR;
 use crate::words::{did_you_mean, quote};
+
+/// Bounds the work of looking for slips.
+const MAX_GUESSES: usize = 256;
 
 impl Policy {
     /// Allows that can never take effect, and ids that name no caller.
@@ -19,6 +22,7 @@ impl Policy {
 
     /// Warnings for the names in `tools`, `hide` and plugins' `tools` that match none of a server's tools.
     /// `offered` are the server's own names. With an alias, only names that start with it are reported.
+    /// Without `servers`, those that are close to no offered name share one warning.
     pub fn unmatched_names<'a>(
         &self,
         server: Option<&str>,
@@ -34,15 +38,30 @@ impl Policy {
         }
         patterns.retain(|pattern| pattern.text.starts_with(&prefix));
         patterns.sort_by_key(|pattern| pattern.span);
-        let findings = patterns.into_iter().enumerate().map(|(index, pattern)| {
+        let (mut findings, mut rest) = (Vec::new(), Vec::new());
+        for (index, pattern) in patterns.into_iter().enumerate() {
             let guess =
-                if index < MAX_SHOWN { did_you_mean(&pattern.text, offered.iter().copied()) } else { None };
-            Finding::new(
-                pattern.span,
-                format!("{} matches no tool that the server offers", quote(&pattern.text)),
-                guess.unwrap_or_else(|| "check its spelling, or remove it".to_owned()),
-            )
-        });
+                if index < MAX_GUESSES { did_you_mean(&pattern.text, offered.iter().copied()) } else { None };
+            match guess {
+                Some(guess) => findings.push(not_offered(pattern, guess)),
+                None => rest.push(pattern),
+            }
+        }
+        match rest.as_slice() {
+            // Several servers may share this policy, each with tools of its own.
+            [first, more @ ..] if !more.is_empty() && !self.has_servers() => findings.push(Finding::new(
+                first.span,
+                format!(
+                    "{} and {} more match no tool that the server offers",
+                    quote(&first.text),
+                    more.len()
+                ),
+                "that is fine if other servers share this policy",
+            )),
+            _ => findings.extend(
+                rest.iter().map(|pattern| not_offered(pattern, "check its spelling, or remove it".into())),
+            ),
+        }
         Problems::warnings(&self.source, findings)
     }
 
@@ -65,6 +84,14 @@ impl Policy {
             "every entry that matches applies, so narrow that one; `default: deny` denies only unlisted tools",
         ))
     }
+}
+
+fn not_offered(pattern: &Pattern, fix: String) -> Finding {
+    Finding::new(
+        pattern.span,
+        format!("{} matches no tool that the server offers", quote(&pattern.text)),
+        fix,
+    )
 }
 
 fn denies_all(entry: &Entry) -> bool {

@@ -44,6 +44,9 @@ pub(crate) async fn run(args: CatalogArgs, state: &StateArgs) -> Result<ExitCode
             !records.is_empty(),
             "no server named {name:?} has been scanned: `callgate catalog` lists those that have"
         );
+        if records.iter().any(|record| record.server.name == *name) {
+            records.retain(|record| record.server.name == *name);
+        }
         records.sort_by(|one, other| other.server.scanned_at.cmp(&one.server.scanned_at));
     }
     if args.json {

@@ -4,9 +4,10 @@ use std::process::ExitCode;
 
 use anstyle::Style;
 use anyhow::Result;
+use callgate_catalog::{Catalog, Record};
 use callgate_gate::{Caller, Code, Explanation, Origin, Place, SessionLabel, Tool};
 use callgate_mcp::{Json, Kind, ToolCall};
-use callgate_policy::{Effect, Policy};
+use callgate_policy::{Category, Effect, Policy};
 use clap::Args;
 use serde_json::json;
 
@@ -50,6 +51,9 @@ pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> 
             return Ok(ExitCode::from(2));
         }
     };
+    let own_name = split(gate.version().policy(), &args.tool).map_or(args.tool.as_str(), |(_, name)| name);
+    let records = if gate.version().lacks_category(server, own_name) { scanned(state) } else { Vec::new() };
+    let tool = scanned_category(&records, server, own_name).map_or(Tool::Assumed(None), Tool::Scanned);
     let caller = std::sync::Arc::new(args.caller.unwrap_or_else(Caller::anonymous));
     let explanation = gate
         .explain(
@@ -59,7 +63,7 @@ pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> 
                 session: &SessionLabel::of_caller(&caller.id),
                 server,
                 place: &Place::default(),
-                tool: &Tool::Assumed(None),
+                tool: &tool,
             },
         )
         .await;
@@ -78,6 +82,20 @@ pub(crate) fn split<'a>(policy: &Policy, tool: &'a str) -> Result<(Option<&'a st
     let unknown =
         || format!("this policy names a tool ALIAS__TOOL, and its aliases are: {}", aliases.join(", "));
     known.map(|(alias, own)| (Some(alias), own)).ok_or_else(unknown)
+}
+
+/// The catalog's records. A call can be judged without them.
+pub(crate) fn scanned(state: &StateArgs) -> Vec<Record> {
+    let read = || -> Result<Vec<Record>> { Ok(Catalog::new(state.folder()?).all()?) };
+    read().inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default()
+}
+
+/// The category that scans found for a tool, if they agree. With an alias, only records of that name count.
+pub(crate) fn scanned_category(records: &[Record], server: Option<&str>, tool: &str) -> Option<Category> {
+    let records = records.iter().filter(|record| server.is_none_or(|alias| record.server.name == alias));
+    let mut found = records.flat_map(|record| &record.tools).filter(|each| each.name == tool);
+    let category = found.next()?.category;
+    found.all(|each| each.category == category).then_some(category)
 }
 
 fn show(tool: &str, explanation: &Explanation) -> std::io::Result<()> {

@@ -1,5 +1,7 @@
 //! Puts the proxy into clients' configs, and takes it out.
 
+mod unlisted;
+
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,11 +10,12 @@ use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
-use callgate_catalog::clients::{Backups, CLIENTS, ClientConfig, Outcome, Plan, Wrapper};
+use callgate_catalog::Record;
+use callgate_catalog::clients::{Backups, CLIENTS, ClientConfig, ConfiguredServer, Outcome, Plan, Wrapper};
 use clap::Args;
 
 use super::scan::scan_configured;
-use crate::state::StateArgs;
+use crate::state::{DSN_VARIABLE, FailMode, StateArgs};
 use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, count, paint, say};
 
 /// For each server. A first `npx` has a download to finish.
@@ -57,10 +60,11 @@ pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
     let plans: Vec<_> = configs.iter().map(|config| config.wrap(&wrapper, &args.skip)).collect();
     let changes = plans.iter().map(Plan::changes).sum();
 
+    let mut existing = None;
     if changes > 0 {
         let name = paint(BOLD, policy.display());
         if policy.exists() {
-            if state.loader(&policy).outline()?.policy().has_servers() {
+            if existing.insert(state.loader(&policy).outline()?).policy().has_servers() {
                 bail!(
                     "{} has `servers`, so it cannot guard a client's own: give -c another",
                     policy.display()
@@ -85,6 +89,9 @@ pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
         }
     }
     // Last, where no diff pushes them off the screen.
+    if let Some(version) = existing.filter(|_| !args.configs.dry_run) {
+        unlisted::report(version.policy(), &configs, &plans, state).await?;
+    }
     for (name, outcome) in plans.iter().flat_map(|plan| &plan.servers) {
         match outcome {
             Outcome::Left(why) => warn(&format!("{name} is NOT guarded: {why}")),
@@ -160,8 +167,13 @@ fn wrapper(policy: &Path, state: &StateArgs, replaces: bool) -> Result<Wrapper> 
     if let Some(prefix) = &state.state_prefix {
         flags.extend(["--state-prefix".to_owned(), prefix.clone()]);
     }
+    if state.state_fail_mode == Some(FailMode::Open) {
+        flags.extend(["--state-fail-mode", "open"].map(String::from));
+    }
+    // Refuses a URL with which no proxy would start.
+    state.shared_store(policy)?;
     let program = env::current_exe().context("cannot tell where callgate is installed")?;
-    Ok(Wrapper { program: text(&program)?, flags, replaces })
+    Ok(Wrapper { program: text(&program)?, flags, state_dsn: state.state_dsn.clone(), replaces })
 }
 
 async fn recommend(
@@ -172,16 +184,7 @@ async fn recommend(
 ) -> Result<()> {
     let mut servers: Vec<_> = configs.iter().flat_map(ClientConfig::servers).collect();
     servers.retain(|server| !skip.contains(&server.name));
-    let mut records = Vec::new();
-    for (server, scanned) in servers.iter().zip(scan_configured(&servers, state, PATIENCE).await) {
-        match scanned {
-            Ok(record) => records.push(record),
-            Err(error) => warn(&format!(
-                "{} could not be scanned, so its tools are denied until the policy lists them: {error:#}",
-                server.name
-            )),
-        }
-    }
+    let records = scan(&servers, state).await;
     let write = || -> std::io::Result<()> {
         let folder = policy.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
@@ -190,6 +193,20 @@ async fn recommend(
         draft.persist_noclobber(policy).map(drop).map_err(|error| error.error)
     };
     write().with_context(|| format!("cannot write {}", policy.display()))
+}
+
+async fn scan(servers: &[ConfiguredServer], state: &StateArgs) -> Vec<Record> {
+    let mut records = Vec::new();
+    for (server, scanned) in servers.iter().zip(scan_configured(servers, state, PATIENCE).await) {
+        match scanned {
+            Ok(record) => records.push(record),
+            Err(error) => warn(&format!(
+                "{} could not be scanned, so its tools are denied until the policy lists them: {error:#}",
+                server.name
+            )),
+        }
+    }
+    records
 }
 
 fn show(config: &ClientConfig, plan: &Plan, unchanged: &str) -> std::io::Result<()> {
@@ -208,7 +225,12 @@ fn show(config: &ClientConfig, plan: &Plan, unchanged: &str) -> std::io::Result<
                         Some('-') => BAD,
                         _ => DIM,
                     };
-                    say!("  {}", paint(style, line))?;
+                    match line.split_once(DSN_VARIABLE) {
+                        Some((start, _)) => {
+                            say!("  {}", paint(style, format!("{start}{DSN_VARIABLE}\": (not shown)")))?
+                        }
+                        None => say!("  {}", paint(style, line))?,
+                    }
                 }
             }
         }

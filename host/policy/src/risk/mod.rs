@@ -33,6 +33,10 @@ pub fn classify(tool: &Json) -> Class {
         evidence.add(Some(Sign::new(Category::Other, "Its name is too long to judge.")));
     }
     evidence.add(hint(tool, evidence.category));
+    if name_words == ["query"] && text(tool, "description").trim().is_empty() {
+        evidence
+            .add(Some(Sign::new(Category::Other, "A query may write, and nothing says that it does not.")));
+    }
     evidence.into_class(tool, &name_words, &description)
 }
 
@@ -119,7 +123,7 @@ fn annotation(tool: &Json, name: &str) -> Option<bool> {
 }
 
 /// Where signs disagree, the higher rank wins.
-fn rank(category: Category) -> u8 {
+pub(crate) fn rank(category: Category) -> u8 {
     match category {
         Category::Read => 0,
         Category::Other => 1,

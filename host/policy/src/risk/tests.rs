@@ -29,6 +29,8 @@ fn names_and_descriptions_give_the_category() {
         ("get_payment", "", Read),
         ("write_stdin", "Writes to a process", Execute),
         ("query", "Query the store with SQL", Execute),
+        ("query", "", Other),
+        ("query_widgets", "", Read),
         ("bash", "", Execute),
         ("frobnicate", "Does the thing", Other),
         ("", "", Other),

@@ -11,7 +11,8 @@ fn tool(text: &str) -> Definition {
 
 /// As they are after a trip through the file.
 fn pins(name: &str) -> Pins {
-    Pins::parse(Pins([(name.to_owned(), tool(TOOL))].into()).to_text().as_bytes()).unwrap()
+    let tools = [(name.to_owned(), tool(TOOL))].into();
+    Pins::parse(Pins([(Pins::ALIASED.to_owned(), tools)].into()).to_text().as_bytes()).unwrap()
 }
 
 #[test]
@@ -65,9 +66,22 @@ fn a_damaged_file_says_what_is_wrong() {
         (r#"{"version": 1, "tools": {"#, "it is not JSON"),
         (r#"{"tools": {}}"#, "it lacks `version` or `tools`"),
         (r#"{"version": 1, "tools": []}"#, "it lacks `version` or `tools`"),
+        (r#"{"version": 1, "tools": {}, "servers": {"a": 1}}"#, "its `servers` is not"),
         (r#"{"version": 2, "tools": {}}"#, "it has format version 2"),
     ] {
         let error = Pins::parse(text.as_bytes()).unwrap_err();
         assert!(error.starts_with(cause), "{text}: {error}");
     }
+}
+
+#[test]
+fn any_servers_definition_of_a_name_is_accepted() {
+    let other = TOOL.replace("Reads", "Deletes");
+    let file = format!(
+        r#"{{"version": 1, "tools": {{}}, "servers": {{"a": {{"t": {TOOL}}}, "b": {{"t": {other}}}}}}}"#
+    );
+    let pins = Pins::parse(Pins::parse(file.as_bytes()).unwrap().to_text().as_bytes()).unwrap();
+    assert!(pins.accept("t", &tool(TOOL)) && pins.accept("t", &tool(&other)));
+    assert!(!pins.accept("t", &tool(&TOOL.replace("Reads", "Sends"))));
+    assert_eq!(pins.category("t"), Some(crate::Category::Destructive));
 }

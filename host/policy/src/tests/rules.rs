@@ -84,3 +84,12 @@ fn ten_thousand_entries_load() {
     let policy = load(&format!("default: deny\ntools:\n{}", entries.concat()));
     assert!(allows(&policy, "tool_9999", "{}") && !allows(&policy, "tool_10000", "{}"));
 }
+
+#[test]
+fn other_servers_names_share_one_warning() {
+    let policy = load("tools:\n  send_email: {}\n  list_inbox: {}\n  raed_file: {}\n");
+    let lines = policy.unmatched_names(None, ["read_file"]).lines();
+    assert_eq!(lines.len(), 2);
+    assert!(lines[0].starts_with("policy.yaml:3:3: `send_email` and 1 more match no tool"), "{lines:?}");
+    assert!(lines[1].ends_with("did you mean `read_file`?"), "{lines:?}");
+}

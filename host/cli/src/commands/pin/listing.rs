@@ -4,43 +4,99 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
+use callgate_catalog::clients::{ClientConfig, ConfiguredServer};
+use callgate_catalog::{Launch, Mask};
 use callgate_gate::{LoadError, policy_name};
-use callgate_mcp::{Bounds, Json, printable};
+use callgate_mcp::{Json, printable};
 use callgate_policy::{Definition, MAX_FILE_BYTES, Pins, Policy, ServerSpec};
-use callgate_upstream::{Connector, Environment, Target};
-use futures_util::future::join_all;
+use callgate_upstream::{CommandLine, Environment, Target, Web};
+use futures_util::{StreamExt, stream};
+use sha2::{Digest, Sha256};
 
-use crate::commands::serve::ServerArgs;
+use super::{PinArgs, Tools, masked};
 
-/// A server, with its alias if it is one of the policy's.
-pub(super) type Server = (Option<String>, Target);
+const AT_ONCE: usize = 8;
 
-/// The servers that a proxy would reach with the same arguments, started as it would start them.
-pub(super) fn targets(path: &Path, args: &ServerArgs) -> Result<Vec<Server>> {
+/// A server to pin.
+pub(super) struct Server {
+    /// What the user knows it by.
+    name: String,
+    /// Whether that is an alias in the policy.
+    is_aliased: bool,
+    target: Target,
+}
+
+/// What one server, or all of the policy's, offers.
+pub(super) struct Listed {
+    /// Its key in the lock file.
+    pub(super) id: String,
+    pub(super) name: String,
+    pub(super) tools: Tools,
+}
+
+/// The servers that proxies would reach with the same arguments.
+pub(super) fn targets(args: &PinArgs) -> Result<Vec<Server>> {
+    let path = args.config.as_path();
     let policy = read_policy(path)?;
     let unfit = |cause: &str| Err(LoadError::Unfit(path.into(), cause.into()).into());
-    match (args.target(false)?, policy.has_servers()) {
-        (Some(_), true) => unfit("it has `servers`, so it cannot be used with `-- SERVER` or --upstream"),
-        (None, false) => unfit("it has no `servers`, so name a server with `-- SERVER` or --upstream"),
-        (Some(mut target), false) => {
-            if let Target::Command(command) = &mut target {
-                command.environment = Environment::Without(policy.token_variables().into());
-            }
-            Ok(vec![(None, target)])
-        }
-        (None, true) => {
+    match (args.server.target(false)?, &args.client, policy.has_servers()) {
+        (None, None, true) => {
             let absolute = std::path::absolute(path)?;
             let folder = absolute.parent().unwrap_or(Path::new(""));
             let server = |spec: &ServerSpec| match callgate_proxy::target_of(spec, folder) {
-                Ok(target) => Ok((Some(spec.alias.clone()), target)),
+                Ok(target) => Ok(Server { name: spec.alias.clone(), is_aliased: true, target }),
                 Err(cause) => Err(anyhow!("the server {} cannot be used: {cause}", spec.alias)),
             };
             policy.servers().iter().map(server).collect()
         }
+        (_, _, true) => {
+            unfit("it has `servers`, so it cannot be used with `-- SERVER`, --upstream or --client")
+        }
+        (None, None, false) => {
+            unfit("it has no `servers`, so name a server with `-- SERVER`, --upstream or --client")
+        }
+        (None, Some(client), false) => of_client(client, &args.skip),
+        (Some(mut target), _, false) => {
+            if let Target::Command(command) = &mut target {
+                command.environment = Environment::Without(policy.token_variables().into());
+            }
+            let name = Mask::of(&Launch::from(&target)).source().to_owned();
+            Ok(vec![Server { name, is_aliased: false, target }])
+        }
     }
+}
+
+fn of_client(client: &str, skip: &[String]) -> Result<Vec<Server>> {
+    let is_file = Path::new(client).is_file() || client.contains(['/', '\\', '.']);
+    let configs =
+        if is_file { vec![ClientConfig::open(Path::new(client))?] } else { ClientConfig::find(client)? };
+    let mut servers: Vec<_> = configs.iter().flat_map(ClientConfig::servers).collect();
+    servers.retain(|server| !skip.contains(&server.name));
+    ensure!(!servers.is_empty(), "found no servers of {client} to pin");
+    servers.into_iter().map(configured).collect()
+}
+
+fn configured(ConfiguredServer { name, launch, .. }: ConfiguredServer) -> Result<Server> {
+    let target = match launch {
+        Launch::Command { program, args, env, cwd } => Target::Command(CommandLine {
+            program: program.into(),
+            args: args.into_iter().map(Into::into).collect(),
+            environment: Environment::Only(env),
+            folder: cwd,
+        }),
+        Launch::Url { ref url, ref headers, sse } => {
+            let headers: Vec<_> =
+                headers.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+            callgate_proxy::remote(url, &headers, &[], sse).map_err(|cause| {
+                anyhow!("the server {name} cannot be used: {}", Mask::of(&launch).text(&cause))
+            })?
+        }
+    };
+    Ok(Server { name, is_aliased: false, target })
 }
 
 /// Not through a `Loader`, which refuses a policy whose lock file is damaged.
@@ -52,40 +108,59 @@ fn read_policy(path: &Path) -> Result<Policy, LoadError> {
     Ok(Policy::parse_with(&path.to_string_lossy(), &bytes, &|name: &str| std::env::var(name).ok())?)
 }
 
-/// Every tool of every server, or an error: a partial list would unpin the rest.
-pub(super) async fn list(servers: Vec<Server>, args: &ServerArgs, patience: Duration) -> Result<Pins> {
-    // A child that was asked in one era may still be stopping when the next is started.
-    let connector = &Connector::new(args.web()?, Bounds::default(), 2 * servers.len().max(1));
-    let listings = join_all(servers.into_iter().map(|(alias, target)| async move {
-        (alias, callgate_catalog::list_tools(connector, target, patience).await)
-    }));
-    let mut tools = Vec::new();
-    for (alias, listing) in listings.await {
-        let listing = listing.map_err(|error| {
-            let name = alias.as_ref().map(|alias| format!(" {alias}")).unwrap_or_default();
-            anyhow!("nothing was pinned, since the server{name} cannot be listed: {error}")
+/// Every tool of every server, or an error: a server that is left out would lose its tools.
+pub(super) async fn list(servers: Vec<Server>, web: Arc<Web>, patience: Duration) -> Result<Vec<Listed>> {
+    let listings = servers.into_iter().map(|server| {
+        let web = Arc::clone(&web);
+        async move { (masked::list_tools(server.target.clone(), web, patience).await, server) }
+    });
+    let listings: Vec<_> = stream::iter(listings).buffered(AT_ONCE).collect().await;
+    let (mut all, mut aliased) = (Vec::new(), Vec::new());
+    for (tools, Server { name, is_aliased, target }) in listings {
+        let tools = tools.map_err(|cause| {
+            anyhow!("nothing was pinned, since the server {name} cannot be listed: {cause}")
         })?;
         let named = |tool: Json| {
-            let name = policy_name(alias.as_deref(), &tool.get("name")?.as_str()?);
+            let name = policy_name(is_aliased.then_some(name.as_str()), &tool.get("name")?.as_str()?);
             Some((name, Definition::new(tool)))
         };
-        tools.extend(listing.tools.into_iter().filter_map(named));
+        let tools: Vec<_> = tools.into_iter().filter_map(named).collect();
+        if is_aliased {
+            aliased.extend(tools);
+        } else {
+            let id = id_of(&target, &all);
+            all.push(Listed { id, name, tools: unambiguous(tools) });
+        }
     }
-    Ok(unambiguous(tools))
+    if all.is_empty() {
+        all.push(Listed { id: Pins::ALIASED.into(), name: String::new(), tools: unambiguous(aliased) });
+    }
+    Ok(all)
+}
+
+/// Secrets are masked first, so that a new token is no new server and the hash gives none away.
+fn id_of(target: &Target, earlier: &[Listed]) -> String {
+    let mut id = hex::encode(Sha256::digest(Mask::of(&Launch::from(target)).source()));
+    id.truncate(16);
+    // A config may run one command twice, in other folders or with other variables.
+    match earlier.iter().filter(|listed| listed.id.starts_with(&id)).count() {
+        0 => id,
+        twins => format!("{id}-{}", twins + 1),
+    }
 }
 
 /// Leaves out a name that has two definitions, since nothing tells which one a call would reach.
-fn unambiguous(tools: Vec<(String, Definition)>) -> Pins {
-    let (mut pins, mut doubled) = (Pins::default(), BTreeSet::new());
+fn unambiguous(tools: Vec<(String, Definition)>) -> Tools {
+    let (mut pins, mut doubled) = (Tools::new(), BTreeSet::new());
     for (name, definition) in tools {
-        if pins.0.get(&name).is_some_and(|first| !first.is_same_as(&definition)) {
+        if pins.get(&name).is_some_and(|first| !first.is_same_as(&definition)) {
             doubled.insert(name.clone());
         }
-        pins.0.insert(name, definition);
+        pins.insert(name, definition);
     }
     for name in doubled {
         tracing::warn!("{} is listed twice with different definitions, and is not pinned", printable(&name));
-        pins.0.remove(&name);
+        pins.remove(&name);
     }
     pins
 }

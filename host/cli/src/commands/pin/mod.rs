@@ -2,20 +2,25 @@
 
 mod listing;
 mod lock;
+mod masked;
 mod report;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use callgate_policy::Pins;
+use callgate_policy::{Definition, Pins};
 use clap::Args;
 
 use self::lock::Lock;
 use super::serve::ServerArgs;
 use crate::state::StateArgs;
 use crate::terminal::{BAD, BOLD, GOOD, count, paint, say};
+
+/// Definitions, by the policy's name for each tool.
+type Tools = BTreeMap<String, Definition>;
 
 #[derive(Args)]
 pub(crate) struct PinArgs {
@@ -26,6 +31,18 @@ pub(crate) struct PinArgs {
     /// Accept what has changed, or replace a damaged lock file
     #[arg(long)]
     accept: bool,
+
+    /// Pin every server in a client's config, given by the client's name or as a file
+    #[arg(long, value_name = "NAME|FILE", conflicts_with_all = ["command", "upstream"])]
+    client: Option<String>,
+
+    /// Leave out this server of that config; repeat it for more
+    #[arg(long, value_name = "NAME", requires = "client")]
+    skip: Vec<String>,
+
+    /// Drop the pins of all other servers
+    #[arg(long)]
+    only: bool,
 
     /// How long each server has to start and list its tools
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=86_400))]
@@ -40,7 +57,7 @@ pub(crate) async fn run(args: PinArgs, _state: &StateArgs) -> Result<ExitCode> {
     if path == args.config {
         bail!("the policy {path:?} has the name that its lock file needs: rename it");
     }
-    let targets = listing::targets(&args.config, &args.server)?;
+    let targets = listing::targets(&args)?;
     let pinned = match lock::read(&path)? {
         Lock::Whole(pins) => Some(pins),
         Lock::Absent => None,
@@ -49,18 +66,36 @@ pub(crate) async fn run(args: PinArgs, _state: &StateArgs) -> Result<ExitCode> {
             bail!("cannot use the lock file {path:?}: {cause}; mend it, or give --accept to replace it")
         }
     };
-    let listed = listing::list(targets, &args.server, Duration::from_secs(args.timeout)).await?;
+    let listed = listing::list(targets, args.server.web()?, Duration::from_secs(args.timeout)).await?;
 
     let mut lines = match &pinned {
         Some(pinned) => report::difference(pinned, &listed),
         None => report::first(&listed),
     };
-    let (file, tools) = (paint(BOLD, path.display()), count(listed.0.len(), "tool", "tools"));
-    let (verdict, code) = match pinned {
-        Some(_) if lines.is_empty() => {
+    let (is_first, mut pins) = (pinned.is_none(), pinned.unwrap_or_default());
+    // A policy with `servers` guards no other server, and one without has no aliases.
+    let is_all = args.only || listed.iter().any(|server| server.id == Pins::ALIASED);
+    pins.0.retain(|id, tools| {
+        let stays = listed.iter().any(|server| server.id == *id) || !(is_all || id == Pins::ALIASED);
+        if !stays {
+            lines.extend(report::dropped(id, tools));
+        }
+        stays
+    });
+    let total: usize = listed.iter().map(|server| server.tools.len()).sum();
+    let others = pins.0.keys().filter(|id| listed.iter().all(|server| server.id != **id)).count();
+    if others > 0 && !lines.is_empty() {
+        lines.push(format!(
+            "The pins of {} stay; --only drops them",
+            count(others, "other server", "other servers")
+        ));
+    }
+    let (file, tools) = (paint(BOLD, path.display()), count(total, "tool", "tools"));
+    let (verdict, code) = match is_first {
+        false if lines.is_empty() => {
             (format!("{} No change: {file} pins {tools}", paint(GOOD, "✓")), ExitCode::SUCCESS)
         }
-        Some(_) if !args.accept => (
+        false if !args.accept => (
             format!(
                 "{} The tools differ from {file}. New and changed ones are withheld until you run this with --accept",
                 paint(BAD, "✗")
@@ -68,7 +103,8 @@ pub(crate) async fn run(args: PinArgs, _state: &StateArgs) -> Result<ExitCode> {
             ExitCode::FAILURE,
         ),
         _ => {
-            lock::write(&path, &listed)?;
+            pins.0.extend(listed.into_iter().map(|server| (server.id, server.tools)));
+            lock::write(&path, &pins)?;
             (format!("{} Pinned {tools} in {file}", paint(GOOD, "✓")), ExitCode::SUCCESS)
         }
     };

@@ -7,6 +7,7 @@ use callgate_mcp::{Json, shorten};
 use callgate_policy::{Definition, Pins, concerns};
 use similar::{ChangeTag, TextDiff};
 
+use super::listing::Listed;
 use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, paint};
 
 const ADDED: Style = AnsiColor::Green.on_default();
@@ -17,23 +18,49 @@ const MAX_PATH_BYTES: usize = 400;
 const DIFF_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Each tool, with its category and whatever is suspect in it.
-pub(super) fn first(listed: &Pins) -> Vec<String> {
+pub(super) fn first(listed: &[Listed]) -> Vec<String> {
     let mut lines = Vec::new();
-    for (name, tool) in &listed.0 {
+    for (name, tool) in listed.iter().flat_map(|server| &server.tools) {
         lines.push(format!("{} {}", paint(BOLD, name), paint(DIM, tool.category().as_str())));
         lines.extend(warnings(tool));
     }
     lines
 }
 
-/// The new, changed and removed tools. Empty if there are none.
-pub(super) fn difference(pinned: &Pins, listed: &Pins) -> Vec<String> {
-    let heading =
-        |style: Style, word: &str, name: &str| format!("{} {}", paint(style, word), paint(BOLD, name));
+/// The servers that are new, and the tools that are new, changed or removed. Empty if there are none.
+pub(super) fn difference(pinned: &Pins, listed: &[Listed]) -> Vec<String> {
     let mut lines = Vec::new();
-    for (name, tool) in &listed.0 {
-        let (title, before) = match pinned.0.get(name) {
-            Some(old) if old.is_same_as(tool) => continue,
+    for server in listed {
+        let changes = changes(pinned, server);
+        if server.id != Pins::ALIASED && !pinned.0.contains_key(&server.id) {
+            lines.push(heading(WARY, "new server, or a changed command line:", &server.name));
+        } else if listed.len() > 1 && !changes.is_empty() {
+            lines.push(heading(DIM, "server", &server.name));
+        }
+        lines.extend(changes);
+    }
+    lines
+}
+
+/// The tools of a server that is no longer pinned.
+pub(super) fn dropped(id: &str, tools: &super::Tools) -> Vec<String> {
+    let names = tools.keys().map(|name| heading(BAD, "removed", name));
+    std::iter::once(heading(BAD, "removed server", id)).chain(names).collect()
+}
+
+fn changes(pinned: &Pins, server: &Listed) -> Vec<String> {
+    let own = pinned.0.get(&server.id);
+    let mut lines = Vec::new();
+    for (name, tool) in &server.tools {
+        let olds = match own {
+            Some(own) => own.get(name).into_iter().collect(),
+            // It may be a pinned server under another command line.
+            None => pinned.definitions(name),
+        };
+        if olds.iter().any(|old| old.is_same_as(tool)) {
+            continue;
+        }
+        let (title, before) = match olds.first() {
             Some(old) => (heading(WARY, "changed", name), outline(old)),
             None => (heading(GOOD, "new", name), Vec::new()),
         };
@@ -41,9 +68,13 @@ pub(super) fn difference(pinned: &Pins, listed: &Pins) -> Vec<String> {
         lines.extend(diff(&before, &outline(tool)));
         lines.extend(warnings(tool));
     }
-    let removed = pinned.0.keys().filter(|name| !listed.0.contains_key(*name));
+    let removed = own.into_iter().flat_map(|own| own.keys()).filter(|name| !server.tools.contains_key(*name));
     lines.extend(removed.map(|name| heading(BAD, "removed", name)));
     lines
+}
+
+fn heading(style: Style, word: &str, name: &str) -> String {
+    format!("{} {}", paint(style, word), paint(BOLD, name))
 }
 
 fn warnings(tool: &Definition) -> Vec<String> {

@@ -21,14 +21,15 @@ pub(super) struct Flights {
 struct Flight {
     id: String,
     call: Forwarded,
+    is_monitored: bool,
     bytes: usize,
 }
 
 impl Flights {
-    pub(super) fn add(&mut self, id: &str, call: Forwarded, bytes: usize) {
+    pub(super) fn add(&mut self, id: &str, call: Forwarded, is_monitored: bool, bytes: usize) {
         self.added += 1;
         self.remove(id);
-        self.insert((true, self.added), Flight { id: id.to_owned(), call, bytes });
+        self.insert((true, self.added), Flight { id: id.to_owned(), call, is_monitored, bytes });
         while (self.calls.len() > MAX_CALLS || self.bytes > MAX_BYTES)
             && let Some((_, oldest)) = self.calls.pop_first()
         {
@@ -37,8 +38,9 @@ impl Flights {
         }
     }
 
-    pub(super) fn get(&mut self, id: &str) -> Option<&mut Forwarded> {
-        self.calls.get_mut(self.ranks.get(id)?).map(|flight| &mut flight.call)
+    /// The call, and whether it was made under `--monitor`.
+    pub(super) fn get(&mut self, id: &str) -> Option<(&mut Forwarded, bool)> {
+        self.calls.get_mut(self.ranks.get(id)?).map(|flight| (&mut flight.call, flight.is_monitored))
     }
 
     /// A call that plugins inspect is kept while there is room: if it began a task, it has more outcomes.

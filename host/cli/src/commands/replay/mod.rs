@@ -48,8 +48,8 @@ struct Replay {
     loader: Loader,
     /// Loaded at the start, so that a bad policy fails even on an empty log.
     unused: Option<Version>,
-    /// By state prefix, as counters are.
-    rehearsals: HashMap<String, Rehearsal>,
+    /// By state prefix and `--monitor`, as counters are.
+    rehearsals: HashMap<(String, bool), Rehearsal>,
     flights: Flights,
     since: Option<Timestamp>,
     report: Report,
@@ -69,7 +69,7 @@ pub(crate) async fn run(args: ReplayArgs, state: &StateArgs) -> Result<ExitCode>
     };
     let mut queue = Queue::default();
     // What came before `since` is read too: it fills the counters.
-    for entry in Reader::open(&state.folder()?, state.state_prefix.as_deref())? {
+    for entry in Reader::open(&state.whole_log("replay")?, state.state_prefix.as_deref())? {
         match entry {
             Ok(entry) => queue.push(entry),
             Err(error) => {
@@ -111,15 +111,15 @@ impl Replay {
     }
 
     async fn judge(&mut self, past: &Past<'_>, bytes: usize) -> Result<Finding> {
-        let prefix = &past.record.prefix;
-        if !self.rehearsals.contains_key(prefix) && self.rehearsals.len() < MAX_PREFIXES {
+        let key = (past.record.prefix.clone(), past.is_monitored());
+        if !self.rehearsals.contains_key(&key) && self.rehearsals.len() < MAX_PREFIXES {
             let version = match self.unused.take() {
                 Some(version) => version,
                 None => self.loader.load().await?,
             };
-            self.rehearsals.insert(prefix.clone(), Rehearsal::new(version)?);
+            self.rehearsals.insert(key.clone(), Rehearsal::new(version)?);
         }
-        let Some(rehearsal) = self.rehearsals.get(prefix) else {
+        let Some(rehearsal) = self.rehearsals.get(&key) else {
             return Ok(Finding::Incomparable("too_many_prefixes"));
         };
         let Some(scene) = past.scene() else { return Ok(Finding::Incomparable("unreadable")) };
@@ -131,7 +131,7 @@ impl Replay {
             Ok(forwarded) => {
                 // Only a call that did run has an outcome to wait for.
                 if past.call.decision == Decision::Allow {
-                    self.flights.add(&past.call.call_id, forwarded, bytes);
+                    self.flights.add(&past.call.call_id, forwarded, past.is_monitored(), bytes);
                 }
                 played.hold
             }
@@ -141,9 +141,8 @@ impl Replay {
     }
 
     async fn outcome(&mut self, record: &Record, outcome: &OutcomeRecord) -> Result<()> {
-        let (Some(rehearsal), Some(call)) =
-            (self.rehearsals.get(&record.prefix), self.flights.get(&outcome.call_id))
-        else {
+        let Some((call, is_monitored)) = self.flights.get(&outcome.call_id) else { return Ok(()) };
+        let Some(rehearsal) = self.rehearsals.get(&(record.prefix.clone(), is_monitored)) else {
             return Ok(());
         };
         if is_refund(outcome) {

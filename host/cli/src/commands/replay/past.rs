@@ -87,6 +87,11 @@ impl Past<'_> {
         causes.into_iter().find(|(_, holds)| *holds).map(|(cause, _)| cause)
     }
 
+    /// Whether its proxy ran under `--monitor`.
+    pub(super) fn is_monitored(&self) -> bool {
+        self.context("monitor").and_then(|monitor| monitor.as_bool()).unwrap_or(false)
+    }
+
     /// Whether it needed an approval and did not get one.
     pub(super) fn waited_in_vain(&self) -> bool {
         self.call.code.as_deref().is_some_and(|code| code.starts_with("approval_"))

@@ -11,17 +11,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use callgate_gate::{Denial, LoadError, Played, Rehearsal, Scene, Version};
-use callgate_mcp::{Json, Message, ToolCall, printable};
+use callgate_mcp::{Json, Message, ToolCall, printable, shorten};
 use callgate_policy::{Effect, Expectation, MAX_FILE_BYTES, Policy, Problems, RuleId, Step, TestCase};
 use clap::Args;
 
 use crate::args::PolicyArgs;
-use crate::commands::check::split;
+use crate::commands::check::{scanned, scanned_category, split};
 use crate::state::StateArgs;
 use crate::terminal;
 
 /// 2026-01-01T00:00:00Z. Every fixed window starts with a file.
 const START_MS: u64 = 1_767_225_600_000;
+const MAX_NAMES_BYTES: usize = 1000;
 
 #[derive(Args)]
 #[command(after_help = "Exits with 0 if every case passes, and 1 if not.\n\n\
@@ -56,7 +57,8 @@ pub(crate) async fn run(args: TestArgs, state: &StateArgs) -> Result<ExitCode> {
     let mut loader = state.loader(&args.policy.config);
     let version = loader.load().await?;
     terminal::problems(&version.policy().warnings());
-    let files = args.files.iter().map(|path| read(path, version.policy())).collect::<Result<Vec<_>>>()?;
+    let mut files = args.files.iter().map(|path| read(path, version.policy())).collect::<Result<Vec<_>>>()?;
+    find_categories(&mut files, &version, state);
 
     let (mut unreached, mut tried) = (Unreached::all_of(&version), Vec::new());
     let mut loaded = Some(version);
@@ -100,6 +102,28 @@ fn read(path: &Path, policy: &Policy) -> Result<Vec<(TestCase, Scene)>> {
         Ok(ready)
     } else {
         Err(LoadError::Invalid(Problems::from_iter(problems)).into())
+    }
+}
+
+/// Takes from the catalog the categories that matter and that neither a case nor a pin gives.
+fn find_categories(files: &mut [Vec<(TestCase, Scene)>], version: &Version, state: &StateArgs) {
+    let (mut records, mut guessed) = (None, BTreeSet::new());
+    for (case, scene) in files.iter_mut().flatten() {
+        let Ok((server, tool)) = split(version.policy(), &case.tool) else { continue };
+        if scene.category.is_none() && version.lacks_category(server, tool) {
+            scene.category =
+                scanned_category(records.get_or_insert_with(|| scanned(state)).as_slice(), server, tool);
+            if scene.category.is_none() {
+                guessed.insert(case.tool.clone());
+            }
+        }
+    }
+    if !guessed.is_empty() {
+        let names = Vec::from_iter(guessed).join(", ");
+        tracing::warn!(
+            "classed by name alone, so the proxy may decide otherwise: {}; scan or pin the server, or give `category`",
+            printable(&shorten(&names, MAX_NAMES_BYTES))
+        );
     }
 }
 

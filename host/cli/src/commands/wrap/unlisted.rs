@@ -1,0 +1,67 @@
+//! Tells which tools of newly wrapped servers an existing policy does not let through.
+
+use anstyle::Style;
+use anyhow::Result;
+use callgate_catalog::clients::{ClientConfig, ConfiguredServer, Outcome, Plan};
+use callgate_mcp::shorten;
+use callgate_policy::{Caller, Code, Outcome as Admission, Policy, Trace};
+
+use super::{scan, warn};
+use crate::state::StateArgs;
+use crate::terminal::{paint, say};
+
+const MAX_NAMES_BYTES: usize = 1000;
+
+/// Starts no server unless the policy denies what it does not list.
+pub(super) async fn report(
+    policy: &Policy,
+    configs: &[ClientConfig],
+    plans: &[Plan],
+    state: &StateArgs,
+) -> Result<()> {
+    // A name that no policy lists.
+    if !is_unlisted(policy, "\0") {
+        return Ok(());
+    }
+    let servers: Vec<_> =
+        configs.iter().zip(plans).flat_map(|(config, plan)| changed(config, plan)).collect();
+    let mut records = scan(&servers, state).await;
+    for record in &mut records {
+        record.tools.retain(|tool| is_unlisted(policy, &tool.name));
+    }
+    records.retain(|record| !record.tools.is_empty());
+    for record in &records {
+        let names: Vec<_> = record.tools.iter().map(|tool| tool.name.as_str()).collect();
+        warn(&format!(
+            "the policy does not list these tools of {}, so they are DENIED: {}",
+            record.server.name,
+            shorten(&names.join(", "), MAX_NAMES_BYTES)
+        ));
+    }
+    if !records.is_empty() {
+        say!("\nTo let them through, merge these entries into the policy:\n")?;
+        for line in
+            callgate_catalog::recommend(&records).lines().skip_while(|line| !line.starts_with("tools:"))
+        {
+            say!("{}", paint(Style::new(), line))?;
+        }
+    }
+    Ok(())
+}
+
+fn changed(config: &ClientConfig, plan: &Plan) -> Vec<ConfiguredServer> {
+    let mut servers = config.servers();
+    servers.retain(|server| {
+        let in_project = format!("{} (in ", server.name);
+        plan.servers.iter().any(|(name, outcome)| {
+            matches!(outcome, Outcome::Changed { .. })
+                && (*name == server.name || name.starts_with(&in_project))
+        })
+    });
+    servers
+}
+
+fn is_unlisted(policy: &Policy, tool: &str) -> bool {
+    let admission = policy.admit(tool, &Caller::anonymous(), &mut Trace::off());
+    matches!(admission, Admission::Deny(denial) if denial.code == Code::Unlisted)
+}

@@ -1,0 +1,115 @@
+# A StatefulSet, so that each replica's audit log outlives its pod.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: callgate
+spec:
+  serviceName: callgate
+  replicas: 3
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {app: callgate}
+  template:
+    metadata:
+      labels: {app: callgate}
+    spec:
+      automountServiceAccountToken: false
+      # They would add variables named CALLGATE_*.
+      enableServiceLinks: false
+      # 5 s in preStop, 30 s to drain, and 5 s for the servers to stop.
+      terminationGracePeriodSeconds: 45
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        # Otherwise each start makes the plugin cache group-writable, and Callgate refuses it.
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: callgate}
+      containers:
+        - name: callgate
+          image: callgate
+          args:
+            - --config=/etc/callgate/policy.yaml
+            - --bind=0.0.0.0
+            - --port=8080
+            - --metrics-port=9090
+            - --drain=30
+            - --log-format=json
+          env:
+            - name: REDIS_PASSWORD
+              valueFrom:
+                secretKeyRef: {name: callgate, key: REDIS_PASSWORD}
+            - name: CALLGATE_STATE_DSN
+              value: redis://:$(REDIS_PASSWORD)@callgate-redis:6379
+          # The policy's variables.
+          envFrom:
+            - secretRef: {name: callgate}
+          ports:
+            - {name: mcp, containerPort: 8080}
+            - {name: metrics, containerPort: 9090}
+          # The first start compiles the plugins.
+          startupProbe:
+            httpGet: {path: /healthz, port: mcp}
+            periodSeconds: 2
+            failureThreshold: 90
+          livenessProbe:
+            httpGet: {path: /healthz, port: mcp}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: mcp}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          lifecycle:
+            # Lets the Service drop the pod before it begins to answer 503.
+            preStop:
+              exec: {command: [sleep, "5"]}
+          resources:
+            requests: {cpu: 500m, memory: 256Mi}
+            limits: {memory: 2Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            # No subPath: a file mounted that way is never updated.
+            - {name: policy, mountPath: /etc/callgate, readOnly: true}
+            - {name: state, mountPath: /var/lib/callgate}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: policy
+          configMap: {name: callgate-policy}
+        - name: tmp
+          emptyDir: {sizeLimit: 64Mi}
+  volumeClaimTemplates:
+    - metadata: {name: state}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 8Gi}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: callgate
+spec:
+  selector: {app: callgate}
+  # So that cancellations and resumed streams find their call.
+  sessionAffinity: ClientIP
+  ports:
+    - {name: mcp, port: 8080, targetPort: mcp}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: callgate
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app: callgate}

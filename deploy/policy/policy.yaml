@@ -1,0 +1,22 @@
+# yaml-language-server: $schema=../../docs/policy.schema.json
+#
+# A starting point for Compose, Kubernetes and systemd. `callgate scan -o` writes rules for your own server.
+version: "1"
+default: deny
+
+servers:
+  app: {url: "${MCP_URL}"}
+
+callers:
+  agent: {token: "${AGENT_TOKEN}"}
+
+tools:
+  "app__{get,list,read,search}_*": {}
+  "*":
+    rules:
+      # One budget across all replicas.
+      - name: overall
+        rate_limit: {max: 600, window: 1m, per: caller}
+
+plugins:
+  - builtin: redact-secrets

@@ -65,13 +65,6 @@ fn a_broken_or_missing_policy_is_an_error_at_start_up() {
 }
 
 #[test]
-fn a_feature_that_does_not_exist_is_refused_not_ignored() {
-    let run = Site::new("").start_up(&["--state-dsn", "redis://127.0.0.1:1"]);
-    assert!(matches!(run.code, Some(1 | 2)), "{run:?}");
-    assert_mentions(&run.stderr.to_lowercase(), &["redis"]);
-}
-
-#[test]
 fn check_says_what_decided() {
     let site = shop();
     let allowed = check(&site, "pay", r#"{"amount": 5}"#, 0);

@@ -25,10 +25,13 @@ mod lifecycle;
 mod limits;
 mod metrics;
 mod monitor;
+mod overload;
 mod pins;
 mod plugin_failures;
 mod plugins;
 mod policy;
+#[cfg(unix)]
+mod redis;
 #[cfg(unix)]
 mod reload;
 mod replay;

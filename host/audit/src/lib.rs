@@ -7,6 +7,7 @@ mod event;
 mod files;
 mod filter;
 mod head;
+mod mirror;
 mod reader;
 mod record;
 mod retention;
@@ -20,6 +21,7 @@ mod writer;
 
 pub use event::{Approval, Arguments, Call, Event, Monitored, Outcome, Reload, Request, Source};
 pub use filter::Filter;
+pub use mirror::Mirror;
 pub use reader::{Entry, ReadError, Reader};
 pub use record::{
     ApprovalRecord, CallRecord, MonitoredRecord, OutcomeRecord, Record, Recorded, ReloadRecord, RequestRecord,
@@ -28,7 +30,7 @@ pub use search::{Page, Search};
 pub use summary::{Bucket, Denials, Summary};
 pub use verify::{Break, Chain, Verified, verify};
 pub use words::{Decision, Fate, Stage};
-pub use writer::{AuditLog, WriteError};
+pub use writer::{AuditLog, Tap, WriteError};
 
 const FORMAT_VERSION: u64 = 1;
 const FOLDER: &str = "audit";

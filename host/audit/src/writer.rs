@@ -3,6 +3,7 @@
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -26,6 +27,13 @@ pub struct AuditLog {
     pub(crate) max_file_bytes: u64,
     pub(crate) max_prefix_bytes: u64,
     pub(crate) series: Mutex<Series>,
+    tap: Option<Arc<dyn Tap>>,
+}
+
+/// Gets a copy of each record that was written.
+pub trait Tap: std::fmt::Debug + Send + Sync {
+    /// Takes a line without its line feed. Lines come in order, under the log's lock, so this must not wait.
+    fn copy(&self, line: Vec<u8>);
 }
 
 /// A record was not written. The next one may well be.
@@ -70,7 +78,14 @@ impl AuditLog {
             max_file_bytes: MAX_FILE_BYTES,
             max_prefix_bytes: MAX_PREFIX_BYTES,
             series: Mutex::new(Series { records: 0, files: 0, last_hash: [b'0'; 64], current: None }),
+            tap: None,
         })
+    }
+
+    /// Also hands each record to `tap`, once it is in the file.
+    pub fn tapped(mut self, tap: Option<Arc<dyn Tap>>) -> Self {
+        self.tap = tap;
+        self
     }
 
     /// Writes one record. Once this returns, the record survives `kill -9`.
@@ -115,6 +130,10 @@ impl AuditLog {
         self.write_line(&mut series, &line, time)?;
         series.records = seq;
         series.last_hash = hash;
+        if let Some(tap) = &self.tap {
+            line.pop();
+            tap.copy(line);
+        }
         Ok(())
     }
 

@@ -58,7 +58,7 @@ fn run(cli: Cli, log: &logging::Log) -> anyhow::Result<ExitCode> {
             Some(Command::Validate(args)) => commands::validate::run(&args, &cli.state).await,
             Some(Command::Check(args)) => commands::check::run(args, &cli.state).await,
             Some(Command::Plugin(command)) => commands::plugin::run(command, &cli.state).await,
-            Some(Command::Log(args)) => commands::log::run(&args, &cli.state),
+            Some(Command::Log(args)) => commands::log::run(&args, &cli.state).await,
             Some(Command::Scan(args)) => commands::scan::run(args, &cli.state).await,
             Some(Command::Catalog(args)) => commands::catalog::run(args, &cli.state).await,
             Some(Command::Wrap(args)) => commands::wrap::run(args, &cli.state).await,
@@ -69,6 +69,7 @@ fn run(cli: Cli, log: &logging::Log) -> anyhow::Result<ExitCode> {
             Some(Command::Schema) => commands::validate::print_schema(),
         }
     });
+    runtime.block_on(cli.state.flush());
     // A read of standard input, or a plugin with a long budget, may still hold a thread.
     runtime.shutdown_background();
     outcome

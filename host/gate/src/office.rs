@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use callgate_audit::{AuditLog, Event, Stage, WriteError};
+use callgate_audit::{AuditLog, Event, Stage, Tap, WriteError};
 use callgate_store::{Store, StoreError, UNIT, Window};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -17,6 +17,7 @@ pub struct Office {
     store: Arc<dyn Store>,
     only_prefix: Option<String>,
     state_dir: PathBuf,
+    tap: Option<Arc<dyn Tap>>,
     /// The log of the prefix that was last answered in.
     audit: Mutex<Option<(String, AuditLog)>>,
 }
@@ -63,7 +64,12 @@ pub enum AnswerError {
 impl Office {
     /// Covers one prefix, or else the whole store. Answers are recorded in the audit log under `state_dir`.
     pub fn new(store: Arc<dyn Store>, only_prefix: Option<String>, state_dir: PathBuf) -> Self {
-        Self { store, only_prefix, state_dir, audit: Mutex::default() }
+        Self { store, only_prefix, state_dir, tap: None, audit: Mutex::default() }
+    }
+
+    /// Also hands the record of each answer to `tap`.
+    pub fn tapped(self, tap: Option<Arc<dyn Tap>>) -> Self {
+        Self { tap, ..self }
     }
 
     /// The requests that wait for a person, oldest first.
@@ -161,7 +167,8 @@ impl Office {
         let mut audit = self.audit.lock();
         let (_, log) = match audit.take().filter(|(own, _)| own == prefix) {
             Some(kept) => audit.insert(kept),
-            None => audit.insert((prefix.into(), AuditLog::new(&self.state_dir, prefix)?)),
+            None => audit
+                .insert((prefix.into(), AuditLog::new(&self.state_dir, prefix)?.tapped(self.tap.clone()))),
         };
         log.append(Event::Approval(&approval.event(if approval.status == Status::Approved {
             Stage::Approved

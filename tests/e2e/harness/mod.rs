@@ -11,6 +11,8 @@ mod message;
 mod mock;
 mod peer;
 mod process;
+#[cfg(unix)]
+mod redis;
 mod session;
 mod site;
 mod tls;
@@ -27,6 +29,8 @@ pub(crate) use message::{
 pub(crate) use mock::Mock;
 pub(crate) use peer::{Peer, Puppet};
 pub(crate) use process::Process;
+#[cfg(unix)]
+pub(crate) use redis::Redis;
 pub(crate) use session::Session;
 pub(crate) use site::{Site, policy};
 pub(crate) use tls::Identity;

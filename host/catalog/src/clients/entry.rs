@@ -9,6 +9,7 @@ use super::text::{self, ObjectText, quote};
 
 /// A variable in a wrapped remote entry that holds what nothing else does: its URL's key, and its `type`.
 pub(super) const WAS: &str = "CALLGATE_WRAPPED";
+const DSN: &str = "CALLGATE_STATE_DSN";
 const HEADER: &str = "CALLGATE_HEADER_";
 
 /// How the proxy is started.
@@ -17,6 +18,8 @@ pub struct Wrapper {
     pub program: String,
     /// `-c POLICY`, then any `--state-*` flags with their values.
     pub flags: Vec<String>,
+    /// The URL of Redis. It may hold a password, so it goes into `env`.
+    pub state_dsn: Option<String>,
     /// Whether an entry that is wrapped in another way is changed to this one.
     pub replaces: bool,
 }
@@ -31,6 +34,7 @@ pub(super) fn wrap(entry: &ObjectText, wrapper: &Wrapper) -> Edit {
     let value = entry.value();
     if is_proxy(&value) {
         let fits = string(&value, "command") == Some(wrapper.program.as_str())
+            && value.get("env").and_then(|env| string(env, DSN)) == wrapper.state_dsn.as_deref()
             && args(&value).is_some_and(|args| {
                 own_flags(&args).0.iter().copied().eq(wrapper.flags.iter().map(String::as_str))
             });
@@ -46,10 +50,24 @@ pub(super) fn wrap(entry: &ObjectText, wrapper: &Wrapper) -> Edit {
         Some(key) => wrap_remote(&mut entry, &value, key, flags),
         None => wrap_command(&mut entry, flags),
     };
+    let done =
+        done.and_then(|()| wrapper.state_dsn.as_ref().map_or(Some(()), |dsn| set_dsn(&mut entry, dsn)));
     match done.and_then(|()| entry.set("command", &quote(&wrapper.program))) {
         Some(()) => Edit::To(entry),
         None => Edit::Left("its entry is not in a form that Callgate knows"),
     }
+}
+
+fn set_dsn(entry: &mut ObjectText, dsn: &str) -> Option<()> {
+    let mut env = ObjectText::new(entry.raw("env").as_deref().unwrap_or("{}"));
+    env.set(DSN, &quote(dsn))?;
+    entry.set("env", env.as_str())
+}
+
+fn remove_dsn(entry: &mut ObjectText) -> Option<()> {
+    let mut env = ObjectText::new(&entry.raw("env")?);
+    env.remove(DSN)?;
+    if env.keys().is_empty() { entry.remove("env") } else { entry.set("env", env.as_str()) }
 }
 
 fn obstacle(entry: &ObjectText, value: &Value) -> Option<&'static str> {
@@ -120,6 +138,9 @@ pub(super) fn unwrap(entry: &ObjectText) -> Option<ObjectText> {
     let args = args(&value)?;
     let (flags, rest) = own_flags(&args);
     let mut entry = entry.clone();
+    if value.get("env").is_some_and(|env| env.get(DSN).is_some()) {
+        remove_dsn(&mut entry)?;
+    }
     let (server, list) = text::split(&entry.raw("args")?, flags.len() + 1)?;
     entry.set("command", &server)?;
     match rest {

@@ -34,7 +34,7 @@ fn config(bytes: impl Into<Vec<u8>>) -> ClientConfig {
 
 fn wrap(config: &ClientConfig) -> Plan {
     let flags = vec!["-c".into(), "/policy.yaml".into()];
-    config.wrap(&Wrapper { program: "/bin/callgate".into(), flags, replaces: true }, &[])
+    config.wrap(&Wrapper { program: "/bin/callgate".into(), flags, state_dsn: None, replaces: true }, &[])
 }
 
 #[test]

@@ -59,11 +59,10 @@ pub(crate) async fn run(args: ConsoleArgs, state: &StateArgs) -> Result<ExitCode
         .map(|policy| state.prefix(policy))
         .transpose()?
         .or_else(|| state.state_prefix.clone());
-    let folder = state.folder()?;
-    let search = Search::new(&folder, prefix.as_deref());
-    let catalog = catalog::under(folder.clone(), args.config.clone());
-    let office =
-        StateArgs { state_dir: Some(folder), state_prefix: prefix, ..StateArgs::default() }.office()?;
+    let mut trail = state.trail()?;
+    let search = Search::new(trail.folder(), prefix.as_deref());
+    let catalog = catalog::under(state.folder()?, args.config.clone());
+    let office = state.office_under(prefix)?;
 
     let address = SocketAddr::new(args.bind, args.port);
     let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
@@ -85,6 +84,7 @@ pub(crate) async fn run(args: ConsoleArgs, state: &StateArgs) -> Result<ExitCode
     };
     tokio::select! {
         never = console.serve(listener) => match never {},
+        never = trail.keep_up() => match never {},
         () = stopped => Ok(ExitCode::SUCCESS),
     }
 }
@@ -102,7 +102,7 @@ fn link(mut address: SocketAddr, token: &Token) -> String {
     format!("http://{address}/#token={token}")
 }
 
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     #[cfg(unix)]
     let (mut first, mut other) = {
         use tokio::signal::unix::{SignalKind, signal};

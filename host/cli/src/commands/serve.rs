@@ -11,13 +11,14 @@ use anyhow::{Context, Result, anyhow};
 use callgate_mcp::{Bounds, Json};
 use callgate_policy::Policy;
 use callgate_proxy::{Endpoint, Listen, Proxy};
+use callgate_store::Store;
 use callgate_upstream::{CommandLine, Connector, Environment, Target, Web};
 use clap::builder::RangedU64ValueParser as Within;
 use clap::{Args, ValueEnum};
 use url::Url;
 
 use crate::logging::Log;
-use crate::state::StateArgs;
+use crate::state::{DSN_VARIABLE, StateArgs};
 
 /// After this long the proxy starts without its plugins, or a first compile could outlast a client's handshake.
 const LOAD_PATIENCE: Duration = Duration::from_secs(2);
@@ -140,6 +141,14 @@ struct LimitArgs {
     #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = count())]
     max_connections: usize,
 
+    /// How many requests of HTTP clients may be in flight
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = count())]
+    max_requests: usize,
+
+    /// How many bytes their bodies may hold [default: 256 MiB, or four of the largest messages if that is more]
+    #[arg(long, value_name = "N", value_parser = Within::<usize>::new().range(1..))]
+    max_buffered_bytes: Option<usize>,
+
     /// How many servers may run as child processes
     #[arg(long, value_name = "N", default_value_t = 128, value_parser = count())]
     max_children: usize,
@@ -148,7 +157,7 @@ struct LimitArgs {
     #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds)]
     session_idle: Duration,
 
-    /// How long a request's headers may take, its body may stall, and a connection may be idle
+    /// How long a request's headers may take, a body or a response may stall, and a connection may be idle
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     header_timeout: Duration,
 
@@ -210,6 +219,7 @@ impl ServerArgs {
             return Ok(Some(Target::Command(CommandLine {
                 program: program.clone(),
                 args: args.into(),
+                environment: without_secrets(&[]),
                 ..CommandLine::default()
             })));
         }
@@ -233,6 +243,11 @@ impl ServerArgs {
     }
 }
 
+/// A server with a caller's token or the store's password could lift its own limits.
+pub(crate) fn without_secrets(token_variables: &[String]) -> Environment {
+    Environment::Without(token_variables.iter().cloned().chain([DSN_VARIABLE.to_owned()]).collect())
+}
+
 fn header_from_env(flag: &str) -> Result<(&str, String)> {
     let (name, variable) = flag.split_once(':').context("write each --header-env as 'NAME: VARIABLE'")?;
     let variable = variable.trim();
@@ -254,7 +269,7 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     }
     callgate_proxy::reload_on_hangup(&gate)?;
     if let Some(Target::Command(command)) = &mut target {
-        command.environment = Environment::Without(gate.version().policy().token_variables().into());
+        command.environment = without_secrets(gate.version().policy().token_variables());
     }
     let ServeArgs { server, alias, limits, .. } = &args;
     let proxy = Arc::new(Proxy {
@@ -277,7 +292,7 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     let serving = proxy.gate.attend(
         std::path::absolute(policy)?.display().to_string(),
         args.summary(),
-        serve(Arc::clone(&proxy), &args, log),
+        serve(Arc::clone(&proxy), &args, state.shared_store(policy)?, log),
     );
     let mut loading = std::pin::pin!(loading);
     if let Ok(loaded) = tokio::time::timeout(LOAD_PATIENCE, &mut loading).await {
@@ -291,7 +306,12 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     }
 }
 
-async fn serve(proxy: Arc<Proxy>, args: &ServeArgs, log: &Log) -> Result<ExitCode> {
+async fn serve(
+    proxy: Arc<Proxy>,
+    args: &ServeArgs,
+    shared: Option<Arc<dyn Store>>,
+    log: &Log,
+) -> Result<ExitCode> {
     let ServeArgs { listen, limits, .. } = args;
     if !args.listens() {
         return Ok(callgate_proxy::serve_stdio(proxy).await?.map_or(ExitCode::SUCCESS, exit_code));
@@ -304,8 +324,14 @@ async fn serve(proxy: Arc<Proxy>, args: &ServeArgs, log: &Log) -> Result<ExitCod
         public_url: listen.public_url.clone(),
         max_sessions: limits.max_sessions,
         max_connections: limits.max_connections,
+        max_requests: limits.max_requests,
+        max_buffered_bytes: limits
+            .max_buffered_bytes
+            .unwrap_or(limits.max_message_bytes.saturating_mul(4).max(256 << 20)),
+        max_children: limits.max_children,
         session_idle: limits.session_idle,
         header_timeout: limits.header_timeout,
+        shared,
     };
     callgate_proxy::serve_http(proxy, listen, |url| log.announce(&format!("listening on {url}"))).await?;
     Ok(ExitCode::SUCCESS)

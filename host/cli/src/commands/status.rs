@@ -36,11 +36,13 @@ struct Report {
 
 pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode> {
     let office = state.office()?;
+    let mut trail = state.trail()?;
+    trail.catch_up().await?;
     let report = Report {
         now_ms: u64::try_from(UNIX_EPOCH.elapsed()?.as_millis())?,
         proxies: office.proxies().await?,
         approvals: office.pending().await?,
-        summary: Search::new(&state.folder()?, state.state_prefix.as_deref()).summary(DAY, 24)?,
+        summary: Search::new(trail.folder(), state.state_prefix.as_deref()).summary(DAY, 24)?,
         limits: office.limits().await?,
     };
     if args.json {
@@ -51,7 +53,10 @@ pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode
         say!("  See it at work:  {}\n", paint(BOLD, "callgate demo --console"))?;
         say!(
             "{}",
-            paint(DIM, format!("Looked in {}; --state-dir names another folder.", state.folder()?.display()))
+            paint(
+                DIM,
+                format!("Looked in {}; --state-dir or --state-dsn names another store.", trail.name())
+            )
         )?;
     } else {
         report.failed_reloads()?;

@@ -17,7 +17,6 @@ pub(crate) use self::describe::describe;
 use crate::state::StateArgs;
 use crate::terminal::{self, BOLD, paint};
 
-const FOLLOW_PAUSE: Duration = Duration::from_millis(200);
 const MAX_LAST: i64 = 100_000;
 
 #[derive(Args)]
@@ -72,20 +71,33 @@ enum Decided {
     RequireApproval,
 }
 
-pub(crate) fn run(args: &LogArgs, state: &StateArgs) -> Result<ExitCode> {
-    let folder = state.folder()?;
+pub(crate) async fn run(args: &LogArgs, state: &StateArgs) -> Result<ExitCode> {
     if let Some(LogCommand::Verify) = args.command {
         anyhow::ensure!(
             !args.narrows() && !args.follow,
             "`log verify` checks every record, so it takes no filter and no --follow"
         );
-        return verify::run(&folder, state.state_prefix.as_deref(), args.json);
+        return verify::run(&state.whole_log("log verify")?, state.state_prefix.as_deref(), args.json);
     }
+    if state.state_dsn.is_none() {
+        return print(args, state).await;
+    }
+    // Dying of the signal would leave the copy of the stream on disk.
+    let stopped = super::console::stop_signal()?;
+    tokio::select! {
+        status = print(args, state) => status,
+        () = stopped => Ok(if args.follow { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+    }
+}
+
+async fn print(args: &LogArgs, state: &StateArgs) -> Result<ExitCode> {
+    let mut trail = state.trail()?;
+    trail.catch_up().await?;
     let (mut filter, mut last) = (args.filter(state), args.last.map(|count| count as usize));
     if let Some(count) = last {
-        filter.since = Search::new(&folder, None).start_of_last(&filter, count)?.or(filter.since);
+        filter.since = Search::new(trail.folder(), None).start_of_last(&filter, count)?.or(filter.since);
     }
-    let mut reader = Reader::filtered(&folder, filter)?;
+    let mut reader = Reader::filtered(trail.folder(), filter)?;
     let mut out = BufWriter::new(anstream::stdout());
     let show = |entry: Entry| if args.json { entry.line } else { describe(&entry.record) };
     let (mut empty, mut status) = (true, ExitCode::SUCCESS);
@@ -113,11 +125,11 @@ pub(crate) fn run(args: &LogArgs, state: &StateArgs) -> Result<ExitCode> {
         }
         last = None;
         out.flush()?;
-        std::thread::sleep(FOLLOW_PAUSE);
+        trail.advance().await;
         reader.poll()?;
     }
     if empty && !args.json {
-        let folder = paint(BOLD, folder.display());
+        let folder = paint(BOLD, trail.name());
         if args.narrows() {
             writeln!(out, "No record in {folder} matches.")?;
         } else {

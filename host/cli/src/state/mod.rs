@@ -1,0 +1,188 @@
+//! Where counters and the audit log are kept.
+
+mod copier;
+mod trail;
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+use callgate_audit::{AuditLog, Tap};
+use callgate_gate::{Gate, Loader, Office, Options};
+use callgate_sandbox::Setup;
+use callgate_store::{RedisStore, SqliteStore, Store};
+use clap::{Args, ValueEnum};
+use tokio::runtime::Handle;
+
+use self::copier::Copier;
+pub(crate) use self::trail::Trail;
+
+pub(crate) const DSN_VARIABLE: &str = "CALLGATE_STATE_DSN";
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "State")]
+pub(crate) struct StateArgs {
+    /// The folder for counters and the audit log [default: callgate, in your data folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub(crate) state_dir: Option<PathBuf>,
+
+    /// Proxies with the same store and prefix share their counters [default: the policy file's path; none on Redis]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(crate) state_prefix: Option<String>,
+
+    /// Share state through Redis or Valkey: a redis://, rediss:// or redis+sentinel:// URL
+    #[arg(long, global = true, value_name = "URL", env = DSN_VARIABLE, hide_env_values = true)]
+    pub(crate) state_dsn: Option<String>,
+
+    /// What becomes of a call with limits while the store is unavailable [default: closed]
+    #[arg(long, global = true, value_name = "MODE")]
+    pub(crate) state_fail_mode: Option<FailMode>,
+
+    #[arg(skip)]
+    pub(crate) redis: OnceLock<Redis>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum FailMode {
+    /// It is denied
+    Closed,
+    /// It passes its limits uncounted; every other check still applies
+    Open,
+}
+
+/// A process's one way to Redis.
+pub(crate) struct Redis {
+    store: RedisStore,
+    copier: Arc<Copier>,
+}
+
+impl StateArgs {
+    pub(crate) fn folder(&self) -> Result<PathBuf> {
+        let usual = || Some(dirs::data_local_dir()?.join("callgate"));
+        self.state_dir.clone().or_else(usual).context("you have no data folder, so give --state-dir")
+    }
+
+    /// Compiles in a child process, and caches beside the rest of the state.
+    pub(crate) fn sandbox(&self) -> Setup {
+        // On Linux, this is still the running program after an upgrade has replaced its file.
+        let running = Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists());
+        Setup {
+            compiler: running.or_else(|| std::env::current_exe().ok()),
+            cache: self.folder().ok().map(|folder| folder.join("cache")),
+        }
+    }
+
+    pub(crate) fn loader(&self, policy: &Path) -> Loader {
+        Loader::new(policy, self.sandbox()).protecting(self.folder().ok())
+    }
+
+    /// A gate that counts, records, and follows changes to the policy. Its calls wait until the second part,
+    /// which gets the plugins ready, is done.
+    pub(crate) fn live_gate(
+        &self,
+        mut loader: Loader,
+        options: Options,
+    ) -> Result<(Arc<Gate>, impl Future<Output = Result<()>> + use<>)> {
+        let (folder, prefix) = (self.folder()?, self.prefix(loader.path())?);
+        let outline = loader.outline()?;
+        outline.warn();
+        // What would have been counted is counted apart from what is.
+        let store =
+            self.store(&if options.monitor { format!("{prefix} (monitor)") } else { prefix.clone() })?;
+        let fail_open = self.state_fail_mode == Some(FailMode::Open);
+        if fail_open {
+            tracing::warn!("--state-fail-mode open: while the store is unavailable, limits are not enforced");
+        }
+        let audit = AuditLog::new(&folder, &prefix)?.tapped(self.tap()?);
+        let gate = Gate::new(outline, store, Some(audit), Options { fail_open, ..options });
+        let own = Arc::clone(&gate);
+        let loading = tokio::task::spawn_blocking(move || {
+            own.publish(Handle::current().block_on(loader.load())?);
+            // A pipe can be read only once.
+            Ok(if loader.path().is_file() { own.keep_current(loader) } else { Ok(()) }?)
+        });
+        Ok((gate, async { loading.await? }))
+    }
+
+    /// A gate that can only look at the counters.
+    pub(crate) async fn looking_gate(&self, policy: &Path) -> Result<Arc<Gate>> {
+        let store: Arc<dyn Store> = match self.shared_store(policy)? {
+            Some(store) => store,
+            None => Arc::new(SqliteStore::read_only(&self.folder()?, &self.prefix(policy)?)?),
+        };
+        Ok(Gate::new(self.loader(policy).load().await?, store, None, Options::default()))
+    }
+
+    /// The whole store, or the prefix that was given.
+    pub(crate) fn office(&self) -> Result<Office> {
+        self.office_under(self.state_prefix.clone())
+    }
+
+    pub(crate) fn office_under(&self, prefix: Option<String>) -> Result<Office> {
+        Ok(Office::new(self.store("")?, prefix, self.folder()?).tapped(self.tap()?))
+    }
+
+    /// The store, if other machines can reach it too.
+    pub(crate) fn shared_store(&self, policy: &Path) -> Result<Option<Arc<dyn Store>>> {
+        let prefix = self.prefix(policy)?;
+        Ok(self.redis()?.map(|redis| redis.store.under(&prefix)))
+    }
+
+    /// The audit log of every proxy that uses the store.
+    pub(crate) fn trail(&self) -> Result<Trail> {
+        match self.redis()? {
+            Some(redis) => Trail::shared(redis.store.clone()),
+            None => Ok(Trail::local(self.folder()?)),
+        }
+    }
+
+    /// The folder, for a command that needs every record. The stream in Redis may lack some.
+    pub(crate) fn whole_log(&self, command: &str) -> Result<PathBuf> {
+        let folder = self.folder()?;
+        if self.state_dsn.is_some() {
+            tracing::warn!("`{command}` reads only the files in {folder:?}, not the audit stream in Redis");
+        }
+        Ok(folder)
+    }
+
+    /// Gives the last audit records a moment to reach Redis.
+    pub(crate) async fn flush(&self) {
+        if let Some(redis) = self.redis.get() {
+            redis.copier.flush().await;
+        }
+    }
+
+    /// Symlinks are not resolved: swapping one is a way to reload, and must not reset the counters.
+    pub(crate) fn prefix(&self, policy: &Path) -> Result<String> {
+        if let Some(prefix) = &self.state_prefix {
+            return Ok(prefix.clone());
+        }
+        if self.state_dsn.is_some() {
+            return Ok(String::new());
+        }
+        let mut plain = PathBuf::new();
+        for component in std::path::absolute(policy)?.components() {
+            if component == Component::ParentDir { _ = plain.pop() } else { plain.push(component) }
+        }
+        Ok(plain.to_string_lossy().into_owned())
+    }
+
+    fn store(&self, prefix: &str) -> Result<Arc<dyn Store>> {
+        match self.redis()? {
+            Some(redis) => Ok(redis.store.under(prefix)),
+            None => Ok(Arc::new(SqliteStore::open(&self.folder()?, prefix)?)),
+        }
+    }
+
+    fn tap(&self) -> Result<Option<Arc<dyn Tap>>> {
+        Ok(self.redis()?.map(|redis| Arc::clone(&redis.copier) as Arc<dyn Tap>))
+    }
+
+    fn redis(&self) -> Result<Option<&Redis>> {
+        if let (Some(dsn), None) = (&self.state_dsn, self.redis.get()) {
+            let store = RedisStore::open(dsn, "")?;
+            self.redis.get_or_init(|| Redis { copier: Arc::new(Copier::start(store.clone())), store });
+        }
+        Ok(self.redis.get())
+    }
+}

@@ -1,0 +1,63 @@
+//! A private `redis-server` on a loopback port.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard};
+
+use super::{Peer, Process, wait_for};
+
+/// Killed when dropped. It keeps nothing on disk, so it restarts empty.
+pub(crate) struct Redis {
+    port: u16,
+    /// With the reader of its log.
+    server: Mutex<(Process, Peer)>,
+}
+
+impl Redis {
+    pub(crate) const PASSWORD: &str = "redis-password-0123456789";
+
+    pub(crate) fn start() -> Self {
+        // Another test may take the port before Redis does.
+        wait_for("Redis to start", || {
+            let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port();
+            Some(Self { port, server: Mutex::new(launch(port)?) })
+        })
+    }
+
+    pub(crate) fn dsn(&self) -> String {
+        format!("redis://:{}@127.0.0.1:{}", Self::PASSWORD, self.port)
+    }
+
+    /// Its connections stay open, and nothing is answered.
+    pub(crate) fn freeze(&self) {
+        self.server().0.signal("STOP");
+    }
+
+    pub(crate) fn thaw(&self) {
+        self.server().0.signal("CONT");
+    }
+
+    pub(crate) fn kill(&self) {
+        self.server().0.kill();
+    }
+
+    /// On the same port.
+    pub(crate) fn restart(&self) {
+        self.kill();
+        *self.server() = wait_for("Redis to restart", || launch(self.port));
+    }
+
+    fn server(&self) -> MutexGuard<'_, (Process, Peer)> {
+        self.server.lock().unwrap()
+    }
+}
+
+/// `None` if the port is taken.
+fn launch(port: u16) -> Option<(Process, Peer)> {
+    let mut command = Command::new("redis-server");
+    command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--requirepass", Redis::PASSWORD]);
+    command.args(["--save", "", "--dbfilename", "callgate-test-unused.rdb"]);
+    let (server, log) = Process::spawn(&mut command);
+    let ready = std::iter::from_fn(|| log.next_line()).any(|line| line.contains("Ready to accept"));
+    ready.then_some((server, log))
+}

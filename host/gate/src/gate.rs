@@ -92,6 +92,18 @@ impl SessionLabel {
     pub fn of_caller(id: &str) -> Self {
         Self(format!("{OF_CALLER}{:.32}", hex::encode(Sha256::digest(id))))
     }
+
+    /// The label as text, for another replica to [`parse`](Self::parse).
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// A label that [`unique`](Self::unique) made in any process. `None` for other text.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (process, count) = text.split_once('-')?;
+        let is_unique = u64::from_str_radix(process, 16).is_ok() && count.parse::<u64>().is_ok();
+        is_unique.then(|| Self(text.into()))
+    }
 }
 
 /// What the policy calls a server's tool.

@@ -65,6 +65,8 @@ pub(crate) enum Stream {
 #[derive(Default)]
 struct State {
     next_id: u64,
+    /// Where ids come from instead, if other links use the same session of the server.
+    shared_ids: Option<Arc<AtomicU64>>,
     open: BTreeMap<u64, Open>,
     progress_tokens: HashMap<Json, u64>,
     asked: HashSet<Json>,
@@ -94,6 +96,10 @@ impl Board {
         Arc::new(Self { state, inbox, bounds, ended, tools_epoch })
     }
 
+    pub(crate) fn draw_ids_from(&self, ids: Arc<AtomicU64>) {
+        self.state.lock().shared_ids = Some(ids);
+    }
+
     /// Opens an exchange, and gives the request as the server must see it.
     pub(crate) fn open(
         self: &Arc<Self>,
@@ -117,10 +123,13 @@ impl Board {
         if let Some(cause) = &state.closed {
             return Err(Lost::unsent(cause));
         }
-        let id = client_id
-            .as_u64()
-            .filter(|id| (state.next_id..MAX_KEPT_ID).contains(id))
-            .unwrap_or(state.next_id);
+        let id = match &state.shared_ids {
+            Some(ids) => ids.fetch_add(1, Ordering::Relaxed),
+            None => client_id
+                .as_u64()
+                .filter(|id| (state.next_id..MAX_KEPT_ID).contains(id))
+                .unwrap_or(state.next_id),
+        };
         state.next_id = id + 1;
         let progress_token = token.map(|own| {
             let (own, taken) = (own.detached(), state.progress_tokens.contains_key(&own));

@@ -13,6 +13,7 @@ mod lines;
 mod link;
 mod lists;
 mod pipes;
+mod roaming;
 
 pub use begin::begin;
 pub use board::Exchange;
@@ -22,3 +23,4 @@ pub use event::{Delivery, Event, Inbox, Lost, Unrelated};
 pub use http::{Remote, Web, crypto};
 pub use lines::{LineReader, LineWriter};
 pub use link::{Extras, Link};
+pub use roaming::{Roaming, ServerSession};

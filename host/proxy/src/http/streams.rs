@@ -11,7 +11,8 @@ use tokio::time::timeout;
 use super::Front;
 use super::post::{claims_modern, has_priming, text};
 use super::reply::{self, Refused, Response, SESSION_ID};
-use super::routes::{OLD_MESSAGES, Visit, wrong_method};
+use super::routes::{OLD_MESSAGES, Visit, busy, wrong_method};
+use super::shared::STREAMS_PER_COPY;
 use super::stream::Reader;
 
 /// Often enough for the usual idle timeouts, and for a client that has vanished to be noticed.
@@ -49,9 +50,17 @@ pub(super) fn respond(reader: Reader, form: Form, held: impl Send + 'static) -> 
 }
 
 impl Front {
-    pub(super) fn open_stream(&self, visit: &Visit) -> Result<Response, Refused> {
-        let entry = self.issued_session(session_id(visit)?, visit, None)?;
-        let last = text(&visit.parts.headers, "last-event-id").map(|id| {
+    pub(super) async fn open_stream(&self, visit: &Visit) -> Result<Response, Refused> {
+        let id = session_id(visit)?;
+        let entry = self.find_session(id, visit, None).await?;
+        // Another replica's standalone stream cannot be resumed, so this one's takes its place.
+        let is_elsewhere = |id: &str| {
+            let number = id.split_once('-').and_then(|(number, _)| number.parse::<u64>().ok());
+            entry.0.shared.get().is_some()
+                && number
+                    .is_some_and(|it| it.is_multiple_of(STREAMS_PER_COPY) && it != entry.0.standalone.number)
+        };
+        let last = text(&visit.parts.headers, "last-event-id").filter(|id| !is_elsewhere(id)).map(|id| {
             let (number, position) = id.split_once('-')?;
             Some((entry.0.stream(number.parse().ok()?)?, position.parse().ok()?))
         });
@@ -74,7 +83,9 @@ impl Front {
 
     pub(super) async fn delete(&self, visit: &Visit) -> Result<Response, Refused> {
         let id = session_id(visit)?;
-        self.issued_session(id, visit, None)?;
+        let entry = self.find_session(id, visit, None).await?;
+        let ended = entry.0.end_everywhere().await;
+        ended.map_err(|error| busy(None, &format!("its session cannot be ended: {error}")))?;
         _ = tokio::spawn(self.sessions.end(id.unwrap_or_default())).await;
         Ok(reply::empty(StatusCode::OK))
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use callgate_gate::Version;
-use callgate_policy::ServerSpec;
+use callgate_policy::{Address, ServerSpec};
 use callgate_upstream::{Connection, Delivery, Handshake, Inbox, Target, Unrelated};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
@@ -187,6 +187,12 @@ impl Servers {
         old.chain(current).collect()
     }
 
+    /// Whether another replica could carry on with these servers.
+    pub(crate) fn can_move(&self) -> bool {
+        self.handshake.roaming().is_some_and(|roaming| !roaming.is_pinned())
+            && is_all_http(&self.proxy, &self.endpoint)
+    }
+
     pub(crate) fn no_room(&self) -> Option<String> {
         self.proxy.connector.full()
     }
@@ -205,4 +211,17 @@ impl Servers {
             .filter_map(|(_, connection)| connection.upgrade())
             .for_each(|held| held.stop_soon());
     }
+}
+
+/// Whether none of an endpoint's servers is a child, or is known to speak HTTP+SSE.
+pub(crate) fn is_all_http(proxy: &Proxy, endpoint: &Endpoint) -> bool {
+    let alias = match endpoint {
+        Endpoint::One(target) => return matches!(target, Target::Url(remote) if !remote.sse),
+        Endpoint::Alias(alias) => Some(&**alias),
+        Endpoint::Merged => None,
+    };
+    let version = proxy.gate.version();
+    let mut own =
+        version.policy().servers().iter().filter(|spec| alias.is_none_or(|alias| spec.alias == alias));
+    own.all(|spec| matches!(spec.address, Address::Url { sse: false, .. }))
 }

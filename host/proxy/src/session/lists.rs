@@ -70,7 +70,9 @@ impl Request {
         let batches =
             answer.at(&["protocolVersion"]).is_some_and(|version| version.is_str(revision::WITH_BATCHES));
         self.session.takes_batches.store(batches, Relaxed);
-        self.session.promise_news(answer, false)
+        let answer = self.session.promise_news(answer, false);
+        self.session.settle(&answer);
+        answer
     }
 
     fn hide_tools(&self, route: &Route, answer: Message) -> Message {

@@ -6,6 +6,7 @@ mod denial;
 mod hold;
 mod lists;
 mod merge;
+mod moving;
 mod news;
 mod open;
 mod prompt;
@@ -22,6 +23,7 @@ use callgate_upstream::{Extras, begin};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub(crate) use self::moving::Terms;
 use self::open::{OpenRequest, OpenRequests};
 use crate::Proxy;
 use crate::outlet::Outlet;
@@ -40,6 +42,8 @@ pub(crate) struct Session {
     prompts: prompt::Prompts,
     /// Whether the handshake agreed on the one revision with batches.
     takes_batches: AtomicBool,
+    /// The agreed revision, if the session may move.
+    revision: std::sync::OnceLock<String>,
     news: news::News,
     offered: lists::Offered,
     batches: Arc<batch::Batches>,
@@ -85,6 +89,7 @@ impl Session {
             held: tokio::sync::Semaphore::new(hold::MAX_HELD),
             prompts: prompt::Prompts::default(),
             takes_batches: AtomicBool::new(false),
+            revision: std::sync::OnceLock::new(),
             news: news::News::default(),
             offered: lists::Offered::default(),
             batches: Arc::default(),
@@ -197,11 +202,14 @@ impl Session {
     }
 
     /// Cancels what is open, stops the servers, and forgets what the store holds for this session alone.
+    /// If it lives on for other replicas, only this copy ends.
     pub(crate) async fn end(&self) {
         self.ended.cancel();
         self.open.cancel_where(|_| true);
         self.servers.close();
-        self.gate.forget_session(&self.label).await;
+        if !self.servers.handshake.roaming().is_some_and(|roaming| roaming.is_kept()) {
+            self.gate.forget_session(&self.label).await;
+        }
     }
 }
 

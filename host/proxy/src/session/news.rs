@@ -83,6 +83,17 @@ impl Session {
         }
     }
 
+    /// The capabilities of which the handshake promised news.
+    pub(super) fn promised(&self) -> Vec<String> {
+        self.news.by_handshake.lock().iter().map(|topic| topic.capability.into()).collect()
+    }
+
+    /// Takes over what another replica promised.
+    pub(super) fn promise(&self, capabilities: &[String]) {
+        let promised = |topic: &Topic| capabilities.iter().any(|name| name == topic.capability);
+        *self.news.by_handshake.lock() = TOPICS.into_iter().filter(promised).collect();
+    }
+
     pub(super) fn promised_tools_by_discovery(&self) -> bool {
         self.news.by_discovery.lock().contains(&TOOLS)
     }

@@ -2,8 +2,8 @@
 
 mod supervisor;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use callgate_mcp::{Bounds, Json, Message, method};
 use parking_lot::Mutex;
@@ -16,6 +16,7 @@ use crate::child::CommandLine;
 use crate::event::{Inbox, Lost};
 use crate::http::{Remote, Web};
 use crate::link::{Extras, Link};
+use crate::roaming::Roaming;
 
 /// How long cancellations have to reach a server whose session has ended.
 const LAST_MESSAGES: std::time::Duration = std::time::Duration::from_secs(1);
@@ -45,6 +46,7 @@ pub struct Connector {
 pub struct Handshake {
     request: Mutex<Option<(Json, Extras)>>,
     finished: AtomicBool,
+    roaming: OnceLock<Arc<Roaming>>,
 }
 
 /// A server, kept running for as long as this lives.
@@ -118,6 +120,21 @@ impl Handshake {
     pub fn remember(&self, request: &Message, extras: &Extras) {
         *self.request.lock() =
             Some((request.body().map_or_else(Json::empty_object, Json::detached), extras.detached()));
+    }
+
+    /// Shares the sessions of the servers that start from now on with other replicas.
+    pub fn roam(&self, roaming: Arc<Roaming>) {
+        _ = self.roaming.set(roaming);
+    }
+
+    /// What is shared with other replicas, if anything is.
+    pub fn roaming(&self) -> Option<&Arc<Roaming>> {
+        self.roaming.get()
+    }
+
+    /// The parameters of the client's `initialize` request.
+    pub fn params(&self) -> Option<Json> {
+        self.request.lock().as_ref().map(|(params, _)| params.clone())
     }
 
     /// What the client said that it can do.

@@ -79,23 +79,31 @@ impl Supervisor {
         match &self.target {
             Target::Url(remote) => {
                 let board = Board::new(self.inbox.clone(), *bounds);
-                let http = Http::new(Arc::clone(&board), Arc::clone(web), Arc::clone(remote));
-                Ok(Running { link: Link::new(board, Wire::Http(http)), child: None })
+                let seat = self.handshake.roaming().map(|roaming| roaming.seat(&self.inbox.server, remote));
+                let http = Http::new(Arc::clone(&board), Arc::clone(web), Arc::clone(remote), seat);
+                let opening = self.handshake.request.lock().clone();
+                let resumed = opening.is_some_and(|(params, extras)| http.resume(params, extras));
+                Ok(Running { link: Link::new(board, Wire::Http(http)), child: None, resumed })
             }
             Target::Command(command) => {
                 let place = Arc::clone(children).try_acquire_owned().map_err(|_| self.connector.limit())?;
                 let child = Child::spawn(command, *bounds, self.inbox.clone());
                 let child = child.map_err(|error| format!("cannot start {:?}: {error}", command.program))?;
-                Ok(Running { link: child.link().clone(), child: Some((Box::new(child), place)) })
+                Ok(Running {
+                    link: child.link().clone(),
+                    child: Some((Box::new(child), place)),
+                    resumed: false,
+                })
             }
         }
     }
 
     /// Runs until the server is gone, and says why.
     async fn serve(&self, running: &mut Running, first: bool) -> String {
-        let link = running.link.clone();
+        let (link, resumed) = (running.link.clone(), running.resumed);
         let up = async {
-            let up = match Box::pin(self.shake_hands(&link)).await {
+            let hello = if resumed { Ok(None) } else { Box::pin(self.shake_hands(&link)).await };
+            let up = match hello {
                 Ok(hello) => {
                     Arc::new(Up { link: link.clone(), hello, told_initialized: AtomicBool::new(false) })
                 }
@@ -141,6 +149,8 @@ impl Supervisor {
 struct Running {
     link: Link,
     child: Option<(Box<Child>, OwnedSemaphorePermit)>,
+    /// Whether it has joined a session that is open already, and so needs no handshake.
+    resumed: bool,
 }
 
 impl Running {

@@ -183,11 +183,15 @@ impl Http {
                 && answer.is_response()
             {
                 if request.method() == method::INITIALIZE {
-                    self.state.lock().version = answer
+                    let mut state = self.state.lock();
+                    state.version = answer
                         .at(&["protocolVersion"])
                         .as_ref()
                         .and_then(Json::as_str)
                         .and_then(|it| it.parse().ok());
+                    if answer.role() == Role::Result {
+                        self.offer(&state);
+                    }
                 }
                 // On a request's own stream, an error with no id can only be about that request.
                 if let (None, Some(id)) = (answer.id(), request.id()) {

@@ -3,6 +3,7 @@
 mod answers;
 mod old;
 mod outgoing;
+mod seat;
 mod web;
 
 use std::sync::Arc;
@@ -24,6 +25,7 @@ use crate::begin::begin;
 use crate::board::{Asker, Board};
 use crate::event::Lost;
 use crate::link::{Extras, detached};
+use crate::roaming::Seat;
 
 /// How long a server has to take a message that it need not answer.
 const SEND_PATIENCE: Duration = Duration::from_secs(30);
@@ -45,6 +47,8 @@ pub(crate) struct Http {
     board: Arc<Board>,
     web: Arc<Web>,
     remote: Arc<Remote>,
+    /// Set if other replicas may serve the same session.
+    seat: Option<Seat>,
     state: Mutex<State>,
     /// Held during a handshake, since what follows needs the session that it opens.
     handshaking: tokio::sync::Mutex<()>,
@@ -64,11 +68,20 @@ struct State {
 }
 
 impl Http {
-    pub(crate) fn new(board: Arc<Board>, web: Arc<Web>, remote: Arc<Remote>) -> Arc<Self> {
+    pub(crate) fn new(
+        board: Arc<Board>,
+        web: Arc<Web>,
+        remote: Arc<Remote>,
+        seat: Option<Seat>,
+    ) -> Arc<Self> {
+        if let Some(seat) = &seat {
+            board.draw_ids_from(Arc::clone(&seat.roaming.ids));
+        }
         Arc::new(Self {
             board,
             web,
             remote,
+            seat,
             state: Mutex::default(),
             handshaking: tokio::sync::Mutex::default(),
         })
@@ -114,6 +127,7 @@ impl Http {
         if request.method() == method::INITIALIZE {
             return Box::pin(self.shake_hands(id, request, extras, departure)).await;
         }
+        self.follow();
         let session = self.state.lock().session.clone();
         drop(handshaking);
         match self.attempt(id, request, extras, departure).await {
@@ -183,6 +197,7 @@ impl Http {
     /// Opens a new session in place of one that the server has forgotten, unless that has been done already.
     async fn renew(self: &Arc<Self>, stale: Option<HeaderValue>) -> Result<(), Lost> {
         let _handshaking = self.handshaking.lock().await;
+        self.follow();
         let handshake = Some(self.state.lock())
             .filter(|state| state.session == stale)
             .and_then(|state| state.handshake.clone());
@@ -241,8 +256,12 @@ impl Http {
         });
     }
 
-    pub(crate) async fn close(&self) {
+    pub(crate) async fn close(self: &Arc<Self>) {
         self.board.end("the session has ended");
+        if self.is_kept() {
+            return;
+        }
+        self.follow();
         let extras = Some(self.state.lock())
             .filter(|state| state.session.is_some())
             .and_then(|state| state.handshake.clone());

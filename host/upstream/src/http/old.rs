@@ -18,6 +18,9 @@ impl Http {
     pub(super) async fn open_old_stream(self: &Arc<Self>, extras: &Extras) -> Result<(), Rejection> {
         let silent = |_| Lost::unsent("it named no endpoint for messages");
         let mut events = timeout(ENDPOINT_PATIENCE, self.find_endpoint(extras)).await.map_err(silent)??;
+        if let Some(seat) = &self.seat {
+            seat.pin();
+        }
         let http = Arc::clone(self);
         tokio::spawn(async move {
             let turns = Turns::new();

@@ -1,0 +1,218 @@
+//! Sessions that move between replicas. The store has the record, and each replica that serves one has a copy.
+
+mod record;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use callgate_gate::SessionLabel;
+use callgate_mcp::Json;
+use callgate_store::StoreError;
+use callgate_upstream::{Extras, Roaming};
+use tokio::time::timeout;
+
+use self::record::{Record, Slot, TRIES, contended, digest};
+use super::Front;
+use super::reply::Refused;
+use super::routes::{Visit, busy};
+use super::sessions::{Entry, InUse, Key, unknown};
+use crate::servers::is_all_http;
+
+/// How long a request waits for the record of a session that is known here, before it goes on without.
+const PATIENCE: Duration = Duration::from_millis(400);
+/// The bounds on how often a session with an open stream looks at its record.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// Each copy numbers its streams apart, so that an event's id never names another replica's stream.
+pub(super) const STREAMS_PER_COPY: u64 = 1 << 40;
+
+/// What ties this replica's copy of a session to its record.
+pub(super) struct Shared {
+    slot: Slot,
+    roaming: Arc<Roaming>,
+    /// Whether the record has existed, so that its absence means the end.
+    published: AtomicBool,
+    ended: AtomicBool,
+    /// Whether the copy has been idle for longer than its last renewal lasts.
+    stale: AtomicBool,
+}
+
+/// What a copy starts from.
+pub(super) struct Adopted {
+    pub(super) label: SessionLabel,
+    pub(super) first_stream: u64,
+    record: Record,
+    slot: Slot,
+}
+
+impl Front {
+    /// Lets a new session move, once its handshake has succeeded.
+    pub(super) fn share(&self, id: &str, entry: &Arc<Entry>) {
+        if let Some(slot) = self.slot(id) {
+            Shared::attach(entry, slot, 0);
+        }
+    }
+
+    /// As [`Front::issued_session`], but any replica may have issued it, or ended it.
+    pub(super) async fn find_session(
+        &self,
+        id: Option<&str>,
+        visit: &Visit,
+        request_id: Option<&Json>,
+    ) -> Result<InUse, Refused> {
+        let known = self.issued_session(id, visit, request_id);
+        let Some(id) = id.filter(|_| self.listen.shared.is_some()) else { return known };
+        let Some(entry) = known.ok() else { return Box::pin(self.adopt(id, visit, request_id)).await };
+        entry.0.save().await;
+        if entry.0.shared.get().is_some_and(|shared| shared.ended.load(SeqCst)) {
+            tokio::spawn(self.sessions.end(id));
+            return Err(unknown(request_id));
+        }
+        Ok(entry)
+    }
+
+    async fn adopt(&self, id: &str, visit: &Visit, request_id: Option<&Json>) -> Result<InUse, Refused> {
+        let movable = self.endpoint(&visit.alias).is_ok_and(|endpoint| is_all_http(&self.proxy, &endpoint));
+        let slot = self.slot(id).filter(|_| movable).ok_or_else(|| unknown(request_id))?;
+        let unavailable =
+            |error: StoreError| busy(request_id, &format!("its session cannot be looked up: {error}"));
+        for _ in 0..TRIES {
+            let (record, version) = slot.read().await.map_err(unavailable)?;
+            let own = record.filter(|it| it.caller == visit.identity.caller.id && it.alias == visit.alias);
+            let mut record = own.ok_or_else(|| unknown(request_id))?;
+            // Another request may have adopted it meanwhile.
+            if let Ok(entry) = self.issued_session(Some(id), visit, request_id) {
+                return Ok(entry);
+            }
+            let label = SessionLabel::parse(&record.label).filter(|_| record.copy < Roaming::MAX_COPIES);
+            let label = label.ok_or_else(|| unknown(request_id))?;
+            record.copy += 1;
+            if slot.write(&mut record, version).await.map_err(unavailable)? {
+                let adopted = Adopted { label, first_stream: record.copy * STREAMS_PER_COPY, record, slot };
+                return self.find_or_open(Key::Issued(id.into()), visit, request_id, Some(adopted));
+            }
+        }
+        Err(unavailable(contended()))
+    }
+
+    fn slot(&self, id: &str) -> Option<Slot> {
+        Some(Slot::new(self.listen.shared.as_ref()?, id, self.listen.session_idle))
+    }
+}
+
+impl Adopted {
+    /// The headers for the servers are those of this request, since the record holds no credentials.
+    pub(super) fn install(self, entry: &Arc<Entry>, visit: &Visit) {
+        Shared::attach(entry, self.slot, self.record.copy).follow(&self.record);
+        let client_headers = Some(Arc::new(visit.parts.headers.clone()));
+        entry.session.resume(&self.record.terms, &Extras { client_headers, params: Vec::new() });
+    }
+}
+
+impl Entry {
+    /// Brings the record and this copy up to date with each other, if the store answers soon.
+    pub(super) async fn save(&self) {
+        if let Some(shared) = self.shared.get() {
+            _ = timeout(PATIENCE, Box::pin(shared.sync(self, true))).await;
+        }
+    }
+
+    /// Ends the session for every replica. Each lets go of its copy when it notices.
+    pub(super) async fn end_everywhere(&self) -> Result<(), StoreError> {
+        let Some(shared) = self.shared.get() else { return Ok(()) };
+        if shared.published.load(SeqCst) {
+            shared.slot.delete().await?;
+        }
+        shared.end();
+        Ok(())
+    }
+
+    /// Whether this copy can go, given whether it is idle. One that is shared waits until its record could have
+    /// expired, so that the last replica ends the servers' sessions.
+    pub(super) fn is_over(&self, idle: bool) -> bool {
+        match self.shared.get().filter(|shared| shared.published.load(SeqCst)) {
+            Some(shared) => shared.ended.load(SeqCst) || (idle && shared.stale.load(SeqCst)),
+            None => idle,
+        }
+    }
+}
+
+impl Shared {
+    fn attach(entry: &Arc<Entry>, slot: Slot, copy: u64) -> Arc<Self> {
+        let (roaming, (published, ended, stale)) = (Roaming::new(copy, digest), Default::default());
+        entry.session.servers.handshake.roam(Arc::clone(&roaming));
+        let shared = Arc::new(Self { slot, roaming, published, ended, stale });
+        _ = entry.shared.set(Arc::clone(&shared));
+        entry.session.attend(Arc::clone(&shared).tend(Arc::downgrade(entry)));
+        shared
+    }
+
+    /// Saves changes as they come, renews the record while a stream is open, and sees whether it has expired.
+    async fn tend(self: Arc<Self>, entry: Weak<Entry>) {
+        let pause = self.slot.pause().clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        loop {
+            let changed = timeout(pause, self.roaming.changed.notified()).await.is_ok();
+            let in_use = entry.strong_count() > 1;
+            let Some(entry) = entry.upgrade() else { return };
+            let stale = !in_use && entry.idle_for() > self.slot.lifetime().saturating_add(pause);
+            let behind = !self.published.load(SeqCst) || !self.roaming.unsaved().is_empty();
+            if changed || in_use || stale || behind {
+                Box::pin(self.sync(&entry, in_use)).await;
+            }
+            self.stale.store(stale, SeqCst);
+        }
+    }
+
+    async fn sync(&self, entry: &Entry, renew: bool) {
+        if let Err(error) = self.try_sync(entry, renew).await {
+            tracing::debug!("a session goes on without its record: {error}");
+        }
+    }
+
+    async fn try_sync(&self, entry: &Entry, renew: bool) -> Result<(), StoreError> {
+        for _ in 0..TRIES {
+            let published = self.published.load(SeqCst);
+            let terms = if published { None } else { entry.session.terms() };
+            if self.ended.load(SeqCst) || (!published && terms.is_none()) {
+                return Ok(());
+            }
+            let (record, version) = self.slot.read().await?;
+            let (is_new, mut record) = match (record, terms) {
+                (Some(record), _) => (false, record),
+                (None, Some(_)) if self.published.load(SeqCst) => continue,
+                (None, Some(terms)) => {
+                    let (caller, label) = (entry.owner.caller.id.clone(), entry.session.label().as_str());
+                    (true, Record::new(caller, entry.alias.clone(), label.into(), terms))
+                }
+                (None, None) => {
+                    self.end();
+                    return Ok(());
+                }
+            };
+            let due = record.take_from(&self.roaming) || is_new || (renew && self.slot.is_due(&record));
+            if !due || self.slot.write(&mut record, version).await? {
+                self.follow(&record);
+                // The client may have finished its handshake on another replica.
+                if record.copy > 0 {
+                    entry.session.servers.handshake.finish();
+                }
+                return Ok(());
+            }
+        }
+        Err(contended())
+    }
+
+    fn follow(&self, record: &Record) {
+        record.teach(&self.roaming);
+        if !self.published.swap(true, SeqCst) && !self.ended.load(SeqCst) {
+            self.roaming.keep(true);
+        }
+    }
+
+    fn end(&self) {
+        self.ended.store(true, SeqCst);
+        self.roaming.keep(false);
+    }
+}

@@ -15,7 +15,7 @@ use callgate_catalog::clients::{Backups, CLIENTS, ClientConfig, ConfiguredServer
 use clap::Args;
 
 use super::scan::scan_configured;
-use crate::state::{DSN_VARIABLE, FailMode, StateArgs};
+use crate::state::{FailMode, StateArgs};
 use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, count, paint, say};
 
 /// For each server. A first `npx` has a download to finish.
@@ -225,12 +225,7 @@ fn show(config: &ClientConfig, plan: &Plan, unchanged: &str) -> std::io::Result<
                         Some('-') => BAD,
                         _ => DIM,
                     };
-                    match line.split_once(DSN_VARIABLE) {
-                        Some((start, _)) => {
-                            say!("  {}", paint(style, format!("{start}{DSN_VARIABLE}\": (not shown)")))?
-                        }
-                        None => say!("  {}", paint(style, line))?,
-                    }
+                    say!("  {}", paint(style, line))?;
                 }
             }
         }

@@ -8,16 +8,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use callgate_catalog::clients::{ClientConfig, ConfiguredServer};
-use callgate_catalog::{Launch, Mask};
+use callgate_catalog::clients::ConfiguredServer;
+use callgate_catalog::{Launch, Mask, list_tools};
 use callgate_gate::{LoadError, policy_name};
-use callgate_mcp::{Json, printable};
+use callgate_mcp::{Bounds, Json, printable};
 use callgate_policy::{Definition, MAX_FILE_BYTES, Pins, Policy, ServerSpec};
-use callgate_upstream::{CommandLine, Environment, Target, Web};
+use callgate_upstream::{Connector, Environment, Target, Web};
 use futures_util::{StreamExt, stream};
 use sha2::{Digest, Sha256};
 
-use super::{PinArgs, Tools, masked};
+use super::{PinArgs, Tools};
+use crate::commands::reach;
 
 const AT_ONCE: usize = 8;
 
@@ -62,7 +63,7 @@ pub(super) fn targets(args: &PinArgs) -> Result<Vec<Server>> {
         (None, Some(client), false) => of_client(client, &args.skip),
         (Some(mut target), _, false) => {
             if let Target::Command(command) = &mut target {
-                command.environment = Environment::Without(policy.token_variables().into());
+                command.environment = crate::commands::serve::without_secrets(policy.token_variables());
             }
             let name = Mask::of(&Launch::from(&target)).source().to_owned();
             Ok(vec![Server { name, is_aliased: false, target }])
@@ -71,32 +72,14 @@ pub(super) fn targets(args: &PinArgs) -> Result<Vec<Server>> {
 }
 
 fn of_client(client: &str, skip: &[String]) -> Result<Vec<Server>> {
-    let is_file = Path::new(client).is_file() || client.contains(['/', '\\', '.']);
-    let configs =
-        if is_file { vec![ClientConfig::open(Path::new(client))?] } else { ClientConfig::find(client)? };
-    let mut servers: Vec<_> = configs.iter().flat_map(ClientConfig::servers).collect();
+    let mut servers = reach::servers_of(client)?;
     servers.retain(|server| !skip.contains(&server.name));
     ensure!(!servers.is_empty(), "found no servers of {client} to pin");
-    servers.into_iter().map(configured).collect()
-}
-
-fn configured(ConfiguredServer { name, launch, .. }: ConfiguredServer) -> Result<Server> {
-    let target = match launch {
-        Launch::Command { program, args, env, cwd } => Target::Command(CommandLine {
-            program: program.into(),
-            args: args.into_iter().map(Into::into).collect(),
-            environment: Environment::Only(env),
-            folder: cwd,
-        }),
-        Launch::Url { ref url, ref headers, sse } => {
-            let headers: Vec<_> =
-                headers.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-            callgate_proxy::remote(url, &headers, &[], sse).map_err(|cause| {
-                anyhow!("the server {name} cannot be used: {}", Mask::of(&launch).text(&cause))
-            })?
-        }
+    let server = |ConfiguredServer { name, launch, .. }| match reach::target_of(&launch) {
+        Ok(target) => Ok(Server { name, is_aliased: false, target }),
+        Err(cause) => Err(anyhow!("the server {name} cannot be used: {cause}")),
     };
-    Ok(Server { name, is_aliased: false, target })
+    servers.into_iter().map(server).collect()
 }
 
 /// Not through a `Loader`, which refuses a policy whose lock file is damaged.
@@ -111,8 +94,13 @@ fn read_policy(path: &Path) -> Result<Policy, LoadError> {
 /// Every tool of every server, or an error: a server that is left out would lose its tools.
 pub(super) async fn list(servers: Vec<Server>, web: Arc<Web>, patience: Duration) -> Result<Vec<Listed>> {
     let listings = servers.into_iter().map(|server| {
-        let web = Arc::clone(&web);
-        async move { (masked::list_tools(server.target.clone(), web, patience).await, server) }
+        // A child that was asked in one era may still be stopping when the next is started.
+        let (connector, target) =
+            (Connector::new(Arc::clone(&web), Bounds::default(), 2), server.target.clone());
+        let listing = async move {
+            Ok(list_tools(&connector, target, patience).await.map_err(|error| error.to_string())?.tools)
+        };
+        async move { (reach::apart(Launch::from(&server.target), listing).await, server) }
     });
     let listings: Vec<_> = stream::iter(listings).buffered(AT_ONCE).collect().await;
     let (mut all, mut aliased) = (Vec::new(), Vec::new());

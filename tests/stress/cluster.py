@@ -110,14 +110,21 @@ class Cluster:
     def broken_policy(self) -> None:
         """Typos that would allow more, if they loaded."""
         key = self.chance.choice(["hide", "plugins", "action", "conditions"])
-        self.rig.replace("policy.json", self.policy().replace(f'"{key}"', f'"{key}x"'))
-        time.sleep(RELOAD)
+        self.offer_broken("policy.json", self.policy().replace(f'"{key}"', f'"{key}x"'))
         self.rig.replace("policy.json", self.policy())
 
     def broken_plugin(self) -> None:
-        self.rig.replace("guard.wat", plugin("allow", self.version)[:-10])
-        time.sleep(RELOAD)
+        self.offer_broken("guard.wat", plugin("allow", self.version)[:-10])
         self.write_plugins()
+
+    def offer_broken(self, name: str, text: str) -> None:
+        """Leaves a file broken for a while after a replica has refused it."""
+        log = self.replicas[0].log
+        start, deadline = log.stat().st_size, time.monotonic() + 10
+        self.rig.replace(name, text)
+        while b"keeping the last good" not in log.read_bytes()[start:] and time.monotonic() < deadline:
+            time.sleep(0.05)
+        time.sleep(RELOAD)
 
     def kill_replica(self) -> None:
         crash(self.chance.choice(self.replicas))

@@ -153,8 +153,8 @@ def missing_faults(cluster: Cluster, struck: Counter[str], audit: Records, seen:
     errors = [record["error"] for record in reloads if not record["ok"]]
     happened = {fault.__name__: struck[fault.__name__] > 0 for fault in cluster.faults()} | {
         "calls under several versions": len({record.get("policy") for record in audit} - {None}) > 1,
-        "a refused plugin": any("guard.wat" in error for error in errors),
-        "a refused policy": any("guard.wat" not in error for error in errors),
+        "a refused plugin": any("the plugin guard" in error for error in errors),
+        "a refused policy": any("unknown key" in error for error in errors),
         "a restarted replica": len({record["writer"] for record in audit if record["event"] == "call"}) > 3,
         "a call that lost its server": any(record.get("outcome") in ("lost", "not_sent") for record in audit),
         "a call that found the store frozen": seen["state_unavailable"] > 0,

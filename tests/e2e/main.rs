@@ -35,6 +35,8 @@ mod redis;
 #[cfg(unix)]
 mod reload;
 mod replay;
+#[cfg(unix)]
+mod replicas;
 mod revisions;
 mod sandbox;
 mod scan;

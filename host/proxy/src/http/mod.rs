@@ -1,5 +1,6 @@
 //! Clients over HTTP: the listener and its connections.
 
+mod admission;
 mod auth;
 mod metrics;
 mod origin;
@@ -7,6 +8,7 @@ mod post;
 mod reply;
 mod routes;
 mod sessions;
+mod shared;
 mod stream;
 mod streams;
 mod tls;
@@ -30,6 +32,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
+use self::admission::{Admission, Impatient};
 pub use self::auth::Authenticator;
 pub use self::metrics::serve_metrics;
 use self::origin::Origins;
@@ -59,9 +62,17 @@ pub struct Listen {
     pub max_sessions: usize,
     /// Past this many, a new connection gets 503.
     pub max_connections: usize,
+    /// Past this many in flight, a new request gets 503.
+    pub max_requests: usize,
+    /// Past this many bytes of large bodies, being read or in flight, another gets 503.
+    pub max_buffered_bytes: usize,
+    /// The connector's limit, of which each caller gets a share.
+    pub max_children: usize,
     /// A session ends after this long with no request and no open stream.
     pub session_idle: Duration,
-    /// How long a request's headers may take, a body may stall, and a connection may be idle.
+    /// Where replicas keep the sessions that may move between them.
+    pub shared: Option<Arc<dyn callgate_store::Store>>,
+    /// How long a request's headers may take, a body or a response may stall, and a connection may be idle.
     pub header_timeout: Duration,
 }
 
@@ -71,6 +82,7 @@ struct Front {
     listen: Listen,
     origins: Origins,
     authenticator: Authenticator,
+    admission: Admission,
     sessions: Sessions,
     stop: Stop,
     /// Cancelled when the drain is over.
@@ -96,6 +108,7 @@ pub async fn serve_http(
         ),
         authenticator: Authenticator::new(Arc::clone(&proxy.connector.web), proxy.policy_folder.clone()),
         sessions: Sessions::default(),
+        admission: Admission::new(&listen),
         stop: Stop::on_signals()?,
         closing: CancellationToken::new(),
         proxy,
@@ -155,6 +168,7 @@ impl Front {
 
     async fn connect(self: Arc<Self>, socket: TcpStream, tls: Option<TlsAcceptor>, full: bool) {
         _ = socket.set_nodelay(true);
+        let socket = Impatient::new(socket, self.listen.header_timeout);
         let Some(tls) = tls else { return self.converse(socket, full).await };
         let secured = async {
             if let Ok(Ok(socket)) = timeout(self.listen.header_timeout, tls.accept(socket)).await {

@@ -13,9 +13,10 @@ use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE};
 use http::{HeaderMap, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Body;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::admission::body_patience;
 use super::reply::{self, Refused, Response, SESSION_ID};
 use super::routes::{Visit, busy};
 use super::sessions::InUse;
@@ -36,10 +37,10 @@ type Posted = Incoming<ClientMessage>;
 impl Front {
     pub(super) async fn post(
         self: &Arc<Self>,
-        visit: Visit,
+        mut visit: Visit,
         body: hyper::body::Incoming,
     ) -> Result<Response, Refused> {
-        let posted = self.read(&visit.parts.headers, body).await?;
+        let posted = self.read(&mut visit, body).await?;
         let headers = &visit.parts.headers;
         let message = match &posted {
             Incoming::One(Ok(message)) => Some(message.message()),
@@ -58,7 +59,7 @@ impl Front {
         if is_handshake {
             return Box::pin(self.post_handshake(visit, posted, id)).await;
         }
-        let entry = self.issued_session(text(headers, SESSION_ID.as_str()), &visit, id.as_ref())?;
+        let entry = self.find_session(text(headers, SESSION_ID.as_str()), &visit, id.as_ref()).await?;
         if matches!(posted, Incoming::Batch(_)) && !entry.0.session.takes_batches() {
             return Err(self.refused(&no_batches()));
         }
@@ -89,13 +90,17 @@ impl Front {
         request_id: Option<Json>,
     ) -> Result<Response, Refused> {
         let (id, entry) = self.issue_session(&visit, request_id.as_ref())?;
+        self.share(&id, &entry.0);
         let mut unless_agreed = EndOnDrop(Arc::clone(self), Some(id.clone()));
         let reader = submit(&entry, visit, posted, None).await;
         let mut response = match first_answer(&reader, None).await {
             Some(answer) if answer.get("result").is_none() => {
                 return Ok(reply::json(StatusCode::OK, &answer));
             }
-            Some(answer) => reply::json(StatusCode::OK, &answer),
+            Some(answer) => {
+                entry.0.save().await;
+                reply::json(StatusCode::OK, &answer)
+            }
             None => streams::respond(reader, Form::Plain(String::new()), entry),
         };
         unless_agreed.1 = None;
@@ -144,7 +149,7 @@ impl Front {
     /// Under HTTP+SSE everything comes back on the session's one stream.
     pub(super) async fn post_old(
         &self,
-        visit: Visit,
+        mut visit: Visit,
         body: hyper::body::Incoming,
     ) -> Result<Response, Refused> {
         let id = visit
@@ -153,12 +158,13 @@ impl Front {
             .query()
             .and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("sessionId=")));
         let entry = self.issued_session(id, &visit, None)?;
-        let posted = self.read(&visit.parts.headers, body).await?;
+        let posted = self.read(&mut visit, body).await?;
         entry.0.session.receive(posted, client(visit, Feed::endless(&entry.0.standalone), None)).await;
         Ok(reply::empty(StatusCode::ACCEPTED))
     }
 
-    async fn read(&self, headers: &HeaderMap, mut body: hyper::body::Incoming) -> Result<Posted, Refused> {
+    async fn read(&self, visit: &mut Visit, mut body: hyper::body::Incoming) -> Result<Posted, Refused> {
+        let Visit { parts, identity, admitted, .. } = visit;
         let bounds = self.proxy.connector.bounds;
         let refuse = |status, cause: &str| {
             Refused::new(reply::with(*reply::refuse(status, None, cause), CONNECTION, "close"))
@@ -169,7 +175,7 @@ impl Front {
                 &format!("its body is larger than the limit of {} bytes", bounds.max_bytes),
             )
         };
-        let kind = text(headers, CONTENT_TYPE.as_str()).and_then(|kind| kind.split(';').next());
+        let kind = text(&parts.headers, CONTENT_TYPE.as_str()).and_then(|kind| kind.split(';').next());
         if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
             return Err(refuse(
                 StatusCode::UNSUPPORTED_MEDIA_TYPE,
@@ -180,12 +186,20 @@ impl Front {
             return Err(too_large());
         }
         let mut buffer = FrameBuffer::new(bounds.max_bytes);
+        let started = Instant::now();
         while !body.is_end_stream() {
-            match timeout(self.listen.header_timeout, body.frame()).await {
-                Ok(Some(Ok(frame))) => buffer.push(frame.data_ref().map_or(&[], |data| data)),
+            let patience = body_patience(self.listen.header_timeout, started.elapsed(), admitted.body_bytes);
+            match timeout(patience, body.frame()).await {
+                Ok(Some(Ok(frame))) => {
+                    let piece: &[u8] = frame.data_ref().map_or(&[], |data| data);
+                    self.admission.bytes(admitted, identity, piece.len())?;
+                    buffer.push(piece);
+                }
                 Ok(None) => break,
                 Ok(Some(Err(_))) => return Err(refuse(StatusCode::BAD_REQUEST, "its body broke off")),
-                Err(_) => return Err(refuse(StatusCode::REQUEST_TIMEOUT, "its body stalled")),
+                Err(_) => {
+                    return Err(refuse(StatusCode::REQUEST_TIMEOUT, "its body stalled, or came too slowly"));
+                }
             }
             if buffer.is_oversized() {
                 return Err(too_large());
@@ -195,6 +209,8 @@ impl Front {
         if self.stop.soon.is_cancelled() && has_requests(&posted) {
             return Err(busy(None, "it is shutting down"));
         }
+        let id = if let Incoming::One(Ok(message)) = &posted { message.message().id() } else { None };
+        self.admission.requests(admitted, identity, count_requests(&posted), id)?;
         Ok(posted)
     }
 
@@ -217,7 +233,7 @@ impl Front {
 /// Hands a message to its session, and gives what comes back for it.
 async fn submit(entry: &InUse, visit: Visit, posted: Posted, hangup: Option<CancellationToken>) -> Reader {
     static STREAMS: AtomicU64 = AtomicU64::new(1);
-    let stream = Stream::new(STREAMS.fetch_add(1, Ordering::Relaxed));
+    let stream = Stream::new(entry.0.standalone.number + STREAMS.fetch_add(1, Ordering::Relaxed));
     let related = if takes_streams(&visit.parts.headers) { &stream } else { &entry.0.standalone };
     let (reader, outlet) = (stream.read(None), Feed::of_request(&stream, related));
     entry.0.session.receive(posted, client(visit, outlet, hangup)).await;
@@ -226,7 +242,7 @@ async fn submit(entry: &InUse, visit: Visit, posted: Posted, hangup: Option<Canc
 
 fn client(visit: Visit, outlet: Arc<dyn Outlet>, hangup: Option<CancellationToken>) -> Client {
     let extras = Extras { client_headers: Some(Arc::new(visit.parts.headers)), params: Vec::new() };
-    Client { outlet, caller: visit.identity.caller, extras, hangup }
+    Client { outlet: visit.admitted.held_by(outlet), caller: visit.identity.caller, extras, hangup }
 }
 
 /// The answer, if it is the first thing to come, and comes in time.
@@ -245,12 +261,16 @@ fn status_of(modern_error: Option<i64>) -> StatusCode {
 }
 
 fn has_requests(posted: &Posted) -> bool {
+    count_requests(posted) > 0
+}
+
+fn count_requests(posted: &Posted) -> usize {
     let is_request = |member: &Result<ClientMessage, Refusal>| {
         member.as_ref().map_or_else(|refusal| refusal.role, |it| it.message().role()) == Role::Request
     };
     match posted {
-        Incoming::One(message) => is_request(message),
-        Incoming::Batch(members) => members.iter().any(is_request),
+        Incoming::One(message) => usize::from(is_request(message)),
+        Incoming::Batch(members) => members.iter().filter(|member| is_request(member)).count(),
     }
 }
 

@@ -9,6 +9,7 @@ use http::{HeaderValue, Method, Request, StatusCode};
 use hyper::body::Incoming;
 
 use super::Front;
+use super::admission::Admitted;
 use super::auth::{self, Identity};
 use super::reply::{self, Refused, Response};
 use crate::servers::Endpoint;
@@ -22,6 +23,7 @@ pub(super) struct Visit {
     pub(super) identity: Identity,
     /// The alias in the path, or nothing.
     pub(super) alias: String,
+    pub(super) admitted: Admitted,
 }
 
 impl Front {
@@ -78,10 +80,15 @@ impl Front {
             })
             .ok_or_else(not_found)?;
 
-        let visit = Visit { identity: self.identify(&parts).await?, alias: alias.into(), parts };
+        let visit = Visit {
+            identity: self.identify(&parts).await?,
+            alias: alias.into(),
+            admitted: Admitted::default(),
+            parts,
+        };
         match (root, &visit.parts.method) {
             ("/mcp", &Method::POST) => self.post(visit, body).await,
-            ("/mcp", &Method::GET) => self.open_stream(&visit),
+            ("/mcp", &Method::GET) => Box::pin(self.open_stream(&visit)).await,
             ("/mcp", &Method::DELETE) => Box::pin(self.delete(&visit)).await,
             ("/sse", &Method::GET) => self.open_old_session(&visit),
             (OLD_MESSAGES, &Method::POST) => Box::pin(self.post_old(visit, body)).await,

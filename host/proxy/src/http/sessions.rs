@@ -1,7 +1,7 @@
 //! The sessions of HTTP clients: whose they are, how many there may be, and when they end.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use callgate_gate::SessionLabel;
@@ -12,9 +12,11 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::Front;
+use super::admission::Claim;
 use super::auth::Identity;
 use super::reply::{self, Refused};
 use super::routes::{Visit, busy};
+use super::shared::{Adopted, Shared};
 use super::stream::{Feed, Stream};
 use crate::session::Session;
 
@@ -37,10 +39,13 @@ pub(super) struct Entry {
     pub(super) session: Arc<Session>,
     /// What belongs to no request.
     pub(super) standalone: Arc<Stream>,
-    owner: Identity,
-    alias: String,
+    pub(super) owner: Identity,
+    pub(super) alias: String,
+    /// Set if other replicas may serve the session too.
+    pub(super) shared: OnceLock<Arc<Shared>>,
     streams: Mutex<VecDeque<Arc<Stream>>>,
     used: Mutex<Instant>,
+    _shares: Vec<Claim>,
 }
 
 /// Keeps a session from counting as idle.
@@ -57,7 +62,7 @@ impl Front {
         getrandom::fill(&mut secret)
             .map_err(|_| busy(request_id, "there are no random bytes for a session's id"))?;
         let id = hex::encode(secret);
-        Ok((id.clone(), self.find_or_open(Key::Issued(id), visit, request_id)?))
+        Ok((id.clone(), self.find_or_open(Key::Issued(id), visit, request_id, None)?))
     }
 
     pub(super) fn callers_session(&self, visit: &Visit, request_id: Option<&Json>) -> Result<InUse, Refused> {
@@ -65,10 +70,17 @@ impl Front {
             Key::Caller { id: visit.identity.caller.id.clone(), alias: visit.alias.clone() },
             visit,
             request_id,
+            None,
         )
     }
 
-    fn find_or_open(&self, key: Key, visit: &Visit, request_id: Option<&Json>) -> Result<InUse, Refused> {
+    pub(super) fn find_or_open(
+        &self,
+        key: Key,
+        visit: &Visit,
+        request_id: Option<&Json>,
+        adopted: Option<Adopted>,
+    ) -> Result<InUse, Refused> {
         let endpoint = self.endpoint(&visit.alias)?;
         let mut table = self.sessions.0.lock();
         if let Some(entry) = table.get(&key) {
@@ -80,9 +92,13 @@ impl Front {
                 &format!("{} sessions are open, which is the limit (--max-sessions)", table.len()),
             ));
         }
-        let standalone = Stream::new(0);
+        let shares = self.admission.session(&visit.identity, &self.proxy, &endpoint, request_id)?;
+        let standalone = Stream::new(adopted.as_ref().map_or(0, |adopted| adopted.first_stream));
         let (label, outlet) = match &key {
-            Key::Issued(_) => (SessionLabel::unique(), Some(Feed::endless(&standalone))),
+            Key::Issued(_) => (
+                adopted.as_ref().map_or_else(SessionLabel::unique, |it| it.label.clone()),
+                Some(Feed::endless(&standalone)),
+            ),
             Key::Caller { id, .. } => (SessionLabel::of_caller(id), None),
         };
         let entry = Arc::new(Entry {
@@ -90,9 +106,14 @@ impl Front {
             standalone,
             owner: visit.identity.clone(),
             alias: visit.alias.clone(),
+            shared: OnceLock::new(),
             streams: Mutex::default(),
             used: Mutex::new(Instant::now()),
+            _shares: shares,
         });
+        if let Some(adopted) = adopted {
+            adopted.install(&entry, visit);
+        }
         table.insert(key, Arc::clone(&entry));
         Ok(InUse(entry))
     }
@@ -114,9 +135,7 @@ impl Front {
         let entry = self.sessions.0.lock().get(&Key::Issued(id.ok_or_else(missing)?.into())).cloned();
         let own = entry
             .filter(|entry| entry.owner.caller.id == visit.identity.caller.id && entry.alias == visit.alias);
-        own.map(InUse).ok_or_else(|| {
-            reply::refuse(StatusCode::NOT_FOUND, request_id, "its session is unknown, or has ended")
-        })
+        own.map(InUse).ok_or_else(|| unknown(request_id))
     }
 
     /// Ends the sessions that are idle, or whose caller a reload has removed. It never returns.
@@ -126,9 +145,14 @@ impl Front {
             _ = timeout((self.listen.session_idle / 4).min(LONGEST_REAP_PAUSE), reloads.changed()).await;
             let version = self.proxy.gate.version();
             let idle = |entry: &Arc<Entry>| {
-                Arc::strong_count(entry) == 1 && entry.used.lock().elapsed() > self.listen.session_idle
+                Arc::strong_count(entry) == 1 && entry.idle_for() > self.listen.session_idle
             };
-            self.sessions.end_where(|entry| idle(entry) || !entry.owner.still_stands(version.policy())).await;
+            let fallen = |entry: &Arc<Entry>| !entry.owner.still_stands(version.policy());
+            let revoked: Vec<_> =
+                self.sessions.0.lock().extract_if(|_, entry| fallen(entry)).map(|(_, entry)| entry).collect();
+            join_all(revoked.iter().map(|entry| entry.end_everywhere())).await;
+            end_all(revoked).await;
+            self.sessions.end_where(|entry| entry.is_over(idle(entry))).await;
         }
     }
 }
@@ -149,6 +173,10 @@ impl Sessions {
     }
 }
 
+pub(super) fn unknown(request_id: Option<&Json>) -> Refused {
+    reply::refuse(StatusCode::NOT_FOUND, request_id, "its session is unknown, or has ended")
+}
+
 async fn end_all(entries: Vec<Arc<Entry>>) {
     for entry in entries {
         entry.standalone.finish();
@@ -157,6 +185,10 @@ async fn end_all(entries: Vec<Arc<Entry>>) {
 }
 
 impl Entry {
+    pub(super) fn idle_for(&self) -> Duration {
+        self.used.lock().elapsed()
+    }
+
     /// Lets a request's stream be resumed.
     pub(super) fn keep(&self, stream: &Arc<Stream>) {
         let mut streams = self.streams.lock();

@@ -1,0 +1,84 @@
+//! How slow a client may be, in sending a body and in reading a response.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::{Sleep, sleep};
+
+const MIN_BYTES_A_SECOND: u64 = 64 << 10;
+
+/// How long to wait for more of a body. It has `stall` in all, and more for what it has sent, but never
+/// `stall` of silence.
+pub(in crate::http) fn body_patience(stall: Duration, elapsed: Duration, received: usize) -> Duration {
+    let earned = Duration::from_millis(received as u64 * 1000 / MIN_BYTES_A_SECOND);
+    (stall + earned).saturating_sub(elapsed).min(stall)
+}
+
+/// A socket that fails once the client has taken nothing for a while. Otherwise an unread response would be
+/// kept for ever, with its connection and its session.
+pub(in crate::http) struct Impatient<T> {
+    socket: T,
+    patience: Duration,
+    stalled: Option<Pin<Box<Sleep>>>,
+}
+
+impl<T: Unpin> Impatient<T> {
+    pub(in crate::http) fn new(socket: T, patience: Duration) -> Self {
+        Self { socket, patience, stalled: None }
+    }
+
+    fn watch<R>(
+        &mut self,
+        context: &mut Context<'_>,
+        write: impl FnOnce(Pin<&mut T>, &mut Context<'_>) -> Poll<io::Result<R>>,
+    ) -> Poll<io::Result<R>> {
+        let written = write(Pin::new(&mut self.socket), context);
+        if written.is_ready() {
+            self.stalled = None;
+            return written;
+        }
+        let patience = self.patience;
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+}
+
+impl<T: AsyncRead + Unpin> AsyncRead for Impatient<T> {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.get_mut().socket).poll_read(context, buffer)
+    }
+}
+
+impl<T: AsyncWrite + Unpin> AsyncWrite for Impatient<T> {
+    fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.get_mut().watch(context, |socket, context| socket.poll_write(context, bytes))
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        pieces: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.get_mut().watch(context, |socket, context| socket.poll_write_vectored(context, pieces))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.socket.is_write_vectored()
+    }
+
+    // A TCP socket does these two at once, and that is no sign of a client that reads.
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.get_mut().socket).poll_flush(context)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.get_mut().socket).poll_shutdown(context)
+    }
+}

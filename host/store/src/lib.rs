@@ -1,8 +1,9 @@
 //! Exact counters for limits, and plugins' states, shared between processes. Internal to Callgate.
 //!
-//! The store has no clock: every call says what time it is. Amounts are whole millionths.
+//! Every call says what time it is, though Redis goes by its own clock. Amounts are whole millionths.
 
 mod limit;
+mod redis;
 mod sqlite;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,8 @@ use std::sync::Arc;
 
 pub use limit::{Gauge, Limit, Peek, Receipt, Refusal, Take, UNIT, Window};
 pub use sqlite::SqliteStore;
+
+pub use self::redis::RedisStore;
 
 /// The counters and states of one prefix. Times are milliseconds since the Unix epoch.
 pub trait Store: Send + Sync {
@@ -84,10 +87,10 @@ pub struct Versioned {
 /// A store's answer. Dropping it early is safe: the work is then either whole or not begun.
 pub type StoreFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
 
-/// Why the store gave no answer. Nothing was charged or changed.
+/// Why the store gave no answer. Nothing was charged or changed, unless a reply from Redis was lost.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
-    /// The store is locked, damaged, read-only or out of space.
+    /// The store is down, locked, damaged, read-only or out of space.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
     /// The store could not be created or opened.
@@ -98,6 +101,9 @@ pub enum StoreError {
         /// What went wrong.
         cause: String,
     },
+    /// The address of a Redis makes no sense.
+    #[error("invalid --state-dsn: {0}")]
+    Dsn(String),
     /// A later Callgate wrote the store.
     #[error(
         "the store {path:?} has format version {found}, and this Callgate reads version {known}: \

@@ -7,6 +7,9 @@ pub const UNIT: i64 = 1_000_000;
 
 const MAX_LIMITS: usize = 1024;
 pub(crate) const MAX_NAME_BYTES: usize = 4096;
+pub(crate) const MAX_COUNTERS: i64 = 1_000_000;
+pub(crate) const MAX_STATES: i64 = 100_000;
+pub(crate) const MAX_STATE_BYTES: usize = 256 << 20;
 
 /// About 285,000 years. Times and windows are cut to this, so that their sums cannot overflow.
 const MAX_MS: u64 = 1 << 53;
@@ -89,10 +92,14 @@ pub struct Refusal {
 #[derive(Debug, Default)]
 pub struct Receipt {
     pub(crate) charges: Vec<Charge>,
+    /// Which SQLite file it is for: see `Database::generation`.
+    pub(crate) generation: u64,
 }
 
 #[derive(Debug)]
 pub(crate) struct Charge {
+    /// The counter's key in Redis. SQLite needs only its id.
+    pub(crate) key: String,
     pub(crate) counter: i64,
     pub(crate) until: i64,
     pub(crate) amount: i64,
@@ -105,7 +112,27 @@ impl Receipt {
     }
 }
 
+impl Peek {
+    pub(crate) fn note(&mut self, limit: &Limit, refusal: Refusal) {
+        let wait = |refusal: Refusal| refusal.retry_after_ms.unwrap_or(u64::MAX);
+        if limit.monitor {
+            self.monitored.push(refusal);
+        } else if self.refused.is_none_or(|longest| wait(refusal) > wait(longest)) {
+            self.refused = Some(refusal);
+        }
+    }
+}
+
 impl Limit {
+    /// What a call with these limits charges this one's counter, and the most that it may hold beforehand.
+    pub(crate) fn amount_and_allowance(&self, limits: &[Self]) -> (i64, i64) {
+        let sharers = || limits.iter().filter(|other| other.shares_counter(self));
+        let greatest_cost = sharers().map(|other| other.cost).max().unwrap_or(self.cost);
+        let enforced_cost = sharers().filter(|other| !other.monitor).map(|other| other.cost).max();
+        let amount = enforced_cost.unwrap_or(greatest_cost);
+        (amount, self.max - if self.monitor { greatest_cost } else { amount })
+    }
+
     pub(crate) fn shares_counter(&self, other: &Self) -> bool {
         self.window == other.window && self.counter == other.counter
     }

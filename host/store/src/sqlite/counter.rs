@@ -119,7 +119,7 @@ impl<'a> Counter<'a> {
             self.limit.label,
             self.limit.max
         ])?;
-        Ok(Charge { counter: id, until, amount })
+        Ok(Charge { key: String::new(), counter: id, until, amount })
     }
 
     /// A charge that expires together with the last one shares its row, and writes a single page.

@@ -3,12 +3,15 @@
 //! A transaction is shorter than waking a thread, so it runs where the call already is. It never spans
 //! an `await`, which is why dropping a future cannot leave one open.
 
+use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, Result};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::file::File;
+use super::open;
 use crate::StoreError;
 
 /// Leaves a busy runtime some room to deliver the error within two seconds.
@@ -30,11 +33,22 @@ pub(super) enum Access {
 pub(super) struct Database {
     /// First come, first served. Only the call at the front contends with other processes.
     connection: Mutex<Connection>,
+    file: Option<File>,
 }
 
 impl Database {
     pub(super) fn new(connection: Connection) -> Self {
-        Self { connection: Mutex::new(connection) }
+        Self { connection: Mutex::new(connection), file: None }
+    }
+
+    pub(super) fn in_file(state_dir: &Path) -> Result<Self, StoreError> {
+        let connection = Mutex::new(open::read_write(state_dir, open::PATIENCE)?);
+        Ok(Self { connection, file: Some(File::new(state_dir)) })
+    }
+
+    /// Changes when the file is opened anew. A counter's id means nothing in another generation.
+    pub(super) fn generation(&self) -> u64 {
+        self.file.as_ref().map_or(0, File::generation)
     }
 
     /// Runs `work` in a transaction, and tells it how many milliseconds it had to wait.
@@ -43,16 +57,27 @@ impl Database {
         access: Access,
         work: impl Fn(&Connection, u64) -> Result<T> + Send + Sync,
     ) -> Result<T, StoreError> {
+        if let Some(file) = self.file.as_ref().filter(|file| file.is_stale()) {
+            let mut connection = timeout(PATIENCE, self.connection.lock()).await.map_err(|_| locked())?;
+            file.reopen(&mut connection)?;
+        }
         if let Ok(connection) = self.connection.try_lock() {
             let outcome = transaction(&connection, access, |db| work(db, 0));
             if !is_busy(&outcome) {
-                return Ok(outcome?);
+                return self.checked(outcome);
             }
         }
         match timeout(PATIENCE, self.wait_and_run(access, work)).await {
-            Ok(outcome) => Ok(outcome?),
-            Err(_) => Err(StoreError::Unavailable(format!("it stayed locked for {PATIENCE:?}"))),
+            Ok(outcome) => self.checked(outcome),
+            Err(_) => Err(locked()),
         }
+    }
+
+    fn checked<T>(&self, outcome: Result<T>) -> Result<T, StoreError> {
+        if let (Some(file), Err(error)) = (&self.file, &outcome) {
+            file.note(error);
+        }
+        Ok(outcome?)
     }
 
     async fn wait_and_run<T: Send>(
@@ -74,6 +99,10 @@ impl Database {
             sleep(PAUSE).await;
         }
     }
+}
+
+fn locked() -> StoreError {
+    StoreError::Unavailable(format!("it stayed locked for {PATIENCE:?}"))
 }
 
 /// Unlike rusqlite's own transactions, this does not parse `BEGIN` and `COMMIT` anew each time.

@@ -64,26 +64,19 @@ fn judge<'a>(
     let mut due = Vec::new();
     for (index, limit) in limits.iter().enumerate() {
         let sharers = || limits.iter().filter(move |other| other.shares_counter(limit));
-        let greatest_cost = sharers().map(|other| other.cost).max().unwrap_or(limit.cost);
-        let enforced_cost = sharers().filter(|other| !other.monitor).map(|other| other.cost).max();
-        let amount = enforced_cost.unwrap_or(greatest_cost);
+        let (amount, allowance) = limit.amount_and_allowance(limits);
 
         let counter = Counter::load(db, prefix, limit, now)?;
         let used = counter.used(db)?;
         peek.used.push(used);
 
-        let allowance = limit.max - if limit.monitor { greatest_cost } else { amount };
         if used > allowance {
             let fits_at = counter.drains_to(db, allowance)?;
             let refusal = Refusal { index, retry_after_ms: fits_at.map(|time| time.abs_diff(now)) };
-            if limit.monitor {
-                peek.monitored.push(refusal);
-            } else if peek.refused.is_none_or(|longest| wait(refusal) > wait(longest)) {
-                peek.refused = Some(refusal);
-            }
+            peek.note(limit, refusal);
         }
 
-        let monitor = enforced_cost.is_none();
+        let monitor = sharers().all(|other| other.monitor);
         let fits = !monitor || sharers().all(|other| used <= other.max - amount);
         let first = !limits.iter().take(index).any(|other| other.shares_counter(limit));
         if first && fits && amount > 0 {
@@ -96,8 +89,4 @@ fn judge<'a>(
 fn has_room(db: &Connection, due: &[Due<'_>], max_counters: i64) -> Result<bool> {
     let new: i64 = due.iter().map(|due| i64::from(due.counter.is_new())).sum();
     Ok(new == 0 || sweep::counters_held(db)? + new <= max_counters)
-}
-
-fn wait(refusal: Refusal) -> u64 {
-    refusal.retry_after_ms.unwrap_or(u64::MAX)
 }

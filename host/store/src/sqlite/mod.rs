@@ -3,6 +3,7 @@
 mod checkpoint;
 mod counter;
 mod database;
+mod file;
 mod group;
 mod ledger;
 mod open;
@@ -20,11 +21,10 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 use self::database::{Access, Database};
 use self::state::{Capacity, Slot};
-use crate::limit::{MAX_NAME_BYTES, bounded_ms, validate};
+use crate::limit::{MAX_COUNTERS, MAX_NAME_BYTES, MAX_STATE_BYTES, MAX_STATES, bounded_ms, validate};
 use crate::{Gauge, Limit, Peek, Receipt, Store, StoreError, StoreFuture, Take, Versioned};
 
-const MAX_COUNTERS: i64 = 1_000_000;
-const STATE_CAPACITY: Capacity = Capacity { states: 100_000, bytes: 256 << 20 };
+const STATE_CAPACITY: Capacity = Capacity { states: MAX_STATES, bytes: MAX_STATE_BYTES };
 
 /// A handle on the counters and states of one prefix in a SQLite store. Clones share a connection.
 #[derive(Clone, Debug)]
@@ -39,18 +39,18 @@ pub struct SqliteStore {
 impl SqliteStore {
     /// Opens the store in `state_dir`, creating both if need be. Blocks while another process does so.
     pub fn open(state_dir: &Path, prefix: &str) -> Result<Self, StoreError> {
-        Ok(Self::new(open::read_write(state_dir)?, prefix))
+        Ok(Self::new(Database::in_file(state_dir)?, prefix))
     }
 
     /// Opens the store for a brief look, creating and changing nothing. A missing store reads as
     /// empty. Only what writes nothing works.
     pub fn read_only(state_dir: &Path, prefix: &str) -> Result<Self, StoreError> {
-        Ok(Self::new(open::read_only(state_dir)?, prefix))
+        Ok(Self::new(Database::new(open::read_only(state_dir)?), prefix))
     }
 
     /// An empty store that lasts as long as its handles.
     pub fn in_memory(prefix: &str) -> Result<Self, StoreError> {
-        Ok(Self::new(open::in_memory()?, prefix))
+        Ok(Self::new(Database::new(open::in_memory()?), prefix))
     }
 
     /// A handle on another prefix of the same store.
@@ -59,8 +59,8 @@ impl SqliteStore {
         Self { prefix: prefix.to_owned(), group: Arc::default(), ..self.clone() }
     }
 
-    fn new(connection: Connection, prefix: &str) -> Self {
-        let database = Arc::new(Database::new(connection));
+    fn new(database: Database, prefix: &str) -> Self {
+        let database = Arc::new(database);
         Self {
             database,
             prefix: prefix.to_owned(),
@@ -85,13 +85,17 @@ impl SqliteStore {
         now_ms: u64,
         waited_ms: u64,
     ) -> rusqlite::Result<Option<Take>> {
-        ledger::take(
+        let mut take = ledger::take(
             db,
             &self.prefix,
             limits,
             bounded_ms(now_ms.saturating_add(waited_ms)),
             self.max_counters,
-        )
+        )?;
+        if let Some(Take::Taken { receipt, .. }) = &mut take {
+            receipt.generation = self.database.generation();
+        }
+        Ok(take)
     }
 }
 
@@ -155,7 +159,14 @@ impl Store for SqliteStore {
             if receipt.is_empty() {
                 return Ok(());
             }
-            self.database.run(Access::Write, |db, _| counter::refund(db, &receipt)).await
+            let refund = |db: &Connection, _| {
+                if receipt.generation == self.database.generation() {
+                    counter::refund(db, &receipt)
+                } else {
+                    Ok(())
+                }
+            };
+            self.database.run(Access::Write, refund).await
         })
     }
 

@@ -203,3 +203,21 @@ async fn states_fail_closed_until_the_sweep_makes_room() {
     assert_eq!(number(&store, "SELECT states FROM state_tally").await, 1);
     assert_eq!(number(&store, "SELECT bytes FROM state_tally").await, 3);
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_file_that_is_replaced_by_junk_and_then_deleted_is_opened_anew() {
+    let parent = tempdir().unwrap();
+    let (dir, limit) = (parent.path().join("state"), sliding("c", 5, 1000));
+    let store = SqliteStore::open(&dir, "p").unwrap();
+    let stale = admit(&store, &limit, 0).await;
+    fs::remove_dir_all(&dir).unwrap();
+    fs::create_dir(&dir).unwrap();
+    fs::write(dir.join(FILE_NAME), "text ".repeat(1000)).unwrap();
+    assert!(matches!(store.take(std::slice::from_ref(&limit), 0).await, Err(StoreError::Unavailable(_))));
+
+    fs::remove_file(dir.join(FILE_NAME)).unwrap();
+    admit(&store, &limit, 0).await;
+    store.refund(stale).await.unwrap();
+    assert_eq!(used(&SqliteStore::open(&dir, "p").unwrap(), &limit, 0).await, 1);
+}

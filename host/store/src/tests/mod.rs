@@ -28,7 +28,7 @@ pub(crate) async fn used(store: &dyn Store, limit: &Limit, now_ms: u64) -> i64 {
 }
 
 pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future)
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future)
 }
 
 /// Sets a state for a second.

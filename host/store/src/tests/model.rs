@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::block_on;
+use crate::redis::server::Server;
 use crate::{Limit, Peek, Refusal, SqliteStore, Store, Take, Window};
 
 const COUNTERS: [(&str, Window); 3] =
@@ -143,5 +144,20 @@ proptest! {
     fn exactly_what_fits_is_admitted(steps in prop::collection::vec(step(), 1..500)) {
         let store = SqliteStore::in_memory("p").unwrap();
         block_on(compare(&store, steps));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 16,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn exactly_what_fits_is_admitted_by_redis(steps in prop::collection::vec(step(), 1..500)) {
+        let server = Server::start();
+        block_on(compare(&server.store_on_callers_clock("p"), steps));
     }
 }

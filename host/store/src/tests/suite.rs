@@ -19,6 +19,12 @@ macro_rules! on_every_store {
                 let store = SqliteStore::open(dir.path(), "p").unwrap();
                 super::$case(&store).await;
             }
+
+            #[tokio::test]
+            async fn in_redis() {
+                let server = crate::redis::server::Server::start();
+                super::$case(&server.store_on_callers_clock("p")).await;
+            }
         }
     )*};
 }

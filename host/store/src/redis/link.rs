@@ -1,0 +1,154 @@
+//! Runs scripts on Redis: once at most, and soon or never.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use redis::aio::{ConnectionManager, ConnectionManagerConfig};
+use redis::{RedisError, Script, Value};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::dsn::Target;
+use crate::StoreError;
+
+const PATIENCE: Duration = Duration::from_millis(1400);
+/// A script that starts later than this does nothing. The rest of the patience is for its reply.
+const START_WITHIN: Duration = Duration::from_millis(1100);
+/// After this long with no reply, Redis is asked the time first. That also finds a connection that has died.
+const READING_LIFE: Duration = Duration::from_secs(30);
+const PROBE_PATIENCE: Duration = Duration::from_millis(400);
+const MAX_IN_FLIGHT: usize = 512;
+
+pub(super) struct Link {
+    target: Target,
+    current: Mutex<Option<Arc<Connection>>>,
+    connecting: tokio::sync::Mutex<()>,
+    in_flight: Semaphore,
+}
+
+struct Connection {
+    manager: ConnectionManager,
+    /// `None` after an error: the next server to answer may have another clock.
+    reading: Mutex<Option<Reading>>,
+}
+
+/// Redis's clock showed `redis_ms` no later than `at`, so a deadline worked out from it errs early.
+#[derive(Clone, Copy)]
+struct Reading {
+    redis_ms: u64,
+    at: Instant,
+}
+
+impl Link {
+    pub(super) fn new(target: Target) -> Self {
+        Self {
+            target,
+            current: Mutex::default(),
+            connecting: Default::default(),
+            in_flight: Semaphore::new(MAX_IN_FLIGHT),
+        }
+    }
+
+    pub(super) async fn run(&self, script: &Script, arguments: &[Vec<u8>]) -> Result<Value, StoreError> {
+        let started = Instant::now();
+        let (start_by, give_up) = (started + START_WITHIN, started + PATIENCE);
+        let _place = timeout_at(start_by, self.in_flight.acquire())
+            .await
+            .map_err(|_| unavailable("too many requests are waiting for it"))?;
+        // Only a script that says that it did nothing is sent again: Redis's clock may have jumped.
+        for _ in 0..2 {
+            let (connection, reading) = timeout_at(start_by, self.ready()).await.map_err(|_| silent())??;
+            let left = start_by.saturating_duration_since(reading.at);
+            if start_by <= Instant::now() {
+                break;
+            }
+            let mut call =
+                script.arg(reading.redis_ms.saturating_add(left.as_millis().try_into().unwrap_or(0)));
+            call.arg(arguments);
+            let mut manager = connection.manager.clone();
+            match timeout_at(give_up, call.invoke_async::<(u64, bool, Value)>(&mut manager)).await {
+                Ok(Ok((redis_ms, in_time, value))) => {
+                    connection.note(redis_ms);
+                    if in_time {
+                        return Ok(value);
+                    }
+                }
+                Ok(Err(error)) => {
+                    self.failed(&connection, &error);
+                    return Err(unavailable(error));
+                }
+                Err(_) => {
+                    self.abandon(&connection);
+                    return Err(silent());
+                }
+            }
+        }
+        Err(unavailable("it came to the request too late"))
+    }
+
+    async fn ready(&self) -> Result<(Arc<Connection>, Reading), StoreError> {
+        if let Some(ready) = self.known() {
+            return Ok(ready);
+        }
+        let _alone = self.connecting.lock().await;
+        if let Some(ready) = self.known() {
+            return Ok(ready);
+        }
+        let current = self.current.lock().clone();
+        if let Some(connection) = current {
+            if let Ok(Ok(reading)) = timeout(PROBE_PATIENCE, connection.ask_time()).await {
+                return Ok((connection, reading));
+            }
+            self.abandon(&connection);
+        }
+        let client = self.target.find().await.map_err(unavailable)?;
+        let config = ConnectionManagerConfig::new()
+            .set_number_of_retries(0)
+            .set_connection_timeout(Some(PATIENCE))
+            .set_response_timeout(None);
+        let manager = ConnectionManager::new_with_config(client, config).await.map_err(unavailable)?;
+        let connection = Arc::new(Connection { manager, reading: Mutex::default() });
+        let reading = connection.ask_time().await.map_err(unavailable)?;
+        *self.current.lock() = Some(connection.clone());
+        Ok((connection, reading))
+    }
+
+    fn known(&self) -> Option<(Arc<Connection>, Reading)> {
+        let connection = self.current.lock().clone()?;
+        let reading = (*connection.reading.lock()).filter(|reading| reading.at.elapsed() < READING_LIFE)?;
+        Some((connection, reading))
+    }
+
+    /// The manager reconnects by itself, but only to the same address, and not while the socket is open.
+    fn failed(&self, connection: &Arc<Connection>, error: &RedisError) {
+        *connection.reading.lock() = None;
+        if matches!(self.target, Target::Sentinels { .. }) || error.code() == Some("READONLY") {
+            self.abandon(connection);
+        }
+    }
+
+    fn abandon(&self, connection: &Arc<Connection>) {
+        self.current.lock().take_if(|current| Arc::ptr_eq(current, connection));
+    }
+}
+
+impl Connection {
+    async fn ask_time(&self) -> Result<Reading, RedisError> {
+        let (seconds, micros): (u64, u64) = redis::cmd("TIME").query_async(&mut self.manager.clone()).await?;
+        Ok(self.note(seconds.saturating_mul(1000).saturating_add(micros / 1000)))
+    }
+
+    fn note(&self, redis_ms: u64) -> Reading {
+        *self.reading.lock().insert(Reading { redis_ms, at: Instant::now() })
+    }
+}
+
+fn silent() -> StoreError {
+    unavailable("it did not answer in time")
+}
+
+fn unavailable(cause: impl Display) -> StoreError {
+    StoreError::Unavailable(format!("Redis: {cause}"))
+}

@@ -1,0 +1,75 @@
+//! Notices that the database file was damaged, deleted or replaced, and opens it anew.
+//!
+//! SQLite would go on counting in a deleted file, which other processes no longer share.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, Error, ErrorCode};
+
+use super::open;
+use crate::StoreError;
+
+/// This wait blocks a thread of the runtime. The next call tries again.
+const PATIENCE: Duration = Duration::from_millis(20);
+
+/// A device and an inode.
+type Identity = (u64, u64);
+
+#[derive(Debug)]
+pub(super) struct File {
+    dir: PathBuf,
+    /// The file that the connection has open, or `None` if the connection is of no use.
+    opened: Mutex<Option<Identity>>,
+    generation: AtomicU64,
+}
+
+impl File {
+    pub(super) fn new(dir: &Path) -> Self {
+        Self { dir: dir.to_owned(), opened: Mutex::new(identity(dir)), generation: AtomicU64::new(0) }
+    }
+
+    pub(super) fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn is_stale(&self) -> bool {
+        let found = identity(&self.dir);
+        found.is_none() || found != *self.opened.lock()
+    }
+
+    pub(super) fn note(&self, error: &Error) {
+        if matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)) {
+            *self.opened.lock() = None;
+        }
+    }
+
+    pub(super) fn reopen(&self, connection: &mut Connection) -> Result<(), StoreError> {
+        if !self.is_stale() {
+            return Ok(());
+        }
+        *self.opened.lock() = None;
+        self.generation.fetch_add(1, Ordering::Relaxed);
+        // The old connection must let go of the log's files first. Its stand-in has no tables, so it fails closed.
+        *connection = Connection::open_in_memory()?;
+        *connection = open::read_write(&self.dir, PATIENCE)
+            .map_err(|error| StoreError::Unavailable(error.to_string()))?;
+        *self.opened.lock() = identity(&self.dir);
+        tracing::warn!("the store's file was damaged, deleted or replaced: going on with what it holds now");
+        Ok(())
+    }
+}
+
+#[cfg(unix)]
+fn identity(dir: &Path) -> Option<Identity> {
+    use std::os::unix::fs::MetadataExt;
+    dir.join(open::FILE_NAME).metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// Elsewhere an open file cannot be deleted.
+#[cfg(not(unix))]
+fn identity(dir: &Path) -> Option<Identity> {
+    dir.join(open::FILE_NAME).exists().then_some((0, 0))
+}

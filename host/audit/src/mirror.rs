@@ -106,7 +106,8 @@ impl Part {
         file.write_all(&lines)?;
         // Readers take a file's time for that of its latest record, and the writer's clock may be ahead.
         if self.latest > Timestamp::now() {
-            _ = file.set_modified(self.latest.into());
+            let since_epoch = std::time::Duration::from_millis(self.latest.as_millisecond().unsigned_abs());
+            _ = file.set_modified(std::time::UNIX_EPOCH + since_epoch);
         }
         Ok(())
     }

@@ -38,6 +38,11 @@ impl Tree {
         })
     }
 
+    /// [`Tree::independent`] for an input, where Callgate drops a byte order mark and serde_json refuses one.
+    pub fn sent(bytes: &[u8]) -> Self {
+        Self::independent(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes)).expect("JSON")
+    }
+
     /// The value as a policy reads it. No key may repeat.
     pub fn judged(json: &Json) -> Self {
         let string = |json: &Json| json.as_str().expect("a string").into_owned();

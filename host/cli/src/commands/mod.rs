@@ -8,6 +8,7 @@ pub(crate) mod demo;
 pub(crate) mod log;
 pub(crate) mod pin;
 pub(crate) mod plugin;
+mod reach;
 pub(crate) mod replay;
 pub(crate) mod scan;
 pub(crate) mod serve;

@@ -35,7 +35,8 @@ pub(super) fn parse(dsn: &str) -> Result<Target, String> {
         root_cert = Some(std::fs::read(&*file).map_err(|error| format!("cannot read the ca file: {error}"))?);
     }
     // An error means that a provider is installed already.
-    _ = rustls::crypto::ring::default_provider().install_default();
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and quick to build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let info = url.into_connection_info().map_err(|_| FORMS)?;
     let client = match root_cert {
         None => Client::open(info),

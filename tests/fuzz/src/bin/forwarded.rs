@@ -10,7 +10,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for read in incoming.into_messages().into_iter().flatten() {
         let forwarded = as_server_reads(read.message().json());
         if is_alone {
-            assert_eq!(Tree::independent(bytes).expect("JSON"), forwarded, "not what the client sent");
+            assert_eq!(Tree::sent(bytes), forwarded, "not what the client sent");
         }
         let is_call = forwarded.at(&["method"]) == Some(&Tree::String("tools/call".into()));
         assert_eq!(is_call, matches!(read, ClientMessage::Call(_)));

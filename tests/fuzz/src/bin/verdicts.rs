@@ -9,7 +9,7 @@ const GRANTS: [Grant; 4] = [Grant::RewriteArguments, Grant::RewriteResult, Grant
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if accepts_settings(bytes.to_vec()).is_ok() {
-        assert_eq!(Tree::independent(bytes).expect("JSON"), Tree::Object([].into()));
+        assert_eq!(Tree::sent(bytes), Tree::Object([].into()));
     }
     for stage in [Stage::Evaluate, Stage::Inspect] {
         for grants in GRANTS.chunks(1).chain([&[][..], &GRANTS]) {
@@ -34,7 +34,7 @@ fn check(verdict: &Verdict, bytes: &[u8], stage: Stage, grants: &[Grant]) {
                 Decision::Deny => "deny",
                 Decision::RequireApproval => "require_approval",
             };
-            let written = Tree::independent(bytes).expect("JSON");
+            let written = Tree::sent(bytes);
             assert_eq!(written.at(&["decision"]), Some(&Tree::String(word.into())));
         }
         Stage::Inspect => {

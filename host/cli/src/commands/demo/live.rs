@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use callgate_mcp::{Bounds, key, method};
+use callgate_mcp::{key, method};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 

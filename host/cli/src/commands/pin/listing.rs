@@ -13,7 +13,7 @@ use callgate_catalog::{Launch, Mask, list_tools};
 use callgate_gate::{LoadError, policy_name};
 use callgate_mcp::{Bounds, Json, printable};
 use callgate_policy::{Definition, MAX_FILE_BYTES, Pins, Policy, ServerSpec};
-use callgate_upstream::{Connector, Environment, Target, Web};
+use callgate_upstream::{Connector, Target, Web};
 use futures_util::{StreamExt, stream};
 use sha2::{Digest, Sha256};
 

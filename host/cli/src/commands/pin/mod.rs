@@ -2,7 +2,7 @@
 
 mod listing;
 mod lock;
-mod masked;
+
 mod report;
 
 use std::collections::BTreeMap;

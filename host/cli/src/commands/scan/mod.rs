@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use callgate_catalog::clients::{ClientConfig, ConfiguredServer};
+use anyhow::{Context, Result, bail};
+use callgate_catalog::clients::ConfiguredServer;
 use callgate_catalog::{Catalog, Listing, Origin, Record, recommend};
 use callgate_policy::Policy;
 use clap::{ArgGroup, Args};
@@ -89,22 +89,13 @@ async fn gather(args: &ScanArgs) -> Result<Vec<Result<Record>>> {
     }
     let web = args.server.web()?;
     let visits = match &args.client {
-        Some(client) => {
-            configured(client)?.iter().map(|server| Visit::configured(server, web.clone())).collect()
-        }
+        Some(client) => super::reach::servers_of(client)?
+            .iter()
+            .map(|server| Visit::configured(server, web.clone()))
+            .collect(),
         None => vec![Visit::named(args.server.target(false)?.context("name a server to scan")?, web)],
     };
     Ok(visit_all(visits, args.timeout).await)
-}
-
-fn configured(client: &str) -> Result<Vec<ConfiguredServer>> {
-    let is_file = Path::new(client).is_file() || client.contains(['/', '\\', '.']);
-    let configs =
-        if is_file { vec![ClientConfig::open(Path::new(client))?] } else { ClientConfig::find(client)? };
-    ensure!(!configs.is_empty(), "found no config of {client}: give its file instead");
-    let servers: Vec<_> = configs.iter().flat_map(|config| config.servers()).collect();
-    ensure!(!servers.is_empty(), "{client} has no servers");
-    Ok(servers)
 }
 
 /// A record that cannot be kept is still worth showing.

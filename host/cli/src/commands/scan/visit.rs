@@ -1,20 +1,21 @@
-//! Scans running servers, a few at a time, and keeps their secrets off the terminal.
+//! Scans running servers, a few at a time.
 
-use std::collections::VecDeque;
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use callgate_catalog::clients::ConfiguredServer;
 use callgate_catalog::{AuthKind, Launch, Mask, Origin, Record, list_tools, offers_oauth};
 use callgate_mcp::{Bounds, printable, shorten};
-use callgate_upstream::{CommandLine, Connector, Environment, Target, Web};
+use callgate_upstream::{Connector, Target, Web};
 use futures_util::{StreamExt, stream};
 use indicatif::ProgressBar;
 
+use crate::commands::reach;
+
 const AT_ONCE: usize = 4;
-const LAST_LINES: usize = 5;
+
 const OAUTH_PATIENCE: Duration = Duration::from_secs(3);
 
 /// A server to scan.
@@ -25,10 +26,6 @@ pub(super) struct Visit {
     target: Result<Target, String>,
     web: Arc<Web>,
 }
-
-/// The last lines that a server logged. They may repeat its secrets, so they do not go to the usual log.
-#[derive(Default)]
-struct Overheard(Mutex<VecDeque<String>>);
 
 pub(super) async fn visit_all(visits: Vec<Visit>, patience: Duration) -> Vec<Result<Record>> {
     let (total, spinner) = (visits.len(), ProgressBar::new_spinner());
@@ -42,8 +39,7 @@ pub(super) async fn visit_all(visits: Vec<Visit>, patience: Duration) -> Vec<Res
         }
         spinner.set_message(progress);
         async move {
-            let outcome = tokio::task::spawn_blocking(move || visit.apart(&mask, patience)).await;
-            let outcome = outcome.unwrap_or_else(|error| Err(error.to_string()));
+            let outcome = reach::apart(visit.launch.clone(), async move { visit.scan(patience).await }).await;
             (index, outcome.map_err(|cause| anyhow!("cannot scan {name}: {cause}")))
         }
     });
@@ -65,41 +61,9 @@ impl Visit {
     }
 
     pub(super) fn configured(server: &ConfiguredServer, web: Arc<Web>) -> Self {
-        let target = match &server.launch {
-            Launch::Command { program, args, env, cwd } => Ok(Target::Command(CommandLine {
-                program: program.into(),
-                args: args.iter().map(Into::into).collect(),
-                environment: Environment::Only(env.clone()),
-                folder: cwd.clone(),
-            })),
-            Launch::Url { url, headers, sse } => {
-                let headers: Vec<_> =
-                    headers.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-                callgate_proxy::remote(url, &headers, &[], *sse)
-            }
-        };
+        let target = reach::target_of(&server.launch);
         let (name, written_secrets) = (Some(server.name.clone()), server.written_secrets.clone());
         Self { name, launch: server.launch.clone(), written_secrets, target, web }
-    }
-
-    /// Runs a child's scan on this thread alone, which is what gives it a log of its own.
-    fn apart(&self, mask: &Mask, patience: Duration) -> Result<Record, String> {
-        let heard = Arc::new(Overheard::default());
-        let log = tracing_subscriber::fmt().without_time().with_level(false).with_target(false);
-        let _log = tracing::subscriber::set_default(log.with_writer(Arc::clone(&heard)).finish());
-        let outcome = match self.launch {
-            // Pooled connections are shared, so they stay on the runtime that outlives this scan.
-            Launch::Url { .. } => tokio::runtime::Handle::current().block_on(self.scan(patience)),
-            Launch::Command { .. } => {
-                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-                runtime.map_err(|error| error.to_string())?.block_on(self.scan(patience))
-            }
-        };
-        outcome.map_err(|cause| {
-            let lines = heard.0.lock().map(|lines| lines.clone()).unwrap_or_default();
-            let clean = |text: &str| shorten(&mask.text(text), 300).into_owned();
-            lines.iter().fold(clean(&cause), |all, line| format!("{all} | {}", clean(line)))
-        })
     }
 
     async fn scan(&self, patience: Duration) -> Result<Record, String> {
@@ -128,21 +92,5 @@ impl Visit {
     async fn has_oauth(&self) -> bool {
         let Ok(Target::Url(remote)) = &self.target else { return false };
         tokio::time::timeout(OAUTH_PATIENCE, offers_oauth(&self.web, &remote.url)).await.unwrap_or(false)
-    }
-}
-
-impl Write for &Overheard {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        if let Ok(mut lines) = self.0.lock() {
-            if lines.len() == LAST_LINES {
-                lines.pop_front();
-            }
-            lines.push_back(String::from_utf8_lossy(line).trim().to_owned());
-        }
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

@@ -4,16 +4,17 @@ use super::{RedisStore, scripts};
 use crate::StoreError;
 
 const MAX_LINES: usize = 100_000;
+const MAX_BYTES: usize = 64 << 20;
 /// A stream that nothing is added to goes after 30 days.
 const TTL_MS: u64 = 30 * 24 * 3_600_000;
 
 impl RedisStore {
-    /// Adds lines to the stream, which keeps about the last 100,000.
+    /// Adds lines to the stream, which keeps the last 100,000, or the last 64 MiB.
     pub async fn append_audit(&self, lines: &[Vec<u8>]) -> Result<(), StoreError> {
         if lines.is_empty() {
             return Ok(());
         }
-        self.run(&scripts::APPEND_AUDIT, 0, (MAX_LINES, TTL_MS, lines)).await
+        self.run(&scripts::APPEND_AUDIT, 0, (MAX_LINES, MAX_BYTES, TTL_MS, lines)).await
     }
 
     /// Up to `count` entry ids and lines, oldest first, from the start or after the id `after`.

@@ -102,7 +102,7 @@ async fn every_key_expires_and_damage_is_not_zero() {
     put(&store, "k", Some("1"), 0).await;
     store.append_audit(&[b"line".to_vec()]).await.unwrap();
     let keys: Vec<String> = server.ask("KEYS *");
-    assert_eq!(keys.len(), 9, "{keys:?}");
+    assert_eq!(keys.len(), 10, "{keys:?}");
     for key in keys {
         assert!(key.starts_with("callgate:v1:") && server.ask::<i64>(&format!("PTTL {key}")) > 0, "{key}");
     }
@@ -131,6 +131,17 @@ async fn the_audit_stream_is_read_in_order_from_an_id() {
     let mut read = store.read_audit(None, 1).await.unwrap();
     read.extend(store.read_audit(Some(&read[0].0), 9).await.unwrap());
     assert_eq!(read.into_iter().map(|(_, line)| line).collect::<Vec<_>>(), lines);
+}
+
+#[tokio::test]
+async fn the_audit_stream_drops_its_oldest_lines_to_stay_within_its_bytes() {
+    let server = Server::start();
+    let store = open(&server);
+    for number in 0..70 {
+        store.append_audit(&[vec![number; 1 << 20]]).await.unwrap();
+    }
+    assert_eq!(server.ask::<u32>("XLEN callgate:v1:audit"), 64);
+    assert_eq!(store.read_audit(None, 1).await.unwrap()[0].1[0], 6);
 }
 
 #[tokio::test]

@@ -1,8 +1,20 @@
--- Adds lines to the capped audit stream.
+-- Adds lines to the audit stream, and drops the oldest until it is within both of its caps.
 
-local stream, most, ttl = root .. 'audit', argument(), tonumber(argument())
+local stream, tally = root .. 'audit', root .. 'audit-bytes'
+local most_lines, most_bytes, ttl = tonumber(argument()), tonumber(argument()), tonumber(argument())
+local lines = redis.call('XLEN', stream)
+local bytes = lines > 0 and tonumber(redis.call('GET', tally)) or 0
 for line in argument do
-  redis.call('XADD', stream, 'MAXLEN', '~', most, '*', 'line', line)
+  redis.call('XADD', stream, '*', 'line', line)
+  lines, bytes = lines + 1, bytes + #line
 end
-keep(now + ttl, stream)
+
+local from = '-'
+while lines > 0 and (lines > most_lines or bytes > most_bytes) do
+  local oldest = redis.call('XRANGE', stream, from, '+', 'COUNT', 1)[1]
+  from, lines, bytes = '(' .. oldest[1], lines - 1, bytes - #oldest[2][2]
+end
+redis.call('XTRIM', stream, 'MAXLEN', lines)
+redis.call('SET', tally, digits(math.max(bytes, 0)))
+keep(now + ttl, stream, tally)
 return reply(true)

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Echo, Process, Redis, Session, Site, assert_mentions, denial, eventually, guest, outcome, wait_for,
+    Echo, Mock, Process, Redis, Session, Site, assert_mentions, call, denial, eventually, guest, outcome,
+    wait_for,
 };
 
 const POLICY: &str = "tools:
@@ -76,12 +77,18 @@ fn replicas_share_one_exact_limit_and_one_log() {
 #[test]
 fn an_approval_is_asked_given_and_spent_in_three_processes() {
     let redis = Redis::start();
-    let [one, other] = [(); 2].map(|()| replica(&Site::new(POLICY), &redis, &[]));
-    let reply = one.call("write", json!({}));
+    // An approval is for one server, so both must name the same.
+    let server = Mock::server();
+    let [one, other] =
+        [(); 2].map(|()| Site::new(POLICY).listen_for(&server, &["--state-dsn", &redis.dsn()]));
+    let write = call(1, "write", json!({}));
+    let reply = one.client.session().ask(&write);
     assert_eq!(outcome(&reply), "approval_pending");
     elsewhere(&redis, &["approvals", "approve", denial(&reply)["approval_id"].as_str().unwrap()]);
     assert!(events(&redis, "approval").iter().any(|event| event.to_string().contains("admin")));
-    assert_eq!(other.outcomes(&["write"; 2]), ["allowed", "approval_pending"]);
+    let client = other.client.session();
+    assert_eq!(outcome(&client.ask(&write)), "allowed");
+    assert_eq!(outcome(&client.ask(&write)), "approval_pending");
 }
 
 #[test]

@@ -234,8 +234,9 @@ impl Front {
 async fn submit(entry: &InUse, visit: Visit, posted: Posted, hangup: Option<CancellationToken>) -> Reader {
     static STREAMS: AtomicU64 = AtomicU64::new(1);
     let stream = Stream::new(entry.0.standalone.number + STREAMS.fetch_add(1, Ordering::Relaxed));
-    let related = if takes_streams(&visit.parts.headers) { &stream } else { &entry.0.standalone };
-    let (reader, outlet) = (stream.read(None), Feed::of_request(&stream, related));
+    let reader = stream.read(None);
+    let outlet =
+        Feed::of_request(stream, Arc::clone(&entry.0.standalone), takes_streams(&visit.parts.headers));
     entry.0.session.receive(posted, client(visit, outlet, hangup)).await;
     reader
 }

@@ -191,6 +191,7 @@ impl Entry {
 
     /// Lets a request's stream be resumed.
     pub(super) fn keep(&self, stream: &Arc<Stream>) {
+        stream.mark_resumable();
         let mut streams = self.streams.lock();
         let mut excess =
             streams.iter().filter(|stream| stream.is_finished()).count().saturating_sub(KEPT_STREAMS);

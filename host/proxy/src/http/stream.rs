@@ -34,6 +34,8 @@ struct State {
     /// Counts readers, so that an old one can tell that it has been replaced.
     readers: u64,
     has_reader: bool,
+    /// Whether a client has been told of it, and so may come back for it.
+    resumable: bool,
     /// Whether the first message was the answer.
     only_answer: bool,
     finished: bool,
@@ -54,8 +56,9 @@ pub(super) struct Reader {
 /// The way into a stream.
 pub(super) struct Feed {
     stream: Arc<Stream>,
-    /// Where all but the answer goes: the same stream, unless the client cannot take one.
-    related: Arc<Stream>,
+    /// Takes all but the answer, if the client takes no stream or has hung up before it got one.
+    standalone: Arc<Stream>,
+    takes_stream: bool,
     finishes: bool,
 }
 
@@ -82,6 +85,15 @@ impl Stream {
 
     pub(super) fn finish(&self) {
         self.change(|state| state.finished = true);
+    }
+
+    pub(super) fn mark_resumable(&self) {
+        self.state.lock().resumable = true;
+    }
+
+    fn can_be_read(&self) -> bool {
+        let state = self.state.lock();
+        state.has_reader || state.resumable
     }
 
     pub(super) fn is_finished(&self) -> bool {
@@ -185,18 +197,24 @@ fn size(message: &Json) -> usize {
 
 impl Feed {
     /// For one POST. Its stream finishes when the last request that came in it is done.
-    pub(super) fn of_request(stream: &Arc<Stream>, related: &Arc<Stream>) -> Arc<dyn Outlet> {
-        Arc::new(Self { stream: Arc::clone(stream), related: Arc::clone(related), finishes: true })
+    pub(super) fn of_request(
+        stream: Arc<Stream>,
+        standalone: Arc<Stream>,
+        takes_stream: bool,
+    ) -> Arc<dyn Outlet> {
+        Arc::new(Self { stream, standalone, takes_stream, finishes: true })
     }
 
     pub(super) fn endless(stream: &Arc<Stream>) -> Arc<dyn Outlet> {
-        Arc::new(Self { stream: Arc::clone(stream), related: Arc::clone(stream), finishes: false })
+        let (stream, standalone) = (Arc::clone(stream), Arc::clone(stream));
+        Arc::new(Self { stream, standalone, takes_stream: false, finishes: false })
     }
 }
 
 impl Outlet for Feed {
     fn send<'a>(&'a self, message: &'a Json) -> Sending<'a> {
-        Box::pin(self.related.push(message, false))
+        let own = self.takes_stream && self.stream.can_be_read();
+        Box::pin(if own { &self.stream } else { &self.standalone }.push(message, false))
     }
 
     fn answer<'a>(&'a self, answer: &'a Json) -> Sending<'a> {

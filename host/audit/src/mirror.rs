@@ -5,10 +5,10 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use callgate_os::private;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::writer::owner_only;
 use crate::{EXTENSION, FOLDER, MAX_LINE_BYTES};
 
 const MAX_FILE_BYTES: usize = 8 << 20;
@@ -102,7 +102,7 @@ impl Mirror {
 impl Part {
     fn write(&mut self) -> io::Result<()> {
         let lines = std::mem::take(&mut self.unwritten);
-        let mut file = owner_only().append(true).create(true).open(&self.path)?;
+        let mut file = private::options().append(true).create(true).open(&self.path)?;
         file.write_all(&lines)?;
         // Readers take a file's time for that of its latest record, and the writer's clock may be ahead.
         if self.latest > Timestamp::now() {

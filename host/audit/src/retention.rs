@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
+use callgate_os::{lock, private};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, LogFile, present};
 use crate::head::{self, Head};
-use crate::writer::owner_only;
 use crate::{AuditLog, Record, WriteError, encode};
 
 pub(crate) const MAX_PREFIX_BYTES: u64 = 4 << 30;
@@ -39,7 +39,7 @@ impl AuditLog {
     }
 
     fn delete_old(&self, cutoff: Timestamp) -> io::Result<()> {
-        let folder = File::open(&self.folder).ok();
+        let folder = lock::for_folder(&self.folder).ok();
         if folder.as_ref().is_some_and(|folder| !takes_turn(folder)) {
             return Ok(());
         }
@@ -58,7 +58,7 @@ impl AuditLog {
             if !kept.contains(writer)
                 && let Some((number, file)) = series.get_mut(writer).and_then(Vec::pop)
             {
-                if self.is_due(file, cutoff, excess > 0)? && !is_in_use(file) {
+                if self.is_due(file, cutoff, excess > 0)? && !lock::is_being_written(&file.path) {
                     self.delete(file, writer, number)?;
                     excess = excess.saturating_sub(file.bytes);
                 } else {
@@ -115,7 +115,7 @@ impl AuditLog {
             mark.seq = record.map_or(mark.seq, |record| record.seq);
         }
         let draft = self.folder.join("mark.tmp");
-        let mut out = owner_only().write(true).create(true).truncate(true).open(&draft)?;
+        let mut out = private::options().write(true).create(true).truncate(true).open(&draft)?;
         out.write_all(&serde_json::to_vec(&mark)?)?;
         out.sync_data()?;
         fs::rename(draft, Mark::path(&self.folder, writer))?;
@@ -154,11 +154,6 @@ fn takes_turn(folder: &File) -> bool {
         }
         !busy
     })
-}
-
-/// A running writer holds a lock on its newest file.
-fn is_in_use(file: &LogFile) -> bool {
-    File::open(&file.path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// The last line that is a record or, failing that, any line.

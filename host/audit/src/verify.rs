@@ -1,9 +1,9 @@
 //! Follows each writer's chain of hashes.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use callgate_os::lock;
 use serde::Serialize;
 
 use crate::files::{self, LogFile, unreadable};
@@ -56,7 +56,7 @@ pub struct Break {
 pub fn verify(state_dir: &Path, prefix: Option<&str>) -> Result<Verified, ReadError> {
     let folder = state_dir.join(FOLDER);
     // Keeps retention from deleting files under this.
-    let _lock = File::open(&folder).inspect(|folder| _ = folder.lock_shared());
+    let _lock = lock::for_folder(&folder).inspect(|folder| _ = folder.lock_shared());
     let files = files::list(&folder).map_err(unreadable(&folder))?;
     let mut verified = Verified::default();
     let mut writers: BTreeMap<&str, Vec<(u64, &LogFile)>> = BTreeMap::new();

@@ -1,10 +1,11 @@
 //! Appends records to one writer's series of files.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use callgate_os::{lock, private};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
@@ -158,26 +159,14 @@ impl AuditLog {
     }
 
     fn create(&self, number: u64, time: Timestamp) -> io::Result<Current> {
-        let mut folder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        folder.recursive(true).create(&self.folder)?;
+        private::create_folder(&self.folder)?;
         let name = format!("{:013}-{}-{number:06}.{EXTENSION}", time.as_millisecond(), self.writer);
         let path = self.folder.join(name);
-        let file = owner_only().append(true).create_new(true).open(&path)?;
-        // Retention leaves a locked file alone. On Windows, a lock would also keep readers out.
-        if cfg!(unix) {
-            _ = file.try_lock();
-        }
+        let file = private::options().append(true).create_new(true).open(&path)?;
+        // Retention leaves such a file alone.
+        lock::mark_being_written(&file);
         Ok(Current { file, path, bytes: 0, first: None, failed: false })
     }
-}
-
-pub(crate) fn owner_only() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options
 }
 
 impl Current {

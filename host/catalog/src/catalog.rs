@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{cmp, fs};
 
+use callgate_os::private;
 use sha2::{Digest, Sha256};
 
 use crate::files::{MAX_BYTES, read_bounded};
@@ -55,10 +56,7 @@ impl Catalog {
         if bytes.len() as u64 > MAX_BYTES {
             return Err(io::Error::other(format!("the record is larger than {} MiB", MAX_BYTES >> 20)));
         }
-        let mut folder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        folder.recursive(true).create(&self.folder)?;
+        private::create_folder(&self.folder)?;
         // A temporary file is its owner's alone.
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(&bytes)?;

@@ -93,7 +93,7 @@ pub(crate) fn folders(launch: &Launch) -> Vec<String> {
             arg.split_once('=').filter(|_| arg.starts_with("--")).unwrap_or((before.as_str(), arg.as_str()));
         let is_code =
             CODE_FLAGS.contains(&flag) || (flag == program.as_str() && is_one_of(program, &INTERPRETERS));
-        let in_home = value.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+        let in_home = value.strip_prefix("~/").and_then(|rest| Some(callgate_os::places::home()?.join(rest)));
         let path = in_home.unwrap_or_else(|| here.join(value));
         if value.is_empty() || is_code || !path.is_dir() {
             continue;

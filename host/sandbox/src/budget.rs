@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use callgate_os::process::thread_time;
+
 /// The limits of one call. Going over either fails that call, and only that one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Budget {
@@ -30,16 +32,4 @@ impl Stopwatch {
     pub(crate) fn elapsed(self) -> Duration {
         thread_time().saturating_sub(self.0)
     }
-}
-
-#[cfg(unix)]
-fn thread_time() -> Duration {
-    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
-}
-
-/// Elsewhere, waiting for a core counts as running.
-#[cfg(not(unix))]
-fn thread_time() -> Duration {
-    static START: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
-    START.elapsed()
 }

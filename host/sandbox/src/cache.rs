@@ -3,11 +3,13 @@
 //! Loading it runs it as native code, so an entry is used only if nobody else can have written it, it is for
 //! this very key, and it is undamaged. An entry is the code, then its key, then a CRC-32 of both.
 
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use callgate_os::file::{open_to_touch, path_to_open};
+use callgate_os::private;
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module, Precompiled};
 
@@ -31,14 +33,9 @@ pub(crate) enum Artifact {
 
 impl Cache {
     pub(crate) fn open(folder: &Path) -> Option<Self> {
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        let usable = builder
-            .recursive(true)
-            .create(folder)
+        let usable = private::create_folder(folder)
             .and_then(|()| fs::metadata(folder))
-            .and_then(|it| ours_alone(&it));
+            .and_then(|it| private::ours_alone(&it));
         usable
             .inspect_err(|error| tracing::warn!("compiled plugins are not cached in {folder:?}: {error}"))
             .ok()?;
@@ -47,7 +44,7 @@ impl Cache {
 
     pub(crate) fn get(&self, key: &Key) -> Option<Artifact> {
         let path = self.path(key, "code");
-        let mut file = File::open(&path).ok()?;
+        let mut file = open_to_touch(&path).ok()?;
         let length = check(&mut file, key)
             .inspect_err(|error| tracing::warn!("{path:?} is compiled again: {error}"))
             .ok()?;
@@ -65,7 +62,7 @@ impl Cache {
             return Ok(artifact);
         }
         let lock_path = self.path(key, "lock");
-        let _lock = owner_only().open(&lock_path).and_then(|file| file.lock().map(|()| file));
+        let _lock = create(&lock_path).and_then(|file| file.lock().map(|()| file));
         let made = self.get(key).map(Ok).unwrap_or_else(|| {
             let code = make()?;
             let stored =
@@ -82,7 +79,7 @@ impl Cache {
         let mut checksum = crc32fast::Hasher::new();
         [code, key].iter().for_each(|part| checksum.update(part));
         let temporary = self.path(key, &format!("{:x}.part", getrandom::u64().unwrap_or_default()));
-        let mut file = owner_only().open(&temporary)?;
+        let mut file = create(&temporary)?;
         let written =
             [code, key, &checksum.finalize().to_le_bytes()].iter().try_for_each(|part| file.write_all(part));
         written
@@ -114,7 +111,7 @@ impl Cache {
 /// Gives the length of the code.
 fn check(file: &mut File, key: &Key) -> io::Result<u64> {
     let metadata = file.metadata()?;
-    ours_alone(&metadata)?;
+    private::ours_alone(&metadata)?;
     let damaged = || io::Error::other("it is damaged");
     let length = metadata.len().checked_sub(TRAILER_BYTES).ok_or_else(damaged)?;
     let (mut checksum, mut buffer, mut code) =
@@ -129,24 +126,8 @@ fn check(file: &mut File, key: &Key) -> io::Result<u64> {
     (trailer == [&key[..], &checksum.finalize().to_le_bytes()].concat()).then_some(length).ok_or_else(damaged)
 }
 
-fn owner_only() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create(true).truncate(true);
-    options
-}
-
-/// On Windows, the user's data folder is private already.
-fn ours_alone(metadata: &Metadata) -> io::Result<()> {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::MetadataExt;
-        if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
-            return Err(io::Error::other("others can write to it"));
-        }
-    }
-    Ok(())
+fn create(path: &Path) -> io::Result<File> {
+    private::options().write(true).create(true).truncate(true).open(path)
 }
 
 impl Artifact {
@@ -168,7 +149,7 @@ impl Artifact {
             }
             Self::Fresh(code) => Code::core(&unsafe { Module::deserialize(engine, code) }?),
             Self::Checked { file, path, .. } => {
-                let path = same_file(&file).unwrap_or(path);
+                let path = path_to_open(&file).unwrap_or(path);
                 if is_component(Engine::detect_precompiled_file(&path)?) {
                     Code::component(&unsafe { Component::deserialize_file(engine, path) }?)
                 } else {
@@ -177,16 +158,4 @@ impl Artifact {
             }
         }
     }
-}
-
-/// A path to the very file that was checked, whatever has been renamed since.
-#[cfg(target_os = "linux")]
-fn same_file(file: &File) -> Option<PathBuf> {
-    Some(PathBuf::from(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file))))
-        .filter(|path| path.exists())
-}
-
-#[cfg(not(target_os = "linux"))]
-fn same_file(_: &File) -> Option<PathBuf> {
-    None
 }

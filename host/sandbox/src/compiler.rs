@@ -31,8 +31,7 @@ pub(crate) fn in_child(program: &Path, job: Job) -> Result<Vec<u8>, LoadError> {
     let broken = |error: io::Error| LoadError::Unfinished(format!("its compiler did not run: {error}"));
     let mut command = Command::new(program);
     command.arg(COMPILE_COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    #[cfg(unix)]
-    command.env_clear();
+    callgate_os::child::clear_environment(&mut command);
     let mut child = command.spawn().map_err(broken)?;
     let (pipes, (done, finished)) = (child.stdin.take().zip(child.stdout.take()), mpsc::channel());
     thread::spawn(move || {
@@ -62,7 +61,7 @@ pub(crate) fn in_child(program: &Path, job: Job) -> Result<Vec<u8>, LoadError> {
 
 /// The child's side. Call it before any thread is started.
 pub fn compile_for_parent() -> ExitCode {
-    confine();
+    callgate_os::process::confine(MEMORY_LIMIT);
     let job = Job::read(io::stdin()).map_err(|error| LoadError::Compiler(error.to_string()));
     match job.and_then(|job| job.run(&Sandbox::unpooled()?)) {
         Ok(code) => io::stdout()
@@ -73,21 +72,6 @@ pub fn compile_for_parent() -> ExitCode {
             _ = io::copy(&mut error.to_string().as_bytes().take(MAX_ERROR_BYTES), &mut io::stdout());
             ExitCode::FAILURE
         }
-    }
-}
-
-fn confine() {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, nice, setrlimit};
-        for (resource, limit) in [(Resource::Data, MEMORY_LIMIT), (Resource::Core, 0)] {
-            let limit = Some(getrlimit(resource).current.map_or(limit, |current| current.min(limit)));
-            _ = setrlimit(resource, Rlimit { current: limit, maximum: limit });
-        }
-        // Calls come first.
-        _ = nice(5);
-        #[cfg(target_os = "linux")]
-        let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
     }
 }
 

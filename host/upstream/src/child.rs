@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use callgate_mcp::{Bounds, printable};
+use callgate_os::child;
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::ChildStderr;
@@ -79,14 +80,14 @@ pub struct Child {
 impl Child {
     /// Starts the server.
     pub fn spawn(command: &CommandLine, bounds: Bounds, inbox: Inbox) -> io::Result<Self> {
-        let mut wrapped = CommandWrap::with_new(platform::program(&command.program), |process| {
+        let mut wrapped = CommandWrap::with_new(child::program(&command.program), |process| {
             process.args(&command.args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
             command.environment.apply(process);
             if let Some(folder) = &command.folder {
                 process.current_dir(folder);
             }
         });
-        platform::contain(&mut wrapped);
+        child::contain(&mut wrapped);
         let mut process = wrapped.spawn()?;
         let pipes = (process.stdin().take(), process.stdout().take(), process.stderr().take());
         let (Some(input), Some(output), Some(errors)) = pipes else {
@@ -124,9 +125,8 @@ impl Child {
         }
         // Also when it has left already, for it may have left others behind.
         let deadline = tokio::time::Instant::now() + AFTER_TERM;
-        platform::terminate(self.process.as_ref());
-        while (self.process.inner_mut().try_wait()?.is_none()
-            || platform::group_is_alive(self.process.as_ref()))
+        child::terminate(self.process.as_ref());
+        while (self.process.inner_mut().try_wait()?.is_none() || child::is_leaving(self.process.as_ref()))
             && tokio::time::Instant::now() < deadline
         {
             sleep(Duration::from_millis(10)).await;
@@ -153,58 +153,5 @@ async fn log_lines(server: Arc<str>, errors: ChildStderr) {
     while let Ok(1..) = (&mut errors).take(MAX_LOG_LINE_BYTES).read_until(b'\n', &mut line).await {
         tracing::info!("{server}: {}", printable(String::from_utf8_lossy(&line).trim_end()));
         line.clear();
-    }
-}
-
-#[cfg(unix)]
-mod platform {
-    use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessGroup};
-
-    const SIGTERM: i32 = 15;
-    /// Harmless to a process that is running, so it tells whether there is one.
-    const SIGCONT: i32 = if cfg!(target_os = "linux") { 18 } else { 19 };
-
-    pub(super) fn program(name: &std::ffi::OsStr) -> &std::ffi::OsStr {
-        name
-    }
-
-    pub(super) fn contain(command: &mut CommandWrap) {
-        #[cfg(target_os = "linux")]
-        command.wrap(process_wrap::tokio::PropagateThreadDeath::default());
-        command.wrap(ProcessGroup::leader());
-    }
-
-    pub(super) fn terminate(group: &dyn ChildWrapper) {
-        _ = group.signal(SIGTERM);
-    }
-
-    pub(super) fn group_is_alive(group: &dyn ChildWrapper) -> bool {
-        group.signal(SIGCONT).is_ok()
-    }
-}
-
-#[cfg(windows)]
-mod platform {
-    use std::ffi::{OsStr, OsString};
-
-    use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
-
-    /// Windows finds only `.exe` files by itself, and `npx` is `npx.cmd`.
-    pub(super) fn program(name: &OsStr) -> OsString {
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let mut candidates = std::env::split_paths(&path).flat_map(|folder| {
-            ["exe", "cmd", "bat"].map(|kind| folder.join(name).with_added_extension(kind))
-        });
-        candidates.find(|file| file.is_file()).map_or_else(|| name.into(), Into::into)
-    }
-
-    pub(super) fn contain(command: &mut CommandWrap) {
-        command.wrap(KillOnDrop).wrap(JobObject);
-    }
-
-    pub(super) fn terminate(_: &dyn ChildWrapper) {}
-
-    pub(super) fn group_is_alive(_: &dyn ChildWrapper) -> bool {
-        false
     }
 }

@@ -1,9 +1,10 @@
 //! A config's bytes on disk: their encoding, replacing them safely, and backups.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use callgate_os::private;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
@@ -34,12 +35,7 @@ pub(super) fn replace(path: &Path, old: &[u8], new: &[u8]) -> Result<(), ClientE
         return Err(failed(io::Error::other("it is read-only")));
     }
     let draft = draft(&real, new).map_err(failed)?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        fchown(draft.as_file(), Some(metadata.uid()), Some(metadata.gid())).map_err(failed)?;
-    }
-    draft.as_file().set_permissions(metadata.permissions()).map_err(failed)?;
+    private::copy_access(&metadata, draft.as_file()).map_err(failed)?;
     if read(&real)? != old {
         return Err(ClientError::Raced(path.into()));
     }
@@ -77,10 +73,7 @@ impl Backups {
         let folder = self.folder(config);
         let path = folder.join(name(wrapped));
         let write = || -> io::Result<()> {
-            let mut builder = DirBuilder::new();
-            #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-            builder.recursive(true).create(&folder)?;
+            private::create_folder(&folder)?;
             let mut kept: Vec<_> = fs::read_dir(&folder)?.flatten().collect();
             kept.sort_by_cached_key(|file| file.metadata().and_then(|it| it.modified()).ok());
             for old in kept.iter().rev().skip(MAX_BACKUPS - 1) {

@@ -3,16 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use callgate_os::places;
+
 /// The clients whose configs can be found by name.
 pub const CLIENTS: [&str; 5] = ["claude-desktop", "claude-code", "cursor", "vscode", "windsurf"];
 
 /// `None` when the client is not known.
 pub(super) fn existing(client: &str) -> Option<Vec<PathBuf>> {
-    // On Windows `dirs` asks the system, and the clients ask the environment.
     let from_env = |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let on_windows = |name: &str| from_env(name).filter(|_| cfg!(windows));
-    let home = on_windows("USERPROFILE").or_else(dirs::home_dir);
-    let config = on_windows("APPDATA").or_else(dirs::config_dir);
+    let (home, config) = (places::home(), places::config());
     let here = env::current_dir().ok();
     let under = |base: &Option<PathBuf>, path: &str| {
         base.as_ref().map(|base| path.split('/').fold(base.clone(), |all, part| all.join(part)))
@@ -48,7 +47,7 @@ pub(super) fn workspace(config: &Path) -> Option<PathBuf> {
     if folder.ends_with(".vscode") || folder.ends_with(".cursor") {
         return folder
             .parent()
-            .filter(|parent| dirs::home_dir().as_deref() != Some(*parent))
+            .filter(|parent| places::home().as_deref() != Some(*parent))
             .map(PathBuf::from);
     }
     config.ends_with(".mcp.json").then(|| folder.into())

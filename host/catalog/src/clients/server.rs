@@ -76,7 +76,7 @@ fn expand(text: &str, workspace: Option<&Path>) -> String {
 fn variable(name: &str, workspace: Option<&Path>) -> Option<String> {
     let folder = || workspace.map(PathBuf::from).or_else(|| env::current_dir().ok());
     match name {
-        "userHome" => Some(dirs::home_dir()?.to_str()?.into()),
+        "userHome" => Some(callgate_os::places::home()?.to_str()?.into()),
         "workspaceFolder" => Some(folder()?.to_str()?.into()),
         "workspaceFolderBasename" => Some(folder()?.file_name()?.to_str()?.into()),
         "pathSeparator" | "/" => Some(MAIN_SEPARATOR_STR.into()),

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use callgate_os::places::FOREIGN_SEPARATORS;
+
 use super::yaml::{comment, list, quoted};
 use super::{Care, Entry};
 
@@ -80,6 +82,6 @@ fn places(roots: &BTreeSet<&str>) -> Vec<String> {
 
 /// path-guard refuses a policy with a root that a server could read in two ways.
 fn can_be_root(folder: &str) -> bool {
-    let is_odd = |c: char| c.is_control() || "*$%\"".contains(c) || (cfg!(unix) && "\\:".contains(c));
+    let is_odd = |c: char| c.is_control() || "*$%\"".contains(c) || FOREIGN_SEPARATORS.contains(&c);
     !folder.contains(is_odd) && !folder.split(['/', '\\']).any(|name| name.ends_with(['.', ' ', '\'']))
 }

@@ -71,7 +71,7 @@ pub(crate) async fn run(args: ConsoleArgs, state: &StateArgs) -> Result<ExitCode
             "the console speaks plain HTTP, so tokens can be read on the way: put TLS in front of it"
         );
     }
-    let stopped = stop_signal()?;
+    let stopped = callgate_os::signals::first_stop()?;
     say!("console at {}", link(listener.local_addr()?, &token))?;
     let console = Console {
         office,
@@ -100,20 +100,4 @@ fn link(mut address: SocketAddr, token: &Token) -> String {
     }
     let token: String = url::form_urlencoded::byte_serialize(token.expose().as_bytes()).collect();
     format!("http://{address}/#token={token}")
-}
-
-pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    #[cfg(unix)]
-    let (mut first, mut other) = {
-        use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
-    };
-    #[cfg(windows)]
-    let (mut first, mut other) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_break()?);
-    Ok(async move {
-        tokio::select! {
-            _ = first.recv() => {}
-            _ = other.recv() => {}
-        }
-    })
 }

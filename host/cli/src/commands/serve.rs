@@ -337,11 +337,8 @@ async fn serve(
     Ok(ExitCode::SUCCESS)
 }
 
-/// As a shell reports it.
 fn exit_code(status: ExitStatus) -> ExitCode {
-    let code = status.code();
-    #[cfg(unix)]
-    let code = code.or_else(|| Some(128 + std::os::unix::process::ExitStatusExt::signal(&status)?));
+    let code = callgate_os::child::exit_code(status);
     code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
 }
 

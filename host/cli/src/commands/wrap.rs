@@ -53,7 +53,7 @@ pub(crate) struct UnwrapArgs {
 pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
     let backups = Backups::new(&state.folder()?);
     let (configs, code) = args.configs.open()?;
-    let usual = || Some(dirs::config_dir()?.join("callgate").join("policy.yaml"));
+    let usual = || Some(callgate_os::places::config()?.join("callgate").join("policy.yaml"));
     let policy = args.config.clone().or_else(usual).context("you have no config folder, so give -c")?;
     let policy = std::path::absolute(policy)?;
     let wrapper = wrapper(&policy, state, args.config.is_some())?;

@@ -58,16 +58,14 @@ pub(crate) struct Redis {
 
 impl StateArgs {
     pub(crate) fn folder(&self) -> Result<PathBuf> {
-        let usual = || Some(dirs::data_local_dir()?.join("callgate"));
+        let usual = || Some(callgate_os::places::data()?.join("callgate"));
         self.state_dir.clone().or_else(usual).context("you have no data folder, so give --state-dir")
     }
 
     /// Compiles in a child process, and caches beside the rest of the state.
     pub(crate) fn sandbox(&self) -> Setup {
-        // On Linux, this is still the running program after an upgrade has replaced its file.
-        let running = Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists());
         Setup {
-            compiler: running.or_else(|| std::env::current_exe().ok()),
+            compiler: callgate_os::places::running_program(),
             cache: self.folder().ok().map(|folder| folder.join("cache")),
         }
     }

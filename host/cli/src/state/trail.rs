@@ -34,10 +34,7 @@ impl Trail {
 
     /// Empty until it catches up.
     pub(super) fn shared(store: RedisStore) -> Result<Self> {
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = builder.prefix("callgate-audit-").tempdir().context(UNWRITABLE)?;
+        let folder = callgate_os::private::temporary_folder("callgate-audit-").context(UNWRITABLE)?;
         let mirror = Mirror::new(folder.path()).context(UNWRITABLE)?;
         Ok(Self {
             folder: folder.path().into(),

@@ -5,8 +5,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
+use callgate_os::file::{Stamp, stamp};
 use callgate_policy::{MAX_FILE_BYTES, Pins, PluginSource, PluginSpec, Policy, Problem};
 use callgate_sandbox::Sandbox;
 use sha2::{Digest, Sha256};
@@ -51,15 +51,6 @@ enum Place {
 pub(crate) struct Source {
     pub(crate) path: PathBuf,
     stamp: Option<Stamp>,
-}
-
-#[derive(Clone, PartialEq)]
-struct Stamp {
-    length: u64,
-    modified: Option<SystemTime>,
-    /// The inode and its change time, which a copy that keeps the modification time still alters.
-    #[cfg(unix)]
-    identity: (u64, i64, i64),
 }
 
 impl Reading {
@@ -211,25 +202,10 @@ fn read_up_to(path: &Path, max: usize) -> io::Result<Vec<u8>> {
 
 impl Source {
     fn note(path: &Path) -> Self {
-        Self { path: path.into(), stamp: Stamp::of(path) }
+        Self { path: path.into(), stamp: stamp(path) }
     }
 
     pub(crate) fn has_changed(&self) -> bool {
-        Stamp::of(&self.path) != self.stamp
-    }
-}
-
-impl Stamp {
-    fn of(path: &Path) -> Option<Self> {
-        #[cfg(unix)]
-        use std::os::unix::fs::MetadataExt;
-
-        let metadata = fs::metadata(path).ok()?;
-        Some(Self {
-            length: metadata.len(),
-            modified: metadata.modified().ok(),
-            #[cfg(unix)]
-            identity: (metadata.ino(), metadata.ctime(), metadata.ctime_nsec()),
-        })
+        stamp(&self.path) != self.stamp
     }
 }

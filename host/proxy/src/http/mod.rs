@@ -95,7 +95,8 @@ pub async fn serve_http(
     listen: Listen,
     listening: impl FnOnce(&str),
 ) -> Result<(), ServeError> {
-    allow_many_descriptors();
+    // The usual soft limit of 1,024 would be reached by 500 sessions.
+    callgate_os::process::allow_many_descriptors();
     let tls = listen.tls.as_ref().map(|(chain, key)| tls::acceptor(chain, key)).transpose()?;
     let listener =
         TcpListener::bind(listen.address).await.map_err(|error| ServeError::Listen(listen.address, error))?;
@@ -206,15 +207,4 @@ impl Front {
 /// All the values of a header.
 pub(crate) fn header_values(headers: &HeaderMap, name: &str) -> Vec<Vec<u8>> {
     headers.get_all(name).iter().map(|value| value.as_bytes().to_vec()).collect()
-}
-
-/// The usual soft limit of 1,024 would be reached by 500 sessions.
-fn allow_many_descriptors() {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-        let wanted = maximum.unwrap_or(u64::MAX).min(65_536).max(current.unwrap_or(u64::MAX));
-        _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
-    }
 }

@@ -1,13 +1,12 @@
 //! A client on standard input and output. The process is its session.
 
-mod handles;
-
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
 use callgate_gate::{Caller, SessionLabel};
 use callgate_mcp::{Incoming, Json};
+use callgate_os::{process, stdio};
 use callgate_upstream::{Child, Connection, Extras, LineReader, LineWriter, Target};
 use futures_util::future::OptionFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -32,10 +31,10 @@ pub async fn serve_stdio(proxy: Arc<Proxy>) -> Result<Option<ExitStatus>, ServeE
     let stop = Stop::on_signals()?;
     let launcher = stop.now.clone().drop_guard();
     tokio::spawn(async move {
-        signals::launcher_gone().await;
+        process::launcher_gone().await;
         drop(launcher);
     });
-    serve(proxy, handles::input(), handles::output(), stop).await
+    serve(proxy, stdio::input(), stdio::output(), stop).await
 }
 
 /// As [`serve_stdio`], for a client on any pair of pipes.

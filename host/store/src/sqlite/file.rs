@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use callgate_os::file::{Identity, identity};
 use parking_lot::Mutex;
 use rusqlite::{Connection, Error, ErrorCode};
 
@@ -15,12 +16,10 @@ use crate::StoreError;
 /// This wait blocks a thread of the runtime. The next call tries again.
 const PATIENCE: Duration = Duration::from_millis(20);
 
-/// A device and an inode.
-type Identity = (u64, u64);
-
 #[derive(Debug)]
 pub(super) struct File {
     dir: PathBuf,
+    path: PathBuf,
     /// The file that the connection has open, or `None` if the connection is of no use.
     opened: Mutex<Option<Identity>>,
     generation: AtomicU64,
@@ -28,7 +27,9 @@ pub(super) struct File {
 
 impl File {
     pub(super) fn new(dir: &Path) -> Self {
-        Self { dir: dir.to_owned(), opened: Mutex::new(identity(dir)), generation: AtomicU64::new(0) }
+        let path = dir.join(open::FILE_NAME);
+        let opened = Mutex::new(identity(&path));
+        Self { dir: dir.to_owned(), path, opened, generation: AtomicU64::new(0) }
     }
 
     pub(super) fn generation(&self) -> u64 {
@@ -36,7 +37,7 @@ impl File {
     }
 
     pub(super) fn is_stale(&self) -> bool {
-        let found = identity(&self.dir);
+        let found = identity(&self.path);
         found.is_none() || found != *self.opened.lock()
     }
 
@@ -56,20 +57,8 @@ impl File {
         *connection = Connection::open_in_memory()?;
         *connection = open::read_write(&self.dir, PATIENCE)
             .map_err(|error| StoreError::Unavailable(error.to_string()))?;
-        *self.opened.lock() = identity(&self.dir);
+        *self.opened.lock() = identity(&self.path);
         tracing::warn!("the store's file was damaged, deleted or replaced: going on with what it holds now");
         Ok(())
     }
-}
-
-#[cfg(unix)]
-fn identity(dir: &Path) -> Option<Identity> {
-    use std::os::unix::fs::MetadataExt;
-    dir.join(open::FILE_NAME).metadata().ok().map(|file| (file.dev(), file.ino()))
-}
-
-/// Elsewhere an open file cannot be deleted.
-#[cfg(not(unix))]
-fn identity(dir: &Path) -> Option<Identity> {
-    dir.join(open::FILE_NAME).exists().then_some((0, 0))
 }

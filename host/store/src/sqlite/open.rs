@@ -1,11 +1,11 @@
 //! Creates and opens the database file, and checks its format.
 
 use std::fmt::Display;
-use std::fs::{DirBuilder, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use callgate_os::private;
 use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Result};
@@ -125,15 +125,8 @@ fn create_owner_only(state_dir: &Path, path: &Path) -> io::Result<()> {
     static CREATING: Mutex<()> = Mutex::new(());
     let _creating = CREATING.lock();
 
-    let (mut dir, mut file) = (DirBuilder::new(), OpenOptions::new());
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-        dir.mode(0o700);
-        file.mode(0o600);
-    }
-    dir.recursive(true).create(state_dir)?;
-    match file.write(true).create_new(true).open(path) {
+    private::create_folder(state_dir)?;
+    match private::options().write(true).create_new(true).open(path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),
     }

@@ -83,7 +83,7 @@ pub(crate) async fn run(args: &LogArgs, state: &StateArgs) -> Result<ExitCode> {
         return print(args, state).await;
     }
     // Dying of the signal would leave the copy of the stream on disk.
-    let stopped = super::console::stop_signal()?;
+    let stopped = callgate_os::signals::first_stop()?;
     tokio::select! {
         status = print(args, state) => status,
         () = stopped => Ok(if args.follow { ExitCode::SUCCESS } else { ExitCode::FAILURE }),

@@ -126,16 +126,9 @@ impl Project {
         } else {
             env::split_paths(&env::var_os("PATH")?).collect()
         };
-        // On Windows, npm and its kin are batch files, which `Command` does not look for.
-        let endings: &[&str] = if cfg!(windows) { &[".exe", ".cmd", ".bat"] } else { &[""] };
-        let file = folders
-            .iter()
-            .flat_map(|folder| endings.iter().map(move |ending| folder.join(format!("{program}{ending}"))))
-            .find(|file| file.is_file())?;
-        path::absolute(file).ok()
+        path::absolute(callgate_os::places::find_program(program.as_ref(), folders)?).ok()
     }
 }
 
 #[cfg(test)]
-#[cfg(unix)]
 mod tests;

@@ -1,11 +1,12 @@
 //! Standard input and output.
 //!
-//! Tokio's own handles pass every read and write to another thread, which would double the proxy's cost. A
+//! Tokio's own handles pass every read and write to another thread, which would double the proxy's cost. On Unix, a
 //! pipe or a socket, which is what clients give, is polled directly instead.
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub(super) fn input() -> Box<dyn AsyncRead + Send + Unpin> {
+/// Call it once, inside the runtime.
+pub fn input() -> Box<dyn AsyncRead + Send + Unpin> {
     #[cfg(unix)]
     match unix::kind(std::io::stdin()) {
         Some(unix::Kind::Socket(socket)) => return Box::new(socket),
@@ -19,7 +20,8 @@ pub(super) fn input() -> Box<dyn AsyncRead + Send + Unpin> {
     Box::new(tokio::io::stdin())
 }
 
-pub(super) fn output() -> Box<dyn AsyncWrite + Send + Unpin> {
+/// Call it once, inside the runtime.
+pub fn output() -> Box<dyn AsyncWrite + Send + Unpin> {
     #[cfg(unix)]
     match unix::kind(std::io::stdout()) {
         Some(unix::Kind::Socket(socket)) => return Box::new(socket),

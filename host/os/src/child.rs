@@ -1,0 +1,76 @@
+//! Starting and ending child processes. A child and all that it starts are a process group on Unix, and a job
+//! on Windows.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+#[cfg(unix)]
+use rustix::process::Signal;
+
+use crate::places::find_program;
+
+/// What to start for a program's name. Windows finds only `.exe` files by itself, and `npx` is `npx.cmd`.
+pub fn program(name: &OsStr) -> OsString {
+    let path = Path::new(name);
+    // A relative path means nothing on the PATH, and a relative folder there would be the current one.
+    if cfg!(windows) && (path.is_absolute() || path.file_name() == Some(name)) {
+        let folders = env::var_os("PATH").unwrap_or_default();
+        let folders = env::split_paths(&folders).filter(|folder| folder.is_absolute());
+        if let Some(file) = find_program(name, folders) {
+            return file.into_os_string();
+        }
+    }
+    name.to_owned()
+}
+
+/// Leaves a child only the variables that it cannot start without.
+pub fn clear_environment(command: &mut Command) {
+    command.env_clear();
+    if cfg!(windows) {
+        command.envs(env::var_os("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)));
+    }
+}
+
+/// Gives the child a group of its own. If this process is killed, Linux sends it SIGTERM and Windows ends it.
+pub fn contain(command: &mut CommandWrap) {
+    #[cfg(target_os = "linux")]
+    command.wrap(process_wrap::tokio::PropagateThreadDeath::default());
+    #[cfg(unix)]
+    command.wrap(process_wrap::tokio::ProcessGroup::leader());
+    #[cfg(windows)]
+    command.wrap(process_wrap::tokio::KillOnDrop).wrap(process_wrap::tokio::JobObject);
+}
+
+/// Asks a group to leave. Windows has no way to ask.
+pub fn terminate(group: &dyn ChildWrapper) {
+    #[cfg(unix)]
+    let _ = group.signal(Signal::TERM.as_raw());
+    #[cfg(windows)]
+    let _ = group;
+}
+
+/// Whether a group that was asked to leave has members to wait for.
+pub fn is_leaving(group: &dyn ChildWrapper) -> bool {
+    #[cfg(unix)]
+    {
+        // Harmless to a process that is running, so it tells whether there is one.
+        group.signal(Signal::CONT.as_raw()).is_ok()
+    }
+    #[cfg(windows)]
+    {
+        let _ = group;
+        false
+    }
+}
+
+/// The status as a shell reports it.
+pub fn exit_code(status: ExitStatus) -> Option<i32> {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return Some(128 + signal);
+    }
+    status.code()
+}

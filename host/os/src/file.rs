@@ -1,0 +1,80 @@
+//! Which file a path leads to, and whether it has changed.
+
+use std::fs::{self, File, OpenOptions};
+use std::io;
+#[cfg(unix)]
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+/// Tells a file that is held open from another that has taken its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Identity {
+    #[cfg(unix)]
+    device_and_inode: (u64, u64),
+    /// A weak sign, but enough: Windows lets nobody delete or replace a file that SQLite has open.
+    #[cfg(windows)]
+    created: Option<SystemTime>,
+}
+
+/// `None` if there is no such file. It costs one `stat`.
+pub fn identity(path: &Path) -> Option<Identity> {
+    let metadata = fs::metadata(path).ok()?;
+    Some(Identity {
+        #[cfg(unix)]
+        device_and_inode: (metadata.dev(), metadata.ino()),
+        #[cfg(windows)]
+        created: metadata.created().ok(),
+    })
+}
+
+/// Differs once a file or folder has been changed or replaced.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    length: u64,
+    modified: Option<SystemTime>,
+    /// The inode and its change time, which a copy that keeps the modification time still alters.
+    #[cfg(unix)]
+    inode: (u64, i64, i64),
+    #[cfg(windows)]
+    created: Option<SystemTime>,
+}
+
+/// `None` if there is no such file. It costs one `stat`.
+pub fn stamp(path: &Path) -> Option<Stamp> {
+    let metadata = fs::metadata(path).ok()?;
+    Some(Stamp {
+        length: metadata.len(),
+        modified: metadata.modified().ok(),
+        #[cfg(unix)]
+        inode: (metadata.ino(), metadata.ctime(), metadata.ctime_nsec()),
+        #[cfg(windows)]
+        created: metadata.created().ok(),
+    })
+}
+
+/// Opens a file to read it and to set its times.
+pub fn open_to_touch(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(windows)]
+    {
+        const GENERIC_READ: u32 = 0x8000_0000;
+        const FILE_WRITE_ATTRIBUTES: u32 = 0x100;
+        std::os::windows::fs::OpenOptionsExt::access_mode(&mut options, GENERIC_READ | FILE_WRITE_ATTRIBUTES);
+    }
+    options.read(true).open(path)
+}
+
+/// A path to this very file, whatever has been renamed since it was opened. Only Linux has one.
+pub fn path_to_open(file: &File) -> Option<PathBuf> {
+    #[cfg(target_os = "linux")]
+    {
+        let descriptor = std::os::fd::AsRawFd::as_raw_fd(file);
+        Some(PathBuf::from(format!("/proc/self/fd/{descriptor}"))).filter(|path| path.exists())
+    }
+    #[cfg(not(target_os = "linux"))]
+    {
+        let _ = file;
+        None
+    }
+}

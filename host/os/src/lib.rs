@@ -1,0 +1,12 @@
+//! All that differs between Linux, macOS and Windows, behind functions that do not. Internal to Callgate.
+
+pub mod child;
+pub mod file;
+pub mod lock;
+pub mod places;
+pub mod private;
+pub mod process;
+pub mod signals;
+pub mod stdio;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,49 @@
+//! Where the user's folders and programs are.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+/// What parts a path on Windows, and is an ordinary part of a name elsewhere.
+pub const FOREIGN_SEPARATORS: &[char] = if cfg!(windows) { &[] } else { &['\\', ':'] };
+
+/// On Windows, npm and its kin are batch files, which `Command` does not look for.
+const PROGRAM_ENDINGS: &[&str] = if cfg!(windows) { &[".exe", ".cmd", ".bat"] } else { &[""] };
+
+/// The user's home folder.
+pub fn home() -> Option<PathBuf> {
+    windows_variable("USERPROFILE").or_else(dirs::home_dir)
+}
+
+/// Where programs keep the user's settings.
+pub fn config() -> Option<PathBuf> {
+    windows_variable("APPDATA").or_else(dirs::config_dir)
+}
+
+/// Where programs keep the user's data on this machine.
+pub fn data() -> Option<PathBuf> {
+    windows_variable("LOCALAPPDATA").or_else(dirs::data_local_dir)
+}
+
+/// On Windows `dirs` asks the system, and MCP clients ask the environment.
+fn windows_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| cfg!(windows) && !value.is_empty()).map(PathBuf::from)
+}
+
+/// A path that starts this program again. On Linux it does so even after an upgrade has replaced the file.
+pub fn running_program() -> Option<PathBuf> {
+    Some(PathBuf::from("/proc/self/exe"))
+        .filter(|path| cfg!(target_os = "linux") && path.exists())
+        .or_else(|| env::current_exe().ok())
+}
+
+/// A program's file, in the first of these folders that has it.
+pub fn find_program(name: &OsStr, folders: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
+    folders.into_iter().find_map(|folder| {
+        PROGRAM_ENDINGS.iter().find_map(|ending| {
+            let mut name = name.to_owned();
+            name.push(ending);
+            Some(folder.join(name)).filter(|file| file.is_file())
+        })
+    })
+}

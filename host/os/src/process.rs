@@ -1,0 +1,85 @@
+//! This process: its limits, its parent and its time on a processor.
+
+use std::time::Duration;
+
+#[cfg(unix)]
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// Raises the limit on open files towards 65,536. Windows has none to raise.
+pub fn allow_many_descriptors() {
+    #[cfg(unix)]
+    {
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let raise = |to: u64| {
+            let wanted = maximum.unwrap_or(u64::MAX).min(to).max(current.unwrap_or(u64::MAX));
+            setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
+        };
+        // macOS may refuse more than its `OPEN_MAX`, whatever the hard limit says.
+        if raise(65_536).is_err() && cfg!(target_os = "macos") {
+            _ = raise(10_240);
+        }
+    }
+}
+
+/// Makes this process a helper that yields to others and dumps no core. Only Linux holds it to `memory_bytes`,
+/// and kills it with its parent. On Windows nothing changes.
+pub fn confine(memory_bytes: u64) {
+    #[cfg(unix)]
+    {
+        for (resource, limit) in [(Resource::Data, memory_bytes), (Resource::Core, 0)] {
+            let limit = Some(getrlimit(resource).current.map_or(limit, |current| current.min(limit)));
+            _ = setrlimit(resource, Rlimit { current: limit, maximum: limit });
+        }
+        _ = rustix::process::nice(5);
+    }
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+    #[cfg(windows)]
+    let _ = memory_bytes;
+}
+
+/// Ready when the process that started this one has died. On Windows it never is.
+pub async fn launcher_gone() {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{PidfdFlags, getppid, pidfd_open};
+        use tokio::net::unix::pipe::Receiver;
+
+        let launcher = getppid().and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
+        // A process's descriptor becomes readable when it exits, which is all that is asked of this "pipe".
+        match launcher.and_then(|fd| Receiver::from_owned_fd_unchecked(fd).ok()) {
+            Some(launcher) => _ = launcher.readable().await,
+            None => std::future::pending().await,
+        }
+    }
+    #[cfg(all(unix, not(target_os = "linux")))]
+    {
+        use std::os::unix::process::parent_id;
+
+        // An orphan gets a new parent.
+        let launcher = parent_id();
+        while parent_id() == launcher {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+    #[cfg(windows)]
+    std::future::pending::<()>().await;
+}
+
+/// How long the current thread has run, from an arbitrary start.
+#[inline]
+pub fn thread_time() -> Duration {
+    #[cfg(unix)]
+    {
+        rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+    }
+    // Windows charges threads in steps of about 16 ms, too coarse for a budget. So waiting for a core counts.
+    #[cfg(windows)]
+    {
+        use std::sync::LazyLock;
+        use std::time::Instant;
+
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        START.elapsed()
+    }
+}

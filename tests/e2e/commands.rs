@@ -1,7 +1,7 @@
-//! `validate`, `check`, `demo` and `schema`, and what stops the proxy from starting.
+//! `validate`, `check`, `demo`, `schema` and `completions`, and what stops the proxy from starting.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use serde_json::{Value, json};
 
@@ -114,4 +114,31 @@ fn the_published_schema_is_the_one_that_the_code_generates() {
     let run = Site::new("").run(&["schema"]);
     run.exited(0);
     assert!(run.stdout.lines().eq(published.lines()), "run `callgate schema > docs/policy.schema.json`");
+}
+
+#[test]
+fn each_shell_gets_its_own_completions_with_nested_commands_and_flags() {
+    let site = Site::new("");
+    for (shell, registration) in [
+        ("bash", "complete -F _callgate"),
+        ("zsh", "#compdef callgate"),
+        ("fish", "complete -c callgate"),
+        ("powershell", "Register-ArgumentCompleter"),
+        ("elvish", "edit:completion:arg-completer[callgate]"),
+    ] {
+        let run = site.run(&["completions", shell]);
+        run.exited(0);
+        assert_mentions(&run.stdout, &[registration, "approvals", "inspect", "state-dir"]);
+    }
+    assert_mentions(&site.run(&["completions", "csh"]).exited(2), &["csh", "bash", "powershell"]);
+}
+
+#[test]
+fn completions_end_quietly_when_the_reader_has_left() {
+    let (reader, writer) = io::pipe().unwrap();
+    drop(reader);
+    let site = Site::new("");
+    let output = site.command(&["completions", "bash"]).stdout(writer).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    assert_eq!(output.status.code(), Some(0));
 }

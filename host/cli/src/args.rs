@@ -6,7 +6,8 @@ use clap::{Args, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 use crate::commands::{
-    approvals, catalog, check, console, demo, log, pin, plugin, replay, scan, serve, status, test, wrap,
+    approvals, catalog, check, completions, console, demo, log, pin, plugin, replay, scan, serve, status,
+    test, wrap,
 };
 use crate::logging::Format;
 use crate::state::StateArgs;
@@ -77,6 +78,8 @@ pub(crate) enum Command {
     Log(log::LogArgs),
     /// Print the policy file's JSON Schema, for editors
     Schema,
+    /// Print a script that completes commands and flags in your shell
+    Completions(completions::CompletionsArgs),
     /// The server that the demo guards
     #[command(hide = true)]
     DemoServer,

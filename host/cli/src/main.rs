@@ -67,6 +67,7 @@ fn run(cli: Cli, log: &logging::Log) -> anyhow::Result<ExitCode> {
             Some(Command::Test(args)) => commands::test::run(args, &cli.state).await,
             Some(Command::Replay(args)) => commands::replay::run(args, &cli.state).await,
             Some(Command::Schema) => commands::validate::print_schema(),
+            Some(Command::Completions(args)) => commands::completions::run(&args),
         }
     });
     runtime.block_on(cli.state.flush());

@@ -1,60 +1,86 @@
-//! Calls a second over HTTP: directly, through nginx and through Callgate, in both eras of MCP.
+//! Calls a second over HTTP: directly, and through nginx, Callgate and the peers, in both eras of MCP.
 
 use std::io;
 use std::time::{Duration, Instant};
 
 use tokio::task::JoinSet;
 
+use crate::chart::{Chart, Panel};
 use crate::http_client::{Session, connect};
-use crate::listener::Listener;
-use crate::peers::{MODERN_REVISION, REVISION};
+use crate::listener::{Listener, NGINX};
+use crate::peers::{self, Peer};
+use crate::rounds::median_and_p99;
 use crate::route::Route;
-use crate::stdio::median_and_p99;
+use crate::row::Row;
+use crate::server::{MODERN_REVISION, REVISION};
 use crate::wire::{self, Connection};
 
 const ROUTE: Route = Route::ShellGuard;
 const CONNECTIONS: usize = 16;
+const WARM_UP_ROUNDS: usize = 3;
 const ROUNDS: usize = 12;
 const ROUND: Duration = Duration::from_millis(300);
 const PATIENCE: Duration = Duration::from_secs(20);
 
-/// One row of the report.
+/// The rows of one revision of MCP.
+type Table<'a> = (&'static str, Vec<Row<Runner<'a>>>);
+
 struct Runner<'a> {
     listener: &'a Listener,
-    revision: &'static str,
     clients: Vec<(Session, Connection)>,
     times: Vec<Duration>,
     elapsed: Duration,
 }
 
-pub(crate) fn run() -> io::Result<()> {
+pub(crate) fn run(chart: &mut Chart) -> io::Result<()> {
     let server = Listener::server()?;
     let callgate = Listener::callgate(&server, ROUTE)?;
     let nginx = Listener::nginx(&server)?;
+    let peers: Vec<(Peer, io::Result<Listener>)> =
+        peers::installed().into_iter().map(|peer| (peer, Listener::peer(&server, peer))).collect();
     wire::block_on(async {
-        let mut runners = Vec::new();
+        let mut tables: Vec<Table<'_>> = Vec::new();
         for revision in [REVISION, MODERN_REVISION] {
+            let mut rows = Vec::new();
             for listener in [Some(&server), nginx.as_ref(), Some(&callgate)].into_iter().flatten() {
-                let has_policy = listener.address == callgate.address;
-                runners.push(
-                    listener.within(PATIENCE, Runner::warmed_up(listener, revision, has_policy)).await?,
-                );
+                let route = if listener.address == callgate.address { ROUTE } else { Route::Direct };
+                let runner = Runner::warmed_up(listener, revision, route.denies());
+                rows.push(Row::own(listener.label(), listener.within(PATIENCE, runner).await?));
             }
+            for (peer, listener) in peers.iter().filter(|(peer, _)| peer.speaks(revision)) {
+                let runner = match listener {
+                    Ok(listener) => {
+                        listener.within(PATIENCE, Runner::warmed_up(listener, revision, peer.denies())).await
+                    }
+                    Err(error) => Err(io::Error::other(error.to_string())),
+                };
+                rows.push(Row::peer(peer.label(), runner));
+            }
+            tables.push((revision, rows));
         }
         // Short rounds, so that a busy spell on the machine falls on every route.
         for _ in 0..ROUNDS {
-            for runner in &mut runners {
-                let listener = runner.listener;
-                listener.within(PATIENCE, runner.round()).await?;
+            for (_, rows) in &mut tables {
+                for row in rows {
+                    let Ok(runner) = &mut row.runner else { continue };
+                    let listener = runner.listener;
+                    let outcome = listener.within(PATIENCE, runner.round()).await;
+                    row.settle(outcome)?;
+                }
             }
         }
-        report(&runners, nginx.as_ref());
+        report(&tables, chart);
         Ok(())
-    })
+    })?;
+    peers::print_notes("HTTP clients to stdio servers, one for each session, or under 2026-07-28 each call");
+    if nginx.is_none() {
+        println!("nginx was not found. Install it with `apt-get install nginx` or `brew install nginx`.");
+    }
+    Ok(())
 }
 
 impl<'a> Runner<'a> {
-    async fn warmed_up(listener: &'a Listener, revision: &'static str, has_policy: bool) -> io::Result<Self> {
+    async fn warmed_up(listener: &'a Listener, revision: &str, denies: &[&str]) -> io::Result<Self> {
         let mut clients = Vec::new();
         for _ in 0..CONNECTIONS {
             let mut connection = connect(listener.address).await?;
@@ -62,15 +88,15 @@ impl<'a> Runner<'a> {
                 MODERN_REVISION => Session::modern(listener.address),
                 _ => Session::legacy(listener.address, &mut connection).await?,
             };
-            if has_policy {
-                for command in ROUTE.denies() {
-                    session.expect_denial(&mut connection, command).await?;
-                }
+            for command in denies {
+                session.expect_denial(&mut connection, command).await?;
             }
             clients.push((session, connection));
         }
-        let mut runner = Self { listener, revision, clients, times: Vec::new(), elapsed: Duration::ZERO };
-        runner.round().await?;
+        let mut runner = Self { listener, clients, times: Vec::new(), elapsed: Duration::ZERO };
+        for _ in 0..WARM_UP_ROUNDS {
+            runner.round().await?;
+        }
         Ok(Self { times: Vec::new(), elapsed: Duration::ZERO, ..runner })
     }
 
@@ -101,24 +127,36 @@ impl<'a> Runner<'a> {
     }
 }
 
-fn report(runners: &[Runner<'_>], nginx: Option<&Listener>) {
+fn report(tables: &[Table<'_>], chart: &mut Chart) {
     println!("http: {CONNECTIONS} connections, {ROUNDS} interleaved rounds of {} ms", ROUND.as_millis());
     println!("Callgate has one rule, one shared limit, shell-guard and the audit log.\n");
-    println!("{:<24}{:>11}{:>9}{:>11}{:>11}", "", "calls/s", "× nginx", "median µs", "p99 µs");
-    let through_nginx =
-        |runner: &Runner<'_>| nginx.is_some_and(|nginx| nginx.address == runner.listener.address);
-    for runner in runners {
-        let label = format!("{}, {}", runner.listener.label(), runner.revision);
-        let rate = runner.calls_a_second();
-        let ratio =
-            match runners.iter().find(|other| other.revision == runner.revision && through_nginx(other)) {
-                Some(baseline) => format!("{:.2}", rate / baseline.calls_a_second()),
-                None => "-".to_owned(),
-            };
-        let (median, p99) = median_and_p99(runner.times.iter());
-        println!("{label:<24}{rate:>11.0}{ratio:>9}{median:>11.0}{p99:>11.0}");
+    println!("{:<36}{:>11}{:>9}{:>11}{:>11}", "", "calls/s", "× nginx", "median µs", "p99 µs");
+    for (revision, rows) in tables {
+        let bars = print_rows(revision, rows);
+        // Every peer speaks this one.
+        if *revision == REVISION {
+            chart.http = Some(Panel { title: "HTTP calls a second, × nginx (more is better)", bars });
+        }
     }
-    if nginx.is_none() {
-        println!("\nnginx was not found. Install it with `apt-get install nginx` or `brew install nginx`.");
+}
+
+/// Prints one revision's rows, and gives each one's ratio to nginx.
+fn print_rows(revision: &str, rows: &[Row<Runner<'_>>]) -> Vec<(&'static str, f64)> {
+    let baseline = Row::find(rows, NGINX).map(Runner::calls_a_second);
+    let mut bars = Vec::new();
+    for row in rows {
+        let label = format!("{}, {revision}", row.label);
+        match &row.runner {
+            Ok(runner) => {
+                let rate = runner.calls_a_second();
+                let ratio = baseline.map(|baseline| rate / baseline);
+                bars.extend(ratio.map(|ratio| (row.label, ratio)));
+                let ratio = ratio.map_or_else(|| "-".to_owned(), |ratio| format!("{ratio:.2}"));
+                let (median, p99) = median_and_p99(&runner.times);
+                println!("{label:<36}{rate:>11.0}{ratio:>9}{median:>11.0}{p99:>11.0}");
+            }
+            Err(cause) => println!("{label:<36}failed: {cause}"),
+        }
     }
+    bars
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpStream;
 
 use crate::client;
-use crate::peers::{self, MODERN_REVISION, REVISION, TOOL, VERSION_KEY};
+use crate::server::{self, MODERN_REVISION, REVISION, TOOL, VERSION_KEY};
 use crate::wire::{Connection, Head};
 
 /// What a client keeps between calls. It can use any connection.
@@ -29,13 +29,16 @@ impl Session {
     pub(crate) async fn legacy(address: SocketAddr, connection: &mut Connection) -> io::Result<Self> {
         let headers = format!("Host: {address}\r\n");
         let mut session = Self { headers, fixed_params: format!(r#""name":"{TOOL}""#), last_id: 0 };
-        let (head, _) = session.request(connection, "initialize", &peers::hello().to_string()).await?;
+        let (head, _) = session.request(connection, "initialize", &server::hello().to_string()).await?;
         let id = head.header("mcp-session-id").ok_or_else(|| io::Error::other("no session id came"))?;
         session.headers += &format!("Mcp-Session-Id: {id}\r\nMCP-Protocol-Version: {REVISION}\r\n");
         session
             .post(connection, r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#, "HTTP/1.1 202")
             .await?;
-        session.request(connection, "tools/list", "{}").await?;
+        let (_, tools) = session.request(connection, "tools/list", "{}").await?;
+        if tools.get("result").is_none() {
+            return Err(io::Error::other(format!("no tools were listed: {tools}")));
+        }
         Ok(session)
     }
 
@@ -53,10 +56,10 @@ impl Session {
     pub(crate) async fn timed_call(&mut self, connection: &mut Connection) -> io::Result<Duration> {
         let command = format!("ls -l src/{}", self.last_id);
         let started = Instant::now();
-        let result = self.call(connection, &command).await?;
+        let reply = self.call(connection, &command).await?;
         let elapsed = started.elapsed();
-        if result.pointer("/content/0/text").and_then(Value::as_str) != Some(command.as_str()) {
-            return Err(io::Error::other(format!("the answer is not the server's: {result}")));
+        if reply.pointer("/result/content/0/text").and_then(Value::as_str) != Some(command.as_str()) {
+            return Err(io::Error::other(format!("the answer is not the server's: {reply}")));
         }
         Ok(elapsed)
     }
@@ -67,9 +70,9 @@ impl Session {
         connection: &mut Connection,
         command: &str,
     ) -> io::Result<()> {
-        let result = self.call(connection, command).await?;
-        if !client::is_denial(&result) {
-            return Err(io::Error::other(format!("{command:?} was not denied: {result}")));
+        let reply = self.call(connection, command).await?;
+        if !client::is_denial(&reply) {
+            return Err(io::Error::other(format!("{command:?} was not denied: {reply}")));
         }
         Ok(())
     }
@@ -102,12 +105,11 @@ impl Session {
         let (head, body) = self.post(connection, &request, "HTTP/1.1 200").await?;
         // Callgate turns to a stream when an answer is slow, as one may be on a busy machine.
         let text = if head.is_event_stream() { last_event(&body) } else { body.as_str() };
-        let mut reply: Value = serde_json::from_str(text).unwrap_or_default();
-        let is_ours = reply.get("id").and_then(Value::as_u64) == Some(id);
-        match reply.get_mut("result") {
-            Some(result) if is_ours => Ok((head, result.take())),
-            _ => Err(io::Error::other(format!("not the result of {method} {id}: {body:?}"))),
+        let reply: Value = serde_json::from_str(text).unwrap_or_default();
+        if reply.get("id").and_then(Value::as_u64) != Some(id) {
+            return Err(io::Error::other(format!("not the reply to {method} {id}: {body:?}")));
         }
+        Ok((head, reply))
     }
 
     async fn post(

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use crate::peers;
+use crate::server;
 use crate::wire::{self, Connection};
 
 /// The argument that makes this program the HTTP server.
@@ -47,7 +47,7 @@ async fn converse(mut connection: Connection) -> io::Result<()> {
 }
 
 async fn answer(connection: &mut Connection, request: &Value) -> io::Result<()> {
-    let Some(reply) = peers::reply_to(request) else {
+    let Some(reply) = server::reply_to(request) else {
         return connection.send("HTTP/1.1 202 Accepted\r\n", "").await;
     };
     let reply = serde_json::to_string(&reply)?;

@@ -44,7 +44,16 @@ fn measure(route: Route) -> io::Result<()> {
 }
 
 pub(crate) fn resident_mb(process_id: u32) -> io::Result<f64> {
-    let kib = field(&fs::read_to_string(format!("/proc/{process_id}/status"))?, "VmRSS:")?;
+    status_mb(process_id, "VmRSS:")
+}
+
+/// The most that has been resident so far.
+pub(crate) fn peak_mb(process_id: u32) -> io::Result<f64> {
+    status_mb(process_id, "VmHWM:")
+}
+
+fn status_mb(process_id: u32, name: &str) -> io::Result<f64> {
+    let kib = field(&fs::read_to_string(format!("/proc/{process_id}/status"))?, name)?;
     Ok(kib as f64 * 1024.0 / 1e6)
 }
 

@@ -8,8 +8,8 @@ use std::{fs, io, thread};
 use serde_json::{Value, json};
 
 use crate::client::Client;
-use crate::stdio::median_and_p99;
-use crate::{peers, route};
+use crate::rounds::median_ms;
+use crate::{route, server};
 
 const LANGUAGES: [&str; 7] = ["rust", "c", "zig", "assemblyscript", "go", "javascript", "python"];
 /// The language with the largest module, which is also started many times at once.
@@ -50,7 +50,7 @@ impl Subject<'_> {
     fn report(&self) -> io::Result<()> {
         let size = fs::metadata(&self.module)?.len() as f64 / 1e3;
         let (mut client, first) = self.start(self.proxy(route::DEBUG)?)?;
-        let note = if client.wait_for_snapshot()? { "" } else { "  (no snapshot)" };
+        let note = if client.wait_for_snapshots(1)? { "" } else { "  (no snapshot)" };
         drop(client);
 
         let mut cached = Vec::new();
@@ -74,7 +74,7 @@ impl Subject<'_> {
     fn proxy(&self, log_level: &str) -> io::Result<Command> {
         let plugin =
             json!({"name": "spend-cap", "path": self.module, "settings": {"cap": CAP}, "may": ["state"]});
-        route::over_stdio(self.folder, json!([plugin]), log_level)
+        route::over_stdio(self.folder, &route::policy(json!([plugin])), log_level)
     }
 
     /// Times a start, and then shows that the plugin is in force.
@@ -83,7 +83,7 @@ impl Subject<'_> {
         let mut client = Client::start(self.language, proxy, self.folder)?;
         client.timed_call()?;
         let elapsed = started.elapsed();
-        client.expect_denial(json!({"command": "ls", "amount": CAP + 1}))?;
+        client.expect_denial(server::TOOL, &json!({"command": "ls", "amount": CAP + 1}))?;
         Ok((client, elapsed))
     }
 
@@ -103,7 +103,7 @@ impl Subject<'_> {
         let output = Command::new(env!("CARGO_BIN_EXE_callgate"))
             .args(["plugin", "run"])
             .arg(&self.module)
-            .args([peers::TOOL, r#"{"amount":5}"#, "--state", r#"{"spent":10}"#, "--json"])
+            .args([server::TOOL, r#"{"amount":5}"#, "--state", r#"{"spent":10}"#, "--json"])
             .arg(format!("--settings={}", json!({"cap": CAP})))
             .arg(format!("--repeat={CALLS}"))
             .arg("--state-dir")
@@ -116,8 +116,4 @@ impl Subject<'_> {
             io::Error::other(format!("{}: `plugin run` reported {report}\n{log}", self.language))
         })
     }
-}
-
-fn median_ms(times: &[Duration]) -> f64 {
-    median_and_p99(times.iter()).0 / 1e3
 }

@@ -1,4 +1,4 @@
-//! The programs that listen on loopback: the server, and nginx or Callgate in front of it.
+//! The programs that listen on loopback: the server, and nginx, a peer or Callgate in front of it.
 
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
@@ -9,11 +9,12 @@ use std::{io, thread};
 
 use tempfile::TempDir;
 
+use crate::peers::Peer;
 use crate::route::{self, Route};
 use crate::{client, http_server};
 
 const START_TIME: Duration = Duration::from_secs(20);
-const NGINX: &str = "nginx";
+pub(crate) const NGINX: &str = "nginx";
 
 /// A program that takes HTTP requests until it is dropped.
 pub(crate) struct Listener {
@@ -35,10 +36,10 @@ impl Listener {
 
     /// Callgate with the policy that `like` has over stdio.
     pub(crate) fn callgate(server: &Self, like: Route) -> io::Result<Self> {
-        let folder = route::scratch_folder()?;
-        client::warm_cache(like, folder.path())?;
-        let mut command = route::callgate(folder.path(), like.plugins())?;
-        command.args(["--port", "0", "--upstream"]).arg(format!("http://{}/mcp", server.address));
+        let policy = like.policy();
+        let folder = client::warm_folder(&policy)?;
+        let mut command = route::callgate(folder.path(), &policy)?;
+        command.args(["--port", "0", "--upstream"]).arg(server.url());
         Process::start("Callgate", command, folder)?.announced()
     }
 
@@ -48,8 +49,7 @@ impl Listener {
         let is_there = |program: &&str| Command::new(program).arg("-v").output().is_ok();
         let Some(program) = [NGINX, "/usr/sbin/nginx"].into_iter().find(is_there) else { return Ok(None) };
 
-        // It cannot pick a port of its own.
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let address = free_address()?;
         let folder = route::scratch_folder()?;
         let settings = include_str!("nginx.conf")
             .replace("@LISTEN@", &address.to_string())
@@ -57,9 +57,17 @@ impl Listener {
         fs::write(folder.path().join("nginx.conf"), settings)?;
         let mut command = Command::new(program);
         command.arg("-p").arg(folder.path()).args(["-c", "nginx.conf"]);
-        Process::start(NGINX, command, folder)?
-            .listening(|_| TcpStream::connect(address).ok().map(|_| address))
-            .map(Some)
+        Process::start(NGINX, command, folder)?.accepting(address).map(Some)
+    }
+
+    pub(crate) fn peer(server: &Self, peer: Peer) -> io::Result<Self> {
+        let (address, folder) = (free_address()?, route::scratch_folder()?);
+        let command = peer.over_http(folder.path(), address, &server.url())?;
+        Process::start(peer.label(), command, folder)?.accepting(address)
+    }
+
+    pub(crate) fn url(&self) -> String {
+        format!("http://{}/mcp", self.address)
     }
 
     pub(crate) fn label(&self) -> &'static str {
@@ -83,10 +91,16 @@ impl Listener {
     }
 }
 
+/// For a program that cannot pick a port of its own.
+fn free_address() -> io::Result<SocketAddr> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()
+}
+
 impl Process {
     fn start(label: &'static str, mut command: Command, folder: TempDir) -> io::Result<Self> {
         let log = File::create(folder.path().join(route::LOG))?;
-        let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?;
+        // supergateway ends when its input closes.
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log).spawn()?;
         Ok(Self { label, child, folder })
     }
 
@@ -96,6 +110,10 @@ impl Process {
             let log = route::log_in(folder);
             log.split_once("listening on http://")?.1.split_once("/mcp")?.0.parse().ok()
         })
+    }
+
+    fn accepting(self, address: SocketAddr) -> io::Result<Listener> {
+        self.listening(|_| TcpStream::connect(address).ok().map(|_| address))
     }
 
     fn listening(mut self, address_of: impl Fn(&Path) -> Option<SocketAddr>) -> io::Result<Listener> {
@@ -119,7 +137,7 @@ impl Process {
         }
         if self.label == NGINX {
             // Killed outright, it would leave its workers behind.
-            Command::new("sh").arg("-c").arg(format!("kill -TERM {}", self.child.id())).status()?;
+            route::signal("TERM", self.child.id())?;
         } else {
             self.child.kill()?;
         }

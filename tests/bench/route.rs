@@ -7,7 +7,7 @@ use std::{env, fs, io};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::peers;
+use crate::{relay, server};
 
 /// What stands between the client and the server.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,18 +33,18 @@ impl Route {
     /// The command that a client starts. Callgate's policy and state go in `folder`.
     pub(crate) fn command(self, folder: &Path) -> io::Result<Command> {
         match self {
-            Self::Direct => this_program(peers::SERVER),
-            Self::Relay => this_program(peers::RELAY),
-            Self::NoPlugin | Self::ShellGuard => over_stdio(folder, self.plugins(), INFO),
+            Self::Direct => this_program(server::ROLE),
+            Self::Relay => this_program(relay::ROLE),
+            Self::NoPlugin | Self::ShellGuard => over_stdio(folder, &self.policy(), INFO),
         }
     }
 
-    /// The `plugins` of the route's policy.
-    pub(crate) fn plugins(self) -> Value {
-        match self {
+    /// Callgate's policy, on the routes that have one.
+    pub(crate) fn policy(self) -> Value {
+        policy(match self {
             Self::ShellGuard => json!([{"builtin": "shell-guard", "settings": {"allow": ["ls"]}}]),
             _ => json!([]),
-        }
+        })
     }
 
     /// Commands that must be denied on this route, to show that what is timed is in force.
@@ -58,7 +58,9 @@ impl Route {
 }
 
 /// A command that the policy's rule denies.
-const AGAINST_THE_RULE: &str = "ls private";
+pub(crate) const AGAINST_THE_RULE: &str = "ls private";
+/// The `max` of a limit that no run reaches.
+pub(crate) const NEVER_FULL: u64 = 1_000_000_000;
 /// The file in a route's folder that takes its standard error.
 pub(crate) const LOG: &str = "stderr.log";
 /// The folder beside it that takes Callgate's state and its cache of compiled plugins.
@@ -83,22 +85,32 @@ pub(crate) fn this_program(role: &str) -> io::Result<Command> {
     Ok(command)
 }
 
-pub(crate) fn over_stdio(folder: &Path, plugins: Value, log_level: &str) -> io::Result<Command> {
-    let mut command = callgate(folder, plugins)?;
-    command.args(["--log-level", log_level, "--"]).arg(env::current_exe()?).arg(peers::SERVER);
+/// Sends a signal, such as `TERM`, to a child that has not been waited for.
+pub(crate) fn signal(name: &str, process_id: u32) -> io::Result<()> {
+    Command::new("sh").arg("-c").arg(format!("kill -{name} {process_id}")).status().map(drop)
+}
+
+pub(crate) fn over_stdio(folder: &Path, policy: &Value, log_level: &str) -> io::Result<Command> {
+    let mut command = callgate(folder, policy)?;
+    command.args(["--log-level", log_level, "--"]).arg(env::current_exe()?).arg(server::ROLE);
     Ok(command)
 }
 
-/// Callgate with its policy and state in `folder`, and no server yet. The limit never fills.
-pub(crate) fn callgate(folder: &Path, plugins: Value) -> io::Result<Command> {
-    let rules = json!([
-        {
-            "name": "nothing private",
-            "conditions": [{"not": {"path": "args.command", "op": "contains", "value": "private"}}],
-        },
-        {"name": "shared", "rate_limit": {"max": 1_000_000_000, "window": "1h", "per": "global"}},
-    ]);
-    let policy = json!({"version": "1", "tools": {(peers::TOOL): {"rules": rules}}, "plugins": plugins});
+/// One rule, one shared limit that never fills, and these plugins.
+pub(crate) fn policy(plugins: Value) -> Value {
+    let limit = json!({"name": "shared", "rate_limit": {"max": NEVER_FULL, "window": "1h", "per": "global"}});
+    json!({"version": "1", "tools": {(server::TOOL): {"rules": [rule(), limit]}}, "plugins": plugins})
+}
+
+pub(crate) fn rule() -> Value {
+    json!({
+        "name": "nothing private",
+        "conditions": [{"not": {"path": "args.command", "op": "contains", "value": "private"}}],
+    })
+}
+
+/// Callgate with its policy and state in `folder`, and no server yet.
+pub(crate) fn callgate(folder: &Path, policy: &Value) -> io::Result<Command> {
     // Not beside the state, whose every write would wake the policy's watcher.
     let file = folder.join("policy").join("policy.json");
     fs::create_dir_all(folder.join("policy"))?;

@@ -10,7 +10,7 @@ use tokio::runtime::Builder;
 const MAX_BYTES: usize = 64 * 1024;
 
 /// Runs a task, and those that it spawns, on this thread alone.
-pub(crate) fn block_on(task: impl Future<Output = io::Result<()>>) -> io::Result<()> {
+pub(crate) fn block_on<T>(task: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     Builder::new_current_thread().enable_all().build()?.block_on(task)
 }
 

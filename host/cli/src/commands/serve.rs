@@ -292,7 +292,7 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     let serving = proxy.gate.attend(
         std::path::absolute(policy)?.display().to_string(),
         args.summary(),
-        serve(Arc::clone(&proxy), &args, state.shared_store(policy)?, log),
+        serve(Arc::clone(&proxy), &args, state.shared_sessions(policy)?, log),
     );
     let mut loading = std::pin::pin!(loading);
     if let Ok(loaded) = tokio::time::timeout(LOAD_PATIENCE, &mut loading).await {

@@ -104,8 +104,8 @@ impl StateArgs {
 
     /// A gate that can only look at the counters.
     pub(crate) async fn looking_gate(&self, policy: &Path) -> Result<Arc<Gate>> {
-        let store: Arc<dyn Store> = match self.shared_store(policy)? {
-            Some(store) => store,
+        let store: Arc<dyn Store> = match self.redis()? {
+            Some(redis) => redis.store.under(&self.prefix(policy)?),
             None => Arc::new(SqliteStore::read_only(&self.folder()?, &self.prefix(policy)?)?),
         };
         Ok(Gate::new(self.loader(policy).load().await?, store, None, Options::default()))
@@ -120,10 +120,10 @@ impl StateArgs {
         Ok(Office::new(self.store("")?, prefix, self.folder()?).tapped(self.tap()?))
     }
 
-    /// The store, if other machines can reach it too.
-    pub(crate) fn shared_store(&self, policy: &Path) -> Result<Option<Arc<dyn Store>>> {
+    /// Where sessions are kept, if other machines can reach the store too.
+    pub(crate) fn shared_sessions(&self, policy: &Path) -> Result<Option<Arc<dyn Store>>> {
         let prefix = self.prefix(policy)?;
-        Ok(self.redis()?.map(|redis| redis.store.under(&prefix)))
+        Ok(self.redis()?.map(|redis| Arc::new(redis.store.sessions(&prefix)) as _))
     }
 
     /// The audit log of every proxy that uses the store.

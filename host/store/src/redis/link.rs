@@ -19,6 +19,8 @@ const START_WITHIN: Duration = Duration::from_millis(1100);
 /// After this long with no reply, Redis is asked the time first. That also finds a connection that has died.
 const READING_LIFE: Duration = Duration::from_secs(30);
 const PROBE_PATIENCE: Duration = Duration::from_millis(400);
+/// After a silence, requests fail at once for this long. Else calls in a line would each wait in turn.
+const REST: Duration = Duration::from_millis(500);
 const MAX_IN_FLIGHT: usize = 512;
 
 pub(super) struct Link {
@@ -26,6 +28,7 @@ pub(super) struct Link {
     current: Mutex<Option<Arc<Connection>>>,
     connecting: tokio::sync::Mutex<()>,
     in_flight: Semaphore,
+    fell_silent: Mutex<Option<Instant>>,
 }
 
 struct Connection {
@@ -48,18 +51,23 @@ impl Link {
             current: Mutex::default(),
             connecting: Default::default(),
             in_flight: Semaphore::new(MAX_IN_FLIGHT),
+            fell_silent: Mutex::default(),
         }
     }
 
     pub(super) async fn run(&self, script: &Script, arguments: &[Vec<u8>]) -> Result<Value, StoreError> {
         let started = Instant::now();
+        if self.fell_silent.lock().is_some_and(|at| started < at + REST) {
+            return Err(silent());
+        }
         let (start_by, give_up) = (started + START_WITHIN, started + PATIENCE);
         let _place = timeout_at(start_by, self.in_flight.acquire())
             .await
             .map_err(|_| unavailable("too many requests are waiting for it"))?;
         // Only a script that says that it did nothing is sent again: Redis's clock may have jumped.
         for _ in 0..2 {
-            let (connection, reading) = timeout_at(start_by, self.ready()).await.map_err(|_| silent())??;
+            let (connection, reading) =
+                timeout_at(start_by, self.ready()).await.map_err(|_| self.rest())??;
             let left = start_by.saturating_duration_since(reading.at);
             if start_by <= Instant::now() {
                 break;
@@ -81,11 +89,16 @@ impl Link {
                 }
                 Err(_) => {
                     self.abandon(&connection);
-                    return Err(silent());
+                    return Err(self.rest());
                 }
             }
         }
         Err(unavailable("it came to the request too late"))
+    }
+
+    fn rest(&self) -> StoreError {
+        *self.fell_silent.lock() = Some(Instant::now());
+        silent()
     }
 
     async fn ready(&self) -> Result<(Arc<Connection>, Reading), StoreError> {

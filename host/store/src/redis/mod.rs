@@ -25,6 +25,7 @@ use crate::{
 
 /// Starts every key. The number is the format's version.
 const ROOT: &str = "callgate:v1:";
+const SESSIONS_ROOT: &str = "callgate:v1:sessions:";
 
 /// A handle on the counters and states of one prefix in Redis. Clones share a connection.
 ///
@@ -32,6 +33,8 @@ const ROOT: &str = "callgate:v1:";
 #[derive(Clone)]
 pub struct RedisStore {
     link: Arc<Link>,
+    /// Starts its keys, and those of the indexes and tallies that bound them.
+    root: &'static str,
     /// Starts this prefix's keys. It holds the prefix's length, so that no two prefixes share a key.
     scope: String,
     max_counters: i64,
@@ -43,7 +46,18 @@ impl RedisStore {
     /// Reads a `redis://`, `rediss://` or `redis+sentinel://` address. The first operation connects.
     pub fn open(dsn: &str, prefix: &str) -> Result<Self, StoreError> {
         let link = Arc::new(Link::new(dsn::parse(dsn).map_err(StoreError::Dsn)?));
-        Ok(Self { link, scope: scope(prefix), max_counters: MAX_COUNTERS, callers_clock: false })
+        Ok(Self {
+            link,
+            root: ROOT,
+            scope: scope(ROOT, prefix),
+            max_counters: MAX_COUNTERS,
+            callers_clock: false,
+        })
+    }
+
+    /// A handle on a prefix's sessions. They have a capacity of their own, since any caller can make them.
+    pub fn sessions(&self, prefix: &str) -> Self {
+        Self { root: SESSIONS_ROOT, scope: scope(SESSIONS_ROOT, prefix), ..self.clone() }
     }
 
     async fn run<T: FromRedisValue>(
@@ -53,7 +67,7 @@ impl RedisStore {
         arguments: impl ToRedisArgs,
     ) -> Result<T, StoreError> {
         let now = if self.callers_clock { bounded_ms(now_ms).to_string() } else { String::new() };
-        let arguments = (now, ROOT, self.scope.as_str(), arguments).to_redis_args();
+        let arguments = (now, self.root, self.scope.as_str(), arguments).to_redis_args();
         redis::from_redis_value(self.link.run(script, &arguments).await?).map_err(|_| damaged())
     }
 
@@ -157,7 +171,7 @@ impl Store for RedisStore {
     }
 
     fn under(&self, prefix: &str) -> Arc<dyn Store> {
-        Arc::new(Self { scope: scope(prefix), ..self.clone() })
+        Arc::new(Self { scope: scope(self.root, prefix), ..self.clone() })
     }
 }
 
@@ -168,8 +182,8 @@ impl fmt::Debug for RedisStore {
     }
 }
 
-fn scope(prefix: &str) -> String {
-    format!("{ROOT}{}:{prefix}:", prefix.len())
+fn scope(root: &str, prefix: &str) -> String {
+    format!("{root}{}:{prefix}:", prefix.len())
 }
 
 fn damaged() -> StoreError {

@@ -5,22 +5,30 @@ use std::sync::LazyLock;
 use redis::Script;
 
 macro_rules! scripts {
-    ($($name:ident = $($part:literal)+;)*) => {$(
+    ($shebang:literal; $($name:ident = $($part:literal)+;)*) => {$(
         pub(super) static $name: LazyLock<Script> = LazyLock::new(|| {
-            Script::new(concat!(include_str!("lua/prelude.lua"), $(include_str!(concat!("lua/", $part, ".lua"))),+))
+            let parts = [$shebang, include_str!("lua/prelude.lua"), $(include_str!(concat!("lua/", $part, ".lua"))),+];
+            Script::new(&parts.join("\n"))
         });
     )*};
 }
 
+// A Redis that is read-only or out of memory refuses these whole, before they begin.
 scripts! {
+    "#!lua";
     TAKE = "counters" "states" "take";
     REFUND = "counters" "refund";
-    STATE = "states" "state";
     SET_STATE = "states" "set_state";
     FORGET = "counters" "states" "forget";
+    APPEND_AUDIT = "append_audit";
+}
+
+// These only read, so a full Redis can be looked into. `no-writes` would also let a stale replica answer.
+scripts! {
+    "#!lua flags=allow-oom";
+    STATE = "states" "state";
     KEYS = "states" "keys";
     GAUGES = "counters" "gauges";
     PREFIXES = "counters" "states" "prefixes";
-    APPEND_AUDIT = "append_audit";
     READ_AUDIT = "read_audit";
 }

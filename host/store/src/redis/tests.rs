@@ -48,7 +48,10 @@ async fn a_take_that_runs_after_a_freeze_charges_and_spends_nothing() {
         unavailable(&newcomer)
     );
     assert!(matches!(spend, Err(StoreError::Unavailable(_))));
+    // The next in line does not wait again.
+    assert!(tokio::time::timeout(Duration::ZERO, unavailable(&store)).await.is_ok());
     server.signal("CONT");
+    eventually(async || store.peek(&limits, 0).await.is_ok()).await;
     assert_eq!((used(&store, &limit(), 0).await, store.state("k", 0).await.unwrap()), (1, state));
 }
 
@@ -79,6 +82,7 @@ async fn a_full_or_read_only_redis_is_unavailable_until_it_is_mended() {
         server.ask::<()>(harm);
         let error = unavailable(&store).await;
         assert!(error.contains(cause), "{error}");
+        assert_eq!(store.gauges(0).await.is_ok(), cause == "OOM");
         server.ask::<()>(mend);
         assert_eq!(used(&store, &limit(), 0).await, 1);
     }
@@ -107,9 +111,27 @@ async fn every_key_expires_and_damage_is_not_zero() {
         assert!(key.starts_with("callgate:v1:") && server.ask::<i64>(&format!("PTTL {key}")) > 0, "{key}");
     }
     server.ask::<()>("ZADD callgate:v1:1:p:c:c:3600000:0 -2 junk");
-    assert!(unavailable(&store).await.contains("not as Callgate wrote it"));
+    assert!(unavailable(&store).await.contains("p:c:c:3600000:0 is not as Callgate wrote it"));
+    server.ask::<()>("SET callgate:v1:1:p:c:c:3600000:0 junk");
+    assert!(unavailable(&store).await.contains("p:c:c:3600000:0 is not as Callgate wrote it"));
+    server.ask::<()>("DEL callgate:v1:1:p:c:c:3600000:0");
+    admit(&store, &limit(), 0).await;
     server.ask::<()>("HSET callgate:v1:1:p:s:k ends junk");
     assert!(matches!(store.state("k", 0).await, Err(StoreError::Unavailable(_))));
+}
+
+#[tokio::test]
+async fn sessions_that_fill_their_capacity_leave_room_for_states() {
+    let server = Server::start();
+    let (store, sessions) = (open(&server), open(&server).sessions("p"));
+    server.ask::<()>("HSET callgate:v1:sessions:state-tally bytes 268435456");
+    let version = sessions.state("k", 0).await.unwrap().version;
+    assert!(matches!(
+        sessions.set_state("k", version, Some("1"), 9, 0).await,
+        Err(StoreError::StatesFull { .. })
+    ));
+    put(&store, "k", Some("1"), 0).await;
+    assert_eq!(sessions.state("k", 0).await.unwrap().value, None);
 }
 
 #[tokio::test]

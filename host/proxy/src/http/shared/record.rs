@@ -13,7 +13,7 @@ use crate::session::Terms;
 
 const FORMAT: u32 = 1;
 /// A session whose record would be larger stays on its replica.
-const MAX_BYTES: usize = 64 << 10;
+const MAX_BYTES: usize = 8 << 10;
 /// How often a write that another replica overtook is tried.
 pub(super) const TRIES: usize = 16;
 

@@ -2,19 +2,19 @@
 
 local stream, tally = root .. 'audit', root .. 'audit-bytes'
 local most_lines, most_bytes, ttl = tonumber(argument()), tonumber(argument()), tonumber(argument())
-local lines = redis.call('XLEN', stream)
-local bytes = lines > 0 and tonumber(redis.call('GET', tally)) or 0
+local lines = call('XLEN', stream)
+local bytes = lines > 0 and tonumber(call('GET', tally)) or 0
 for line in argument do
-  redis.call('XADD', stream, '*', 'line', line)
+  call('XADD', stream, '*', 'line', line)
   lines, bytes = lines + 1, bytes + #line
 end
 
 local from = '-'
 while lines > 0 and (lines > most_lines or bytes > most_bytes) do
-  local oldest = redis.call('XRANGE', stream, from, '+', 'COUNT', 1)[1]
+  local oldest = call('XRANGE', stream, from, '+', 'COUNT', 1)[1]
   from, lines, bytes = '(' .. oldest[1], lines - 1, bytes - #oldest[2][2]
 end
-redis.call('XTRIM', stream, 'MAXLEN', lines)
-redis.call('SET', tally, digits(math.max(bytes, 0)))
+call('XTRIM', stream, 'MAXLEN', lines)
+call('SET', tally, digits(math.max(bytes, 0)))
 keep(now + ttl, stream, tally)
 return reply(true)

@@ -26,7 +26,7 @@ local function exceeds(a, b)
 end
 
 local function load_counter(key)
-  local head = redis.call('ZRANGE', key, 0, 0)[1]
+  local head = call('ZRANGE', key, 0, 0)[1]
   if not head then
     return { key = key, id = real_us, total = ZERO, clock = 0, ends = 0 }
   end
@@ -40,9 +40,9 @@ end
 
 local function save_counter(c)
   local head = table.concat({ digits(c.id), c.total, digits(c.clock), digits(c.ends), c.max, c.label }, ' ')
-  redis.call('ZADD', c.key, -1, head)
+  call('ZADD', c.key, -1, head)
   if c.head and c.head ~= head then
-    redis.call('ZREM', c.key, c.head)
+    call('ZREM', c.key, c.head)
   end
 end
 
@@ -52,7 +52,7 @@ local function read_row(row)
 end
 
 local function add_row(c, ends, before)
-  redis.call('ZADD', c.key, digits(ends), digits(ends) .. ' ' .. before)
+  call('ZADD', c.key, digits(ends), digits(ends) .. ' ' .. before)
 end
 
 -- The amount in the window, and when its oldest row stops counting. A counter's time never runs backwards.
@@ -61,7 +61,7 @@ local function contents(c, at)
   if c.ends <= at then
     return ZERO, at
   end
-  local ends, before = read_row(redis.call('ZRANGEBYSCORE', c.key, '(' .. digits(at), '+inf', 'LIMIT', 0, 1)[1])
+  local ends, before = read_row(call('ZRANGEBYSCORE', c.key, '(' .. digits(at), '+inf', 'LIMIT', 0, 1)[1])
   if ends <= at then
     damaged()
   end
@@ -90,5 +90,5 @@ end
 
 local function drop_counter(key)
   remove(counters, key)
-  redis.call('ZREM', scope_of(key) .. 'recent', key)
+  call('ZREM', scope_of(key) .. 'recent', key)
 end

@@ -1,7 +1,7 @@
 -- Lists the counters that hold something, among those charged last.
 
 local most, looked_at, gauges = tonumber(argument()), tonumber(argument()), {}
-for _, key in ipairs(redis.call('ZREVRANGE', scope .. 'recent', 0, looked_at - 1)) do
+for _, key in ipairs(call('ZREVRANGE', scope .. 'recent', 0, looked_at - 1)) do
   if #gauges == most then
     break
   elseif is_live(counters, key) then

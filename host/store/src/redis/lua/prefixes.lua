@@ -5,7 +5,7 @@ local most, seen, prefixes = tonumber(argument()), {}, {}
 for _, list in ipairs({ states, counters }) do
   local from = '-'
   for _ = 1, STEPS do
-    local key = redis.call('ZRANGEBYLEX', list.names, from, '+', 'LIMIT', 0, 1)[1]
+    local key = call('ZRANGEBYLEX', list.names, from, '+', 'LIMIT', 0, 1)[1]
     if not key or #prefixes == most then
       break
     end

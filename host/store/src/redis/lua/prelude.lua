@@ -1,9 +1,7 @@
-#!lua
--- Starts every script. The first line makes Redis refuse the whole script, before it begins, when it is
--- read-only or out of memory.
+-- Starts every script.
 
 local GRACE_MS = 60000
-local position = 0
+local position, last_key = 0, ''
 
 local function argument()
   position = position + 1
@@ -11,7 +9,17 @@ local function argument()
 end
 
 local function damaged()
-  error({ err = 'DAMAGED a value in Redis is not as Callgate wrote it' })
+  error({ err = 'DAMAGED the key ' .. last_key .. ' is not as Callgate wrote it' })
+end
+
+-- As redis.call, but damage is reported with its key.
+local function call(command, key, ...)
+  last_key = key
+  local answer = redis.pcall(command, key, ...)
+  if type(answer) == 'table' and answer.err then
+    return string.find(answer.err, 'WRONGTYPE') and damaged() or error(answer)
+  end
+  return answer
 end
 
 local function whole(text)
@@ -40,8 +48,8 @@ end
 local function keep(ends, ...)
   local at = real_ms + (ends - now) + GRACE_MS
   for _, key in ipairs({ ... }) do
-    if redis.call('PEXPIRETIME', key) < at then
-      redis.call('PEXPIREAT', key, digits(at))
+    if call('PEXPIRETIME', key) < at then
+      call('PEXPIREAT', key, digits(at))
     end
   end
 end
@@ -59,28 +67,28 @@ local function index(kind)
 end
 
 local function enter(list, key, ends)
-  redis.call('ZADD', list.names, 0, key)
-  redis.call('ZADD', list.ends, digits(ends), key)
+  call('ZADD', list.names, 0, key)
+  call('ZADD', list.ends, digits(ends), key)
   keep(ends, key, list.names, list.ends)
 end
 
 local function remove(list, key)
-  redis.call('UNLINK', key)
-  redis.call('ZREM', list.names, key)
-  redis.call('ZREM', list.ends, key)
+  call('UNLINK', key)
+  call('ZREM', list.names, key)
+  call('ZREM', list.ends, key)
 end
 
 local function is_live(list, key)
-  return (tonumber(redis.call('ZSCORE', list.ends, key)) or 0) > now
+  return (tonumber(call('ZSCORE', list.ends, key)) or 0) > now
 end
 
 -- UTF-8 has no byte 255, so it sorts after every name with this start.
 local function named(list, start, count)
-  return redis.call('ZRANGEBYLEX', list.names, '[' .. start, '(' .. start .. '\255', 'LIMIT', 0, count)
+  return call('ZRANGEBYLEX', list.names, '[' .. start, '(' .. start .. '\255', 'LIMIT', 0, count)
 end
 
 local function sweep(list, count, drop)
-  for _, key in ipairs(redis.call('ZRANGEBYSCORE', list.ends, '-inf', digits(now - GRACE_MS), 'LIMIT', 0, count)) do
+  for _, key in ipairs(call('ZRANGEBYSCORE', list.ends, '-inf', digits(now - GRACE_MS), 'LIMIT', 0, count)) do
     drop(key)
   end
 end
@@ -88,6 +96,6 @@ end
 -- Redis undoes nothing, so a key of the wrong type must stop a script before its first charge.
 local function expect_sets(...)
   for _, key in ipairs({ ... }) do
-    redis.call('ZCARD', key)
+    call('ZCARD', key)
   end
 end

@@ -5,9 +5,9 @@ for _ = 1, tonumber(argument()) do
   local c = load_counter(argument())
   local id, ends, amount = tonumber(argument()), argument(), argument()
   -- A replica that took over may never have seen the charge.
-  if c.head and c.id == id and c.clock < tonumber(ends) and redis.call('ZCOUNT', c.key, ends, ends) == 1 then
-    local _, before = read_row(redis.call('ZRANGEBYSCORE', c.key, ends, ends)[1])
-    local later, after = redis.call('ZRANGEBYSCORE', c.key, '(' .. ends, '+inf'), c.total
+  if c.head and c.id == id and c.clock < tonumber(ends) and call('ZCOUNT', c.key, ends, ends) == 1 then
+    local _, before = read_row(call('ZRANGEBYSCORE', c.key, ends, ends)[1])
+    local later, after = call('ZRANGEBYSCORE', c.key, '(' .. ends, '+inf'), c.total
     for i = #later, 1, -1 do
       _, after = read_row(later[i])
     end
@@ -18,7 +18,7 @@ for _ = 1, tonumber(argument()) do
 end
 for _, refund in ipairs(due) do
   local c = refund.counter
-  redis.call('ZREMRANGEBYSCORE', c.key, '(' .. refund.ends, '+inf')
+  call('ZREMRANGEBYSCORE', c.key, '(' .. refund.ends, '+inf')
   for _, row in ipairs(refund.later) do
     local ends, before = read_row(row)
     add_row(c, ends, add(before, refund.amount, -1))

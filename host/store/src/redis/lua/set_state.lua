@@ -24,14 +24,14 @@ if not value then
 end
 
 local total = tallied('bytes') + bytes - tallied(key)
-if total > most_bytes or (not state and redis.call('ZCARD', states.ends) >= most_states) then
+if total > most_bytes or (not state and call('ZCARD', states.ends) >= most_states) then
   return reply(false)
 end
 local version = digits(absent + 1)
-redis.call('HSET', key, 'version', version, 'ends', digits(ends), 'value', value)
-redis.call('HSET', tally, 'version', version, 'bytes', digits(total), key, bytes)
+call('HSET', key, 'version', version, 'ends', digits(ends), 'value', value)
+call('HSET', tally, 'version', version, 'bytes', digits(total), key, bytes)
 -- Its life may have been shortened.
-redis.call('PERSIST', key)
+call('PERSIST', key)
 enter(states, key, ends)
 keep(ends, tally)
 return reply(1)

@@ -3,6 +3,6 @@
 local key = argument()
 local state = load_state(key)
 if state and state.live then
-  return reply({ redis.call('HGET', key, 'value') or damaged(), state.version })
+  return reply({ call('HGET', key, 'value') or damaged(), state.version })
 end
 return reply({ false, absent_version() })

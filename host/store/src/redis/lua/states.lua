@@ -6,7 +6,7 @@ local states = index('state')
 local tally = root .. 'state-tally'
 
 local function tallied(field)
-  return whole(redis.call('HGET', tally, field) or '0')
+  return whole(call('HGET', tally, field) or '0')
 end
 
 local function absent_version()
@@ -15,10 +15,10 @@ local function absent_version()
 end
 
 local function load_state(key)
-  if redis.call('EXISTS', key) == 0 then
+  if call('EXISTS', key) == 0 then
     return nil
   end
-  local fields = redis.call('HMGET', key, 'version', 'ends')
+  local fields = call('HMGET', key, 'version', 'ends')
   return { version = whole(fields[1]), live = whole(fields[2]) > now }
 end
 
@@ -27,7 +27,7 @@ local function drop_state(key)
   local deleted = math.max(tallied('deleted'), tonumber(version) or 0)
   local bytes = math.max(tallied('bytes') - tallied(key), 0)
   remove(states, key)
-  redis.call('HSET', tally, 'deleted', digits(deleted), 'bytes', digits(bytes))
-  redis.call('HDEL', tally, key)
+  call('HSET', tally, 'deleted', digits(deleted), 'bytes', digits(bytes))
+  call('HDEL', tally, key)
   keep(now, tally)
 end

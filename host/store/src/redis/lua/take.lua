@@ -45,7 +45,7 @@ if refused or not writes then
   return reply({ 'judged', judged, {} })
 end
 
-local room, needed, wanted = math.max(most - redis.call('ZCARD', counters.ends), 0), 0, 0
+local room, needed, wanted = math.max(most - call('ZCARD', counters.ends), 0), 0, 0
 for _, c in ipairs(due) do
   c.charged = c.amount ~= ZERO and (c.enforced or not c.full)
   if c.charged and not c.head then
@@ -70,12 +70,12 @@ for _, c in ipairs(due) do
     end
     c.total, c.ends = add(c.total, c.amount, 1), ends
     save_counter(c)
-    local expired = redis.call('ZCOUNT', c.key, 0, digits(c.clock))
+    local expired = call('ZCOUNT', c.key, 0, digits(c.clock))
     if expired > 0 then
-      redis.call('ZREMRANGEBYRANK', c.key, 1, math.min(expired, ROWS_PER_SWEEP))
+      call('ZREMRANGEBYRANK', c.key, 1, math.min(expired, ROWS_PER_SWEEP))
     end
     enter(counters, c.key, ends)
-    redis.call('ZADD', recent, digits(c.clock), c.key)
+    call('ZADD', recent, digits(c.clock), c.key)
     keep(ends, recent)
     charges[#charges + 1] = { c.key, c.id, ends, c.amount }
   end

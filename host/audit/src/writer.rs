@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use callgate_os::{lock, private};
 use jiff::Timestamp;
@@ -14,6 +15,9 @@ use crate::retention::MAX_PREFIX_BYTES;
 use crate::{EXTENSION, Event, FOLDER, FORMAT_VERSION, encode};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// How long a look at the file holds. A record lost to a deletion just before it would be lost to one just after.
+pub(crate) const LOOK_HOLDS: Duration = Duration::from_millis(1);
 
 /// Room for a record's own fields, the prefix aside.
 const HEADER_BYTES: usize = 192;
@@ -62,6 +66,8 @@ pub(crate) struct Current {
     /// The time of its first record.
     first: Option<Timestamp>,
     failed: bool,
+    /// When it was last found as it had been left.
+    seen: Option<Instant>,
 }
 
 impl AuditLog {
@@ -139,10 +145,10 @@ impl AuditLog {
     }
 
     fn write_line(&self, series: &mut Series, line: &[u8], time: Timestamp) -> io::Result<()> {
-        let usable = |current: &Current| {
+        let usable = series.current.as_mut().is_some_and(|current| {
             !current.failed && current.bytes < self.max_file_bytes && current.is_as_left()
-        };
-        let current = match series.current.as_mut().filter(|current| usable(current)) {
+        });
+        let current = match series.current.as_mut().filter(|_| usable) {
             Some(current) => current,
             None => {
                 let next = self.create(series.files + 1, time)?;
@@ -152,7 +158,10 @@ impl AuditLog {
         };
         // A file that failed is written no more, so a torn line is always a last line. One that is still empty
         // is used again, or a full disk would gain a file for every call.
-        current.file.write_all(line).inspect_err(|_| current.failed = current.bytes > 0)?;
+        current
+            .file
+            .write_all(line)
+            .inspect_err(|_| (current.failed, current.seen) = (current.bytes > 0, None))?;
         current.bytes += line.len() as u64;
         current.first.get_or_insert(time);
         Ok(())
@@ -165,13 +174,17 @@ impl AuditLog {
         let file = private::options().append(true).create_new(true).open(&path)?;
         // Retention leaves such a file alone.
         lock::mark_being_written(&file);
-        Ok(Current { file, path, bytes: 0, first: None, failed: false })
+        Ok(Current { file, path, bytes: 0, first: None, failed: false, seen: None })
     }
 }
 
 impl Current {
     /// One `stat` notices a file that was deleted, moved, truncated or partly written.
-    fn is_as_left(&self) -> bool {
-        fs::metadata(&self.path).is_ok_and(|found| found.len() == self.bytes)
+    fn is_as_left(&mut self) -> bool {
+        if self.seen.is_none_or(|seen| seen.elapsed() >= LOOK_HOLDS) {
+            self.seen =
+                fs::metadata(&self.path).is_ok_and(|found| found.len() == self.bytes).then(Instant::now);
+        }
+        self.seen.is_some()
     }
 }

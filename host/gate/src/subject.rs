@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use callgate_audit::{Monitored, Source};
-use callgate_mcp::{Json, ToolCall};
+use callgate_mcp::{Json, ObjectWriter, ToolCall};
 use callgate_policy::{Caller, Category};
 
 use crate::clock::{now_ms, unique_id};
@@ -64,25 +64,27 @@ impl Subject {
 
     /// A hook's input. `outcome` is the result or the error, with its key.
     pub(crate) fn for_plugin(&self, state: Json, outcome: Option<(&'static str, Json)>) -> Json {
-        let groups = Json::array(self.caller.groups.iter().map(|group| Json::string(group)));
-        let caller = [
-            ("id", Json::string(&self.caller.id)),
-            ("groups", groups),
-            ("claims", self.caller.claims.clone()),
-        ];
-        let members = [
-            ("call_id", Json::string(&self.id)),
-            ("tool", Json::string(&self.tool)),
-            ("server", self.server.as_deref().map_or_else(Json::null, Json::string)),
-            ("server_tool", Json::string(&self.server_tool)),
-            ("arguments", self.arguments.clone()),
-            ("category", self.category.map_or_else(Json::null, |category| category.as_str().into())),
-            ("session", Json::string(&self.session.0)),
-            ("caller", Json::object(caller)),
-            ("time_ms", self.time_ms.into()),
-            ("state", state),
-        ];
-        Json::object(members.into_iter().chain(outcome))
+        let caller = ObjectWriter::with_capacity(128)
+            .string("id", &*self.caller.id)
+            .json("groups", &Json::array(self.caller.groups.iter().map(|group| Json::string(group))))
+            .json("claims", &self.caller.claims)
+            .finish();
+        // Growing the text would copy a large call.
+        let large =
+            [&self.arguments, &caller, &state].into_iter().chain(outcome.iter().map(|(_, json)| json));
+        let room = large.map(|json| json.text().len()).sum::<usize>() + 3 * self.tool.len() + 320;
+        let input = ObjectWriter::with_capacity(room)
+            .string("call_id", &*self.id)
+            .string("tool", &*self.tool)
+            .string("server", self.server.as_deref())
+            .string("server_tool", &*self.server_tool)
+            .json("arguments", &self.arguments)
+            .string("category", self.category.map(Category::as_str))
+            .string("session", &*self.session.0)
+            .json("caller", &caller)
+            .json("time_ms", &self.time_ms.into())
+            .json("state", &state);
+        outcome.iter().fold(input, |input, (key, json)| input.json(key, json)).finish()
     }
 }
 

@@ -12,7 +12,7 @@ mod sse;
 mod text;
 
 pub use frame::{Frame, FrameBuffer};
-pub use json::{Json, JsonError, Kind, Lookup, Number, Strictness, fold_key};
+pub use json::{Json, JsonError, Kind, Lookup, Number, ObjectWriter, Strictness, fold_key};
 pub use message::{
     Bounds, ClientMessage, Envelope, Incoming, Message, Passthrough, Refusal, Role, ToolCall, code, key,
     method, revision,

@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::event::{Delivery, Event, Inbox, Lost, Turn};
+use crate::exchange::Exchange;
 
 /// A client's own id is kept while ids rise and stay below this, which every server can hold.
 const MAX_KEPT_ID: u64 = 1 << 30;
@@ -23,15 +24,7 @@ const PROGRESS_TOKEN: [&str; 2] = ["_meta", key::PROGRESS_TOKEN];
 const SUBSCRIPTION_ID: [&str; 2] = ["_meta", key::SUBSCRIPTION_ID];
 
 /// Each stream has one delivery outstanding at most, which bounds this queue.
-pub(crate) type Events = mpsc::UnboundedSender<Box<Delivery<Event>>>;
-
-/// One open request. Once it is dropped, whatever else comes for the request is discarded.
-pub struct Exchange {
-    board: Arc<Board>,
-    pub(crate) id: u64,
-    pub(crate) modern: bool,
-    events: mpsc::UnboundedReceiver<Box<Delivery<Event>>>,
-}
+type Events = mpsc::UnboundedSender<Box<Delivery<Event>>>;
 
 pub(crate) struct Board {
     state: Mutex<State>,
@@ -147,7 +140,7 @@ impl Board {
         if let Some((_, sent)) = renamed {
             request = request.with_at(&PROGRESS_TOKEN, sent);
         }
-        Ok((Exchange { board: Arc::clone(self), id, modern, events: receiver }, request.with_id(&id.into())))
+        Ok((Exchange::new(Arc::clone(self), id, modern, receiver), request.with_id(&id.into())))
     }
 
     /// The messages in a frame. What is no message is logged, and kept only if someone may be waiting on it.
@@ -222,9 +215,13 @@ impl Board {
         self.state.lock().asked.remove(id)
     }
 
-    /// The way to a request's exchange, while it waits for its answer.
-    pub(crate) fn waiting(&self, id: u64) -> Option<Events> {
-        self.state.lock().open.get(&id).map(|open| open.events.clone())
+    /// Whether a request still waits for its answer.
+    pub(crate) fn is_open(&self, id: u64) -> bool {
+        self.state.lock().open.contains_key(&id)
+    }
+
+    pub(crate) fn forget(&self, id: u64) {
+        self.state.lock().close(id);
     }
 
     pub(crate) fn fail(&self, id: u64, lost: Lost) {
@@ -329,35 +326,4 @@ impl Open {
 fn as_id(id: &Json) -> Option<u64> {
     let text = id.text().trim_matches('"');
     text.strip_suffix(".0").unwrap_or(text).parse().ok()
-}
-
-impl Exchange {
-    /// Waits for the next event. Nothing is lost if this is cancelled.
-    pub async fn next(&mut self) -> Delivery<Event> {
-        let ended = || Delivery::new(Event::Lost(Lost::unanswered("the request has ended")), None);
-        self.events.recv().await.map_or_else(ended, |delivery| *delivery)
-    }
-
-    pub(crate) async fn answer(mut self) -> Result<Message, Lost> {
-        loop {
-            match self.next().await.item {
-                Event::Answer(answer) => return Ok(answer),
-                Event::Lost(lost) => return Err(lost),
-                Event::Related(_) | Event::Closed(_) => {}
-            }
-        }
-    }
-
-    /// Discards what has come and what will, so that none of it holds the server back.
-    pub(crate) fn abandon(&mut self) {
-        self.board.state.lock().close(self.id);
-        self.events.close();
-        while self.events.try_recv().is_ok() {}
-    }
-}
-
-impl Drop for Exchange {
-    fn drop(&mut self) {
-        self.abandon();
-    }
 }

@@ -6,8 +6,9 @@ use callgate_mcp::{Json, Message, method};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio_util::sync::CancellationToken;
 
-use crate::board::{Asker, Board, Exchange};
+use crate::board::{Asker, Board};
 use crate::event::Lost;
+use crate::exchange::Exchange;
 use crate::http::Http;
 use crate::lists::Definitions;
 use crate::pipes::Pipes;
@@ -67,9 +68,9 @@ impl Link {
     ) -> Result<Exchange, Lost> {
         let sent = cancelled.run_until_cancelled(self.reserve()).await.filter(|_| !cancelled.is_cancelled());
         let slot = sent.ok_or_else(|| Lost::unsent("the request was cancelled"))?;
-        let (exchange, request) = self.board.open(request, Asker::Client)?;
+        let (mut exchange, request) = self.board.open(request, Asker::Client)?;
         // A request that has not left by then is stopped when its exchange is given up.
-        cancelled.run_until_cancelled(self.start(slot, exchange.id, request, extras)).await;
+        cancelled.run_until_cancelled(self.start(slot, &mut exchange, request, extras)).await;
         Ok(exchange)
     }
 
@@ -77,8 +78,8 @@ impl Link {
     pub async fn ask(&self, method: &str, params: Json, extras: &Extras) -> Result<Message, Lost> {
         let request = Message::request(0_u64.into(), method, params);
         let slot = self.reserve().await;
-        let (exchange, request) = self.board.open(request, Asker::Callgate)?;
-        self.start(slot, exchange.id, request, extras).await;
+        let (mut exchange, request) = self.board.open(request, Asker::Callgate)?;
+        self.start(slot, &mut exchange, request, extras).await;
         exchange.answer().await
     }
 
@@ -89,10 +90,10 @@ impl Link {
         }
     }
 
-    async fn start(&self, slot: Slot<'_>, id: u64, request: Message, extras: &Extras) {
+    async fn start(&self, slot: Slot<'_>, exchange: &mut Exchange, request: Message, extras: &Extras) {
         match slot {
-            Slot::Pipes(input) => input.write(&self.board, id, with_trace(request, extras)).await,
-            Slot::Http(http) => http.request(id, request, extras).await,
+            Slot::Pipes(input) => input.write(&self.board, exchange.id, with_trace(request, extras)).await,
+            Slot::Http(http) => http.request(exchange, request, extras).await,
         }
     }
 

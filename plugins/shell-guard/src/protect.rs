@@ -36,6 +36,9 @@ impl Protected {
     }
 
     pub(crate) fn check(&self, script: &str) -> Checked {
+        if self.is_plainly_clear(script) {
+            return Ok(());
+        }
         let commands = parse::commands(script).unwrap_or_default();
         let is_reader =
             |words: &Vec<Word>| words.first().is_some_and(|it| READERS.iter().any(|name| it.is(name)));
@@ -60,6 +63,18 @@ impl Protected {
             }
         }
         Ok(())
+    }
+
+    /// Most commands have no quote, escape or expansion, and so can only mean the names that they spell out.
+    fn is_plainly_clear(&self, script: &str) -> bool {
+        if !script.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" ./_-,=:+|&;".contains(&byte)) {
+            return false;
+        }
+        let text = script.to_ascii_lowercase();
+        let spells =
+            |name: &str| text.as_bytes().windows(name.len()).any(|part| part.iter().eq(name.as_bytes()));
+        let files = self.0.iter().filter_map(|path| path.last()).map(String::as_str);
+        !files.chain(MOVERS).chain([PROGRAM]).any(spells)
     }
 
     /// A folder that holds a protected file may be copied into, but not with that file's name, nor as a whole.

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::hint::black_box;
+use std::mem::ManuallyDrop;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -66,7 +67,8 @@ fn store_settings<S: DeserializeOwned + 'static>(input: &[u8]) -> Result<(), Str
 }
 
 fn judge<S: 'static>(input: &'static [u8], policy: fn(&Call, &S) -> Verdict) -> Result<String, String> {
-    let (call, _) = read_call(input)?;
+    // Freeing it would take time, and the instance ends with the call.
+    let call = ManuallyDrop::new(read_call(input)?.0);
     with_settings(|settings: &S| policy(&call, settings))
 }
 

@@ -171,7 +171,7 @@ fn wrapper(policy: &Path, state: &StateArgs, replaces: bool) -> Result<Wrapper> 
         flags.extend(["--state-fail-mode", "open"].map(String::from));
     }
     // Refuses a URL with which no proxy would start.
-    state.shared_store(policy)?;
+    state.shared_sessions(policy)?;
     let program = env::current_exe().context("cannot tell where callgate is installed")?;
     Ok(Wrapper { program: text(&program)?, flags, state_dsn: state.state_dsn.clone(), replaces })
 }

@@ -69,14 +69,16 @@ impl Json {
     }
 
     fn edit(&self, key: &str, mut value: Option<Self>) -> Self {
-        let key = Self::string(key);
-        let mut members = self.members().fuse();
-        Self::from_members(std::iter::from_fn(|| {
-            let kept = members.find_map(|(name, old)| {
-                if name == key { value.take().map(|new| (name, new)) } else { Some((name, old)) }
-            });
-            kept.or_else(|| Some((key.clone(), value.take()?)))
-        }))
+        let added = key.len() + value.as_ref().map_or(0, |value| value.text().len()) + 4;
+        let mut out = ObjectWriter::with_capacity(self.text().len() + added);
+        for (name, old) in self.members() {
+            if !name.is_str(key) {
+                out.separate().extend([name.text(), ":", old.text()]);
+            } else if let Some(new) = value.take() {
+                out = out.json(key, &new);
+            }
+        }
+        value.iter().fold(out, |out, new| out.json(key, new)).finish()
     }
 
     fn from_members(members: impl Iterator<Item = (Self, Self)>) -> Self {
@@ -99,6 +101,50 @@ impl Json {
         }
         out.push(close);
         Self::from_compact(out)
+    }
+}
+
+/// Writes an object in one piece, with no value made for each member. The keys must differ.
+pub struct ObjectWriter(String);
+
+impl ObjectWriter {
+    /// An empty object, with room for this many bytes.
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self(String::with_capacity(bytes))
+    }
+
+    /// Adds a member.
+    #[must_use]
+    pub fn json(mut self, key: &str, value: &Json) -> Self {
+        self.key(key).push_str(value.text());
+        self
+    }
+
+    /// Adds a string, or else `null`.
+    #[must_use]
+    pub fn string<'a>(mut self, key: &str, text: impl Into<Option<&'a str>>) -> Self {
+        match text.into() {
+            Some(text) => strings::push_quoted(self.key(key), text),
+            None => self.key(key).push_str("null"),
+        }
+        self
+    }
+
+    /// The object.
+    pub fn finish(mut self) -> Json {
+        self.0.push_str(if self.0.is_empty() { "{}" } else { "}" });
+        Json::from_compact(self.0)
+    }
+
+    fn key(&mut self, key: &str) -> &mut String {
+        strings::push_quoted(self.separate(), key);
+        self.0.push(':');
+        &mut self.0
+    }
+
+    fn separate(&mut self) -> &mut String {
+        self.0.push(if self.0.is_empty() { '{' } else { ',' });
+        &mut self.0
     }
 }
 

@@ -16,6 +16,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use build::ObjectWriter;
 pub use keys::{Lookup, fold_key};
 pub use number::Number;
 pub use parse::{JsonError, Strictness};

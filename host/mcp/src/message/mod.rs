@@ -52,6 +52,8 @@ pub struct Message {
     id: Option<Json>,
     method: String,
     body: Option<Json>,
+    /// The body's `_meta`, which is looked into many times.
+    meta: Option<Json>,
     modern: bool,
 }
 
@@ -171,14 +173,14 @@ impl Message {
             Some(name) => name.as_str().ok_or_else(|| invalid("a method is a string"))?.into_owned(),
             None => String::new(),
         };
-        Ok(Self {
-            id: id.as_ref().map(Json::detached),
-            json,
-            role,
-            method,
-            modern: is_modern(role, body.as_ref()),
-            body,
-        })
+        Ok(Self::of_parts(json, role, id.as_ref().map(Json::detached), method, body))
+    }
+
+    fn of_parts(json: Json, role: Role, id: Option<Json>, method: String, body: Option<Json>) -> Self {
+        let meta = body.as_ref().and_then(|body| body.get("_meta"));
+        let modern = matches!(role, Role::Request | Role::Notification)
+            && meta.as_ref().is_some_and(|meta| meta.get(key::PROTOCOL_VERSION).is_some());
+        Self { json, role, id, method, body, meta, modern }
     }
 
     /// A request.
@@ -210,7 +212,7 @@ impl Message {
             (role.body_key(), body.clone()),
         ];
         let json = Json::object(members.into_iter().filter_map(|(key, value)| Some((key, value?))));
-        Self { json, role, id, method: method.into(), modern: is_modern(role, body.as_ref()), body }
+        Self::of_parts(json, role, id, method.into(), body)
     }
 
     /// The whole message.
@@ -245,7 +247,10 @@ impl Message {
 
     /// A value inside the body.
     pub fn at(&self, path: &[&str]) -> Option<Json> {
-        self.body.as_ref()?.at(path)
+        match path {
+            ["_meta", rest @ ..] => self.meta.as_ref()?.at(rest),
+            _ => self.body.as_ref()?.at(path),
+        }
     }
 
     /// The code of an error.
@@ -263,18 +268,20 @@ impl Message {
         if self.id.as_ref() == Some(id) {
             return self;
         }
-        Self { id: Some(id.clone()), ..self.with_json(self.json.with("id", id.clone())) }
+        let json = self.json.with("id", id.clone());
+        Self { id: Some(id.clone()), ..self }.with_json(json)
     }
 
     /// The same message with a value set inside the body. An empty path replaces the body.
     pub fn with_at(self, path: &[&str], value: impl Into<Json>) -> Self {
         let body = self.body.clone().unwrap_or_else(Json::null).with_at(path, value);
-        self.with_json(self.json.with(self.role.body_key(), body))
+        let json = self.json.with(self.role.body_key(), body);
+        self.with_json(json)
     }
 
-    fn with_json(&self, json: Json) -> Self {
+    fn with_json(self, json: Json) -> Self {
         let body = json.get(self.role.body_key());
-        Self { modern: is_modern(self.role, body.as_ref()), body, json, ..self.clone() }
+        Self::of_parts(json, self.role, self.id, self.method, body)
     }
 }
 
@@ -303,11 +310,6 @@ impl Refusal {
     pub fn to_error(&self) -> Message {
         Message::error(self.id.as_ref(), self.code, &format!("Callgate refused the message: {}", self.cause))
     }
-}
-
-fn is_modern(role: Role, body: Option<&Json>) -> bool {
-    matches!(role, Role::Request | Role::Notification)
-        && body.is_some_and(|params| params.at(&["_meta", key::PROTOCOL_VERSION]).is_some())
 }
 
 fn is_id(id: &Json) -> bool {

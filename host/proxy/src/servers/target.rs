@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use callgate_gate::Place;
 use callgate_policy::{Address, ServerSpec};
-use callgate_upstream::{CommandLine, Environment, Remote, Target};
+use callgate_upstream::{CommandLine, Environment, Remote, Target, take_credentials};
 use http::{HeaderName, HeaderValue};
 use url::Url;
 
@@ -53,18 +53,6 @@ pub fn remote(url: &str, headers: &[(&str, &str)], forward: &[String], sse: bool
     }
     let forward = forward.iter().map(|key| name(key)).collect::<Result<_, _>>()?;
     Ok(Target::Url(Arc::new(Remote { url, headers: all, forward, sse })))
-}
-
-/// A URL's user and password are sent as Basic authorization.
-fn take_credentials(url: &mut Url) -> Option<String> {
-    use base64::Engine;
-
-    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-    (pair != ":").then(|| {
-        _ = (url.set_username(""), url.set_password(None));
-        let plain: Vec<u8> = percent_encoding::percent_decode_str(&pair).collect();
-        format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(plain))
-    })
 }
 
 pub(super) fn place_of(target: &Target, alias: Option<&str>) -> Place {

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use callgate_os::file::{Identity, identity};
 use parking_lot::Mutex;
@@ -15,6 +15,8 @@ use crate::StoreError;
 
 /// This wait blocks a thread of the runtime. The next call tries again.
 const PATIENCE: Duration = Duration::from_millis(20);
+/// How long a look at the file holds. A charge lost to a deletion just before it would be lost to one just after.
+pub(super) const LOOK_HOLDS: Duration = Duration::from_millis(1);
 
 #[derive(Debug)]
 pub(super) struct File {
@@ -22,6 +24,8 @@ pub(super) struct File {
     path: PathBuf,
     /// The file that the connection has open, or `None` if the connection is of no use.
     opened: Mutex<Option<Identity>>,
+    /// When that file was last found in its place.
+    seen: Mutex<Option<Instant>>,
     generation: AtomicU64,
 }
 
@@ -29,7 +33,7 @@ impl File {
     pub(super) fn new(dir: &Path) -> Self {
         let path = dir.join(open::FILE_NAME);
         let opened = Mutex::new(identity(&path));
-        Self { dir: dir.to_owned(), path, opened, generation: AtomicU64::new(0) }
+        Self { dir: dir.to_owned(), path, opened, seen: Mutex::default(), generation: AtomicU64::new(0) }
     }
 
     pub(super) fn generation(&self) -> u64 {
@@ -37,8 +41,12 @@ impl File {
     }
 
     pub(super) fn is_stale(&self) -> bool {
-        let found = identity(&self.path);
-        found.is_none() || found != *self.opened.lock()
+        let Some(opened) = *self.opened.lock() else { return true };
+        let mut seen = self.seen.lock();
+        if seen.is_none_or(|seen| seen.elapsed() >= LOOK_HOLDS) {
+            *seen = (identity(&self.path) == Some(opened)).then(Instant::now);
+        }
+        seen.is_none()
     }
 
     pub(super) fn note(&self, error: &Error) {

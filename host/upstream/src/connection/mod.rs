@@ -14,9 +14,10 @@ use tokio_util::task::TaskTracker;
 use self::supervisor::Supervisor;
 use crate::child::CommandLine;
 use crate::event::{Inbox, Lost};
-use crate::http::{Remote, Web};
+use crate::http::Remote;
 use crate::link::{Extras, Link};
 use crate::roaming::Roaming;
+use crate::web::Web;
 
 /// How long cancellations have to reach a server whose session has ended.
 const LAST_MESSAGES: std::time::Duration = std::time::Duration::from_secs(1);

@@ -8,14 +8,13 @@ use callgate_mcp::{Frame, FrameBuffer, Incoming, Json, Message, Role, SseEvent, 
 use http::StatusCode;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http_body_util::BodyExt;
-use reqwest::Response;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Http;
-use super::web::describe;
 use crate::board::Stream;
 use crate::event::{Lost, Turns};
 use crate::link::Extras;
+use crate::web::{Body, Response, describe};
 
 /// The statuses that show by themselves that a request did not run.
 const TURNED_AWAY: [u16; 8] = [400, 404, 405, 406, 413, 415, 429, 431];
@@ -37,7 +36,7 @@ pub(super) enum Rejection {
 
 /// The events in a response.
 pub(super) struct Events {
-    body: reqwest::Body,
+    body: Body,
     unread: Bytes,
     parser: SseParser,
 }
@@ -105,7 +104,7 @@ impl Http {
         response: Response,
     ) -> Result<(), Lost> {
         let turns = Turns::new();
-        let answered = || self.board.waiting(id).is_none();
+        let answered = || !self.board.is_open(id);
         if !is_stream(&response) {
             let body = read_body(response, self.board.bounds.max_bytes).await?;
             if let Some(Frame::Oversized(_)) = body {
@@ -207,7 +206,7 @@ impl Http {
 
 impl Events {
     pub(super) fn new(response: Response, max_bytes: usize) -> Self {
-        Self { body: response.into(), unread: Bytes::new(), parser: SseParser::new(max_bytes) }
+        Self { body: response.into_body(), unread: Bytes::new(), parser: SseParser::new(max_bytes) }
     }
 
     /// `None` when the stream ends, cleanly or not.
@@ -238,7 +237,7 @@ impl Events {
 
     fn resume(&mut self, response: Response) -> &mut Self {
         self.parser.reconnected();
-        (self.body, self.unread) = (response.into(), Bytes::new());
+        (self.body, self.unread) = (response.into_body(), Bytes::new());
         self
     }
 }
@@ -252,11 +251,11 @@ pub(super) fn is_stream(response: &Response) -> bool {
 /// Stops at the limit, since the stream already tells which request an oversized answer is for.
 async fn read_body(mut response: Response, max_bytes: usize) -> Result<Option<Frame>, Lost> {
     let mut body = FrameBuffer::new(max_bytes);
-    let broken = |error| Lost::unanswered(format!("the connection broke: {}", describe(error)));
+    let broken = |error| Lost::unanswered(format!("the connection broke: {}", describe(&error)));
     while !body.is_oversized()
-        && let Some(piece) = response.chunk().await.map_err(broken)?
+        && let Some(frame) = response.body_mut().frame().await
     {
-        body.push(&piece);
+        body.push(&frame.map_err(broken)?.into_data().unwrap_or_default());
     }
     Ok(body.finish())
 }

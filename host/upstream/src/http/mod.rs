@@ -4,7 +4,6 @@ mod answers;
 mod old;
 mod outgoing;
 mod seat;
-mod web;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,13 +18,13 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
 use self::answers::Rejection;
-use self::outgoing::{Departure, SESSION_ID};
-pub use self::web::{Web, crypto};
-use crate::begin::begin;
+use self::outgoing::SESSION_ID;
 use crate::board::{Asker, Board};
 use crate::event::Lost;
+use crate::exchange::Exchange;
 use crate::link::{Extras, detached};
 use crate::roaming::Seat;
+use crate::web::{Address, Departure, Web};
 
 /// How long a server has to take a message that it need not answer.
 const SEND_PATIENCE: Duration = Duration::from_secs(30);
@@ -56,10 +55,10 @@ pub(crate) struct Http {
 
 #[derive(Default)]
 struct State {
-    /// Where a redirect said that the server is.
-    moved_to: Option<Url>,
+    /// Where the server is: at its URL, unless a redirect has said otherwise.
+    home: Option<Arc<Address>>,
     /// Under HTTP+SSE, where messages are posted.
-    endpoint: Option<Url>,
+    endpoint: Option<Arc<Address>>,
     session: Option<HeaderValue>,
     version: Option<HeaderValue>,
     handshake: Option<(Message, Extras)>,
@@ -88,25 +87,24 @@ impl Http {
     }
 
     /// Returns once the request is on a connection, or has failed. The rest comes through the board.
-    pub(crate) async fn request(self: &Arc<Self>, id: u64, request: Message, extras: &Extras) {
+    pub(crate) async fn request(
+        self: &Arc<Self>,
+        exchange: &mut Exchange,
+        request: Message,
+        extras: &Extras,
+    ) {
+        let id = exchange.id;
         let (http, extras, (departure, departed)) = (Arc::clone(self), extras.clone(), oneshot::channel());
-        let carrying = async move {
-            let Some(exchange) = http.board.waiting(id) else { return };
-            let outcome = tokio::select! {
-                biased;
-                () = exchange.closed() => return,
-                outcome = http.carry(id, &request, &extras, Some(departure)) => outcome,
-            };
-            match outcome {
+        exchange.carry(async move {
+            match http.carry(id, &request, &extras, Some(departure)).await {
                 Ok(()) => {}
                 Err(Rejection::Lost(lost)) => http.board.fail(id, lost),
                 Err(Rejection::Status { error, .. }) => {
                     _ = http.board.dispatch(Ok(error.with_id(&id.into())), crate::board::Stream::Of(id), None)
                 }
             }
-        };
-        begin(carrying).await.map(tokio::spawn);
-        _ = departed.await;
+        });
+        _ = exchange.until(departed).await;
     }
 
     async fn carry(
@@ -266,8 +264,11 @@ impl Http {
             .filter(|state| state.session.is_some())
             .and_then(|state| state.handshake.clone());
         if let Some((_, extras)) = extras {
-            _ = timeout(CLOSE_PATIENCE, self.call(Method::DELETE, self.headers(None, &extras), None, None))
-                .await;
+            _ = timeout(
+                CLOSE_PATIENCE,
+                self.call(Method::DELETE, || self.headers(None, &extras), None, None),
+            )
+            .await;
         }
     }
 }

@@ -41,15 +41,16 @@ impl Http {
         if !is_stream(&response) {
             return Err(Lost::unsent("it does not speak HTTP+SSE at this URL").into());
         }
-        let (base, mut events) = (response.url().clone(), Events::new(response, self.board.bounds.max_bytes));
+        let (home, mut events) = (self.home()?, Events::new(response, self.board.bounds.max_bytes));
         while let Some(event) = events.next().await {
             if let ("endpoint", Frame::Whole(path)) = (event.name.as_str(), event.data) {
-                let url = base
+                let url = home
+                    .url
                     .join(String::from_utf8_lossy(&path).trim())
                     .ok()
-                    .filter(|url| url.origin() == base.origin());
-                self.state.lock().endpoint =
-                    Some(url.ok_or_else(|| Lost::unsent("its endpoint is on another origin"))?);
+                    .filter(|url| url.origin() == home.url.origin());
+                let url = url.ok_or_else(|| Lost::unsent("its endpoint is on another origin"))?;
+                self.state.lock().endpoint = Some(self.web.address(url)?);
                 return Ok(events);
             }
         }

@@ -1,0 +1,124 @@
+//! Opens connections to one origin: directly or through a proxy, and with TLS or without.
+
+use std::error::Error;
+use std::future::poll_fn;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use http::Uri;
+use http::uri::Scheme;
+use hyper::rt::{Read, Write};
+use hyper_rustls::HttpsConnector;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use rustls::ClientConfig;
+use rustls::pki_types::CertificateDer;
+use rustls_platform_verifier::Verifier;
+use tokio::time::timeout;
+use tower_service::Service;
+use url::{Host, Url};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+/// Finds a peer that has vanished while a stream is silent.
+const KEEPALIVE: Option<Duration> = Some(Duration::from_secs(15));
+
+type Failure = Box<dyn Error + Send + Sync>;
+
+pub(super) trait Socket: Read + Write + Send + Sync + Unpin {}
+impl<T: Read + Write + Send + Sync + Unpin> Socket for T {}
+
+pub(super) struct Dialer {
+    origin: Uri,
+    proxy: Option<Intercept>,
+    trust: Arc<Trust>,
+}
+
+/// Whose certificates are believed.
+#[derive(Default)]
+pub(super) struct Trust {
+    extra_roots: Vec<CertificateDer<'static>>,
+    /// Made when first needed, since the system's roots are slow to load.
+    config: OnceLock<Result<Arc<ClientConfig>, rustls::Error>>,
+}
+
+impl Dialer {
+    pub(super) fn new(url: &Url, origin: Uri, trust: Arc<Trust>) -> Self {
+        let proxy = if is_loopback(url) { None } else { Matcher::from_env().intercept(&origin) };
+        Self { origin, proxy, trust }
+    }
+
+    /// The proxy, if it is sent the requests themselves. TLS goes through a tunnel instead.
+    pub(super) fn relay(&self) -> Option<&Intercept> {
+        self.proxy.as_ref().filter(|_| !is_secure(&self.origin))
+    }
+
+    pub(super) async fn dial(&self) -> Result<Box<dyn Socket>, Failure> {
+        timeout(PATIENCE, self.connect()).await.unwrap_or_else(|_| Err("it took too long to connect".into()))
+    }
+
+    async fn connect(&self) -> Result<Box<dyn Socket>, Failure> {
+        let mut tcp = HttpConnector::new();
+        tcp.set_nodelay(true);
+        tcp.set_keepalive(KEEPALIVE);
+        tcp.set_keepalive_interval(KEEPALIVE);
+        let first_hop = self.proxy.as_ref().map_or(&self.origin, Intercept::uri);
+        if !is_secure(&self.origin) && !is_secure(first_hop) {
+            return open(tcp, first_hop).await;
+        }
+        tcp.enforce_http(false);
+        let config = self.trust.config()?;
+        let direct = HttpsConnector::from((tcp, Arc::clone(&config)));
+        let Some(proxy) = self.proxy.as_ref().filter(|_| is_secure(&self.origin)) else {
+            return open(direct, first_hop).await;
+        };
+        let tunnel = Tunnel::new(first_hop.clone(), direct);
+        let tunnel = proxy.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth);
+        open(HttpsConnector::from((tunnel, config)), &self.origin).await
+    }
+}
+
+async fn open<C>(mut connector: C, to: &Uri) -> Result<Box<dyn Socket>, Failure>
+where
+    C: Service<Uri, Response: Socket + 'static, Error: Into<Failure>>,
+{
+    poll_fn(|context| connector.poll_ready(context)).await.map_err(Into::into)?;
+    Ok(Box::new(connector.call(to.clone()).await.map_err(Into::into)?))
+}
+
+impl Trust {
+    pub(super) fn with(extra_roots: Vec<CertificateDer<'static>>) -> Self {
+        Self { extra_roots, config: OnceLock::new() }
+    }
+
+    fn config(&self) -> Result<Arc<ClientConfig>, rustls::Error> {
+        let make = || {
+            let provider = Arc::new(crypto());
+            let verifier = Verifier::new_with_extra_roots(self.extra_roots.clone(), Arc::clone(&provider))?;
+            let builder =
+                ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+            // "Dangerous" is rustls's word for any verifier but its own. This one is the system's.
+            let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+            Ok(Arc::new(builder.with_no_client_auth()))
+        };
+        self.config.get_or_init(make).clone()
+    }
+}
+
+/// The ciphers for TLS, on both sides.
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and quick to build")]
+pub fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+fn is_secure(uri: &Uri) -> bool {
+    uri.scheme() == Some(&Scheme::HTTPS)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(Host::Domain("localhost")),
+    }
+}

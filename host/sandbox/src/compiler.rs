@@ -27,11 +27,14 @@ pub(crate) struct Job {
     pub(crate) snapshot: Option<(Vec<u8>, Budget)>,
 }
 
-pub(crate) fn in_child(program: &Path, job: Job) -> Result<Vec<u8>, LoadError> {
+pub(crate) fn in_child(program: &Path, job: Job, spare_a_core: bool) -> Result<Vec<u8>, LoadError> {
     let broken = |error: io::Error| LoadError::Unfinished(format!("its compiler did not run: {error}"));
     let mut command = Command::new(program);
     command.arg(COMPILE_COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     callgate_os::child::clear_environment(&mut command);
+    if spare_a_core && let Ok(cores) = thread::available_parallelism() {
+        command.env("RAYON_NUM_THREADS", (cores.get() - 1).max(1).to_string());
+    }
     let mut child = command.spawn().map_err(broken)?;
     let (pipes, (done, finished)) = (child.stdin.take().zip(child.stdout.take()), mpsc::channel());
     thread::spawn(move || {

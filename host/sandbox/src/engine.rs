@@ -3,6 +3,7 @@
 use std::hash::Hash;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
@@ -42,6 +43,7 @@ pub struct Sandbox {
     pub(crate) slots: Arc<Semaphore>,
     compiler: Option<Arc<PathBuf>>,
     cache: Option<Arc<Cache>>,
+    spares_a_core: Arc<AtomicBool>,
 }
 
 /// A compiled plugin, with its imports and exports checked.
@@ -111,7 +113,13 @@ impl Sandbox {
             slots: Arc::new(Semaphore::new(SLOTS as usize)),
             compiler: None,
             cache: None,
+            spares_a_core: Arc::default(),
         })
+    }
+
+    /// From now on, compiling leaves one core to the calls.
+    pub fn spare_a_core(&self) {
+        self.spares_a_core.store(true, Ordering::Relaxed);
     }
 
     /// The plugin whose file has this SHA-256. `source` is asked for the file only if it must be compiled.
@@ -145,7 +153,7 @@ impl Sandbox {
 
     pub(crate) fn compile(&self, job: Job) -> Result<Vec<u8>, LoadError> {
         match &self.compiler {
-            Some(program) => compiler::in_child(program, job),
+            Some(program) => compiler::in_child(program, job, self.spares_a_core.load(Ordering::Relaxed)),
             None => job.run(self),
         }
     }

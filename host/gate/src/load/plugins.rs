@@ -26,6 +26,8 @@ pub(super) struct Workshop {
     /// Those of the last good version, and of the last attempt since.
     modules: HashMap<Hash, Module>,
     in_force: Vec<Hash>,
+    /// Whether calls may be under way, with a version that was prepared earlier.
+    is_reloading: bool,
     /// By name and code, with the settings and the budget.
     running: HashMap<(String, Hash, String), Weak<Running>>,
 }
@@ -50,7 +52,7 @@ impl Workshop {
             return Err(problems);
         }
         self.modules.retain(|hash, _| hashes.contains(hash));
-        self.in_force = hashes;
+        (self.in_force, self.is_reloading) = (hashes, true);
         Ok(plugins)
     }
 
@@ -139,6 +141,9 @@ impl Workshop {
             Some(sandbox) => sandbox,
             None => self.sandbox.insert(Sandbox::new(&self.setup).map_err(|error| error.to_string())?),
         };
+        if self.is_reloading {
+            sandbox.spare_a_core();
+        }
         if let Some(snapshot) = sandbox.load_snapshot(found.hash, found.spec.settings.as_ref(), budget) {
             return Ok(snapshot);
         }

@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use callgate_mcp::{printable, shorten};
 use http::header::{HOST, ORIGIN};
@@ -93,6 +93,9 @@ fn listed<T>(flag: &str, entries: &[String], parse: fn(&str) -> Option<T>) -> im
 
 /// Reads `host` or `host:port`.
 fn parse_host(text: &str) -> Option<Host> {
+    if let Ok(SocketAddr::V4(address)) = text.parse() {
+        return Some(Host::Ipv4(*address.ip()));
+    }
     let authority = text.parse::<Authority>().ok().filter(|_| !text.contains('@'))?;
     let host = authority.host();
     Host::parse(host.strip_suffix('.').unwrap_or(host)).ok()

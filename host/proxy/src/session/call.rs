@@ -1,5 +1,7 @@
 //! A tool call's way through the session. There is no other way from a client's call to a server.
 
+use std::pin::pin;
+
 use callgate_gate::{Origin, Permit, Ruling, Tool};
 use callgate_mcp::{Message, Role, ToolCall, code};
 
@@ -82,13 +84,16 @@ impl Request {
             server: route.alias(),
             place: &route.place,
         };
-        let judged = match cancelled.run_until_cancelled(session.gate.judge(call, origin)).await? {
+        let judged = match cancelled.run_until_cancelled(pin!(session.gate.judge(call, origin))).await? {
             Ok(_) if cancelled.is_cancelled() => return None,
             Ok(Ruling::Cleared(judged)) => Ok(judged),
             Ok(Ruling::Held(held)) => Box::pin(self.hold(held, &asking, prompted, form)).await?,
             Err(denied) => Err(form.answer(&self.open.id, &denied)),
         };
-        Some(async { judged?.commit().await.map_err(|denied| form.answer(&self.open.id, &denied)) }.await)
+        Some(match judged {
+            Ok(judged) => judged.commit().await.map_err(|denied| form.answer(&self.open.id, &denied)),
+            Err(answer) => Err(answer),
+        })
     }
 
     async fn look_up(&self, route: &Route, call: &ToolCall) -> Tool {

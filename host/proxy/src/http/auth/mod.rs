@@ -8,7 +8,7 @@ mod tests;
 
 use std::hint::black_box;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use callgate_mcp::Json;
 use callgate_policy::{Caller, Jwt, Policy};
@@ -73,7 +73,8 @@ impl Authenticator {
     /// The caller of a request. Everyone is anonymous under a policy that names no callers and no issuer.
     pub(super) async fn identify(&self, policy: &Policy, headers: &HeaderMap) -> Result<Identity, Rejected> {
         if !policy.requires_callers() {
-            return Ok(Identity { caller: Arc::new(Caller::anonymous()), credential: Credential::Anonymous });
+            static ANONYMOUS: LazyLock<Arc<Caller>> = LazyLock::new(|| Arc::new(Caller::anonymous()));
+            return Ok(Identity { caller: Arc::clone(&ANONYMOUS), credential: Credential::Anonymous });
         }
         let token = bearer_token(headers)?;
         if let Some(named) = policy.callers().iter().find(|named| is_same(token, named.token.expose())) {

@@ -84,7 +84,8 @@ impl Request {
             server: route.alias(),
             place: &route.place,
         };
-        let judged = match cancelled.run_until_cancelled(pin!(session.gate.judge(call, origin))).await? {
+        let ruling = cancelled.run_until_cancelled(pin!(session.gate.judge(call, origin))).await?;
+        let judged = match ruling {
             Ok(_) if cancelled.is_cancelled() => return None,
             Ok(Ruling::Cleared(judged)) => Ok(judged),
             Ok(Ruling::Held(held)) => Box::pin(self.hold(held, &asking, prompted, form)).await?,

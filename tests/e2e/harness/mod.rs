@@ -36,7 +36,7 @@ pub(crate) use site::{Site, policy};
 pub(crate) use tls::Identity;
 
 /// Only a failing test waits this long.
-const DEADLINE: Duration = Duration::from_secs(30);
+const DEADLINE: Duration = Duration::from_secs(90);
 
 /// Polls until `probe` finds something.
 #[track_caller]

@@ -123,7 +123,7 @@ fn show(tool: &str, explanation: &Explanation) -> std::io::Result<()> {
                 "\n{} {} {}",
                 paint(BAD, "denied"),
                 paint(BOLD, tool),
-                paint(DIM, format!("({})", denial.code.as_str()))
+                paint(DIM, format!("(code: {})", denial.code.as_str()))
             )?;
             say!("The agent reads: {}", paint(Style::new(), denial))
         }

@@ -14,6 +14,7 @@ pub(crate) mod replay;
 pub(crate) mod scan;
 pub(crate) mod serve;
 pub(crate) mod status;
+mod target;
 pub(crate) mod test;
 pub(crate) mod validate;
 pub(crate) mod wrap;

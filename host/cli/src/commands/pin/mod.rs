@@ -15,7 +15,7 @@ use callgate_policy::{Definition, Pins};
 use clap::Args;
 
 use self::lock::Lock;
-use super::serve::ServerArgs;
+use super::target::ServerArgs;
 use crate::state::StateArgs;
 use crate::terminal::{BAD, BOLD, GOOD, count, paint, say};
 

@@ -15,7 +15,7 @@ use clap::{ArgGroup, Args};
 
 use self::visit::{Visit, visit_all};
 use super::catalog::{print_json, show};
-use super::serve::ServerArgs;
+use super::target::ServerArgs;
 use crate::state::StateArgs;
 use crate::terminal::{self, BOLD, DIM, GOOD, paint, say};
 

@@ -1,0 +1,91 @@
+//! The proxy itself.
+
+mod flags;
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::{ExitCode, ExitStatus};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use callgate_proxy::{Endpoint, Proxy};
+use callgate_store::Store;
+use callgate_upstream::{Connector, Target};
+
+pub(crate) use self::flags::ServeArgs;
+use super::target::without_secrets;
+use crate::logging::Log;
+use crate::state::StateArgs;
+
+/// After this long the proxy starts without its plugins, or a first compile could outlast a client's handshake.
+const LOAD_PATIENCE: Duration = Duration::from_secs(2);
+
+pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result<ExitCode> {
+    let policy = args.config.as_deref().context("name the policy with -c")?;
+    let mut target = args.server.target(args.server_speaks_sse())?;
+    let bounds = args.bounds();
+    let (gate, loading) = state.live_gate(
+        state.loader(policy).for_serving(args.demands(target.is_some())),
+        callgate_gate::Options { bounds, monitor: args.monitor, fail_open: false },
+    )?;
+    if args.monitor {
+        tracing::warn!("--monitor: nothing is enforced, and the log says what would have been");
+    }
+    callgate_proxy::reload_on_hangup(&gate)?;
+    if let Some(Target::Command(command)) = &mut target {
+        command.environment = without_secrets(gate.version().policy().token_variables());
+    }
+    let ServeArgs { server, alias, limits, .. } = &args;
+    let proxy = Arc::new(Proxy {
+        gate,
+        connector: Connector::new(server.web()?, bounds, limits.max_children),
+        endpoint: target
+            .map(Endpoint::One)
+            .or(alias.as_deref().map(|alias| Endpoint::Alias(alias.into())))
+            .unwrap_or(Endpoint::Merged),
+        policy_folder: std::path::absolute(policy)?.parent().unwrap_or(Path::new("")).into(),
+        drain: limits.drain,
+    });
+    crate::webhook::notify_from_now_on(Arc::clone(&proxy.gate), Arc::clone(&proxy.connector.web));
+    if let Some(port) = args.listen.metrics_port {
+        let address =
+            callgate_proxy::serve_metrics(Arc::clone(&proxy.gate), SocketAddr::new(args.listen.bind, port))
+                .await?;
+        log.announce(&format!("metrics at http://{address}/metrics"));
+    }
+    let serving = proxy.gate.attend(
+        std::path::absolute(policy)?.display().to_string(),
+        args.summary(),
+        serve(Arc::clone(&proxy), &args, state.shared_sessions(policy)?, log),
+    );
+    let mut loading = std::pin::pin!(loading);
+    if let Ok(loaded) = tokio::time::timeout(LOAD_PATIENCE, &mut loading).await {
+        loaded?;
+        return serving.await;
+    }
+    tracing::info!("the plugins are being compiled, once; calls wait until they are ready");
+    tokio::select! {
+        Err(error) = loading => Err(error),
+        served = serving => served,
+    }
+}
+
+async fn serve(
+    proxy: Arc<Proxy>,
+    args: &ServeArgs,
+    shared: Option<Arc<dyn Store>>,
+    log: &Log,
+) -> Result<ExitCode> {
+    if !args.listens() {
+        return Ok(callgate_proxy::serve_stdio(proxy).await?.map_or(ExitCode::SUCCESS, exit_code));
+    }
+    let listen = args.listener(shared);
+    callgate_proxy::serve_http(proxy, listen, |url| log.announce(&format!("listening on {url}"))).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn exit_code(status: ExitStatus) -> ExitCode {
+    let code = callgate_os::child::exit_code(status);
+    code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
+}

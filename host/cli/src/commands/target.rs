@@ -1,0 +1,86 @@
+//! The server that a command line names: for the proxy, `scan` and `pin`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use callgate_upstream::{CommandLine, Environment, Target, Web};
+use clap::Args;
+use url::Url;
+
+use crate::state::DSN_VARIABLE;
+
+/// A server that the command line names.
+#[derive(Args)]
+#[command(next_help_heading = "Server")]
+pub(crate) struct ServerArgs {
+    /// The command that starts the MCP server
+    #[arg(last = true, value_name = "SERVER")]
+    command: Vec<OsString>,
+
+    /// The URL of an MCP server
+    #[arg(long, value_name = "URL", conflicts_with = "command")]
+    upstream: Option<String>,
+
+    /// A header to send to that server; repeat it for more
+    #[arg(long = "header", value_name = "'NAME: VALUE'", requires = "upstream")]
+    headers: Vec<String>,
+
+    /// A header whose value is in an environment variable, and so off the command line
+    #[arg(long = "header-env", value_name = "'NAME: VARIABLE'", requires = "upstream")]
+    header_variables: Vec<String>,
+
+    /// Certificates in PEM to trust beside the system's
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+}
+
+impl ServerArgs {
+    pub(crate) fn target(&self, sse: bool) -> Result<Option<Target>> {
+        if let Some((program, args)) = self.command.split_first() {
+            return Ok(Some(Target::Command(CommandLine {
+                program: program.clone(),
+                args: args.into(),
+                environment: without_secrets(&[]),
+                ..CommandLine::default()
+            })));
+        }
+        let Some(url) = &self.upstream else { return Ok(None) };
+        let headers = self
+            .headers
+            .iter()
+            .map(|header| header.split_once(':').map(|(name, value)| (name.trim(), value.trim())));
+        let mut headers: Vec<_> =
+            headers.collect::<Option<_>>().context("write each --header as 'NAME: VALUE'")?;
+        let from_env: Vec<_> =
+            self.header_variables.iter().map(|it| header_from_env(it)).collect::<Result<_>>()?;
+        headers.extend(from_env.iter().map(|(name, value)| (*name, value.trim())));
+        callgate_proxy::remote(url, &headers, &[], sse)
+            .map(Some)
+            .map_err(|cause| anyhow!("--upstream cannot be used: {cause}"))
+    }
+
+    /// The program or the origin alone: a command's arguments and a URL's path may hold secrets.
+    pub(crate) fn summary(&self) -> Option<String> {
+        let program = self.command.first().map(|program| program.to_string_lossy().into_owned());
+        program.or_else(|| Some(Url::parse(self.upstream.as_ref()?).ok()?.origin().ascii_serialization()))
+    }
+
+    pub(crate) fn web(&self) -> Result<Arc<Web>> {
+        Web::new(self.ca_file.as_deref()).map_err(anyhow::Error::msg)
+    }
+}
+
+/// A server with a caller's token or the store's password could lift its own limits.
+pub(crate) fn without_secrets(token_variables: &[String]) -> Environment {
+    Environment::Without(token_variables.iter().cloned().chain([DSN_VARIABLE.to_owned()]).collect())
+}
+
+fn header_from_env(flag: &str) -> Result<(&str, String)> {
+    let (name, variable) = flag.split_once(':').context("write each --header-env as 'NAME: VARIABLE'")?;
+    let variable = variable.trim();
+    let value =
+        std::env::var(variable).ok().with_context(|| format!("--header-env needs {variable} to be set"))?;
+    Ok((name.trim(), value))
+}

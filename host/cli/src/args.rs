@@ -48,7 +48,7 @@ pub(crate) enum Command {
     Demo(demo::DemoArgs),
     /// List a server's tools, grade their risk, and recommend a policy
     Scan(scan::ScanArgs),
-    /// Show the record of a server that has been scanned
+    /// List the servers that have been scanned, or show one's record
     Catalog(catalog::CatalogArgs),
     /// Put the proxy into a client's config
     Wrap(wrap::WrapArgs),

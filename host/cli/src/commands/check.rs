@@ -24,7 +24,7 @@ pub(crate) struct CheckArgs {
     #[command(flatten)]
     policy: PolicyArgs,
 
-    /// The tool's name
+    /// The tool's name; under the policy's `servers`, ALIAS__TOOL
     tool: String,
 
     /// Its arguments, as a JSON object

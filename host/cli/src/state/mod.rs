@@ -22,7 +22,7 @@ pub(crate) const DSN_VARIABLE: &str = "CALLGATE_STATE_DSN";
 #[derive(Args, Default)]
 #[command(next_help_heading = "State")]
 pub(crate) struct StateArgs {
-    /// The folder for counters and the audit log [default: callgate, in your data folder]
+    /// The folder for counters, approvals, the audit log and compiled plugins [default: callgate, in your data folder]
     #[arg(long, global = true, value_name = "DIR")]
     pub(crate) state_dir: Option<PathBuf>,
 

@@ -24,11 +24,11 @@ pub(crate) struct LogArgs {
     #[command(subcommand)]
     command: Option<LogCommand>,
 
-    /// Print JSON, a line for each event
+    /// Print JSON: a line for each record, or with `verify` one object
     #[arg(long, global = true)]
     json: bool,
 
-    /// Keep printing events as they happen
+    /// Keep printing records as they are written
     #[arg(short, long)]
     follow: bool,
 
@@ -52,7 +52,7 @@ pub(crate) struct LogArgs {
     #[arg(long)]
     decision: Option<Decided>,
 
-    /// Only the last N events that match
+    /// Only the last N records that match
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_LAST))]
     last: Option<u32>,
 }

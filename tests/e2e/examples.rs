@@ -1,7 +1,6 @@
-//! The policies in `examples/` and in the manual do what they say.
+//! The policies in `examples/` do what they say.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -96,20 +95,6 @@ fn the_gateway_example_lets_every_caller_read_the_workspace_within_a_limit() {
     }
 }
 
-#[test]
-fn every_whole_policy_in_the_manual_is_valid() {
-    let mut validated = 0;
-    for page in [vec![repository().join("README.md")], pages_in(&repository().join("docs"))].concat() {
-        let text = fs::read_to_string(&page).unwrap();
-        for policy in yaml_blocks(&text).filter(|block| stands_alone(block)) {
-            let run = Site::new("").with("policy.yaml", policy).validate();
-            assert_eq!(run.code, Some(0), "{}:\n{policy}\n{}", page.display(), run.stderr);
-            validated += 1;
-        }
-    }
-    assert!(validated >= 2, "README.md and docs/policy.md each show a whole policy");
-}
-
 #[track_caller]
 fn check(site: &Site, name: &str, tool: &str, arguments: Value) -> Value {
     verdict_of(site, &["-c", &example(name), tool, &arguments.to_string()])
@@ -140,26 +125,5 @@ fn charges(verdict: &Value, limit: &str) -> bool {
 }
 
 fn example(name: &str) -> String {
-    repository().join("examples").join(name).display().to_string()
-}
-
-fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
-
-fn pages_in(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    paths
-        .flat_map(|path| if path.is_dir() { pages_in(&path) } else { vec![path] })
-        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
-        .collect()
-}
-
-fn yaml_blocks(page: &str) -> impl Iterator<Item = &str> {
-    page.split("```yaml").skip(1).map(|rest| rest.split_once("```").unwrap().0.trim_start())
-}
-
-/// Whether a block is a whole policy that needs no plugin file.
-fn stands_alone(block: &str) -> bool {
-    block.starts_with("version:") && ![".wasm", ".wat", "dir:"].iter().any(|file| block.contains(file))
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples").join(name).display().to_string()
 }

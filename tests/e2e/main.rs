@@ -16,6 +16,7 @@ mod cases;
 mod categories;
 mod commands;
 mod console;
+mod docs;
 mod examples;
 mod flow;
 mod gateway;

@@ -2,34 +2,22 @@
 
 mod client;
 mod envelope;
+mod incoming;
 mod names;
+mod refusal;
 #[cfg(test)]
 mod tests;
 
 pub use client::{ClientMessage, Passthrough, ToolCall};
 pub use envelope::Envelope;
+pub use incoming::{Bounds, Incoming};
 pub use names::{code, key, method, revision};
+pub use refusal::Refusal;
 
-use crate::{Frame, Json, JsonError, Kind, Strictness};
+use crate::{Json, Kind};
 
 /// Ids are kept while a request is open, so their size is bounded.
 const MAX_ID_BYTES: usize = 1024;
-const MAX_BATCH: usize = 1000;
-
-/// How large a message may be.
-#[derive(Clone, Copy, Debug)]
-pub struct Bounds {
-    /// Its size on the wire.
-    pub max_bytes: usize,
-    /// Its levels of nesting, the outermost object included.
-    pub max_depth: usize,
-}
-
-impl Default for Bounds {
-    fn default() -> Self {
-        Self { max_bytes: 64 << 20, max_depth: 128 }
-    }
-}
 
 /// What a message is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,81 +43,6 @@ pub struct Message {
     /// The body's `_meta`, which is looked into many times.
     meta: Option<Json>,
     modern: bool,
-}
-
-/// Why a message goes no further.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{cause}")]
-pub struct Refusal {
-    /// The JSON-RPC error code.
-    pub code: i64,
-    /// What is wrong with the message.
-    pub cause: String,
-    /// Its id, where one could be read.
-    pub id: Option<Json>,
-    /// What it seemed to be. Only a request is owed an answer.
-    pub role: Role,
-    /// Whether it set out to be a message at all, unlike a banner or a log line.
-    pub is_attempt: bool,
-}
-
-/// What one frame held.
-#[derive(Debug)]
-pub enum Incoming<M> {
-    /// A message, or why it is none.
-    One(Result<M, Refusal>),
-    /// An array of them.
-    Batch(Vec<Result<M, Refusal>>),
-}
-
-impl Incoming<Message> {
-    /// Reads a server's frame, forgiving what is odd but harmless.
-    pub fn from_server(frame: Frame, bounds: Bounds) -> Self {
-        Self::read(frame, Strictness::Lenient, bounds, Message::new)
-    }
-}
-
-impl<M> Incoming<M> {
-    fn read(
-        frame: Frame,
-        strictness: Strictness,
-        bounds: Bounds,
-        check: fn(Json) -> Result<M, Refusal>,
-    ) -> Self {
-        let refuse = |code, cause, envelope: &Envelope| Self::One(Err(Refusal::of(envelope, code, cause)));
-        let bytes = match frame {
-            Frame::Whole(bytes) => bytes,
-            Frame::Oversized(envelope) => {
-                let cause = format!("the message is larger than the limit of {} bytes", bounds.max_bytes);
-                return refuse(code::INVALID_REQUEST, cause, &envelope);
-            }
-        };
-        match Json::parse_with(bytes, strictness, bounds.max_depth) {
-            Ok(json) if json.kind() != Kind::Array => Self::One(check(json)),
-            Ok(json) if json.elements().next().is_none() || json.elements().nth(MAX_BATCH).is_some() => {
-                refuse(
-                    code::INVALID_REQUEST,
-                    format!("a batch holds 1 to {MAX_BATCH} messages"),
-                    &Envelope::default(),
-                )
-            }
-            Ok(json) => Self::Batch(json.elements().map(check).collect()),
-            Err((error @ (JsonError::DuplicateKey(_) | JsonError::TooDeep(_)), bytes)) => {
-                refuse(code::INVALID_REQUEST, error.to_string(), &Envelope::of(&bytes))
-            }
-            Err((error, bytes)) => {
-                refuse(code::PARSE_ERROR, format!("not JSON: {error}"), &Envelope::of(&bytes))
-            }
-        }
-    }
-
-    /// The messages, however they came.
-    pub fn into_messages(self) -> Vec<Result<M, Refusal>> {
-        match self {
-            Self::One(message) => vec![message],
-            Self::Batch(messages) => messages,
-        }
-    }
 }
 
 impl Message {
@@ -292,23 +205,6 @@ impl Role {
             Self::Result => "result",
             Self::Error => "error",
         }
-    }
-}
-
-impl Refusal {
-    /// The refusal of a request that could be read.
-    pub fn new(id: Option<Json>, code: i64, cause: String) -> Self {
-        Self { code, cause, id, role: Role::Request, is_attempt: true }
-    }
-
-    fn of(envelope: &Envelope, code: i64, cause: String) -> Self {
-        let role = if envelope.is_response() { Role::Result } else { Role::Request };
-        Self { code, cause, id: envelope.id().cloned(), role, is_attempt: envelope.is_attempt() }
-    }
-
-    /// The error that tells of it, under the refused message's id.
-    pub fn to_error(&self) -> Message {
-        Message::error(self.id.as_ref(), self.code, &format!("Callgate refused the message: {}", self.cause))
     }
 }
 

@@ -1,5 +1,5 @@
 use super::*;
-use crate::FrameBuffer;
+use crate::{Frame, FrameBuffer};
 
 fn from_client(text: &str) -> Result<ClientMessage, Refusal> {
     Incoming::from_client(Frame::Whole(text.into()), Bounds::default()).into_messages().remove(0)

@@ -2,6 +2,8 @@
 
 mod admission;
 mod auth;
+mod body;
+mod headers;
 mod metrics;
 mod origin;
 mod post;
@@ -19,7 +21,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::HeaderMap;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -34,6 +35,7 @@ use url::Url;
 
 use self::admission::{Admission, Impatient};
 pub use self::auth::Authenticator;
+pub(crate) use self::headers::header_values;
 pub use self::metrics::serve_metrics;
 use self::origin::Origins;
 use self::sessions::Sessions;
@@ -202,9 +204,4 @@ impl Front {
             _ = connection.await;
         }
     }
-}
-
-/// All the values of a header.
-pub(crate) fn header_values(headers: &HeaderMap, name: &str) -> Vec<Vec<u8>> {
-    headers.get_all(name).iter().map(|value| value.as_bytes().to_vec()).collect()
 }

@@ -4,35 +4,27 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use callgate_mcp::{
-    ClientMessage, Frame, FrameBuffer, Incoming, Json, Message, Refusal, Role, code, headers, key, method,
-    revision,
-};
+use callgate_mcp::{Incoming, Json, Message, Refusal, Role, code, headers, key, method};
 use callgate_upstream::Extras;
-use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE};
 use http::{HeaderMap, StatusCode};
-use http_body_util::BodyExt;
-use hyper::body::Body;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::admission::body_patience;
+use super::Front;
+use super::body::{Posted, has_requests};
+use super::headers::{claims_modern, has_priming, header_values, takes_streams, text};
 use super::reply::{self, Refused, Response, SESSION_ID};
-use super::routes::{Visit, busy};
+use super::routes::Visit;
 use super::sessions::InUse;
 use super::stream::{Feed, Reader, Stream};
 use super::streams::{self, EndOnDrop, Form};
-use super::{Front, header_values};
 use crate::outlet::Outlet;
 use crate::session::{Client, no_batches, record_refusal};
 
-const VERSION: &str = "mcp-protocol-version";
 /// How long an answer is waited for before a stream is opened for it. A legacy client needs a stream early,
 /// to be able to resume. A modern one needs the status, which depends on the answer.
 const LEGACY_WAIT: Duration = Duration::from_millis(200);
 const MODERN_WAIT: Duration = Duration::from_secs(10);
-
-type Posted = Incoming<ClientMessage>;
 
 impl Front {
     pub(super) async fn post(
@@ -40,7 +32,7 @@ impl Front {
         mut visit: Visit,
         body: hyper::body::Incoming,
     ) -> Result<Response, Refused> {
-        let posted = self.read(&mut visit, body).await?;
+        let posted = self.read_body(&mut visit, body).await?;
         let headers = &visit.parts.headers;
         let message = match &posted {
             Incoming::One(Ok(message)) => Some(message.message()),
@@ -158,60 +150,9 @@ impl Front {
             .query()
             .and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("sessionId=")));
         let entry = self.issued_session(id, &visit, None)?;
-        let posted = self.read(&mut visit, body).await?;
+        let posted = self.read_body(&mut visit, body).await?;
         entry.0.session.receive(posted, client(visit, Feed::endless(&entry.0.standalone), None)).await;
         Ok(reply::empty(StatusCode::ACCEPTED))
-    }
-
-    async fn read(&self, visit: &mut Visit, mut body: hyper::body::Incoming) -> Result<Posted, Refused> {
-        let Visit { parts, identity, admitted, .. } = visit;
-        let bounds = self.proxy.connector.bounds;
-        let refuse = |status, cause: &str| {
-            Refused::new(reply::with(*reply::refuse(status, None, cause), CONNECTION, "close"))
-        };
-        let too_large = || {
-            refuse(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                &format!("its body is larger than the limit of {} bytes", bounds.max_bytes),
-            )
-        };
-        let kind = text(&parts.headers, CONTENT_TYPE.as_str()).and_then(|kind| kind.split(';').next());
-        if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
-            return Err(refuse(
-                StatusCode::UNSUPPORTED_MEDIA_TYPE,
-                "its Content-Type must be application/json",
-            ));
-        }
-        if body.size_hint().lower() > bounds.max_bytes as u64 {
-            return Err(too_large());
-        }
-        let mut buffer = FrameBuffer::new(bounds.max_bytes);
-        let started = Instant::now();
-        while !body.is_end_stream() {
-            let patience = body_patience(self.listen.header_timeout, started.elapsed(), admitted.body_bytes);
-            match timeout(patience, body.frame()).await {
-                Ok(Some(Ok(frame))) => {
-                    let piece: &[u8] = frame.data_ref().map_or(&[], |data| data);
-                    self.admission.bytes(admitted, identity, piece.len())?;
-                    buffer.push(piece);
-                }
-                Ok(None) => break,
-                Ok(Some(Err(_))) => return Err(refuse(StatusCode::BAD_REQUEST, "its body broke off")),
-                Err(_) => {
-                    return Err(refuse(StatusCode::REQUEST_TIMEOUT, "its body stalled, or came too slowly"));
-                }
-            }
-            if buffer.is_oversized() {
-                return Err(too_large());
-            }
-        }
-        let posted = Incoming::from_client(buffer.finish().unwrap_or(Frame::Whole(Vec::new())), bounds);
-        if self.stop.soon.is_cancelled() && has_requests(&posted) {
-            return Err(busy(None, "it is shutting down"));
-        }
-        let id = if let Incoming::One(Ok(message)) = &posted { message.message().id() } else { None };
-        self.admission.requests(admitted, identity, count_requests(&posted), id)?;
-        Ok(posted)
     }
 
     fn check_headers(&self, message: &Message, headers: &HeaderMap) -> Result<(), Refused> {
@@ -259,37 +200,4 @@ fn status_of(modern_error: Option<i64>) -> StatusCode {
         Some(code::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
         _ => StatusCode::OK,
     }
-}
-
-fn has_requests(posted: &Posted) -> bool {
-    count_requests(posted) > 0
-}
-
-fn count_requests(posted: &Posted) -> usize {
-    let is_request = |member: &Result<ClientMessage, Refusal>| {
-        member.as_ref().map_or_else(|refusal| refusal.role, |it| it.message().role()) == Role::Request
-    };
-    match posted {
-        Incoming::One(message) => usize::from(is_request(message)),
-        Incoming::Batch(members) => members.iter().filter(|member| is_request(member)).count(),
-    }
-}
-
-pub(super) fn claims_modern(headers: &HeaderMap) -> bool {
-    text(headers, VERSION).is_some_and(|version| !revision::LEGACY.contains(&version))
-}
-
-pub(super) fn has_priming(headers: &HeaderMap) -> bool {
-    text(headers, VERSION) == Some(revision::LAST_LEGACY)
-}
-
-fn takes_streams(headers: &HeaderMap) -> bool {
-    let mut accepted = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok()).peekable();
-    accepted.peek().is_none()
-        || accepted
-            .any(|kinds| ["text/event-stream", "text/*", "*/*"].iter().any(|kind| kinds.contains(kind)))
-}
-
-pub(super) fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
 }

@@ -9,7 +9,7 @@ use http::StatusCode;
 use tokio::time::timeout;
 
 use super::Front;
-use super::post::{claims_modern, has_priming, text};
+use super::headers::{claims_modern, has_priming, text};
 use super::reply::{self, Refused, Response, SESSION_ID};
 use super::routes::{OLD_MESSAGES, Visit, busy, wrong_method};
 use super::shared::STREAMS_PER_COPY;

@@ -1,0 +1,87 @@
+//! Reads a POST's body, in bounded time and memory.
+
+use callgate_mcp::{ClientMessage, Frame, FrameBuffer, Incoming, Refusal, Role};
+use http::StatusCode;
+use http::header::{CONNECTION, CONTENT_TYPE};
+use http_body_util::BodyExt;
+use hyper::body::Body;
+use tokio::time::{Instant, timeout};
+
+use super::Front;
+use super::admission::body_patience;
+use super::headers::text;
+use super::reply::{self, Refused};
+use super::routes::{Visit, busy};
+
+pub(super) type Posted = Incoming<ClientMessage>;
+
+impl Front {
+    pub(super) async fn read_body(
+        &self,
+        visit: &mut Visit,
+        mut body: hyper::body::Incoming,
+    ) -> Result<Posted, Refused> {
+        let Visit { parts, identity, admitted, .. } = visit;
+        let bounds = self.proxy.connector.bounds;
+        let refuse = |status, cause: &str| {
+            Refused::new(reply::with(*reply::refuse(status, None, cause), CONNECTION, "close"))
+        };
+        let too_large = || {
+            refuse(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                &format!("its body is larger than the limit of {} bytes", bounds.max_bytes),
+            )
+        };
+        let kind = text(&parts.headers, CONTENT_TYPE.as_str()).and_then(|kind| kind.split(';').next());
+        if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
+            return Err(refuse(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "its Content-Type must be application/json",
+            ));
+        }
+        if body.size_hint().lower() > bounds.max_bytes as u64 {
+            return Err(too_large());
+        }
+        let mut buffer = FrameBuffer::new(bounds.max_bytes);
+        let started = Instant::now();
+        while !body.is_end_stream() {
+            let patience = body_patience(self.listen.header_timeout, started.elapsed(), admitted.body_bytes);
+            match timeout(patience, body.frame()).await {
+                Ok(Some(Ok(frame))) => {
+                    let piece: &[u8] = frame.data_ref().map_or(&[], |data| data);
+                    self.admission.bytes(admitted, identity, piece.len())?;
+                    buffer.push(piece);
+                }
+                Ok(None) => break,
+                Ok(Some(Err(_))) => return Err(refuse(StatusCode::BAD_REQUEST, "its body broke off")),
+                Err(_) => {
+                    return Err(refuse(StatusCode::REQUEST_TIMEOUT, "its body stalled, or came too slowly"));
+                }
+            }
+            if buffer.is_oversized() {
+                return Err(too_large());
+            }
+        }
+        let posted = Incoming::from_client(buffer.finish().unwrap_or(Frame::Whole(Vec::new())), bounds);
+        if self.stop.soon.is_cancelled() && has_requests(&posted) {
+            return Err(busy(None, "it is shutting down"));
+        }
+        let id = if let Incoming::One(Ok(message)) = &posted { message.message().id() } else { None };
+        self.admission.requests(admitted, identity, count_requests(&posted), id)?;
+        Ok(posted)
+    }
+}
+
+pub(super) fn has_requests(posted: &Posted) -> bool {
+    count_requests(posted) > 0
+}
+
+fn count_requests(posted: &Posted) -> usize {
+    let is_request = |member: &Result<ClientMessage, Refusal>| {
+        member.as_ref().map_or_else(|refusal| refusal.role, |it| it.message().role()) == Role::Request
+    };
+    match posted {
+        Incoming::One(message) => usize::from(is_request(message)),
+        Incoming::Batch(members) => members.iter().filter(|member| is_request(member)).count(),
+    }
+}

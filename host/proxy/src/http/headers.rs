@@ -1,0 +1,31 @@
+//! What a request's headers say.
+
+use callgate_mcp::revision;
+use http::HeaderMap;
+use http::header::ACCEPT;
+
+const VERSION: &str = "mcp-protocol-version";
+
+pub(super) fn claims_modern(headers: &HeaderMap) -> bool {
+    text(headers, VERSION).is_some_and(|version| !revision::LEGACY.contains(&version))
+}
+
+pub(super) fn has_priming(headers: &HeaderMap) -> bool {
+    text(headers, VERSION) == Some(revision::LAST_LEGACY)
+}
+
+pub(super) fn takes_streams(headers: &HeaderMap) -> bool {
+    let mut accepted = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok()).peekable();
+    accepted.peek().is_none()
+        || accepted
+            .any(|kinds| ["text/event-stream", "text/*", "*/*"].iter().any(|kind| kinds.contains(kind)))
+}
+
+pub(super) fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// All the values of a header.
+pub(crate) fn header_values(headers: &HeaderMap, name: &str) -> Vec<Vec<u8>> {
+    headers.get_all(name).iter().map(|value| value.as_bytes().to_vec()).collect()
+}

@@ -21,7 +21,8 @@ impl Clock {
     }
 }
 
-pub(crate) fn now_ms() -> u64 {
+/// The real time, in milliseconds since the Unix epoch.
+pub fn now_ms() -> u64 {
     let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     u64::try_from(since_epoch.as_millis()).unwrap_or(u64::MAX)
 }

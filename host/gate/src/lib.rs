@@ -25,6 +25,7 @@ mod tools;
 
 pub use approvals::{Answer, Approval, Approver, Held, Objection, Status};
 pub use callgate_policy::Caller;
+pub use clock::now_ms;
 pub use denial::{Code, Denial};
 pub use gate::{Gate, Options, Origin, Place, SessionLabel, policy_name};
 pub use judge::{Explanation, Judged, Ruling};

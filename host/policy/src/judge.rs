@@ -72,18 +72,6 @@ pub enum Code {
     NeedsApproval,
 }
 
-impl Code {
-    /// The code as clients and the log see it.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Denied => "denied",
-            Self::Unlisted => "unlisted",
-            Self::Hidden => "hidden",
-            Self::NeedsApproval => "approval_pending",
-        }
-    }
-}
-
 impl Policy {
     /// The step before any plugin or rule: `hide`, then `default`.
     pub fn admit(&self, tool: &str, caller: &Caller, trace: &mut Trace) -> Outcome {

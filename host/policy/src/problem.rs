@@ -111,16 +111,6 @@ impl Problem {
     pub fn location(&self) -> &Location {
         &self.location
     }
-
-    /// What is wrong.
-    pub fn message(&self) -> &str {
-        &self.message
-    }
-
-    /// What would probably put it right.
-    pub fn fix(&self) -> &str {
-        &self.fix
-    }
 }
 
 /// A place in a policy file. It displays as `file:line:column`.

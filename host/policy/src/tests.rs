@@ -13,7 +13,7 @@ mod rules;
 
 use callgate_mcp::Json;
 
-use crate::{Call, Caller, Judgement, Outcome, Policy, Problems, Trace};
+use crate::{Call, Caller, Code, Judgement, Outcome, Policy, Problems, Trace};
 
 /// `body` starts on line 2.
 fn parse(body: &str) -> Result<Policy, Problems> {
@@ -49,7 +49,16 @@ fn judge(policy: &Policy, tool: &str, arguments: &str) -> Judgement {
 fn verdict(judgement: Judgement) -> String {
     match judgement.outcome {
         Outcome::Allow => "allow".to_owned(),
-        Outcome::Deny(denial) => format!("{} by {}", denial.code.as_str(), denial.rule),
+        Outcome::Deny(denial) => format!("{} by {}", word(denial.code), denial.rule),
+    }
+}
+
+fn word(code: Code) -> &'static str {
+    match code {
+        Code::Denied => "denied",
+        Code::Unlisted => "unlisted",
+        Code::Hidden => "hidden",
+        Code::NeedsApproval => "approval_pending",
     }
 }
 

@@ -56,7 +56,7 @@ pub(crate) fn admin() -> Approver {
 }
 
 fn list(pending: &[Under<Approval>]) -> Result<ExitCode> {
-    let now = u64::try_from(std::time::UNIX_EPOCH.elapsed()?.as_millis())?;
+    let now = callgate_gate::now_ms();
     for Under { item: request, .. } in pending {
         let about = format!(
             "on {}, by {}, lapses in {} s",

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anstyle::Style;
 use anyhow::{Result, ensure};
-use callgate_catalog::{Catalog, Record, ServerRecord, ToolRecord, recommend};
+use callgate_catalog::{Catalog, Record, ServerRecord, recommend, treatment};
 use callgate_mcp::{printable, shorten};
 use callgate_policy::{Policy, Risk};
 use clap::Args;
@@ -70,11 +70,6 @@ pub(crate) async fn run(args: CatalogArgs, state: &StateArgs) -> Result<ExitCode
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// What a policy does to a tool, in a few words.
-pub(crate) fn treatment(policy: &Policy, server: &str, tool: &ToolRecord) -> String {
-    callgate_catalog::treatment(policy, server, tool)
 }
 
 fn treated(record: &Record, policy: Option<&Policy>) -> Result<Value> {

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::process::ExitCode;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use anstyle::Style;
 use anyhow::Result;
@@ -39,7 +39,7 @@ pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode
     let mut trail = state.trail()?;
     trail.catch_up().await?;
     let report = Report {
-        now_ms: u64::try_from(UNIX_EPOCH.elapsed()?.as_millis())?,
+        now_ms: callgate_gate::now_ms(),
         proxies: office.proxies().await?,
         approvals: office.pending().await?,
         summary: Search::new(trail.folder(), state.state_prefix.as_deref()).summary(DAY, 24)?,

@@ -6,11 +6,11 @@ use axum::extract::rejection::{JsonRejection, PathRejection};
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use callgate_gate::{Answer, AnswerError, Approval, Approver, Under};
+use callgate_gate::{Answer, AnswerError, Approval, Approver, Under, now_ms};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Reply, now_ms};
+use super::Reply;
 use crate::Console;
 use crate::failure::Failure;
 

@@ -5,12 +5,11 @@ mod calls;
 mod catalog;
 
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
-use callgate_gate::Approver;
+use callgate_gate::{Approver, now_ms};
 use serde_json::{Value, json};
 
 use crate::Console;
@@ -42,8 +41,4 @@ async fn status(State(console): State<Arc<Console>>) -> Reply<Value> {
     let proxies = console.office.proxies().await.map_err(Failure::unavailable)?;
     let limits = console.office.limits().await.map_err(Failure::unavailable)?;
     Ok(Json(json!({"now_ms": now_ms(), "proxies": proxies, "limits": limits})))
-}
-
-fn now_ms() -> u64 {
-    UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
 }

@@ -32,11 +32,6 @@ impl Number {
         Some(Self { negative: unsigned.is_some(), digits, magnitude })
     }
 
-    /// Whether it is below zero. `-0` is not.
-    pub fn is_negative(&self) -> bool {
-        self.negative
-    }
-
     /// In millionths, rounded up. `None` if negative or too large.
     pub fn to_millionths_ceil(&self) -> Option<i64> {
         let inexact = self.digits.len() as i128 > self.magnitude + 6;

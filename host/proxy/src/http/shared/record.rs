@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
+use callgate_gate::now_ms;
 use callgate_store::{Store, StoreError};
 use callgate_upstream::{Roaming, ServerSession};
 use serde::{Deserialize, Serialize};
@@ -127,10 +128,6 @@ pub(super) fn contended() -> StoreError {
 
 pub(super) fn digest(text: &str) -> String {
     hex::encode(Sha256::digest(text))
-}
-
-fn now_ms() -> u64 {
-    millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
 }
 
 fn millis(time: Duration) -> u64 {

@@ -1,3 +1,5 @@
+mod layers;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 

@@ -4,8 +4,8 @@
 //! If it is still going after a few milliseconds it is abandoned and run again on a thread of its own, and so
 //! are that plugin's next calls, until one of them is quick again.
 //!
-//! After a quick call, the used instance is torn down and a fresh one made ready while the server is at work,
-//! so that the next call waits for neither.
+//! With one thread there is one client. The used instance is then torn down and a fresh one made ready while the
+//! server is at work, so that the next call waits for neither. With more, an instance stays on one core, in its cache.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,6 +13,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::abi::Hook;
@@ -95,8 +96,10 @@ impl Plugin {
         {
             let run = self.run(&mut instance, hook, Arc::clone(&input), time_ms, Place::Inline);
             self.slow.store(run.elapsed > 2 * QUICK, Relaxed);
-            let plugin = Arc::clone(self);
-            tokio::spawn(async move { plugin.replace(instance) });
+            if Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread {
+                let plugin = Arc::clone(self);
+                tokio::spawn(async move { plugin.replace(instance) });
+            }
             if !matches!(run.output, Err(Failure::Time(_))) {
                 return run;
             }

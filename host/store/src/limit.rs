@@ -110,6 +110,14 @@ impl Receipt {
     pub fn is_empty(&self) -> bool {
         self.charges.is_empty()
     }
+
+    /// The part of one of `count` equal takes that were charged together.
+    pub(crate) fn share(&self, count: usize) -> Self {
+        let count = i64::try_from(count).unwrap_or(i64::MAX);
+        let part =
+            |charge: &Charge| Charge { key: charge.key.clone(), amount: charge.amount / count, ..*charge };
+        Self { charges: self.charges.iter().map(part).collect(), generation: self.generation }
+    }
 }
 
 impl Peek {

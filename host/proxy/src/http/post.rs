@@ -19,7 +19,7 @@ use super::sessions::InUse;
 use super::stream::{Feed, Reader, Stream};
 use super::streams::{self, EndOnDrop, Form};
 use crate::outlet::Outlet;
-use crate::session::{Client, no_batches, record_refusal};
+use crate::session::{Client, Rest, no_batches, record_refusal};
 
 /// How long an answer is waited for before a stream is opened for it. A legacy client needs a stream early,
 /// to be able to resume. A modern one needs the status, which depends on the answer.
@@ -59,14 +59,14 @@ impl Front {
             (has_priming(headers), takes_streams(headers), has_requests(&posted));
         let bad_answer =
             if let Incoming::One(Err(refusal)) = &posted { Some(refusal.to_error()) } else { None };
-        let reader = submit(&entry, visit, posted, None).await;
+        let (reader, rest) = submit(&entry, visit, posted, None).await;
         if !wants_answer {
             return Ok(bad_answer.map_or_else(
                 || reply::empty(StatusCode::ACCEPTED),
                 |error| reply::json(StatusCode::BAD_REQUEST, error.json()),
             ));
         }
-        Ok(match first_answer(&reader, streams.then_some(LEGACY_WAIT)).await {
+        Ok(match first_answer(&reader, rest, streams.then_some(LEGACY_WAIT)).await {
             Some(answer) => reply::json(StatusCode::OK, &answer),
             None => {
                 entry.0.keep(reader.stream());
@@ -84,8 +84,8 @@ impl Front {
         let (id, entry) = self.issue_session(&visit, request_id.as_ref())?;
         self.share(&id, &entry.0);
         let mut unless_agreed = EndOnDrop(Arc::clone(self), Some(id.clone()));
-        let reader = submit(&entry, visit, posted, None).await;
-        let mut response = match first_answer(&reader, None).await {
+        let (reader, rest) = submit(&entry, visit, posted, None).await;
+        let mut response = match first_answer(&reader, rest, None).await {
             Some(answer) if answer.get("result").is_none() => {
                 return Ok(reply::json(StatusCode::OK, &answer));
             }
@@ -129,8 +129,8 @@ impl Front {
         let entry = self.callers_session(&visit, request.id())?;
         let (hangup, streams) = (CancellationToken::new(), takes_streams(&visit.parts.headers));
         let connected = hangup.clone().drop_guard();
-        let reader = submit(&entry, visit, posted, Some(hangup)).await;
-        Ok(match first_answer(&reader, streams.then_some(MODERN_WAIT)).await {
+        let (reader, rest) = submit(&entry, visit, posted, Some(hangup)).await;
+        Ok(match first_answer(&reader, rest, streams.then_some(MODERN_WAIT)).await {
             Some(answer) => {
                 reply::json(status_of(answer.at(&["error", "code"]).and_then(|code| code.as_i64())), &answer)
             }
@@ -172,14 +172,18 @@ impl Front {
 }
 
 /// Hands a message to its session, and gives what comes back for it.
-async fn submit(entry: &InUse, visit: Visit, posted: Posted, hangup: Option<CancellationToken>) -> Reader {
+async fn submit(
+    entry: &InUse,
+    visit: Visit,
+    posted: Posted,
+    hangup: Option<CancellationToken>,
+) -> (Reader, Rest) {
     static STREAMS: AtomicU64 = AtomicU64::new(1);
     let stream = Stream::new(entry.0.standalone.number + STREAMS.fetch_add(1, Ordering::Relaxed));
     let reader = stream.read(None);
     let outlet =
         Feed::of_request(stream, Arc::clone(&entry.0.standalone), takes_streams(&visit.parts.headers));
-    entry.0.session.receive(posted, client(visit, outlet, hangup)).await;
-    reader
+    (reader, entry.0.session.receive(posted, client(visit, outlet, hangup)).await)
 }
 
 fn client(visit: Visit, outlet: Arc<dyn Outlet>, hangup: Option<CancellationToken>) -> Client {
@@ -188,8 +192,8 @@ fn client(visit: Visit, outlet: Arc<dyn Outlet>, hangup: Option<CancellationToke
 }
 
 /// The answer, if it is the first thing to come, and comes in time.
-async fn first_answer(reader: &Reader, patience: Option<Duration>) -> Option<Json> {
-    timeout(patience.unwrap_or(Duration::MAX), reader.sole_answer()).await.ok().flatten()
+async fn first_answer(reader: &Reader, rest: Rest, patience: Option<Duration>) -> Option<Json> {
+    rest.work_until(timeout(patience.unwrap_or(Duration::MAX), reader.sole_answer())).await.ok().flatten()
 }
 
 fn status_of(modern_error: Option<i64>) -> StatusCode {

@@ -11,6 +11,7 @@ mod news;
 mod open;
 mod prompt;
 mod relay;
+mod rest;
 mod subscription;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use tokio_util::task::TaskTracker;
 
 pub(crate) use self::moving::Terms;
 use self::open::{OpenRequest, OpenRequests};
+pub(crate) use self::rest::Rest;
 use crate::Proxy;
 use crate::outlet::Outlet;
 use crate::servers::{Endpoint, Route, Servers, from_merged_id};
@@ -102,9 +104,9 @@ impl Session {
     }
 
     /// Takes what one frame held. It returns when there is room for more, which may be before any answer.
-    pub(crate) async fn receive(self: &Arc<Self>, incoming: Incoming<ClientMessage>, client: Client) {
+    pub(crate) async fn receive(self: &Arc<Self>, incoming: Incoming<ClientMessage>, client: Client) -> Rest {
         match incoming {
-            Incoming::One(message) => self.receive_one(message, client).await,
+            Incoming::One(message) => return self.receive_one(message, client).await,
             Incoming::Batch(members) if self.takes_batches() => {
                 let (outlet, regroup) = self.batches.open(Arc::clone(&client.outlet));
                 // Waiting answers count as an open request, or a client that never reads could pile them up.
@@ -119,13 +121,14 @@ impl Session {
             }
             Incoming::Batch(_) => self.refuse(no_batches(), client).await,
         }
+        Rest::default()
     }
 
     pub(crate) fn takes_batches(&self) -> bool {
         self.takes_batches.load(Relaxed)
     }
 
-    async fn receive_one(self: &Arc<Self>, message: Result<ClientMessage, Refusal>, client: Client) {
+    async fn receive_one(self: &Arc<Self>, message: Result<ClientMessage, Refusal>, client: Client) -> Rest {
         match message {
             Err(refusal) => self.refuse(refusal, client).await,
             Ok(ClientMessage::Other(other)) if other.message().role() != Role::Request => {
@@ -146,11 +149,14 @@ impl Session {
                         modern: message.message().is_modern(),
                     };
                     // Most requests are with the server after this, and the rest have taken their place in line.
-                    begin(request.serve(message)).await.map(|rest| self.tasks.spawn(rest));
+                    if let Some(rest) = begin(request.serve(message)).await {
+                        return Rest::of(self.tasks.track_future(rest));
+                    }
                 }
                 Err(refusal) => self.refuse(refusal, client).await,
             },
         }
+        Rest::default()
     }
 
     /// Does not wait for a server that is behind, for the next message may be a cancellation.

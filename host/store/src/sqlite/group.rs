@@ -1,12 +1,13 @@
-//! Commits the takes of many calls together. Each is still judged alone, in the order that they came.
+//! Commits the takes of many calls together. Each ends as it would have alone, in the order that they came.
 
 use parking_lot::Mutex;
+use rusqlite::Connection;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::SqliteStore;
 use super::database::Access;
-use crate::{Limit, StoreError, Take};
+use crate::{Limit, Receipt, StoreError, Take};
 
 /// The takes that wait for the next transaction. There is one for each open call at most.
 #[derive(Debug, Default)]
@@ -43,11 +44,20 @@ impl SqliteStore {
         tokio::task::yield_now().await;
         let group = std::mem::take(&mut *self.group.0.lock());
         let takes = self.database.run(Access::Write, |db, _| {
-            let waited = |take: &Waiting| u64::try_from(take.since.elapsed().as_millis()).unwrap_or(u64::MAX);
-            group
-                .iter()
-                .map(|take| self.take_in(db, &take.limits, take.now_ms, waited(take)))
-                .collect::<Result<Vec<_>, _>>()
+            let mut takes = Vec::with_capacity(group.len());
+            for alike in group.chunk_by(|a, b| a.limits == b.limits) {
+                match self.take_as_one(db, alike)? {
+                    Some(receipt) => takes.extend(alike.iter().map(|_| {
+                        Some(Take::Taken { receipt: receipt.share(alike.len()), monitored: Vec::new() })
+                    })),
+                    None => {
+                        for take in alike {
+                            takes.push(self.take_in(db, &take.limits, take.now_ms, take.waited_ms())?);
+                        }
+                    }
+                }
+            }
+            Ok(takes)
         });
         match takes.await {
             Ok(takes) => {
@@ -55,5 +65,27 @@ impl SqliteStore {
             }
             Err(error) => group.into_iter().for_each(|waiting| _ = waiting.outcome.send(Err(error.clone()))),
         }
+    }
+
+    /// Charges the sum of several takes of the same limits. `None`, with nothing charged, unless all of them fit.
+    fn take_as_one(&self, db: &Connection, alike: &[Waiting]) -> rusqlite::Result<Option<Receipt>> {
+        let [first, .., _] = alike else { return Ok(None) };
+        let sum = |limit: &Limit| {
+            let cost = limit.cost.checked_mul(i64::try_from(alike.len()).ok()?)?;
+            // A monitor limit charges the takes that fit and not the rest.
+            (!limit.monitor).then(|| Limit { cost, ..limit.clone() })
+        };
+        let Some(limits) = first.limits.iter().map(sum).collect::<Option<Vec<_>>>() else { return Ok(None) };
+        let now_ms = alike.iter().map(|take| take.now_ms.saturating_add(take.waited_ms())).max();
+        Ok(match self.take_in(db, &limits, now_ms.unwrap_or(first.now_ms), 0)? {
+            Some(Take::Taken { receipt, .. }) => Some(receipt),
+            _ => None,
+        })
+    }
+}
+
+impl Waiting {
+    fn waited_ms(&self) -> u64 {
+        u64::try_from(self.since.elapsed().as_millis()).unwrap_or(u64::MAX)
     }
 }

@@ -222,3 +222,24 @@ async fn a_file_that_is_replaced_by_junk_and_then_deleted_is_opened_anew() {
     store.refund(stale).await.unwrap();
     assert_eq!(used(&SqliteStore::open(&dir, "p").unwrap(), &limit, 0).await, 1);
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn takes_that_are_charged_together_stop_at_the_limit_and_are_refunded_apart() {
+    let (store, limit) = (SqliteStore::in_memory("p").unwrap(), sliding("c", 7, 3_600_000));
+    let five_at_once = async || {
+        let (store, limit) = (store.clone(), limit.clone());
+        let takes = tokio::spawn(async move {
+            let take = || store.take(std::slice::from_ref(&limit), 0);
+            <[_; 5]>::from(tokio::join!(take(), take(), take(), take(), take()))
+        });
+        let receipt = |take: Result<Take, _>| match take.unwrap() {
+            Take::Taken { receipt, .. } => Some(receipt),
+            Take::Refused(_) => None,
+        };
+        takes.await.unwrap().into_iter().filter_map(receipt).collect::<Vec<_>>()
+    };
+    let mut first = five_at_once().await;
+    assert_eq!((first.len(), five_at_once().await.len()), (5, 2));
+    store.refund(first.remove(0)).await.unwrap();
+    assert_eq!(used(&store, &limit, 0).await, 6);
+}

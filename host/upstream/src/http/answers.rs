@@ -242,6 +242,13 @@ impl Events {
     }
 }
 
+/// Ends an exchange whose response says only that the message was accepted.
+pub(super) async fn settle(response: Response) {
+    if !is_stream(&response) {
+        response.into_body().finish().await;
+    }
+}
+
 pub(super) fn is_stream(response: &Response) -> bool {
     let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
     response.status().is_success()

@@ -17,7 +17,7 @@ use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
-use self::answers::Rejection;
+use self::answers::{Rejection, settle};
 use self::outgoing::SESSION_ID;
 use crate::board::{Asker, Board};
 use crate::event::Lost;
@@ -150,7 +150,8 @@ impl Http {
             self.state.lock().session = response.headers().get(SESSION_ID).and_then(detached);
         }
         if !request.is_modern() && self.state.lock().endpoint.is_some() {
-            return Ok(());
+            let settled = timeout(SEND_PATIENCE, settle(response)).await;
+            return Ok(settled.map_err(|_| Lost::unanswered("it was too slow to take the request"))?);
         }
         Ok(self.read_answer(id, request, extras, response).await?)
     }
@@ -223,7 +224,10 @@ impl Http {
     }
 
     async fn deliver(self: &Arc<Self>, message: &Message, extras: &Extras) {
-        let posted = async { self.accepted(self.post(message, extras, None).await?).await };
+        let posted = async {
+            settle(self.accepted(self.post(message, extras, None).await?).await?).await;
+            Ok::<_, Rejection>(())
+        };
         if let Ok(Err(rejection)) = timeout(SEND_PATIENCE, posted).await {
             tracing::debug!(
                 "{} did not take a message: {}",

@@ -5,6 +5,8 @@
 
 mod dial;
 mod pool;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::error::Error;

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::Request;
+use http_body_util::BodyExt;
 use hyper::body::{Frame, Incoming, SizeHint};
 use hyper::client::conn::http1::{self, Connection, SendRequest};
 use parking_lot::Mutex;
@@ -187,6 +188,19 @@ impl hyper::body::Body for Body {
             wire.drive(context);
         }
         frame
+    }
+}
+
+impl Body {
+    /// Discards the response, and sends what is left of the request: a server may answer before it reads.
+    pub(crate) async fn finish(mut self) {
+        while let Some(Ok(_)) = self.frame().await {}
+        let Some(wire) = &mut self.wire else { return };
+        poll_fn(|context| {
+            wire.drive(context);
+            if wire.connection.is_none() || wire.sender.is_ready() { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
     }
 }
 

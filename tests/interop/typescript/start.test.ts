@@ -31,7 +31,7 @@ test("the page leads to a first denial, and to a policy that runs", async (t) =>
   assert.equal(scan?.status, 0, scan?.stderr);
   assert.match(scan.stdout, /read_text_file/);
   assert.equal(denied?.status, 1, denied?.stderr);
-  assert.match(denied.stdout, /denied read_text_file \(denied\)\nThe agent reads: Policy violation: /);
+  assert.match(denied.stdout, /denied read_text_file \(code: denied\)\nThe agent reads: Policy violation: /);
   assert.equal(allowed?.status, 0, allowed?.stdout);
   assert.match(allowed.stdout, /allowed read_text_file/);
 

@@ -25,7 +25,7 @@ impl Server {
         for _ in 0..5 {
             let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
             let dir = tempfile::tempdir().unwrap();
-            let config = format!("bind 127.0.0.1\nport {port}\npidfile pid\n{config}\n");
+            let config = format!("bind 127.0.0.1\nport {port}\nlogfile log\n{config}\n");
             std::fs::write(dir.path().join("redis.conf"), config).unwrap();
             if let Some(child) = spawn(&dir, flags) {
                 return Self { port, child, dir };
@@ -71,10 +71,10 @@ impl Drop for Server {
     }
 }
 
-/// Redis writes its pid file once it listens.
+/// Waits on the log: the pid file appears before Redis listens, and an open port may be another test's.
 fn spawn(dir: &TempDir, flags: &[&str]) -> Option<Child> {
-    let pid = dir.path().join("pid");
-    _ = std::fs::remove_file(&pid);
+    let log = dir.path().join("log");
+    _ = std::fs::remove_file(&log);
     let mut child = Command::new("redis-server")
         .arg(dir.path().join("redis.conf"))
         .args(flags)
@@ -83,7 +83,8 @@ fn spawn(dir: &TempDir, flags: &[&str]) -> Option<Child> {
         .spawn()
         .expect("these tests need redis-server");
     while child.try_wait().unwrap().is_none() {
-        if pid.exists() {
+        let text = std::fs::read_to_string(&log).unwrap_or_default();
+        if text.contains("Ready to accept") || text.contains("Sentinel ID is") {
             return Some(child);
         }
         std::thread::sleep(Duration::from_millis(5));

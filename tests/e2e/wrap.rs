@@ -90,6 +90,15 @@ fn a_broken_policy_or_config_changes_nothing() {
 
 #[cfg(unix)]
 #[test]
+fn a_client_without_a_config_is_told_where_it_was_looked_for() {
+    let site = site();
+    for command in ["wrap", "unwrap", "scan"] {
+        let output = run(&site, &[command, "--client", "windsurf"], 1);
+        assert_mentions(&output, &["found no config of windsurf", "mcp_config.json"]);
+    }
+}
+
+#[test]
 fn a_symlink_and_permissions_survive() {
     use std::os::unix::fs::{PermissionsExt, symlink};
 

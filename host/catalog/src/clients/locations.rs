@@ -8,8 +8,8 @@ use callgate_os::places;
 /// The clients whose configs can be found by name.
 pub const CLIENTS: [&str; 5] = ["claude-desktop", "claude-code", "cursor", "vscode", "windsurf"];
 
-/// `None` when the client is not known.
-pub(super) fn existing(client: &str) -> Option<Vec<PathBuf>> {
+/// The paths to look at. `None` when the client is not known.
+pub(super) fn candidates(client: &str) -> Option<Vec<PathBuf>> {
     let from_env = |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let (home, config) = (places::home(), places::config());
     let here = env::current_dir().ok();
@@ -35,7 +35,7 @@ pub(super) fn existing(client: &str) -> Option<Vec<PathBuf>> {
         "windsurf" => vec![under(&home, ".codeium/windsurf/mcp_config.json")],
         _ => return None,
     };
-    let mut paths: Vec<_> = paths.into_iter().flatten().filter(|path| path.is_file()).collect();
+    let mut paths: Vec<_> = paths.into_iter().flatten().collect();
     paths.dedup();
     Some(paths)
 }

@@ -72,6 +72,9 @@ pub enum ClientError {
     /// The name is not one of [`CLIENTS`].
     #[error("there is no client called {0:?}; choose one of {all}", all = CLIENTS.join(", "))]
     Unknown(String),
+    /// The client has no config at any of these paths.
+    #[error("found no config of {0} at {paths}, so name its file", paths = either(.1))]
+    Missing(String, Vec<PathBuf>),
     /// The system refused.
     #[error("cannot {0} {path}: {2}", path = .1.display())]
     Io(&'static str, PathBuf, io::Error),
@@ -83,15 +86,22 @@ pub enum ClientError {
     Raced(PathBuf),
 }
 
+fn either(paths: &[PathBuf]) -> String {
+    paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(" or ")
+}
+
 impl ClientConfig {
-    /// The client's configs that exist, for this user and for the current folder.
+    /// The client's configs, for this user and for the current folder. There is at least one.
     pub fn find(client_name: &str) -> Result<Vec<Self>, ClientError> {
         Self::locate(client_name)?.iter().map(|path| Self::open(path)).collect()
     }
 
     /// The paths that [`find`](Self::find) reads.
     pub fn locate(client_name: &str) -> Result<Vec<PathBuf>, ClientError> {
-        locations::existing(client_name).ok_or_else(|| ClientError::Unknown(client_name.into()))
+        let all =
+            locations::candidates(client_name).ok_or_else(|| ClientError::Unknown(client_name.into()))?;
+        let (found, absent): (Vec<_>, Vec<_>) = all.into_iter().partition(|path| path.is_file());
+        if found.is_empty() { Err(ClientError::Missing(client_name.into(), absent)) } else { Ok(found) }
     }
 
     /// Reads a config in any client's format.

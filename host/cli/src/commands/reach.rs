@@ -23,7 +23,6 @@ pub(super) fn servers_of(client: &str) -> Result<Vec<ConfiguredServer>> {
     let is_file = Path::new(client).is_file() || client.contains(['/', '\\', '.']);
     let configs =
         if is_file { vec![ClientConfig::open(Path::new(client))?] } else { ClientConfig::find(client)? };
-    ensure!(!configs.is_empty(), "found no config of {client}: give its file instead");
     let servers: Vec<_> = configs.iter().flat_map(ClientConfig::servers).collect();
     ensure!(!servers.is_empty(), "{client} has no servers");
     Ok(servers)

@@ -128,12 +128,12 @@ impl UnwrapArgs {
         let mut paths = match (&self.file, &self.client) {
             (Some(file), _) => return Ok((vec![ClientConfig::open(file)?], ExitCode::SUCCESS)),
             (None, Some(client)) => ClientConfig::locate(client)?,
-            (None, None) => {
-                CLIENTS.into_iter().map(ClientConfig::locate).collect::<Result<Vec<_>, _>>()?.concat()
-            }
+            (None, None) => CLIENTS.into_iter().flat_map(ClientConfig::locate).flatten().collect(),
         };
         if paths.is_empty() {
-            bail!("found no config of {}, so name its file", self.client.as_deref().unwrap_or("any client"));
+            bail!(
+                "found no client's config, so name its file; with `--client NAME`, the paths tried are shown"
+            );
         }
         let mut seen = HashSet::new();
         paths.retain(|path| seen.insert(fs::canonicalize(path).unwrap_or_else(|_| path.clone())));

@@ -15,19 +15,21 @@ export interface Listener {
 export async function listen([program, ...args]: Command, env: NodeJS.ProcessEnv = {}): Promise<Listener> {
   const child = spawn(program, args, {
     env: { ...process.env, ...env },
-    stdio: ["ignore", "ignore", "pipe"],
+    stdio: ["ignore", "pipe", "pipe"],
   });
   const exited = once(child, "exit");
   let log = "";
-  child.stderr.on("data", (chunk) => {
-    log += chunk;
-  });
+  for (const output of [child.stdout, child.stderr]) {
+    output.on("data", (chunk) => {
+      log += chunk;
+    });
+  }
   async function stop(): Promise<void> {
     child.kill();
     await exited;
   }
 
-  const announced = () => /listening on (http:\/\/127\.0\.0\.1:\S+)\s/.exec(log)?.[1];
+  const announced = () => /(?:listening on|console at) (http:\/\/127\.0\.0\.1:\S+)\s/.exec(log)?.[1];
   await Promise.race([exited, until("a URL", () => !!announced() || child.exitCode !== null).catch(stop)]);
   const url = announced();
   assert.ok(url, `${program} did not listen\n${log}`);

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Take};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -155,12 +155,10 @@ fn modules_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
 impl Found {
     fn new(name: &str, spec: &PluginSpec, place: Place) -> Result<Self, Problem> {
         let hash = match &place {
-            Place::Bundled(code) => Sha256::digest(code),
-            Place::File(path) => {
-                Sha256::digest(read_module(path).map_err(|error| unreadable(spec, path, &error))?)
-            }
+            Place::Bundled(code) => Sha256::digest(code).into(),
+            Place::File(path) => hash_module(path).map_err(|error| unreadable(spec, path, &error))?,
         };
-        Ok(Self { name: name.into(), spec: spec.clone(), hash: hash.into(), place })
+        Ok(Self { name: name.into(), spec: spec.clone(), hash, place })
     }
 
     /// Read anew, so that only one module at a time is in memory.
@@ -183,6 +181,21 @@ fn unreadable(spec: &PluginSpec, path: &Path, error: &io::Error) -> Problem {
 
 /// Reads a plugin's file, unless it is too large.
 pub fn read_module(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open_module(path)?.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Piece by piece: to hold a large module in memory takes longer than to hash it.
+fn hash_module(path: &Path) -> io::Result<Hash> {
+    let (mut file, mut digest, mut buffer) = (open_module(path)?, Sha256::new(), vec![0; 128 << 10]);
+    while let count @ 1.. = file.read(&mut buffer)? {
+        digest.update(buffer.split_at(count).0);
+    }
+    Ok(digest.finalize().into())
+}
+
+fn open_module(path: &Path) -> io::Result<Take<File>> {
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a file"));
@@ -190,14 +203,18 @@ pub fn read_module(path: &Path) -> io::Result<Vec<u8>> {
     if metadata.len() > Sandbox::MAX_MODULE_BYTES as u64 {
         return Err(io::Error::other(callgate_sandbox::LoadError::TooLarge));
     }
-    read_up_to(path, Sandbox::MAX_MODULE_BYTES)
+    open_up_to(path, Sandbox::MAX_MODULE_BYTES)
 }
 
-/// Reads one byte more than `max`, so that whoever takes the bytes can tell that there are too many.
 fn read_up_to(path: &Path, max: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(max as u64 + 1).read_to_end(&mut bytes)?;
+    open_up_to(path, max)?.read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// Gives one byte more than `max`, so that whoever takes the bytes can tell that there are too many.
+fn open_up_to(path: &Path, max: usize) -> io::Result<Take<File>> {
+    Ok(File::open(path)?.take(max as u64 + 1))
 }
 
 impl Source {

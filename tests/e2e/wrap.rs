@@ -88,7 +88,6 @@ fn a_broken_policy_or_config_changes_nothing() {
     assert_eq!(read(&site), original());
 }
 
-#[cfg(unix)]
 #[test]
 fn a_client_without_a_config_is_told_where_it_was_looked_for() {
     let site = site();
@@ -98,6 +97,7 @@ fn a_client_without_a_config_is_told_where_it_was_looked_for() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_symlink_and_permissions_survive() {
     use std::os::unix::fs::{PermissionsExt, symlink};

@@ -52,6 +52,6 @@ pub use read::plugin_charges;
 pub use risk::{classify, concerns};
 pub use schema::schema;
 pub use secret::Secret;
-pub use server::{Address, ServerSpec};
+pub use server::{Address, ServerSpec, is_loopback};
 pub use trace::{Effect, RuleId, Step, Trace};
 pub use verdict::{Decision, Stage, Verdict, accepts_settings, plugin_object, plugin_text};

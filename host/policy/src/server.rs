@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use url::{Host, Url};
+
 use crate::secret::Secret;
 
 /// Stands between a server's alias and its own name for a tool.
@@ -41,4 +43,13 @@ pub enum Address {
         /// Whether the server is known to speak HTTP+SSE.
         sse: bool,
     },
+}
+
+/// Whether a URL names this machine. Such a URL needs no TLS, and is never reached through a proxy.
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(Host::Domain("localhost")),
+    }
 }

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use url::Host;
-
 use super::Reader;
 use super::values::Fields;
 use super::variables::{Expanded, Variables};
@@ -11,6 +9,7 @@ use crate::auth::{Auth, Jwks, Jwt, NamedCaller};
 use crate::caller::ANONYMOUS;
 use crate::keys;
 use crate::problem::{Finding, MAX_SHOWN};
+use crate::server::is_loopback;
 use crate::words::{did_you_mean, quote};
 use crate::yaml::{Member, Node};
 
@@ -107,7 +106,7 @@ impl Reader {
         }
         if !value.provisional {
             let url = self.web_url(node, &value)?;
-            if url.scheme() == "http" && !url.host().is_some_and(is_loopback) {
+            if url.scheme() == "http" && !is_loopback(&url) {
                 let message = "keys fetched over plain HTTP could be replaced on the way";
                 return self.fail(node.span, message, "use `https`, a loopback address or a file");
             }
@@ -129,13 +128,5 @@ impl Reader {
                 guess.unwrap_or_else(|| "add it to `callers`, or write a group as `group:NAME`".to_owned());
             self.doubts.push(Finding::new(*span, format!("{} names no caller", quote(id)), fix));
         }
-    }
-}
-
-fn is_loopback(host: Host<&str>) -> bool {
-    match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
     }
 }

@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use callgate_policy::is_loopback;
 use http::Uri;
 use http::uri::Scheme;
 use hyper::rt::{Read, Write};
@@ -17,7 +18,7 @@ use rustls::pki_types::CertificateDer;
 use rustls_platform_verifier::Verifier;
 use tokio::time::timeout;
 use tower_service::Service;
-use url::{Host, Url};
+use url::Url;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Finds a peer that has vanished while a stream is silent.
@@ -113,12 +114,4 @@ pub fn crypto() -> rustls::crypto::CryptoProvider {
 
 fn is_secure(uri: &Uri) -> bool {
     uri.scheme() == Some(&Scheme::HTTPS)
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        name => name == Some(Host::Domain("localhost")),
-    }
 }

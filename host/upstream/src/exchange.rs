@@ -1,14 +1,12 @@
 //! One open request, from the side that waits for it.
 
-use std::future::poll_fn;
-use std::pin::{Pin, pin};
 use std::sync::Arc;
 
 use callgate_mcp::Message;
-use parking_lot::Mutex;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::board::Board;
+use crate::carrier::Carrier;
 use crate::event::{Delivery, Event, Lost};
 
 /// One open request. Once it is dropped, whatever else comes for the request is discarded.
@@ -17,14 +15,9 @@ pub struct Exchange {
     pub(crate) id: u64,
     pub(crate) modern: bool,
     events: UnboundedReceiver<Box<Delivery<Event>>>,
+    /// The HTTP request behind it, if any.
     carrier: Carrier,
 }
-
-/// The HTTP request behind an exchange. Whoever waits drives it, which saves a task and its hand-offs.
-///
-/// The lock is never taken: it only makes this `Sync`.
-#[derive(Default)]
-struct Carrier(Mutex<Option<Pin<Box<dyn Future<Output = ()> + Send>>>>);
 
 impl Exchange {
     pub(crate) fn new(
@@ -54,7 +47,7 @@ impl Exchange {
 
     /// Sets the work that brings the events. It goes on while someone waits, and stops with the exchange.
     pub(crate) fn carry(&mut self, work: impl Future<Output = ()> + Send + 'static) {
-        *self.carrier.0.get_mut() = Some(Box::pin(work));
+        self.carrier = Carrier::of(work);
     }
 
     /// Waits for something other than an event.
@@ -74,16 +67,5 @@ impl Exchange {
 impl Drop for Exchange {
     fn drop(&mut self) {
         self.abandon();
-    }
-}
-
-impl Carrier {
-    async fn until<T>(&mut self, goal: impl Future<Output = T>) -> T {
-        let mut goal = pin!(goal);
-        poll_fn(|context| {
-            self.0.get_mut().take_if(|work| work.as_mut().poll(context).is_ready());
-            goal.as_mut().poll(context)
-        })
-        .await
     }
 }

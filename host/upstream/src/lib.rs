@@ -5,6 +5,7 @@
 
 mod begin;
 mod board;
+mod carrier;
 mod child;
 mod connection;
 mod event;
@@ -18,6 +19,7 @@ mod roaming;
 mod web;
 
 pub use begin::begin;
+pub use carrier::Carrier;
 pub use child::{Child, CommandLine, Environment};
 pub use connection::{Connection, Connector, Handshake, Target};
 pub use event::{Delivery, Event, Inbox, Lost, Unrelated};

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
+use callgate_os::file::LastLook;
 use callgate_os::{lock, private};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -15,9 +15,6 @@ use crate::retention::MAX_PREFIX_BYTES;
 use crate::{EXTENSION, Event, FOLDER, FORMAT_VERSION, encode};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
-
-/// How long a look at the file holds. A record lost to a deletion just before it would be lost to one just after.
-pub(crate) const LOOK_HOLDS: Duration = Duration::from_millis(1);
 
 /// Room for a record's own fields, the prefix aside.
 const HEADER_BYTES: usize = 192;
@@ -66,8 +63,7 @@ pub(crate) struct Current {
     /// The time of its first record.
     first: Option<Timestamp>,
     failed: bool,
-    /// When it was last found as it had been left.
-    seen: Option<Instant>,
+    seen: LastLook,
 }
 
 impl AuditLog {
@@ -161,7 +157,7 @@ impl AuditLog {
         current
             .file
             .write_all(line)
-            .inspect_err(|_| (current.failed, current.seen) = (current.bytes > 0, None))?;
+            .inspect_err(|_| (current.failed, current.seen) = (current.bytes > 0, LastLook::default()))?;
         current.bytes += line.len() as u64;
         current.first.get_or_insert(time);
         Ok(())
@@ -174,17 +170,13 @@ impl AuditLog {
         let file = private::options().append(true).create_new(true).open(&path)?;
         // Retention leaves such a file alone.
         lock::mark_being_written(&file);
-        Ok(Current { file, path, bytes: 0, first: None, failed: false, seen: None })
+        Ok(Current { file, path, bytes: 0, first: None, failed: false, seen: LastLook::default() })
     }
 }
 
 impl Current {
     /// One `stat` notices a file that was deleted, moved, truncated or partly written.
     fn is_as_left(&mut self) -> bool {
-        if self.seen.is_none_or(|seen| seen.elapsed() >= LOOK_HOLDS) {
-            self.seen =
-                fs::metadata(&self.path).is_ok_and(|found| found.len() == self.bytes).then(Instant::now);
-        }
-        self.seen.is_some()
+        self.seen.is_good(|| fs::metadata(&self.path).is_ok_and(|found| found.len() == self.bytes))
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 #[cfg(unix)]
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 /// Tells a file that is held open from another that has taken its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +51,23 @@ pub fn stamp(path: &Path) -> Option<Stamp> {
         #[cfg(windows)]
         created: metadata.created().ok(),
     })
+}
+
+/// When a file in constant use was last found in order, so that not every use costs a `stat`.
+#[derive(Debug, Default)]
+pub struct LastLook(Option<Instant>);
+
+impl LastLook {
+    /// How long a good look holds. A write lost to a deletion just before it would be lost to one just after.
+    pub const HOLDS: Duration = Duration::from_millis(1);
+
+    /// Whether the file is in order. `look` is asked unless it has just said so.
+    pub fn is_good(&mut self, look: impl FnOnce() -> bool) -> bool {
+        if self.0.is_none_or(|seen| seen.elapsed() >= Self::HOLDS) {
+            self.0 = look().then(Instant::now);
+        }
+        self.0.is_some()
+    }
 }
 
 /// Opens a file to read it and to set its times.

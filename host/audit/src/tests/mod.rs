@@ -164,7 +164,7 @@ fn files_are_made_late_and_owner_only_and_again_if_removed() {
         assert_eq!((mode(&folder), mode(&files(dir.path())[0])), (0o700, 0o600));
         assert_eq!(read(dir.path())[0].record.seq, seq);
         fs::remove_dir_all(&folder).unwrap();
-        std::thread::sleep(crate::writer::LOOK_HOLDS);
+        std::thread::sleep(callgate_os::file::LastLook::HOLDS);
     }
 }
 
@@ -185,7 +185,7 @@ fn failed_and_partial_writes_leave_the_chain_whole() {
     for file in files(dir.path()) {
         add(&file, r#"{"v":1,"ti"#);
     }
-    std::thread::sleep(crate::writer::LOOK_HOLDS);
+    std::thread::sleep(callgate_os::file::LastLook::HOLDS);
     note(&log).unwrap();
     assert_chain(dir.path(), 3);
 }

@@ -4,9 +4,9 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use callgate_os::file::{Identity, identity};
+use callgate_os::file::{Identity, LastLook, identity};
 use parking_lot::Mutex;
 use rusqlite::{Connection, Error, ErrorCode};
 
@@ -15,8 +15,6 @@ use crate::StoreError;
 
 /// This wait blocks a thread of the runtime. The next call tries again.
 const PATIENCE: Duration = Duration::from_millis(20);
-/// How long a look at the file holds. A charge lost to a deletion just before it would be lost to one just after.
-pub(super) const LOOK_HOLDS: Duration = Duration::from_millis(1);
 
 #[derive(Debug)]
 pub(super) struct File {
@@ -24,8 +22,7 @@ pub(super) struct File {
     path: PathBuf,
     /// The file that the connection has open, or `None` if the connection is of no use.
     opened: Mutex<Option<Identity>>,
-    /// When that file was last found in its place.
-    seen: Mutex<Option<Instant>>,
+    seen: Mutex<LastLook>,
     generation: AtomicU64,
 }
 
@@ -42,11 +39,7 @@ impl File {
 
     pub(super) fn is_stale(&self) -> bool {
         let Some(opened) = *self.opened.lock() else { return true };
-        let mut seen = self.seen.lock();
-        if seen.is_none_or(|seen| seen.elapsed() >= LOOK_HOLDS) {
-            *seen = (identity(&self.path) == Some(opened)).then(Instant::now);
-        }
-        seen.is_none()
+        !self.seen.lock().is_good(|| identity(&self.path) == Some(opened))
     }
 
     pub(super) fn note(&self, error: &Error) {

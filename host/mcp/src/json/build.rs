@@ -30,11 +30,8 @@ impl Json {
 
     /// An object. The keys must differ.
     pub fn object<K: AsRef<str>>(members: impl IntoIterator<Item = (K, Self)>) -> Self {
-        Self::join('{', '}', members, |out, (key, value)| {
-            strings::push_quoted(out, key.as_ref());
-            out.push(':');
-            out.push_str(value.text());
-        })
+        let out = ObjectWriter::with_capacity(128);
+        members.into_iter().fold(out, |out, (key, value)| out.json(key.as_ref(), &value)).finish()
     }
 
     /// A copy of this object in which `key` has `value`, in its old place or else last. A value of any other

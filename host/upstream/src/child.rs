@@ -15,7 +15,7 @@ use tokio::process::ChildStderr;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use crate::board::Board;
+use crate::pending::PendingRequests;
 use crate::event::Inbox;
 use crate::link::{Link, Wire};
 use crate::pipes::Pipes;
@@ -94,8 +94,8 @@ impl Child {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
         let log = tokio::spawn(log_lines(Arc::clone(&inbox.server), errors));
-        let board = Board::new(inbox, bounds);
-        let link = Link::new(Arc::clone(&board), Wire::Pipes(Pipes::open(&board, output, input)));
+        let pending = PendingRequests::new(inbox, bounds);
+        let link = Link::new(Arc::clone(&pending), Wire::Pipes(Pipes::open(&pending, output, input)));
         Ok(Self { process, link, log, stopped: false })
     }
 
@@ -144,7 +144,7 @@ impl Drop for Child {
         if !self.stopped {
             _ = self.process.start_kill();
         }
-        self.link.board.end("it has exited");
+        self.link.pending.end("it has exited");
     }
 }
 

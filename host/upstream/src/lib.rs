@@ -4,8 +4,8 @@
 //! [`Exchange`], on which its notifications and its answer come back. A [`Connection`] keeps a link up.
 
 mod begin;
-mod board;
-mod carrier;
+mod pending;
+mod inline_task;
 mod child;
 mod connection;
 mod event;
@@ -15,11 +15,11 @@ mod lines;
 mod link;
 mod lists;
 mod pipes;
-mod roaming;
+mod shared_session;
 mod web;
 
 pub use begin::begin;
-pub use carrier::Carrier;
+pub use inline_task::InlineTask;
 pub use child::{Child, CommandLine, Environment};
 pub use connection::{Connection, Connector, Handshake, Target};
 pub use event::{Delivery, Event, Inbox, Lost, Unrelated};
@@ -27,5 +27,5 @@ pub use exchange::Exchange;
 pub use http::Remote;
 pub use lines::{LineReader, LineWriter};
 pub use link::{Extras, Link};
-pub use roaming::{Roaming, ServerSession};
+pub use shared_session::{SharedSession, ServerSession};
 pub use web::{Web, crypto, take_credentials};

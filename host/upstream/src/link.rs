@@ -6,7 +6,7 @@ use callgate_mcp::{Json, Message, method};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio_util::sync::CancellationToken;
 
-use crate::board::{Asker, Board};
+use crate::pending::{Asker, PendingRequests};
 use crate::event::Lost;
 use crate::exchange::Exchange;
 use crate::http::Http;
@@ -19,7 +19,7 @@ pub(crate) const TRACE_HEADERS: [&str; 2] = ["traceparent", "tracestate"];
 /// Sends messages to a server. Clones share the link.
 #[derive(Clone)]
 pub struct Link {
-    pub(crate) board: Arc<Board>,
+    pub(crate) pending: Arc<PendingRequests>,
     pub(crate) definitions: Arc<Definitions>,
     wire: Wire,
 }
@@ -54,8 +54,8 @@ pub(crate) fn detached(value: &HeaderValue) -> Option<HeaderValue> {
 }
 
 impl Link {
-    pub(crate) fn new(board: Arc<Board>, wire: Wire) -> Self {
-        Self { board, definitions: Arc::default(), wire }
+    pub(crate) fn new(pending: Arc<PendingRequests>, wire: Wire) -> Self {
+        Self { pending, definitions: Arc::default(), wire }
     }
 
     /// Sends a client's request, unless it is cancelled before its turn comes. It waits while the server is
@@ -68,7 +68,7 @@ impl Link {
     ) -> Result<Exchange, Lost> {
         let sent = cancelled.run_until_cancelled(self.reserve()).await.filter(|_| !cancelled.is_cancelled());
         let slot = sent.ok_or_else(|| Lost::unsent("the request was cancelled"))?;
-        let (mut exchange, request) = self.board.open(request, Asker::Client)?;
+        let (mut exchange, request) = self.pending.open(request, Asker::Client)?;
         // A request that has not left by then is stopped when its exchange is given up.
         cancelled.run_until_cancelled(self.start(slot, &mut exchange, request, extras)).await;
         Ok(exchange)
@@ -78,7 +78,7 @@ impl Link {
     pub async fn ask(&self, method: &str, params: Json, extras: &Extras) -> Result<Message, Lost> {
         let request = Message::request(0_u64.into(), method, params);
         let slot = self.reserve().await;
-        let (mut exchange, request) = self.board.open(request, Asker::Callgate)?;
+        let (mut exchange, request) = self.pending.open(request, Asker::Callgate)?;
         self.start(slot, &mut exchange, request, extras).await;
         exchange.answer().await
     }
@@ -92,18 +92,18 @@ impl Link {
 
     async fn start(&self, slot: Slot<'_>, exchange: &mut Exchange, request: Message, extras: &Extras) {
         match slot {
-            Slot::Pipes(input) => input.write(&self.board, exchange.id, with_trace(request, extras)).await,
+            Slot::Pipes(input) => input.write(&self.pending, exchange.id, with_trace(request, extras)).await,
             Slot::Http(http) => http.request(exchange, request, extras).await,
         }
     }
 
     /// Sends a notification, or an answer. An answer to nothing that this server asked is dropped.
     pub async fn send(&self, message: &Message, extras: &Extras) {
-        if message.is_response() && !message.id().is_some_and(|id| self.board.take_asked(id)) {
+        if message.is_response() && !message.id().is_some_and(|id| self.pending.take_asked(id)) {
             return;
         }
         match &self.wire {
-            Wire::Pipes(pipes) => pipes.send(&self.board, message).await,
+            Wire::Pipes(pipes) => pipes.send(&self.pending, message).await,
             Wire::Http(http) => Box::pin(http.send(message, extras)).await,
         }
     }
@@ -125,7 +125,7 @@ impl Link {
 
     /// Waits until nothing more can come from the server.
     pub async fn ended(&self) {
-        self.board.ended.cancelled().await;
+        self.pending.ended.cancelled().await;
     }
 
     /// Tells the server that the session is over, after the messages that are waiting for it.

@@ -56,7 +56,7 @@ impl Link {
                 )));
             }
             bytes += page.json().text().len();
-            if bytes > self.board.bounds.max_bytes || cursors.len() == MAX_PAGES {
+            if bytes > self.pending.bounds.max_bytes || cursors.len() == MAX_PAGES {
                 return Err(Lost::unanswered(format!(
                     "its list is over the size limit, or {MAX_PAGES} pages"
                 )));
@@ -71,7 +71,7 @@ impl Link {
 
     /// Makes the next call fetch its tool's definition anew.
     pub fn forget_tools(&self) {
-        self.board.tools_may_have_changed();
+        self.pending.tools_may_have_changed();
     }
 
     /// Which of a tool's arguments are also sent as headers: none, if its definition cannot be had.
@@ -111,7 +111,7 @@ impl Link {
         if let Some(known) = self.still_known(tool) {
             return known;
         }
-        let epoch = self.board.tools_epoch.load(Ordering::Relaxed);
+        let epoch = self.pending.tools_epoch.load(Ordering::Relaxed);
         let tools = match timeout(PATIENCE, self.list(method::LIST_TOOLS, "tools", like, extras)).await {
             Ok(listed) => {
                 listed.map(by_name).map_err(|lost| format!("the server gave no list of tools: {lost}"))
@@ -129,7 +129,7 @@ impl Link {
         let known = self.definitions.known.lock().clone()?;
         let lifetime =
             if known.tools.as_ref().is_ok_and(|tools| tools.contains_key(tool)) { FRESH } else { RETRY };
-        (known.epoch == self.board.tools_epoch.load(Ordering::Relaxed) && known.since.elapsed() < lifetime)
+        (known.epoch == self.pending.tools_epoch.load(Ordering::Relaxed) && known.since.elapsed() < lifetime)
             .then_some(known)
     }
 }

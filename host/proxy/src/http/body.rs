@@ -7,21 +7,21 @@ use http_body_util::BodyExt;
 use hyper::body::Body;
 use tokio::time::{Instant, timeout};
 
-use super::Front;
+use super::HttpServer;
 use super::admission::body_patience;
 use super::headers::text;
 use super::reply::{self, Refused};
-use super::routes::{Visit, busy};
+use super::routes::{AuthenticatedRequest, busy};
 
 pub(super) type Posted = Incoming<ClientMessage>;
 
-impl Front {
+impl HttpServer {
     pub(super) async fn read_body(
         &self,
-        visit: &mut Visit,
+        visit: &mut AuthenticatedRequest,
         mut body: hyper::body::Incoming,
     ) -> Result<Posted, Refused> {
-        let Visit { parts, identity, admitted, .. } = visit;
+        let AuthenticatedRequest { parts, identity, admitted, .. } = visit;
         let bounds = self.proxy.connector.bounds;
         let refuse = |status, cause: &str| {
             Refused::new(reply::with(*reply::refuse(status, None, cause), CONNECTION, "close"))

@@ -79,7 +79,7 @@ pub struct Listen {
 }
 
 /// What all connections share.
-struct Front {
+struct HttpServer {
     proxy: Arc<Proxy>,
     listen: Listen,
     origins: Origins,
@@ -102,7 +102,7 @@ pub async fn serve_http(
     let tls = listen.tls.as_ref().map(|(chain, key)| tls::acceptor(chain, key)).transpose()?;
     let listener =
         TcpListener::bind(listen.address).await.map_err(|error| ServeError::Listen(listen.address, error))?;
-    let front = Arc::new(Front {
+    let front = Arc::new(HttpServer {
         origins: Origins::new(
             listen.address.ip(),
             listen.hosts.clone(),
@@ -134,7 +134,7 @@ pub async fn serve_http(
     Ok(())
 }
 
-impl Front {
+impl HttpServer {
     fn scheme(&self) -> &'static str {
         if self.listen.tls.is_some() { "https" } else { "http" }
     }

@@ -10,11 +10,11 @@ use http::{HeaderMap, StatusCode};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::Front;
+use super::HttpServer;
 use super::body::{Posted, has_requests};
 use super::headers::{claims_modern, has_priming, header_values, takes_streams, text};
 use super::reply::{self, Refused, Response, SESSION_ID};
-use super::routes::Visit;
+use super::routes::AuthenticatedRequest;
 use super::sessions::InUse;
 use super::stream::{Feed, Reader, Stream};
 use super::streams::{self, EndOnDrop, Form};
@@ -26,10 +26,10 @@ use crate::session::{Client, Rest, no_batches, record_refusal};
 const LEGACY_WAIT: Duration = Duration::from_millis(200);
 const MODERN_WAIT: Duration = Duration::from_secs(10);
 
-impl Front {
+impl HttpServer {
     pub(super) async fn post(
         self: &Arc<Self>,
-        mut visit: Visit,
+        mut visit: AuthenticatedRequest,
         body: hyper::body::Incoming,
     ) -> Result<Response, Refused> {
         let posted = self.read_body(&mut visit, body).await?;
@@ -77,7 +77,7 @@ impl Front {
 
     async fn post_handshake(
         self: &Arc<Self>,
-        visit: Visit,
+        visit: AuthenticatedRequest,
         posted: Posted,
         request_id: Option<Json>,
     ) -> Result<Response, Refused> {
@@ -100,7 +100,7 @@ impl Front {
         Ok(response)
     }
 
-    async fn post_modern(&self, visit: Visit, posted: Posted) -> Result<Response, Refused> {
+    async fn post_modern(&self, visit: AuthenticatedRequest, posted: Posted) -> Result<Response, Refused> {
         let request = match &posted {
             Incoming::One(Ok(request)) => request.message(),
             Incoming::One(Err(refusal)) => return Err(self.refused(refusal)),
@@ -141,7 +141,7 @@ impl Front {
     /// Under HTTP+SSE everything comes back on the session's one stream.
     pub(super) async fn post_old(
         &self,
-        mut visit: Visit,
+        mut visit: AuthenticatedRequest,
         body: hyper::body::Incoming,
     ) -> Result<Response, Refused> {
         let id = visit
@@ -174,7 +174,7 @@ impl Front {
 /// Hands a message to its session, and gives what comes back for it.
 async fn submit(
     entry: &InUse,
-    visit: Visit,
+    visit: AuthenticatedRequest,
     posted: Posted,
     hangup: Option<CancellationToken>,
 ) -> (Reader, Rest) {
@@ -186,7 +186,7 @@ async fn submit(
     (reader, entry.0.session.receive(posted, client(visit, outlet, hangup)).await)
 }
 
-fn client(visit: Visit, outlet: Arc<dyn Outlet>, hangup: Option<CancellationToken>) -> Client {
+fn client(visit: AuthenticatedRequest, outlet: Arc<dyn Outlet>, hangup: Option<CancellationToken>) -> Client {
     let extras = Extras { client_headers: Some(Arc::new(visit.parts.headers)), params: Vec::new() };
     Client { outlet: visit.admitted.held_by(outlet), caller: visit.identity.caller, extras, hangup }
 }

@@ -8,7 +8,7 @@ use http::request::Parts;
 use http::{HeaderValue, Method, Request, StatusCode};
 use hyper::body::Incoming;
 
-use super::Front;
+use super::HttpServer;
 use super::admission::Admitted;
 use super::auth::{self, Identity};
 use super::reply::{self, Refused, Response};
@@ -18,7 +18,7 @@ const METADATA: &str = "/.well-known/oauth-protected-resource";
 pub(super) const OLD_MESSAGES: &str = "/messages";
 
 /// A request that has passed the common checks.
-pub(super) struct Visit {
+pub(super) struct AuthenticatedRequest {
     pub(super) parts: Parts,
     pub(super) identity: Identity,
     /// The alias in the path, or nothing.
@@ -26,7 +26,7 @@ pub(super) struct Visit {
     pub(super) admitted: Admitted,
 }
 
-impl Front {
+impl HttpServer {
     pub(super) async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response {
         let status = |status, word: &str| reply::json(status, &Json::object([("status", word.into())]));
         match request.uri().path() {
@@ -80,7 +80,7 @@ impl Front {
             })
             .ok_or_else(not_found)?;
 
-        let visit = Visit {
+        let visit = AuthenticatedRequest {
             identity: self.identify(&parts).await?,
             alias: alias.into(),
             admitted: Admitted::default(),

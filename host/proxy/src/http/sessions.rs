@@ -11,11 +11,11 @@ use http::StatusCode;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::Front;
+use super::HttpServer;
 use super::admission::Claim;
 use super::auth::Identity;
 use super::reply::{self, Refused};
-use super::routes::{Visit, busy};
+use super::routes::{AuthenticatedRequest, busy};
 use super::shared::{Adopted, Shared};
 use super::stream::{Feed, Stream};
 use crate::session::Session;
@@ -51,11 +51,11 @@ pub(super) struct Entry {
 /// Keeps a session from counting as idle.
 pub(super) struct InUse(pub(super) Arc<Entry>);
 
-impl Front {
+impl HttpServer {
     /// Gives the new session's id.
     pub(super) fn issue_session(
         &self,
-        visit: &Visit,
+        visit: &AuthenticatedRequest,
         request_id: Option<&Json>,
     ) -> Result<(String, InUse), Refused> {
         let mut secret = [0; 24];
@@ -65,7 +65,7 @@ impl Front {
         Ok((id.clone(), self.find_or_open(Key::Issued(id), visit, request_id, None)?))
     }
 
-    pub(super) fn callers_session(&self, visit: &Visit, request_id: Option<&Json>) -> Result<InUse, Refused> {
+    pub(super) fn callers_session(&self, visit: &AuthenticatedRequest, request_id: Option<&Json>) -> Result<InUse, Refused> {
         self.find_or_open(
             Key::Caller { id: visit.identity.caller.id.clone(), alias: visit.alias.clone() },
             visit,
@@ -77,7 +77,7 @@ impl Front {
     pub(super) fn find_or_open(
         &self,
         key: Key,
-        visit: &Visit,
+        visit: &AuthenticatedRequest,
         request_id: Option<&Json>,
         adopted: Option<Adopted>,
     ) -> Result<InUse, Refused> {
@@ -122,7 +122,7 @@ impl Front {
     pub(super) fn issued_session(
         &self,
         id: Option<&str>,
-        visit: &Visit,
+        visit: &AuthenticatedRequest,
         request_id: Option<&Json>,
     ) -> Result<InUse, Refused> {
         let missing = || {

@@ -8,10 +8,10 @@ use futures_util::{StreamExt, stream};
 use http::StatusCode;
 use tokio::time::timeout;
 
-use super::Front;
+use super::HttpServer;
 use super::headers::{claims_modern, has_priming, text};
 use super::reply::{self, Refused, Response, SESSION_ID};
-use super::routes::{OLD_MESSAGES, Visit, busy, wrong_method};
+use super::routes::{OLD_MESSAGES, AuthenticatedRequest, busy, wrong_method};
 use super::shared::STREAMS_PER_COPY;
 use super::stream::Reader;
 
@@ -49,8 +49,8 @@ pub(super) fn respond(reader: Reader, form: Form, held: impl Send + 'static) -> 
     reply::events(stream::iter((!opening.is_empty()).then(|| opening.into())).chain(events.flatten()))
 }
 
-impl Front {
-    pub(super) async fn open_stream(&self, visit: &Visit) -> Result<Response, Refused> {
+impl HttpServer {
+    pub(super) async fn open_stream(&self, visit: &AuthenticatedRequest) -> Result<Response, Refused> {
         let id = session_id(visit)?;
         let entry = self.find_session(id, visit, None).await?;
         // Another replica's standalone stream cannot be resumed, so this one's takes its place.
@@ -81,7 +81,7 @@ impl Front {
         Ok(respond(reader, Form::Resumable { priming: has_priming(&visit.parts.headers) }, entry))
     }
 
-    pub(super) async fn delete(&self, visit: &Visit) -> Result<Response, Refused> {
+    pub(super) async fn delete(&self, visit: &AuthenticatedRequest) -> Result<Response, Refused> {
         let id = session_id(visit)?;
         let entry = self.find_session(id, visit, None).await?;
         let ended = entry.0.end_everywhere().await;
@@ -91,7 +91,7 @@ impl Front {
     }
 
     /// The session lasts as long as its stream.
-    pub(super) fn open_old_session(self: &Arc<Self>, visit: &Visit) -> Result<Response, Refused> {
+    pub(super) fn open_old_session(self: &Arc<Self>, visit: &AuthenticatedRequest) -> Result<Response, Refused> {
         let (id, entry) = self.issue_session(visit, None)?;
         let slash = if visit.alias.is_empty() { "" } else { "/" };
         let opening =
@@ -102,7 +102,7 @@ impl Front {
 }
 
 /// Ends a session, unless its id is taken out first.
-pub(super) struct EndOnDrop(pub(super) Arc<Front>, pub(super) Option<String>);
+pub(super) struct EndOnDrop(pub(super) Arc<HttpServer>, pub(super) Option<String>);
 
 impl Drop for EndOnDrop {
     fn drop(&mut self) {
@@ -112,7 +112,7 @@ impl Drop for EndOnDrop {
     }
 }
 
-fn session_id(visit: &Visit) -> Result<Option<&str>, Refused> {
+fn session_id(visit: &AuthenticatedRequest) -> Result<Option<&str>, Refused> {
     let headers = &visit.parts.headers;
     if claims_modern(headers) { Err(wrong_method("POST")) } else { Ok(text(headers, SESSION_ID.as_str())) }
 }

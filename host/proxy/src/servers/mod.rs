@@ -189,7 +189,7 @@ impl Servers {
 
     /// Whether another replica could carry on with these servers.
     pub(crate) fn can_move(&self) -> bool {
-        self.handshake.roaming().is_some_and(|roaming| !roaming.is_pinned())
+        self.handshake.shared_session().is_some_and(|shared_session| !shared_session.is_pinned())
             && is_all_http(&self.proxy, &self.endpoint)
     }
 

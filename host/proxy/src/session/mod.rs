@@ -213,7 +213,7 @@ impl Session {
         self.ended.cancel();
         self.open.cancel_where(|_| true);
         self.servers.close();
-        if !self.servers.handshake.roaming().is_some_and(|roaming| roaming.is_kept()) {
+        if !self.servers.handshake.shared_session().is_some_and(|shared_session| shared_session.is_kept()) {
             self.gate.forget_session(&self.label).await;
         }
     }

@@ -34,10 +34,10 @@ impl Session {
 
     /// Takes note of the agreed revision, if the session may move.
     pub(super) fn settle(&self, answer: &Message) {
-        let Some(roaming) = self.servers.handshake.roaming() else { return };
+        let Some(shared_session) = self.servers.handshake.shared_session() else { return };
         let revision = answer.at(&["protocolVersion"]).and_then(|it| Some(it.as_str()?.into_owned()));
         _ = self.revision.set(revision.unwrap_or_default());
-        roaming.changed.notify_one();
+        shared_session.changed.notify_one();
     }
 
     /// Goes on from a handshake that another replica served.

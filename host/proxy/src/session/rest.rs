@@ -1,16 +1,16 @@
 //! What is left of a request once it has begun.
 
-use callgate_upstream::Carrier;
+use callgate_upstream::InlineTask;
 use tokio::runtime::Handle;
 
 /// It becomes a task when this is dropped. Until then, the task that waits for its answer may do the work itself,
 /// which keeps a call on one core.
 #[derive(Default)]
-pub(crate) struct Rest(Carrier);
+pub(crate) struct Rest(InlineTask);
 
 impl Rest {
     pub(super) fn of(work: impl Future<Output = ()> + Send + 'static) -> Self {
-        Self(Carrier::of(work))
+        Self(InlineTask::of(work))
     }
 
     pub(crate) async fn work_until<T>(mut self, goal: impl Future<Output = T>) -> T {

@@ -16,7 +16,7 @@ use crate::child::CommandLine;
 use crate::event::{Inbox, Lost};
 use crate::http::Remote;
 use crate::link::{Extras, Link};
-use crate::roaming::Roaming;
+use crate::shared_session::SharedSession;
 use crate::web::Web;
 
 /// How long cancellations have to reach a server whose session has ended.
@@ -47,7 +47,7 @@ pub struct Connector {
 pub struct Handshake {
     request: Mutex<Option<(Json, Extras)>>,
     finished: AtomicBool,
-    roaming: OnceLock<Arc<Roaming>>,
+    shared_session: OnceLock<Arc<SharedSession>>,
 }
 
 /// A server, kept running for as long as this lives.
@@ -124,13 +124,13 @@ impl Handshake {
     }
 
     /// Shares the sessions of the servers that start from now on with other replicas.
-    pub fn roam(&self, roaming: Arc<Roaming>) {
-        _ = self.roaming.set(roaming);
+    pub fn share(&self, shared_session: Arc<SharedSession>) {
+        _ = self.shared_session.set(shared_session);
     }
 
     /// What is shared with other replicas, if anything is.
-    pub fn roaming(&self) -> Option<&Arc<Roaming>> {
-        self.roaming.get()
+    pub fn shared_session(&self) -> Option<&Arc<SharedSession>> {
+        self.shared_session.get()
     }
 
     /// The parameters of the client's `initialize` request.
@@ -197,7 +197,7 @@ impl Connection {
         let mut states = self.state.clone();
         loop {
             match &*states.borrow_and_update() {
-                State::Up(up) if !up.link.board.ended.is_cancelled() => return Ok(Arc::clone(up)),
+                State::Up(up) if !up.link.pending.ended.is_cancelled() => return Ok(Arc::clone(up)),
                 State::Down(cause) => return Err(Lost::unsent(cause)),
                 State::Up(_) | State::Starting => {}
             }

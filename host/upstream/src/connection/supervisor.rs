@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{Connector, Handshake, State, Target, Up};
-use crate::board::Board;
+use crate::pending::PendingRequests;
 use crate::child::Child;
 use crate::event::Inbox;
 use crate::http::Http;
@@ -78,12 +78,12 @@ impl Supervisor {
         let Connector { web, bounds, children, .. } = &*self.connector;
         match &self.target {
             Target::Url(remote) => {
-                let board = Board::new(self.inbox.clone(), *bounds);
-                let seat = self.handshake.roaming().map(|roaming| roaming.seat(&self.inbox.server, remote));
-                let http = Http::new(Arc::clone(&board), Arc::clone(web), Arc::clone(remote), seat);
+                let pending = PendingRequests::new(self.inbox.clone(), *bounds);
+                let shared_entry = self.handshake.shared_session().map(|shared_session| shared_session.shared_entry(&self.inbox.server, remote));
+                let http = Http::new(Arc::clone(&pending), Arc::clone(web), Arc::clone(remote), shared_entry);
                 let opening = self.handshake.request.lock().clone();
                 let resumed = opening.is_some_and(|(params, extras)| http.resume(params, extras));
-                Ok(Running { link: Link::new(board, Wire::Http(http)), child: None, resumed })
+                Ok(Running { link: Link::new(pending, Wire::Http(http)), child: None, resumed })
             }
             Target::Command(command) => {
                 let place = Arc::clone(children).try_acquire_owned().map_err(|_| self.connector.limit())?;

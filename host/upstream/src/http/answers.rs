@@ -11,7 +11,7 @@ use http_body_util::BodyExt;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Http;
-use crate::board::Stream;
+use crate::pending::Stream;
 use crate::event::{Lost, Turns};
 use crate::link::Extras;
 use crate::web::{Body, Response, describe};
@@ -71,7 +71,7 @@ impl Http {
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let cause =
                 format!("it answered HTTP {status}: it wants credentials, or other ones, in its headers");
-            tracing::warn!("{}: {cause}", self.board.inbox.server);
+            tracing::warn!("{}: {cause}", self.pending.inbox.server);
             return Err(Lost::unsent(cause).into());
         }
         if !status.is_client_error() {
@@ -80,7 +80,7 @@ impl Http {
         let body =
             timeout(LINGER, read_body(response, MAX_ERROR_BYTES)).await.ok().and_then(Result::ok).flatten();
         let own =
-            body.and_then(|body| Incoming::from_server(body, self.board.bounds).into_messages().pop()?.ok());
+            body.and_then(|body| Incoming::from_server(body, self.pending.bounds).into_messages().pop()?.ok());
         let own = own.filter(|own| own.role() == Role::Error);
         if own.is_none() && !TURNED_AWAY.contains(&status.as_u16()) {
             return Err(Lost::unanswered(format!("it answered HTTP {status}")).into());
@@ -89,7 +89,7 @@ impl Http {
             Message::error(
                 None,
                 code::INVALID_REQUEST,
-                &format!("{} answered HTTP {status}", self.board.inbox.server),
+                &format!("{} answered HTTP {status}", self.pending.inbox.server),
             )
         };
         Err(Rejection::Status { status, error: own.unwrap_or_else(plain) })
@@ -104,13 +104,13 @@ impl Http {
         response: Response,
     ) -> Result<(), Lost> {
         let turns = Turns::new();
-        let answered = || !self.board.is_open(id);
+        let answered = || !self.pending.is_open(id);
         if !is_stream(&response) {
-            let body = read_body(response, self.board.bounds.max_bytes).await?;
+            let body = read_body(response, self.pending.bounds.max_bytes).await?;
             if let Some(Frame::Oversized(_)) = body {
                 return Err(Lost::unanswered(format!(
                     "its answer is larger than the limit of {} bytes",
-                    self.board.bounds.max_bytes
+                    self.pending.bounds.max_bytes
                 )));
             }
             if let Some(body) = body {
@@ -118,7 +118,7 @@ impl Http {
             }
             return if answered() { Ok(()) } else { Err(Lost::unanswered("its response held no answer")) };
         }
-        let mut events = Events::new(response, self.board.bounds.max_bytes);
+        let mut events = Events::new(response, self.pending.bounds.max_bytes);
         loop {
             while let Some(data) = events.next_message().await {
                 self.hand_on(data, Stream::Of(id), Some(request), &turns).await;
@@ -149,7 +149,7 @@ impl Http {
                 Ok(response) if is_stream(&response) => {
                     let events = match &mut known {
                         Some(events) => events.resume(response),
-                        None => known.insert(Box::new(Events::new(response, self.board.bounds.max_bytes))),
+                        None => known.insert(Box::new(Events::new(response, self.pending.bounds.max_bytes))),
                     };
                     while let Some(data) = events.next_message().await {
                         Box::pin(self.hand_on(data, Stream::Standalone, None, &turns)).await;
@@ -177,7 +177,7 @@ impl Http {
         request: Option<&Message>,
         turns: &Turns,
     ) {
-        for mut message in self.board.read(frame) {
+        for mut message in self.pending.read(frame) {
             if let (Ok(answer), Some(request)) = (&mut message, request)
                 && answer.is_response()
             {
@@ -197,7 +197,7 @@ impl Http {
                     *answer = answer.clone().with_id(id);
                 }
             }
-            if let Some(error) = self.board.dispatch(message, stream, turns.next().await) {
+            if let Some(error) = self.pending.dispatch(message, stream, turns.next().await) {
                 _ = timeout(LINGER, Box::pin(self.post(&error, &Extras::default(), None))).await;
             }
         }

@@ -3,7 +3,7 @@
 mod answers;
 mod old;
 mod outgoing;
-mod seat;
+mod shared_session;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,11 +19,11 @@ use url::Url;
 
 use self::answers::{Rejection, settle};
 use self::outgoing::SESSION_ID;
-use crate::board::{Asker, Board};
+use crate::pending::{Asker, PendingRequests};
 use crate::event::Lost;
 use crate::exchange::Exchange;
 use crate::link::{Extras, detached};
-use crate::roaming::Seat;
+use crate::shared_session::SharedSessionEntry;
 use crate::web::{Address, Departure, Web};
 
 /// How long a server has to take a message that it need not answer.
@@ -43,11 +43,11 @@ pub struct Remote {
 }
 
 pub(crate) struct Http {
-    board: Arc<Board>,
+    pending: Arc<PendingRequests>,
     web: Arc<Web>,
     remote: Arc<Remote>,
     /// Set if other replicas may serve the same session.
-    seat: Option<Seat>,
+    shared_entry: Option<SharedSessionEntry>,
     state: Mutex<State>,
     /// Held during a handshake, since what follows needs the session that it opens.
     handshaking: tokio::sync::Mutex<()>,
@@ -68,25 +68,25 @@ struct State {
 
 impl Http {
     pub(crate) fn new(
-        board: Arc<Board>,
+        pending: Arc<PendingRequests>,
         web: Arc<Web>,
         remote: Arc<Remote>,
-        seat: Option<Seat>,
+        shared_entry: Option<SharedSessionEntry>,
     ) -> Arc<Self> {
-        if let Some(seat) = &seat {
-            board.draw_ids_from(Arc::clone(&seat.roaming.ids));
+        if let Some(shared_entry) = &shared_entry {
+            pending.draw_ids_from(Arc::clone(&shared_entry.shared_session.ids));
         }
         Arc::new(Self {
-            board,
+            pending,
             web,
             remote,
-            seat,
+            shared_entry,
             state: Mutex::default(),
             handshaking: tokio::sync::Mutex::default(),
         })
     }
 
-    /// Returns once the request is on a connection, or has failed. The rest comes through the board.
+    /// Returns once the request is on a connection, or has failed. The rest comes through the pending.
     pub(crate) async fn request(
         self: &Arc<Self>,
         exchange: &mut Exchange,
@@ -98,9 +98,9 @@ impl Http {
         exchange.carry(async move {
             match http.carry(id, &request, &extras, Some(departure)).await {
                 Ok(()) => {}
-                Err(Rejection::Lost(lost)) => http.board.fail(id, lost),
+                Err(Rejection::Lost(lost)) => http.pending.fail(id, lost),
                 Err(Rejection::Status { error, .. }) => {
-                    _ = http.board.dispatch(Ok(error.with_id(&id.into())), crate::board::Stream::Of(id), None)
+                    _ = http.pending.dispatch(Ok(error.with_id(&id.into())), crate::pending::Stream::Of(id), None)
                 }
             }
         });
@@ -186,7 +186,7 @@ impl Http {
         let http = Arc::clone(self);
         tokio::spawn(async move {
             let renewed =
-                http.board.ended.run_until_cancelled(timeout(SEND_PATIENCE, http.renew(stale))).await;
+                http.pending.ended.run_until_cancelled(timeout(SEND_PATIENCE, http.renew(stale))).await;
             renewed
                 .and_then(Result::ok)
                 .unwrap_or_else(|| Err(Lost::unsent("it is too slow to open a new session")))
@@ -201,8 +201,8 @@ impl Http {
             .filter(|state| state.session == stale)
             .and_then(|state| state.handshake.clone());
         let Some((request, extras)) = handshake else { return Ok(()) };
-        tracing::info!("{} has forgotten its session, so a new one is opened", self.board.inbox.server);
-        let (exchange, request) = self.board.open(request, Asker::Callgate)?;
+        tracing::info!("{} has forgotten its session, so a new one is opened", self.pending.inbox.server);
+        let (exchange, request) = self.pending.open(request, Asker::Callgate)?;
         let renewed = self.attempt(exchange.id, &request, &extras, None).await.is_ok()
             && exchange.answer().await.is_ok_and(|answer| answer.role() == Role::Result);
         if !renewed {
@@ -210,8 +210,8 @@ impl Http {
             return Err(Lost::unsent("it has forgotten the session, and did not open another"));
         }
         self.deliver(&Message::notification(method::INITIALIZED, None), &extras).await;
-        self.board.tools_may_have_changed();
-        self.board.inbox.put(Message::notification(method::TOOLS_CHANGED, None), None);
+        self.pending.tools_may_have_changed();
+        self.pending.inbox.put(Message::notification(method::TOOLS_CHANGED, None), None);
         Ok(())
     }
 
@@ -231,13 +231,13 @@ impl Http {
         if let Ok(Err(rejection)) = timeout(SEND_PATIENCE, posted).await {
             tracing::debug!(
                 "{} did not take a message: {}",
-                self.board.inbox.server,
+                self.pending.inbox.server,
                 printable(&rejection.to_string())
             );
         }
         let mut state = self.state.lock();
         if message.method() == method::INITIALIZED && state.endpoint.is_none() {
-            let stop = self.board.ended.child_token();
+            let stop = self.pending.ended.child_token();
             state.listening = Some(stop.clone().drop_guard());
             self.listen_until(
                 stop,
@@ -259,7 +259,7 @@ impl Http {
     }
 
     pub(crate) async fn close(self: &Arc<Self>) {
-        self.board.end("the session has ended");
+        self.pending.end("the session has ended");
         if self.is_kept() {
             return;
         }

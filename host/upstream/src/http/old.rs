@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use super::Http;
 use super::answers::{Events, Rejection, is_stream};
-use crate::board::Stream;
+use crate::pending::Stream;
 use crate::event::{Lost, Turns};
 use crate::link::Extras;
 
@@ -18,8 +18,8 @@ impl Http {
     pub(super) async fn open_old_stream(self: &Arc<Self>, extras: &Extras) -> Result<(), Rejection> {
         let silent = |_| Lost::unsent("it named no endpoint for messages");
         let mut events = timeout(ENDPOINT_PATIENCE, self.find_endpoint(extras)).await.map_err(silent)??;
-        if let Some(seat) = &self.seat {
-            seat.pin();
+        if let Some(shared_entry) = &self.shared_entry {
+            shared_entry.pin();
         }
         let http = Arc::clone(self);
         tokio::spawn(async move {
@@ -30,8 +30,8 @@ impl Http {
                 }
                 turns.next().await
             };
-            http.board.ended.run_until_cancelled(reading).await;
-            http.board.end("it closed its stream");
+            http.pending.ended.run_until_cancelled(reading).await;
+            http.pending.end("it closed its stream");
         });
         Ok(())
     }
@@ -41,7 +41,7 @@ impl Http {
         if !is_stream(&response) {
             return Err(Lost::unsent("it does not speak HTTP+SSE at this URL").into());
         }
-        let (home, mut events) = (self.home()?, Events::new(response, self.board.bounds.max_bytes));
+        let (home, mut events) = (self.home()?, Events::new(response, self.pending.bounds.max_bytes));
         while let Some(event) = events.next().await {
             if let ("endpoint", Frame::Whole(path)) = (event.name.as_str(), event.data) {
                 let url = home

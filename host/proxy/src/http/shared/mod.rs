@@ -10,13 +10,13 @@ use std::time::Duration;
 use callgate_gate::SessionLabel;
 use callgate_mcp::Json;
 use callgate_store::StoreError;
-use callgate_upstream::{Extras, Roaming};
+use callgate_upstream::{Extras, SharedSession};
 use tokio::time::timeout;
 
 use self::record::{Record, Slot, TRIES, contended, digest};
-use super::Front;
+use super::HttpServer;
 use super::reply::Refused;
-use super::routes::{Visit, busy};
+use super::routes::{AuthenticatedRequest, busy};
 use super::sessions::{Entry, InUse, Key, unknown};
 use crate::servers::is_all_http;
 
@@ -31,7 +31,7 @@ pub(super) const STREAMS_PER_COPY: u64 = 1 << 40;
 /// What ties this replica's copy of a session to its record.
 pub(super) struct Shared {
     slot: Slot,
-    roaming: Arc<Roaming>,
+    shared_session: Arc<SharedSession>,
     /// Whether the record has existed, so that its absence means the end.
     published: AtomicBool,
     ended: AtomicBool,
@@ -47,7 +47,7 @@ pub(super) struct Adopted {
     slot: Slot,
 }
 
-impl Front {
+impl HttpServer {
     /// Lets a new session move, once its handshake has succeeded.
     pub(super) fn share(&self, id: &str, entry: &Arc<Entry>) {
         if let Some(slot) = self.slot(id) {
@@ -55,11 +55,11 @@ impl Front {
         }
     }
 
-    /// As [`Front::issued_session`], but any replica may have issued it, or ended it.
+    /// As [`HttpServer::issued_session`], but any replica may have issued it, or ended it.
     pub(super) async fn find_session(
         &self,
         id: Option<&str>,
-        visit: &Visit,
+        visit: &AuthenticatedRequest,
         request_id: Option<&Json>,
     ) -> Result<InUse, Refused> {
         let known = self.issued_session(id, visit, request_id);
@@ -73,7 +73,7 @@ impl Front {
         Ok(entry)
     }
 
-    async fn adopt(&self, id: &str, visit: &Visit, request_id: Option<&Json>) -> Result<InUse, Refused> {
+    async fn adopt(&self, id: &str, visit: &AuthenticatedRequest, request_id: Option<&Json>) -> Result<InUse, Refused> {
         let movable = self.endpoint(&visit.alias).is_ok_and(|endpoint| is_all_http(&self.proxy, &endpoint));
         let slot = self.slot(id).filter(|_| movable).ok_or_else(|| unknown(request_id))?;
         let unavailable =
@@ -86,7 +86,7 @@ impl Front {
             if let Ok(entry) = self.issued_session(Some(id), visit, request_id) {
                 return Ok(entry);
             }
-            let label = SessionLabel::parse(&record.label).filter(|_| record.copy < Roaming::MAX_COPIES);
+            let label = SessionLabel::parse(&record.label).filter(|_| record.copy < SharedSession::MAX_COPIES);
             let label = label.ok_or_else(|| unknown(request_id))?;
             record.copy += 1;
             if slot.write(&mut record, version).await.map_err(unavailable)? {
@@ -104,7 +104,7 @@ impl Front {
 
 impl Adopted {
     /// The headers for the servers are those of this request, since the record holds no credentials.
-    pub(super) fn install(self, entry: &Arc<Entry>, visit: &Visit) {
+    pub(super) fn install(self, entry: &Arc<Entry>, visit: &AuthenticatedRequest) {
         Shared::attach(entry, self.slot, self.record.copy).follow(&self.record);
         let client_headers = Some(Arc::new(visit.parts.headers.clone()));
         entry.session.resume(&self.record.terms, &Extras { client_headers, params: Vec::new() });
@@ -141,9 +141,9 @@ impl Entry {
 
 impl Shared {
     fn attach(entry: &Arc<Entry>, slot: Slot, copy: u64) -> Arc<Self> {
-        let (roaming, (published, ended, stale)) = (Roaming::new(copy, digest), Default::default());
-        entry.session.servers.handshake.roam(Arc::clone(&roaming));
-        let shared = Arc::new(Self { slot, roaming, published, ended, stale });
+        let (shared_session, (published, ended, stale)) = (SharedSession::new(copy, digest), Default::default());
+        entry.session.servers.handshake.share(Arc::clone(&shared_session));
+        let shared = Arc::new(Self { slot, shared_session, published, ended, stale });
         _ = entry.shared.set(Arc::clone(&shared));
         entry.session.attend(Arc::clone(&shared).tend(Arc::downgrade(entry)));
         shared
@@ -153,11 +153,11 @@ impl Shared {
     async fn tend(self: Arc<Self>, entry: Weak<Entry>) {
         let pause = self.slot.pause().clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         loop {
-            let changed = timeout(pause, self.roaming.changed.notified()).await.is_ok();
+            let changed = timeout(pause, self.shared_session.changed.notified()).await.is_ok();
             let in_use = entry.strong_count() > 1;
             let Some(entry) = entry.upgrade() else { return };
             let stale = !in_use && entry.idle_for() > self.slot.lifetime().saturating_add(pause);
-            let behind = !self.published.load(SeqCst) || !self.roaming.unsaved().is_empty();
+            let behind = !self.published.load(SeqCst) || !self.shared_session.unsaved().is_empty();
             if changed || in_use || stale || behind {
                 Box::pin(self.sync(&entry, in_use)).await;
             }
@@ -191,7 +191,7 @@ impl Shared {
                     return Ok(());
                 }
             };
-            let due = record.take_from(&self.roaming) || is_new || (renew && self.slot.is_due(&record));
+            let due = record.take_from(&self.shared_session) || is_new || (renew && self.slot.is_due(&record));
             if !due || self.slot.write(&mut record, version).await? {
                 self.follow(&record);
                 // The client may have finished its handshake on another replica.
@@ -205,14 +205,14 @@ impl Shared {
     }
 
     fn follow(&self, record: &Record) {
-        record.teach(&self.roaming);
+        record.teach(&self.shared_session);
         if !self.published.swap(true, SeqCst) && !self.ended.load(SeqCst) {
-            self.roaming.keep(true);
+            self.shared_session.keep(true);
         }
     }
 
     fn end(&self) {
         self.ended.store(true, SeqCst);
-        self.roaming.keep(false);
+        self.shared_session.keep(false);
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use callgate_gate::now_ms;
 use callgate_store::{Store, StoreError};
-use callgate_upstream::{Roaming, ServerSession};
+use callgate_upstream::{SharedSession, ServerSession};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -52,8 +52,8 @@ impl Record {
     }
 
     /// Takes in the servers' sessions that were opened here. False if there are none.
-    pub(super) fn take_from(&mut self, roaming: &Roaming) -> bool {
-        let unsaved = roaming.unsaved();
+    pub(super) fn take_from(&mut self, shared_session: &SharedSession) -> bool {
+        let unsaved = shared_session.unsaved();
         let any = !unsaved.is_empty();
         for (name, ServerSession { place, id, version }) in unsaved {
             self.servers.insert(name, Server { place, id, version });
@@ -61,10 +61,10 @@ impl Record {
         any
     }
 
-    pub(super) fn teach(&self, roaming: &Roaming) {
+    pub(super) fn teach(&self, shared_session: &SharedSession) {
         for (name, Server { place, id, version }) in &self.servers {
             let session = ServerSession { place: place.clone(), id: id.clone(), version: version.clone() };
-            roaming.learn(name, session);
+            shared_session.learn(name, session);
         }
     }
 }

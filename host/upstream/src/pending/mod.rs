@@ -30,7 +30,7 @@ const SUBSCRIPTION_ID: [&str; 2] = ["_meta", key::SUBSCRIPTION_ID];
 /// Each stream has one delivery outstanding at most, which bounds this queue.
 type Events = mpsc::UnboundedSender<Box<Delivery<Event>>>;
 
-pub(crate) struct Board {
+pub(crate) struct PendingRequests {
     state: Mutex<State>,
     pub(crate) inbox: Inbox,
     pub(crate) bounds: Bounds,
@@ -70,7 +70,7 @@ struct Open {
     events: Events,
 }
 
-impl Board {
+impl PendingRequests {
     pub(crate) fn new(inbox: Inbox, bounds: Bounds) -> Arc<Self> {
         let (state, ended, tools_epoch) = Default::default();
         Arc::new(Self { state, inbox, bounds, ended, tools_epoch })

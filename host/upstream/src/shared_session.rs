@@ -14,7 +14,7 @@ const ID_BITS: u32 = 32;
 const MAX_SERVERS: usize = 1024;
 
 /// One replica's copy. Whoever holds it carries its changes to the others, and theirs to it.
-pub struct Roaming {
+pub struct SharedSession {
     pub(crate) ids: Arc<AtomicU64>,
     digest: fn(&str) -> String,
     /// By the server's name, with whether the others have yet to hear of it.
@@ -36,14 +36,14 @@ pub struct ServerSession {
     pub version: Option<String>,
 }
 
-/// One server's part in a [`Roaming`].
-pub(crate) struct Seat {
-    pub(crate) roaming: Arc<Roaming>,
+/// One server's part in a [`SharedSession`].
+pub(crate) struct SharedSessionEntry {
+    pub(crate) shared_session: Arc<SharedSession>,
     name: String,
     place: String,
 }
 
-impl Roaming {
+impl SharedSession {
     /// How many copies one session may have in its life.
     pub const MAX_COPIES: u64 = 1 << 20;
 
@@ -84,31 +84,31 @@ impl Roaming {
         self.pinned.load(Ordering::SeqCst)
     }
 
-    pub(crate) fn seat(self: &Arc<Self>, name: &str, remote: &Remote) -> Seat {
+    pub(crate) fn shared_entry(self: &Arc<Self>, name: &str, remote: &Remote) -> SharedSessionEntry {
         let headers = remote.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
         let mut headers: Vec<_> = headers.collect();
         headers.sort_unstable();
         let place = (self.digest)(&format!("{} {headers:?}", remote.url));
-        Seat { roaming: Arc::clone(self), name: name.into(), place }
+        SharedSessionEntry { shared_session: Arc::clone(self), name: name.into(), place }
     }
 }
 
-impl Seat {
+impl SharedSessionEntry {
     pub(crate) fn session(&self) -> Option<ServerSession> {
-        let sessions = self.roaming.sessions.lock();
+        let sessions = self.shared_session.sessions.lock();
         sessions.get(&self.name).map(|(session, _)| session.clone()).filter(|it| it.place == self.place)
     }
 
     pub(crate) fn opened(&self, id: Option<String>, version: Option<String>) {
-        let mut sessions = self.roaming.sessions.lock();
+        let mut sessions = self.shared_session.sessions.lock();
         if sessions.len() < MAX_SERVERS || sessions.contains_key(&self.name) {
             let session = ServerSession { place: self.place.clone(), id, version };
             sessions.insert(self.name.clone(), (session, true));
-            self.roaming.changed.notify_one();
+            self.shared_session.changed.notify_one();
         }
     }
 
     pub(crate) fn pin(&self) {
-        self.roaming.pinned.store(true, Ordering::SeqCst);
+        self.shared_session.pinned.store(true, Ordering::SeqCst);
     }
 }

@@ -10,9 +10,9 @@ type Work = Pin<Box<dyn Future<Output = ()> + Send>>;
 /// Work that goes on only while someone waits, and stops when this is dropped.
 // The lock is never taken: it only makes this `Sync`.
 #[derive(Default)]
-pub struct Carrier(Mutex<Option<Work>>);
+pub struct InlineTask(Mutex<Option<Work>>);
 
-impl Carrier {
+impl InlineTask {
     /// Holds `work`, without starting it.
     pub fn of(work: impl Future<Output = ()> + Send + 'static) -> Self {
         Self(Mutex::new(Some(Box::pin(work))))

@@ -20,7 +20,7 @@ pub(crate) fn notify_from_now_on(gate: Arc<Gate>, web: Arc<Web>) {
     let (mut requests, places) = (gate.requests(), Arc::new(Semaphore::new(MAX_AT_ONCE)));
     tokio::spawn(async move {
         while let Ok(place) = Arc::clone(&places).acquire_owned().await {
-            match (requests.recv().await, gate.version().policy().approvals().notify.clone()) {
+            match (requests.recv().await, gate.snapshot().policy().approvals().notify.clone()) {
                 (Ok(request), Some(webhook)) => {
                     let web = Arc::clone(&web);
                     tokio::spawn(async move {

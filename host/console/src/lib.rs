@@ -17,7 +17,7 @@ use axum::Router;
 pub use axum::http::HeaderMap;
 use axum::middleware::from_fn_with_state;
 use callgate_audit::Search;
-use callgate_gate::{Approver, Office};
+use callgate_gate::{Approver, Admin};
 use tokio::net::TcpListener;
 
 pub use self::access::{People, Token, Unadmitted};
@@ -28,7 +28,7 @@ pub type Records = Box<dyn Fn(Vec<String>) -> Result<serde_json::Value, String> 
 /// What a console shows, and to whom.
 pub struct Console {
     /// The requests, proxies and limits.
-    pub office: Office,
+    pub admin: Admin,
     /// The audit log, under the same prefix.
     pub search: Search,
     /// The records of scanned servers.

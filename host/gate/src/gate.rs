@@ -11,10 +11,10 @@ use sha2::{Digest, Sha256};
 
 use tokio::sync::{broadcast, watch};
 
-use crate::approvals::{Approval, Desk};
+use crate::approvals::{Approval, ApprovalQuota};
 use crate::clock::{Clock, unique_id};
 use crate::denial::{Code, Denial};
-use crate::load::Version;
+use crate::load::PolicySnapshot;
 use crate::metrics::Metrics;
 use crate::plugins::{StateLocks, Tasks};
 use crate::reload::Trigger;
@@ -26,10 +26,10 @@ const MAX_UNANNOUNCED: usize = 256;
 
 /// Decides calls. It knows nothing of transports.
 pub struct Gate {
-    version: ArcSwap<Version>,
+    version: ArcSwap<PolicySnapshot>,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) audit: Option<AuditLog>,
-    pub(crate) desk: Desk,
+    pub(crate) quota: ApprovalQuota,
     pub(crate) metrics: Metrics,
     /// Why the last reload failed, if it did.
     pub(crate) reload_error: watch::Sender<Option<String>>,
@@ -114,7 +114,7 @@ pub fn policy_name(server: Option<&str>, tool: &str) -> String {
 impl Gate {
     /// A gate with its first policy. Without an audit log, it records nothing.
     pub fn new(
-        version: Version,
+        version: PolicySnapshot,
         store: Arc<dyn Store>,
         audit: Option<AuditLog>,
         options: Options,
@@ -123,7 +123,7 @@ impl Gate {
             version: ArcSwap::from_pointee(version),
             store,
             audit,
-            desk: Desk::default(),
+            quota: ApprovalQuota::default(),
             metrics: Metrics::default(),
             reload_error: watch::Sender::new(None),
             requests: broadcast::Sender::new(MAX_UNANNOUNCED),
@@ -138,18 +138,18 @@ impl Gate {
     }
 
     /// The policy in force.
-    pub fn version(&self) -> Arc<Version> {
+    pub fn snapshot(&self) -> Arc<PolicySnapshot> {
         self.version.load_full()
     }
 
     /// The policy in force, once its plugins are ready.
-    pub(crate) async fn whole_version(&self) -> Arc<Version> {
+    pub(crate) async fn whole_version(&self) -> Arc<PolicySnapshot> {
         loop {
-            let version = self.version();
+            let version = self.snapshot();
             if version.is_whole {
                 return version;
             }
-            _ = self.reloads().wait_for(|()| self.version().is_whole).await;
+            _ = self.reloads().wait_for(|()| self.snapshot().is_whole).await;
         }
     }
 
@@ -173,8 +173,8 @@ impl Gate {
     }
 
     /// Puts another version in force.
-    pub fn publish(&self, version: Version) {
-        self.metrics.keep_only_plugins_of(&self.version(), &version);
+    pub fn publish(&self, version: PolicySnapshot) {
+        self.metrics.keep_only_plugins_of(&self.snapshot(), &version);
         self.version.store(Arc::new(version));
         self.reloads.send_replace(());
     }

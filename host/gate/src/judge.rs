@@ -10,10 +10,10 @@ use callgate_policy::{Charge, Grant, Outcome, Step, Trace};
 use crate::approvals::{Approval, Held};
 use crate::denial::{Code, Denial};
 use crate::gate::{Gate, Origin};
-use crate::load::Version;
+use crate::load::PolicySnapshot;
 use crate::plugins::{Loaded, Updates};
 use crate::subject::{Notes, Subject};
-use crate::tickets::Holder;
+use crate::tickets::TicketOwner;
 use crate::tools::Tool;
 
 /// What became of a call that nothing denies.
@@ -33,7 +33,7 @@ pub(crate) struct Clearance {
 }
 
 /// A call to which no rule or plugin objects. It has taken no limit yet, so it may simply be dropped.
-pub struct Judged<'a>(pub(crate) Case<'a>);
+pub struct Judged<'a>(pub(crate) Evaluation<'a>);
 
 /// What would happen to a call, and why.
 #[derive(Debug)]
@@ -45,9 +45,9 @@ pub struct Explanation {
 }
 
 /// A call, the one policy version that judges it, and what has been found so far.
-pub(crate) struct Case<'a> {
+pub(crate) struct Evaluation<'a> {
     pub(crate) gate: &'a Arc<Gate>,
-    pub(crate) version: Arc<Version>,
+    pub(crate) version: Arc<PolicySnapshot>,
     /// As the agent sent it, and as it stands now.
     pub(crate) sent: ToolCall,
     pub(crate) call: ToolCall,
@@ -77,13 +77,13 @@ impl Gate {
         call: ToolCall,
         origin: Origin<'_>,
     ) -> Result<Ruling<'a>, Denial> {
-        let mut case = Case::new(self, call, origin).await;
-        match case.weigh(None).await {
+        let mut case = Evaluation::new(self, call, origin).await;
+        match case.evaluate(None).await {
             outcome if self.options.monitor => {
                 case.overrule(outcome.err());
                 Ok(Ruling::Cleared(Judged(case)))
             }
-            Ok(()) if case.holds.is_empty() || self.tickets.works(&case.call, &Holder::of(&case)) => {
+            Ok(()) if case.holds.is_empty() || self.tickets.works(&case.call, &TicketOwner::of(&case)) => {
                 Ok(Ruling::Cleared(Judged(case)))
             }
             Ok(()) => Ok(Ruling::Held(Box::new(Held::new(case, origin.place)))),
@@ -93,9 +93,9 @@ impl Gate {
 
     /// Judges a call and looks at its limits, without changing or recording anything.
     pub async fn explain(self: &Arc<Self>, call: ToolCall, origin: Origin<'_>) -> Explanation {
-        let mut case = Case::new(self, call, origin).await;
+        let mut case = Evaluation::new(self, call, origin).await;
         (case.trace, case.updates.dry) = (Trace::on(), true);
-        let outcome = match case.weigh(None).await {
+        let outcome = match case.evaluate(None).await {
             Ok(()) => case.look_at_limits().await,
             denied => denied,
         };
@@ -106,7 +106,7 @@ impl Gate {
     }
 }
 
-impl<'a> Case<'a> {
+impl<'a> Evaluation<'a> {
     pub(crate) async fn new(gate: &'a Arc<Gate>, call: ToolCall, origin: Origin<'_>) -> Self {
         let (version, subject) =
             (gate.whole_version().await, Subject::new(&call, origin, gate.clock.now_ms()));
@@ -132,12 +132,12 @@ impl<'a> Case<'a> {
 
     /// Judges it by the policy that is now in force. If that is the one that `approval` was asked under, the
     /// arguments become those that the approver saw.
-    pub(crate) async fn weigh_again(&mut self, approval: Option<&Approval>) -> Result<(), Denial> {
+    pub(crate) async fn evaluate_again(&mut self, approval: Option<&Approval>) -> Result<(), Denial> {
         (self.version, self.since) = (self.gate.whole_version().await, Instant::now());
         (self.call, self.subject.arguments, self.subject.time_ms) =
             (self.sent.clone(), self.sent.arguments().clone(), self.gate.clock.now_ms());
         (self.charges, self.holds, self.notes) = Default::default();
-        self.weigh(
+        self.evaluate(
             approval
                 .filter(|approval| approval.policy == self.version.digest())
                 .map(|approval| &approval.arguments),
@@ -146,13 +146,13 @@ impl<'a> Case<'a> {
     }
 
     /// Plugins that may rewrite come first, so that everything else judges what the server will get.
-    pub(crate) async fn weigh(&mut self, shown: Option<&Json>) -> Result<(), Denial> {
+    pub(crate) async fn evaluate(&mut self, shown: Option<&Json>) -> Result<(), Denial> {
         let version = Arc::clone(&self.version);
         let admission = version.policy().admit(&self.subject.tool, &self.subject.caller, &mut self.trace);
         if !matches!(&admission, Outcome::Deny(denial) if denial.code == callgate_policy::Code::Hidden) {
             self.check_pin()?;
         }
-        self.heed(admission)?;
+        self.apply_outcome(admission)?;
         self.find_category()?;
 
         self.rewrite(
@@ -165,7 +165,7 @@ impl<'a> Case<'a> {
         self.charges.extend(judgement.charges);
         self.notes.monitored.extend(judgement.monitored.into_iter().map(Denial::from));
         self.holds.extend(judgement.holds.into_iter().map(Denial::from));
-        self.heed(judgement.outcome)?;
+        self.apply_outcome(judgement.outcome)?;
 
         for plugin in version.plugins.iter().filter(|plugin| !plugin.may(Grant::RewriteArguments)) {
             self.ask(plugin).await?;
@@ -205,7 +205,7 @@ impl<'a> Case<'a> {
         (self.call, self.subject.arguments) = (self.sent.clone(), self.sent.arguments().clone());
     }
 
-    fn heed(&mut self, outcome: Outcome) -> Result<(), Denial> {
+    fn apply_outcome(&mut self, outcome: Outcome) -> Result<(), Denial> {
         match outcome {
             Outcome::Allow => Ok(()),
             Outcome::Deny(denial) => match Denial::from(denial) {

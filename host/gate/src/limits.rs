@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::denial::{Code, Denial, SPENT};
 use crate::gate::SessionLabel;
-use crate::judge::{Case, Clearance};
+use crate::judge::{Evaluation, Clearance};
 
 /// A longer name, which an agent's `per` value can make, is stored as its hash.
 const MAX_NAME_BYTES: usize = 256;
@@ -15,7 +15,7 @@ pub(crate) fn session_prefix(session: &SessionLabel) -> String {
     format!("session/{}/", session.0)
 }
 
-impl Case<'_> {
+impl Evaluation<'_> {
     /// All of them or none, and with them its approval.
     pub(crate) async fn take_limits(&mut self) -> Result<Receipt, Denial> {
         self.taken_ms = self.gate.clock.now_ms();

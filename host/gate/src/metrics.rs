@@ -11,7 +11,7 @@ use prometheus_client::registry::Registry;
 
 use crate::denial::{Code, Denial};
 use crate::gate::Gate;
-use crate::load::Version;
+use crate::load::PolicySnapshot;
 
 type ByPlugin<M> = Family<[(&'static str, String); 1], M>;
 
@@ -62,7 +62,7 @@ impl Metrics {
         self.reloads.get_or_create(&[("result", if ok { "ok" } else { "failed" })]).inc();
     }
 
-    pub(crate) fn keep_only_plugins_of(&self, old: &Version, new: &Version) {
+    pub(crate) fn keep_only_plugins_of(&self, old: &PolicySnapshot, new: &PolicySnapshot) {
         for gone in old.plugin_names().filter(|name| new.plugin_names().all(|kept| kept != *name)).map(label)
         {
             self.plugin_time.remove(&gone);
@@ -108,7 +108,7 @@ impl Gate {
             "1 while the files differ from the policy in force",
             self.reload_error.borrow().is_some().into(),
         );
-        if let Ok(pending) = crate::office::pending_in(&*self.store).await {
+        if let Ok(pending) = crate::admin::pending_in(&*self.store).await {
             gauge(
                 "pending_approvals",
                 "Requests that wait for a person, under this state prefix",

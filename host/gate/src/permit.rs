@@ -10,10 +10,10 @@ use callgate_store::Receipt;
 use crate::denial::{Code, Denial};
 use crate::gate::Gate;
 use crate::judge::Judged;
-use crate::load::Version;
+use crate::load::PolicySnapshot;
 use crate::plugins::{Inspected, Updates};
 use crate::subject::{Notes, Subject};
-use crate::tickets::Holder;
+use crate::tickets::TicketOwner;
 
 /// A call that passed the policy, took its limits and was recorded. It owns the request that was judged.
 pub struct Permit {
@@ -24,12 +24,12 @@ pub struct Permit {
 /// A permitted call that is with the server. Dropping this records its outcome, and keeps its limits taken.
 pub struct Forwarded {
     gate: Arc<Gate>,
-    version: Arc<Version>,
+    version: Arc<PolicySnapshot>,
     pub(crate) subject: Subject,
     receipt: Receipt,
     since: Instant,
     /// Set if the call has paid, and the server may ask the client to call again.
-    holder: Option<Holder>,
+    owner: Option<TicketOwner>,
     ending: Ending,
 }
 
@@ -44,8 +44,8 @@ impl Judged<'_> {
     /// Takes the call's limits and records the decision. Do not cancel this.
     pub async fn commit(self) -> Result<Permit, Denial> {
         let mut case = self.0;
-        let holder = case.call.message().is_modern().then(|| Holder::of(&case));
-        let paid = holder.as_ref().is_some_and(|holder| case.gate.tickets.redeem(&mut case.call, holder))
+        let owner = case.call.message().is_modern().then(|| TicketOwner::of(&case));
+        let paid = owner.as_ref().is_some_and(|owner| case.gate.tickets.redeem(&mut case.call, owner))
             && case.clearance.is_none();
         case.paid |= paid;
         let receipt = match if case.paid { Ok(Receipt::default()) } else { case.take_limits().await } {
@@ -64,15 +64,15 @@ impl Judged<'_> {
             return Err(denial);
         }
         case.gate.metrics.decided(None, case.since);
-        let (gate, holder) =
-            (Arc::clone(case.gate), holder.filter(|_| paid || !receipt.is_empty() || !case.holds.is_empty()));
+        let (gate, owner) =
+            (Arc::clone(case.gate), owner.filter(|_| paid || !receipt.is_empty() || !case.holds.is_empty()));
         let forwarded = Forwarded {
             gate,
             version: case.version,
             subject: case.subject,
             receipt,
             since: Instant::now(),
-            holder,
+            owner,
             ending: Ending::default(),
         };
         Ok(Permit { call: case.call, forwarded })
@@ -120,8 +120,8 @@ impl Forwarded {
                 answer = Message::result(id, result);
             }
         }
-        Ok(match &self.holder {
-            Some(holder) if !failed => self.gate.tickets.issue(answer, holder),
+        Ok(match &self.owner {
+            Some(owner) if !failed => self.gate.tickets.issue(answer, owner),
             _ => answer,
         })
     }

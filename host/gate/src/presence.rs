@@ -67,7 +67,7 @@ impl Gate {
         let (mut reloads, mut errors, mut pruned) =
             (self.reloads(), self.reload_error.subscribe(), None::<Instant>);
         loop {
-            let version = self.version();
+            let version = self.snapshot();
             presence.policy = version.digest().into();
             presence.plugins = version.plugin_names().map(Into::into).collect();
             presence.reload_error =

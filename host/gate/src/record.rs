@@ -5,9 +5,9 @@ use callgate_mcp::{Json, printable};
 use callgate_policy::AuditArguments;
 
 use crate::denial::{Code, Denial};
-use crate::judge::Case;
+use crate::judge::Evaluation;
 
-impl Case<'_> {
+impl Evaluation<'_> {
     /// Records a denial. It stands even if that fails.
     pub(crate) fn deny(&self, denial: Denial) -> Denial {
         if denial.code != Code::ApprovalPending {

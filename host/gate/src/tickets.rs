@@ -10,7 +10,7 @@ use callgate_mcp::{Json, Message, ToolCall};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use crate::judge::Case;
+use crate::judge::Evaluation;
 
 const PREFIX: &str = "callgate-ticket.";
 const LIFETIME: Duration = Duration::from_secs(3600);
@@ -29,7 +29,7 @@ struct Issued {
 }
 
 /// Whose a ticket is, and what for.
-pub(crate) struct Holder {
+pub(crate) struct TicketOwner {
     caller: String,
     tool: String,
     arguments: Json,
@@ -37,8 +37,8 @@ pub(crate) struct Holder {
     objectors: Json,
 }
 
-impl Holder {
-    pub(crate) fn of(case: &Case<'_>) -> Self {
+impl TicketOwner {
+    pub(crate) fn of(case: &Evaluation<'_>) -> Self {
         let call = &case.subject;
         let objectors = Json::array(
             case.holds
@@ -69,7 +69,7 @@ impl Holder {
 
 impl Tickets {
     /// Puts a ticket in an answer that asks for input. Any other answer stays as it is.
-    pub(crate) fn issue(&self, answer: Message, holder: &Holder) -> Message {
+    pub(crate) fn issue(&self, answer: Message, owner: &TicketOwner) -> Message {
         let mut number = Number::default();
         let asks = answer.at(&["resultType"]).is_some_and(|kind| kind.is_str("input_required"));
         if !asks || getrandom::fill(&mut number).is_err() {
@@ -81,7 +81,7 @@ impl Tickets {
             let Some(text) = state.as_str() else { return answer };
             ticket.extend([".", &text]);
         }
-        let binding = holder.binding(state.as_ref());
+        let binding = owner.binding(state.as_ref());
 
         let mut issued = self.0.lock();
         if issued.oldest_first.len() >= MAX_TICKETS
@@ -96,18 +96,18 @@ impl Tickets {
     }
 
     /// Whether the call has a ticket that works.
-    pub(crate) fn works(&self, call: &ToolCall, holder: &Holder) -> bool {
+    pub(crate) fn works(&self, call: &ToolCall, owner: &TicketOwner) -> bool {
         let ticket = call.message().at(&["requestState"]).and_then(|state| read(&state));
-        ticket.is_some_and(|(number, state)| self.0.lock().has(&number, holder.binding(state.as_ref())))
+        ticket.is_some_and(|(number, state)| self.0.lock().has(&number, owner.binding(state.as_ref())))
     }
 
     /// Puts the server's own state back in the call, and says whether it had a ticket that works.
-    pub(crate) fn redeem(&self, call: &mut ToolCall, holder: &Holder) -> bool {
+    pub(crate) fn redeem(&self, call: &mut ToolCall, owner: &TicketOwner) -> bool {
         let Some((number, state)) = call.message().at(&["requestState"]).and_then(|state| read(&state))
         else {
             return false;
         };
-        let binding = holder.binding(state.as_ref());
+        let binding = owner.binding(state.as_ref());
         let mut issued = self.0.lock();
         let works = issued.has(&number, binding);
         if works {

@@ -7,8 +7,8 @@ use callgate_policy::{Caller, Category, Definition, Effect, PluginSource};
 
 use crate::denial::{Code, Denial};
 use crate::gate::{Gate, policy_name};
-use crate::judge::Case;
-use crate::load::Version;
+use crate::judge::Evaluation;
+use crate::load::PolicySnapshot;
 
 /// What is known of the tool that a call is for.
 #[derive(Clone, Debug)]
@@ -24,7 +24,7 @@ pub enum Tool {
     Scanned(Category),
 }
 
-impl Version {
+impl PolicySnapshot {
     /// Whether judging a call to this tool takes its definition. Bundled plugins never read the category.
     pub fn needs_definition(&self, server: Option<&str>, tool: &str) -> bool {
         let mut others =
@@ -49,12 +49,12 @@ impl Version {
 
 impl Gate {
     /// Whether lists of tools need filtering at all.
-    pub fn filters_lists(&self, version: &Version) -> bool {
+    pub fn filters_lists(&self, version: &PolicySnapshot) -> bool {
         !self.options.monitor && (version.pins.is_some() || version.policy().hides_anything())
     }
 
     /// Whether `caller` gets to see this member of a server's list.
-    pub fn shows(&self, version: &Version, server: Option<&str>, tool: &Json, caller: &Caller) -> bool {
+    pub fn shows(&self, version: &PolicySnapshot, server: Option<&str>, tool: &Json, caller: &Caller) -> bool {
         if !self.filters_lists(version) {
             return true;
         }
@@ -73,7 +73,7 @@ impl Gate {
     }
 }
 
-impl Case<'_> {
+impl Evaluation<'_> {
     pub(crate) fn check_pin(&mut self) -> Result<(), Denial> {
         let Some(pins) = &self.version.pins else { return Ok(()) };
         let why = match &self.tool {

@@ -34,17 +34,17 @@ pub(crate) enum ApprovalsCommand {
 }
 
 pub(crate) async fn run(command: ApprovalsCommand, state: &StateArgs) -> Result<ExitCode> {
-    let office = state.office()?;
+    let admin = state.admin()?;
     let (id, answer, word) = match command {
         ApprovalsCommand::List { json: true } => {
-            say!("{}", serde_json::to_string(&office.pending().await?)?)?;
+            say!("{}", serde_json::to_string(&admin.pending().await?)?)?;
             return Ok(ExitCode::SUCCESS);
         }
-        ApprovalsCommand::List { json: false } => return list(&office.pending().await?),
+        ApprovalsCommand::List { json: false } => return list(&admin.pending().await?),
         ApprovalsCommand::Approve { id } => (id, Answer::Approve, paint(GOOD, "approved")),
         ApprovalsCommand::Deny { id, reason } => (id, Answer::Refuse(reason), paint(BAD, "refused")),
     };
-    let request = office.answer(id.trim(), admin(), &answer).await?.item;
+    let request = admin.answer(id.trim(), admin(), &answer).await?.item;
     say!("{word} {} {}", paint(BOLD, &request.tool), paint(DIM, format!("by {}", request.caller)))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -42,7 +42,7 @@ pub(crate) struct CheckArgs {
 
 pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> {
     let gate = state.looking_gate(&args.policy.config).await?;
-    let call = split(gate.version().policy(), &args.tool)
+    let call = split(gate.snapshot().policy(), &args.tool)
         .and_then(|(server, tool)| Ok((server, ToolCall::new(tool, args.arguments)?)));
     let (server, call) = match call {
         Ok(call) => call,
@@ -51,8 +51,8 @@ pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> 
             return Ok(ExitCode::from(2));
         }
     };
-    let own_name = split(gate.version().policy(), &args.tool).map_or(args.tool.as_str(), |(_, name)| name);
-    let records = if gate.version().lacks_category(server, own_name) { scanned(state) } else { Vec::new() };
+    let own_name = split(gate.snapshot().policy(), &args.tool).map_or(args.tool.as_str(), |(_, name)| name);
+    let records = if gate.snapshot().lacks_category(server, own_name) { scanned(state) } else { Vec::new() };
     let tool = scanned_category(&records, server, own_name).map_or(Tool::Assumed(None), Tool::Scanned);
     let caller = std::sync::Arc::new(args.caller.unwrap_or_else(Caller::anonymous));
     let explanation = gate

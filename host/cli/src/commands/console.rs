@@ -62,7 +62,7 @@ pub(crate) async fn run(args: ConsoleArgs, state: &StateArgs) -> Result<ExitCode
     let mut trail = state.trail()?;
     let search = Search::new(trail.folder(), prefix.as_deref());
     let catalog = catalog::under(state.folder()?, args.config.clone());
-    let office = state.office_under(prefix)?;
+    let admin = state.office_under(prefix)?;
 
     let address = SocketAddr::new(args.bind, args.port);
     let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
@@ -74,7 +74,7 @@ pub(crate) async fn run(args: ConsoleArgs, state: &StateArgs) -> Result<ExitCode
     let stopped = callgate_os::signals::first_stop()?;
     say!("console at {}", link(listener.local_addr()?, &token))?;
     let console = Console {
-        office,
+        admin,
         search,
         catalog,
         token,

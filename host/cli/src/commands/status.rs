@@ -35,15 +35,15 @@ struct Report {
 }
 
 pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode> {
-    let office = state.office()?;
+    let admin = state.admin()?;
     let mut trail = state.trail()?;
     trail.catch_up().await?;
     let report = Report {
         now_ms: callgate_gate::now_ms(),
-        proxies: office.proxies().await?,
-        approvals: office.pending().await?,
+        proxies: admin.proxies().await?,
+        approvals: admin.pending().await?,
         summary: Search::new(trail.folder(), state.state_prefix.as_deref()).summary(DAY, 24)?,
-        limits: office.limits().await?,
+        limits: admin.limits().await?,
     };
     if args.json {
         say!("{}", serde_json::to_string(&report)?)?;

@@ -39,7 +39,7 @@ pub(super) async fn list(
     State(console): State<Arc<Console>>,
     Extension(who): Extension<Approver>,
 ) -> Reply<Pending> {
-    let pending = console.office.pending().await.map_err(Failure::unavailable)?;
+    let pending = console.admin.pending().await.map_err(Failure::unavailable)?;
     let show = |request: Under<Approval>| Shown {
         arguments_text: request.item.arguments.text().into(),
         barred: who.bar(&request.item.caller, &request.item.approvers),
@@ -62,7 +62,7 @@ pub(super) async fn answer(
         _ => return Err(Failure::not_found()),
     };
     // On a task of its own, so that a client that hangs up cannot part an answer from its audit record.
-    let answering = tokio::spawn(async move { console.office.answer(&id, who, &answer).await });
+    let answering = tokio::spawn(async move { console.admin.answer(&id, who, &answer).await });
     match answering.await.map_err(Failure::unavailable)? {
         Ok(Under { item, .. }) => Ok(Json(json!({"id": item.id, "status": item.status}))),
         Err(error @ AnswerError::Barred(_)) => Err(Failure::forbidden(error)),

@@ -23,7 +23,7 @@ pub(super) async fn records(
     if !matches!(who, Approver::Admin { .. }) {
         return Err(Failure::forbidden("only the admin may see the catalog"));
     }
-    let proxies = console.office.proxies().await.map_err(Failure::unavailable)?;
+    let proxies = console.admin.proxies().await.map_err(Failure::unavailable)?;
     let running: Vec<_> = proxies.into_iter().rev().map(|proxy| proxy.item.policy_file).collect();
     let place = READINGS.acquire().await.map_err(Failure::unavailable)?;
     let reading = tokio::task::spawn_blocking(move || {

@@ -13,7 +13,7 @@ use super::record::FORMAT_VERSION;
 use super::{Answer, Approval, Approver, FAMILY, Filed, Objection, Status};
 use crate::clock::now_ms;
 use crate::denial::{Code, Denial};
-use crate::judge::{Case, Clearance, Judged, Ruling};
+use crate::judge::{Evaluation, Clearance, Judged, Ruling};
 
 /// Nobody can be asked to read more.
 const MAX_ARGUMENT_BYTES: usize = 1 << 20;
@@ -23,7 +23,7 @@ const MAX_TRIES: usize = 100;
 
 /// A call that needs an approval. It has taken nothing, and does not run if it is dropped.
 pub struct Held<'a> {
-    case: Case<'a>,
+    case: Evaluation<'a>,
     key: String,
     server: String,
     /// The request that it waits on, as last seen, and whether this call made it.
@@ -32,7 +32,7 @@ pub struct Held<'a> {
 }
 
 impl<'a> Held<'a> {
-    pub(crate) fn new(case: Case<'a>, server: &crate::Place) -> Self {
+    pub(crate) fn new(case: Evaluation<'a>, server: &crate::Place) -> Self {
         let parts = [
             Json::string(&case.subject.caller.id),
             Json::string(&server.address),
@@ -40,7 +40,7 @@ impl<'a> Held<'a> {
             case.sent.arguments().with_sorted_keys(),
         ];
         let key = format!("{FAMILY}{}", hex::encode(Sha256::digest(Json::array(parts))));
-        let room = case.gate.desk.room_for(case.sent.message().json().text().len());
+        let room = case.gate.quota.room_for(case.sent.message().json().text().len());
         Self { case, key, server: server.name.clone(), waiting: None, room }
     }
 
@@ -84,7 +84,7 @@ impl<'a> Held<'a> {
 
     /// Takes what the client's own prompt said of the request `id`. It counts only under `ask_client`.
     pub async fn answer_for_client(&self, id: &str, answer: &Answer) {
-        if !self.case.gate.version().policy().approvals().ask_client {
+        if !self.case.gate.snapshot().policy().approvals().ask_client {
             return;
         }
         let store = &*self.case.gate.store;
@@ -143,7 +143,7 @@ impl<'a> Held<'a> {
         let is_known = self.waits_on(&approval);
         if approval.status == Status::Approved || (self.waiting.is_some() && !is_known) {
             let shown = (approval.status == Status::Approved).then_some(&approval);
-            self.case.weigh_again(shown).await?;
+            self.case.evaluate_again(shown).await?;
         }
         let fits = match approval.status {
             Status::Refused => is_known || !approval.heard,
@@ -198,12 +198,12 @@ impl<'a> Held<'a> {
         }
         self.case.look_at_limits().await?;
         let approval = self.draft();
-        gate.desk
+        gate.quota
             .reserve(&*gate.store, &self.key, &approval)
             .await
             .map_err(|limit| self.denial(Code::RateLimited, limit))?;
         let written = approval.write(&*gate.store, &self.key, version).await;
-        gate.desk.settle(&self.key, written.is_ok());
+        gate.quota.settle(&self.key, written.is_ok());
         if !written? {
             return Ok(Step::Lost);
         }
@@ -219,7 +219,7 @@ impl<'a> Held<'a> {
     }
 
     fn draft(&self) -> Approval {
-        let (Case { subject, holds, version, .. }, now) = (&self.case, now_ms());
+        let (Evaluation { subject, holds, version, .. }, now) = (&self.case, now_ms());
         let timeout_ms = self.settings().timeout.as_millis() as u64;
         let mut reasons: Vec<_> = holds.iter().map(|hold| hold.reason.as_str()).collect();
         reasons.dedup();

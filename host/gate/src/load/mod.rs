@@ -17,12 +17,12 @@ pub use self::bundled::BUNDLED;
 use self::files::Contents;
 pub use self::files::read_module;
 pub(crate) use self::files::{Hash, Reading, Source};
-use self::plugins::Workshop;
+use self::plugins::PluginLoader;
 pub use self::plugins::as_source;
 use crate::plugins::Loaded;
 
 /// A policy with its plugins. It never changes; a reload makes another.
-pub struct Version {
+pub struct PolicySnapshot {
     policy: Arc<Policy>,
     pub(crate) pins: Option<Arc<Pins>>,
     pub(crate) plugins: Vec<Loaded>,
@@ -57,7 +57,7 @@ pub struct Loader {
     path: PathBuf,
     /// Set when servers will be reached.
     demands: Option<Demands>,
-    workshop: Workshop,
+    plugin_loader: PluginLoader,
     state_dir: Option<PathBuf>,
     /// What [`Loader::outline`] read, for the next load to finish.
     outlined: Option<Contents>,
@@ -69,12 +69,12 @@ pub struct Loader {
 impl Loader {
     /// A loader for commands that reach no server. It leaves `${VAR}` as it is.
     pub fn new(path: &Path, setup: Setup) -> Self {
-        let mut workshop = Workshop::default();
-        workshop.setup = setup;
+        let mut plugin_loader = PluginLoader::default();
+        plugin_loader.setup = setup;
         Self {
             path: path.into(),
             demands: None,
-            workshop,
+            plugin_loader,
             state_dir: None,
             outlined: None,
             sources: Vec::new(),
@@ -84,7 +84,7 @@ impl Loader {
 
     /// Makes it expand variables, and refuse each version that `demands` finds unfit.
     pub fn for_serving(mut self, demands: impl Fn(&Policy) -> Result<(), String> + Send + 'static) -> Self {
-        self.workshop.snapshots = true;
+        self.plugin_loader.snapshots = true;
         Self { demands: Some(Box::new(demands)), ..self }
     }
 
@@ -99,15 +99,15 @@ impl Loader {
     }
 
     /// Reads the policy and leaves its plugins to [`Loader::load`]. Calls wait while this version is in force.
-    pub fn outline(&mut self) -> Result<Version, LoadError> {
+    pub fn outline(&mut self) -> Result<PolicySnapshot, LoadError> {
         let contents = self.accept(self.read())?;
-        let version = Version { is_whole: false, ..self.version(&contents, Vec::new()) };
+        let version = PolicySnapshot { is_whole: false, ..self.version(&contents, Vec::new()) };
         self.outlined = Some(contents);
         Ok(version)
     }
 
     /// Reads the policy, and compiles and configures its plugins. This blocks its thread while it does.
-    pub async fn load(&mut self) -> Result<Version, LoadError> {
+    pub async fn load(&mut self) -> Result<PolicySnapshot, LoadError> {
         match self.outlined.take() {
             Some(contents) => self.finish(contents).await,
             None => self.build(self.read()).await,
@@ -118,7 +118,7 @@ impl Loader {
         Reading::of(&self.path, self.demands.is_some())
     }
 
-    pub(crate) async fn build(&mut self, reading: Reading) -> Result<Version, LoadError> {
+    pub(crate) async fn build(&mut self, reading: Reading) -> Result<PolicySnapshot, LoadError> {
         let contents = self.accept(reading)?;
         self.finish(contents).await
     }
@@ -132,7 +132,7 @@ impl Loader {
         Ok(contents)
     }
 
-    async fn finish(&mut self, mut contents: Contents) -> Result<Version, LoadError> {
+    async fn finish(&mut self, mut contents: Contents) -> Result<PolicySnapshot, LoadError> {
         let mut own: Vec<PathBuf> = self.sources.iter().map(|source| source.path.clone()).collect();
 
         own.extend(self.state_dir.clone());
@@ -140,15 +140,15 @@ impl Loader {
             protect::add_default(&mut found.spec, &own);
         }
         let plugins = self
-            .workshop
+            .plugin_loader
             .prepare(std::mem::take(&mut contents.plugins))
             .await
             .map_err(Problems::from_iter)?;
         Ok(self.version(&contents, plugins))
     }
 
-    fn version(&self, contents: &Contents, plugins: Vec<Loaded>) -> Version {
-        Version {
+    fn version(&self, contents: &Contents, plugins: Vec<Loaded>) -> PolicySnapshot {
+        PolicySnapshot {
             policy: Arc::clone(&contents.policy),
             pins: contents.pins.clone(),
             plugins,
@@ -159,7 +159,7 @@ impl Loader {
     }
 }
 
-impl Version {
+impl PolicySnapshot {
     /// The rules.
     pub fn policy(&self) -> &Policy {
         &self.policy

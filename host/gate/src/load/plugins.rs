@@ -17,7 +17,7 @@ use crate::plugins::{Description, Loaded, Running, show_logs};
 const LARGE_OUTPUT: usize = 65 << 20;
 
 #[derive(Default)]
-pub(super) struct Workshop {
+pub(super) struct PluginLoader {
     pub(super) setup: Setup,
     /// Whether the plugins will run for long enough to be worth a snapshot.
     pub(super) snapshots: bool,
@@ -32,7 +32,7 @@ pub(super) struct Workshop {
     running: HashMap<(String, Hash, String), Weak<Running>>,
 }
 
-impl Workshop {
+impl PluginLoader {
     pub(super) async fn prepare(
         &mut self,
         found: Vec<Result<Found, Problem>>,

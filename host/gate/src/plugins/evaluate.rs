@@ -5,12 +5,12 @@ use callgate_policy::{Effect, Window, plugin_charges};
 
 use super::{Decision, Loaded};
 use crate::denial::{Code, Denial};
-use crate::judge::Case;
+use crate::judge::Evaluation;
 
 /// How many counters one plugin's limits may hold at once, so that it cannot fill the store.
 const MAX_COUNTERS: usize = 10_000;
 
-impl Case<'_> {
+impl Evaluation<'_> {
     /// Gives the arguments that the plugin wants instead, if it wants others.
     pub(crate) async fn ask(&mut self, plugin: &Loaded) -> Result<Option<Json>, Denial> {
         if !plugin.applies_to(&self.subject) {

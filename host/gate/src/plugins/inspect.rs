@@ -7,7 +7,7 @@ use callgate_sandbox::Hook;
 use super::{Decision, Loaded, Updates};
 use crate::denial::{Code, Denial};
 use crate::gate::Gate;
-use crate::load::Version;
+use crate::load::PolicySnapshot;
 use crate::subject::{Notes, Subject};
 
 /// What the plugins made of a result.
@@ -23,7 +23,7 @@ impl Loaded {
     }
 }
 
-impl Version {
+impl PolicySnapshot {
     pub(crate) fn inspects(&self, subject: &Subject) -> bool {
         self.plugins.iter().any(|plugin| plugin.inspects() && plugin.applies_to(subject))
     }
@@ -32,7 +32,7 @@ impl Version {
 impl Gate {
     pub(crate) async fn inspect(
         &self,
-        version: &Version,
+        version: &PolicySnapshot,
         subject: &Subject,
         key: &'static str,
         body: Json,
@@ -51,7 +51,7 @@ impl Gate {
 
     async fn inspect_in_turn(
         &self,
-        version: &Version,
+        version: &PolicySnapshot,
         subject: &Subject,
         key: &'static str,
         body: Json,

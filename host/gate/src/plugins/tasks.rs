@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::{Inspected, Updates};
 use crate::denial::{Code, Denial};
 use crate::gate::{Gate, SessionLabel};
-use crate::load::Version;
+use crate::load::PolicySnapshot;
 use crate::subject::Subject;
 
 /// Past either, the oldest task is forgotten, and its result is withheld if any plugin inspects.
@@ -154,7 +154,7 @@ impl Gate {
 }
 
 impl Gate {
-    fn unknown_task(&self, version: &Version) -> Option<Denial> {
+    fn unknown_task(&self, version: &PolicySnapshot) -> Option<Denial> {
         let reason = "this proxy does not know the task's call, so plugins cannot inspect it";
         version
             .plugins

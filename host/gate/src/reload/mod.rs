@@ -121,7 +121,7 @@ impl Reloader {
         let built = self.runtime.block_on(self.loader.build(reading));
         let gate = self.gate.upgrade()?;
         let error = built.map(|version| gate.publish(version)).err().map(|error| error.to_string());
-        let version = gate.version();
+        let version = gate.snapshot();
         _ = gate.record(Event::Reload(&Reload { policy: Some(version.digest()), error: error.as_deref() }));
         gate.metrics.reloaded(error.is_none());
         gate.reload_error.send_replace(error.clone());

@@ -22,7 +22,7 @@ async fn a_change_that_raised_no_event_is_found_by_polling() {
     tokio::time::sleep(QUIET).await;
     fs::write(&path, "version: 1\nprompts: deny").unwrap();
     let start = Instant::now();
-    while gate.version().policy().allows_prompts(None) {
+    while gate.snapshot().policy().allows_prompts(None) {
         assert!(start.elapsed() < Duration::from_secs(60), "the change was never applied");
         tokio::time::sleep(QUIET).await;
     }

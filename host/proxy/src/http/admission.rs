@@ -109,7 +109,7 @@ fn children_of(proxy: &Proxy, endpoint: &Endpoint) -> usize {
         Endpoint::Alias(alias) => Some(&**alias),
         Endpoint::Merged => None,
     };
-    let version = proxy.gate.version();
+    let version = proxy.gate.snapshot();
     let served = version.policy().servers().iter().filter(|spec| only.is_none_or(|only| spec.alias == only));
     served.filter(|spec| matches!(spec.address, Address::Command { .. })).count()
 }

@@ -37,7 +37,7 @@ impl HttpServer {
             _ => {}
         }
         if let Err(cause) =
-            self.origins.check(request.headers(), self.proxy.gate.version().policy().requires_callers())
+            self.origins.check(request.headers(), self.proxy.gate.snapshot().policy().requires_callers())
         {
             return *reply::refuse(StatusCode::FORBIDDEN, None, &cause);
         }
@@ -65,7 +65,7 @@ impl HttpServer {
             let resource =
                 format!("{}{}", self.base_url(&parts), if resource.is_empty() { "/mcp" } else { resource });
             let metadata =
-                auth::metadata(self.proxy.gate.version().policy(), &resource).ok_or_else(not_found)?;
+                auth::metadata(self.proxy.gate.snapshot().policy(), &resource).ok_or_else(not_found)?;
             return Ok(reply::json(StatusCode::OK, &metadata));
         }
         if path == "/metrics" {
@@ -97,7 +97,7 @@ impl HttpServer {
     }
 
     async fn identify(&self, parts: &Parts) -> Result<Identity, Refused> {
-        let version = self.proxy.gate.version();
+        let version = self.proxy.gate.snapshot();
         self.authenticator.identify(version.policy(), &parts.headers).await.map_err(|rejected| {
             let metadata = version
                 .policy()
@@ -116,7 +116,7 @@ impl HttpServer {
         let offered = match &self.proxy.endpoint {
             endpoint if alias.is_empty() => return Ok(endpoint.clone()),
             Endpoint::Merged => {
-                self.proxy.gate.version().policy().servers().iter().any(|spec| spec.alias == alias)
+                self.proxy.gate.snapshot().policy().servers().iter().any(|spec| spec.alias == alias)
             }
             Endpoint::Alias(own) => **own == *alias,
             Endpoint::One(_) => false,

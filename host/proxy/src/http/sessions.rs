@@ -143,7 +143,7 @@ impl HttpServer {
         let mut reloads = self.proxy.gate.reloads();
         loop {
             _ = timeout((self.listen.session_idle / 4).min(LONGEST_REAP_PAUSE), reloads.changed()).await;
-            let version = self.proxy.gate.version();
+            let version = self.proxy.gate.snapshot();
             let idle = |entry: &Arc<Entry>| {
                 Arc::strong_count(entry) == 1 && entry.idle_for() > self.listen.session_idle
             };

@@ -6,7 +6,7 @@ mod target;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use callgate_gate::Version;
+use callgate_gate::PolicySnapshot;
 use callgate_policy::{Address, ServerSpec};
 use callgate_upstream::{Connection, Delivery, Handshake, Inbox, Target, Unrelated};
 use parking_lot::Mutex;
@@ -99,7 +99,7 @@ impl Servers {
     }
 
     pub(crate) fn named(&self, alias: &str, modern: bool) -> Option<Route> {
-        let version = self.proxy.gate.version();
+        let version = self.proxy.gate.snapshot();
         self.of_spec(version.policy().servers().iter().find(|spec| spec.alias == alias)?, modern)
     }
 
@@ -110,7 +110,7 @@ impl Servers {
         }
         self.proxy
             .gate
-            .version()
+            .snapshot()
             .policy()
             .servers()
             .iter()
@@ -154,7 +154,7 @@ impl Servers {
     }
 
     /// Lets go of the servers that a reload removed or edited. Each stops once its open requests are answered.
-    pub(crate) fn follow(&self, old: &Version, new: &Version) {
+    pub(crate) fn follow(&self, old: &PolicySnapshot, new: &PolicySnapshot) {
         let (old, new) = (old.policy().servers(), new.policy().servers());
         self.retire(&mut self.started.lock(), |known| {
             known.spec.as_ref().is_some_and(|spec| !new.contains(spec))
@@ -220,7 +220,7 @@ pub(crate) fn is_all_http(proxy: &Proxy, endpoint: &Endpoint) -> bool {
         Endpoint::Alias(alias) => Some(&**alias),
         Endpoint::Merged => None,
     };
-    let version = proxy.gate.version();
+    let version = proxy.gate.snapshot();
     let mut own =
         version.policy().servers().iter().filter(|spec| alias.is_none_or(|alias| spec.alias == alias));
     own.all(|spec| matches!(spec.address, Address::Url { sse: false, .. }))

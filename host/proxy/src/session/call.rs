@@ -98,7 +98,7 @@ impl Request {
     }
 
     async fn look_up(&self, route: &Route, call: &ToolCall) -> Tool {
-        if !self.session.gate.version().needs_definition(route.alias(), call.name()) {
+        if !self.session.gate.snapshot().needs_definition(route.alias(), call.name()) {
             return Tool::Unknown("the policy has just changed".into());
         }
         match route.connection.link().await {

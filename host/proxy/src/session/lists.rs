@@ -76,7 +76,7 @@ impl Request {
     }
 
     fn hide_tools(&self, route: &Route, answer: Message) -> Message {
-        let version = self.session.gate.version();
+        let version = self.session.gate.snapshot();
         let policy = version.policy();
         let Some(tools) = answer.at(&["tools"]).filter(|_| self.session.gate.filters_lists(&version)) else {
             return answer;
@@ -99,7 +99,7 @@ impl Request {
         let page = answer.at(&["tools"]).into_iter().flat_map(|tools| tools.elements());
         names.extend(page.filter_map(|tool| name_of(&tool)).filter(|name| name.len() <= MAX_NAME_BYTES));
         if answer.at(&["nextCursor"]).is_none_or(|cursor| cursor.is_null()) {
-            self.session.gate.version().warn_of_unmatched_names(route.alias(), &names);
+            self.session.gate.snapshot().warn_of_unmatched_names(route.alias(), &names);
         } else if names.len() <= MAX_OFFERED {
             *offered = Some(names);
         }

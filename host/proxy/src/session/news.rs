@@ -104,7 +104,7 @@ impl Session {
         outlet: Option<Arc<dyn Outlet>>,
     ) -> impl Future<Output = ()> {
         let (mut reloads, mut version, mut changes) =
-            (self.gate.reloads(), self.gate.version(), self.changes());
+            (self.gate.reloads(), self.gate.snapshot(), self.changes());
         async move {
             loop {
                 let (messages, _turn) = tokio::select! {
@@ -118,7 +118,7 @@ impl Session {
                         (due.map(|topic| Message::notification(topic.notification, None)).collect(), None)
                     }
                     Ok(()) = reloads.changed() => {
-                        let old = std::mem::replace(&mut version, self.gate.version());
+                        let old = std::mem::replace(&mut version, self.gate.snapshot());
                         self.servers.follow(&old, &version);
                         if old.lists_differently_from(&version) {
                             self.news.hiding_changed.send_replace(());

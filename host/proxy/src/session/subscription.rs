@@ -12,7 +12,7 @@ pub(super) const RESOURCES: &str = "resourceSubscriptions";
 
 impl Request {
     pub(super) async fn listen(mut self, route: &Route, request: Message) {
-        let allowed = self.session.gate.version().policy().allows_resources(route.alias());
+        let allowed = self.session.gate.snapshot().policy().allows_resources(route.alias());
         let request = if allowed { request } else { without_resources(request) };
         let wants_tools = wants(&request, TOOLS);
         let sent = self.send(route, request, self.open.cancelled().clone()).await;

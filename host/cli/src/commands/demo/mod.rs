@@ -105,10 +105,10 @@ async fn play(mut agent: Agent, gate: &Gate, folder: &Path) -> Result<()> {
     }
 
     heading("4. A plugin's file is replaced while the proxy runs.")?;
-    let before = gate.version();
+    let before = gate.snapshot();
     write_plugin(folder, &json!({"decision": "deny", "reason": "Changes are frozen until Monday"}))?;
     let reloaded = async {
-        while gate.version().digest() == before.digest() {
+        while gate.snapshot().digest() == before.digest() {
             sleep(Duration::from_millis(10)).await;
         }
     };

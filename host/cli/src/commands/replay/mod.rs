@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use callgate_audit::{CallRecord, Decision, Fate, OutcomeRecord, Reader, Record, Recorded};
-use callgate_gate::{Loader, Rehearsal, Scene, Version};
+use callgate_gate::{Loader, Simulator, TestCase, PolicySnapshot};
 use callgate_policy::{Code, Outcome, Trace};
 use clap::Args;
 use jiff::Timestamp;
@@ -47,9 +47,9 @@ pub(crate) struct ReplayArgs {
 struct Replay {
     loader: Loader,
     /// Loaded at the start, so that a bad policy fails even on an empty log.
-    unused: Option<Version>,
+    unused: Option<PolicySnapshot>,
     /// By state prefix and `--monitor`, as counters are.
-    rehearsals: HashMap<(String, bool), Rehearsal>,
+    rehearsals: HashMap<(String, bool), Simulator>,
     flights: Flights,
     since: Option<Timestamp>,
     report: Report,
@@ -117,16 +117,16 @@ impl Replay {
                 Some(version) => version,
                 None => self.loader.load().await?,
             };
-            self.rehearsals.insert(key.clone(), Rehearsal::new(version)?);
+            self.rehearsals.insert(key.clone(), Simulator::new(version)?);
         }
-        let Some(rehearsal) = self.rehearsals.get(&key) else {
+        let Some(simulator) = self.rehearsals.get(&key) else {
             return Ok(Finding::Incomparable("too_many_prefixes"));
         };
-        let Some(scene) = past.scene() else { return Ok(Finding::Incomparable("unreadable")) };
-        if past.arguments().is_none() && needs_arguments(rehearsal, &past.call.tool, &scene) {
+        let Some(test_case) = past.test_case() else { return Ok(Finding::Incomparable("unreadable")) };
+        if past.arguments().is_none() && needs_arguments(simulator, &past.call.tool, &test_case) {
             return Ok(Finding::LacksArguments);
         }
-        let played = rehearsal.play(scene).await;
+        let played = simulator.play(test_case).await;
         let objection = match played.outcome {
             Ok(forwarded) => {
                 // Only a call that did run has an outcome to wait for.
@@ -142,24 +142,24 @@ impl Replay {
 
     async fn outcome(&mut self, record: &Record, outcome: &OutcomeRecord) -> Result<()> {
         let Some((call, is_monitored)) = self.flights.get(&outcome.call_id) else { return Ok(()) };
-        let Some(rehearsal) = self.rehearsals.get(&(record.prefix.clone(), is_monitored)) else {
+        let Some(simulator) = self.rehearsals.get(&(record.prefix.clone(), is_monitored)) else {
             return Ok(());
         };
         if is_refund(outcome) {
             call.never_sent().await;
         }
         if let Some(states) = &outcome.states {
-            rehearsal.restore_states(call, states).await?;
+            simulator.restore_states(call, states).await?;
         }
         self.flights.end(&outcome.call_id);
         Ok(())
     }
 }
 
-fn needs_arguments(rehearsal: &Rehearsal, tool: &str, scene: &Scene) -> bool {
-    let admission = rehearsal.version().policy().admit(tool, &scene.caller, &mut Trace::off());
+fn needs_arguments(simulator: &Simulator, tool: &str, test_case: &TestCase) -> bool {
+    let admission = simulator.snapshot().policy().admit(tool, &test_case.caller, &mut Trace::off());
     !matches!(admission, Outcome::Deny(denial) if matches!(denial.code, Code::Hidden | Code::Unlisted))
-        && rehearsal.reads_arguments(tool, &scene.caller, scene.category)
+        && simulator.reads_arguments(tool, &test_case.caller, test_case.category)
 }
 
 fn is_refund(outcome: &OutcomeRecord) -> bool {

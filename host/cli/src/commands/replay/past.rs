@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use callgate_audit::{CallRecord, Decision, Record};
-use callgate_gate::{Caller, Code, Scene};
+use callgate_gate::{Caller, Code, TestCase};
 use callgate_mcp::{Json, ToolCall};
 use callgate_policy::Category;
 
@@ -14,7 +14,7 @@ pub(super) struct Past<'a> {
 
 impl Past<'_> {
     /// The call as it came, with no arguments if they were not kept. `None` if it cannot be played.
-    pub(super) fn scene(&self) -> Option<Scene> {
+    pub(super) fn test_case(&self) -> Option<TestCase> {
         let call = self.call;
         if self.has_code(Code::StateUnavailable) || self.lacked_definition() {
             return None;
@@ -30,7 +30,7 @@ impl Past<'_> {
             groups: groups.filter_map(text).collect(),
             claims: self.context("claims").unwrap_or_else(Json::empty_object),
         };
-        Some(Scene {
+        Some(TestCase {
             call: ToolCall::new(tool, self.arguments().unwrap_or_else(Json::empty_object)).ok()?,
             server: call.server.clone(),
             caller: Arc::new(caller),

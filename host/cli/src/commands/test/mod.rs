@@ -10,9 +10,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use callgate_gate::{Denial, LoadError, Played, Rehearsal, Scene, Version};
+use callgate_gate::{Denial, LoadError, Simulation, Simulator, TestCase, PolicySnapshot};
 use callgate_mcp::{Json, Message, ToolCall, printable, shorten};
-use callgate_policy::{Effect, Expectation, MAX_FILE_BYTES, Policy, Problems, RuleId, Step, TestCase};
+use callgate_policy::{Effect, Expectation, MAX_FILE_BYTES, Policy, Problems, RuleId, Step, WrittenCase};
 use clap::Args;
 
 use crate::args::PolicyArgs;
@@ -67,9 +67,9 @@ pub(crate) async fn run(args: TestArgs, state: &StateArgs) -> Result<ExitCode> {
             Some(version) => version,
             None => loader.load().await?,
         };
-        let rehearsal = Rehearsal::new(version)?;
-        for (case, scene) in cases {
-            let played = rehearsal.play(scene).await;
+        let simulator = Simulator::new(version)?;
+        for (case, test_case) in cases {
+            let played = simulator.play(test_case).await;
             unreached.strike(&played);
             let denial = match (played.outcome, &case.result) {
                 (Ok(mut call), Some(result)) => {
@@ -85,16 +85,16 @@ pub(crate) async fn run(args: TestArgs, state: &StateArgs) -> Result<ExitCode> {
     Ok(if tried.iter().all(Tried::passed) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn read(path: &Path, policy: &Policy) -> Result<Vec<(TestCase, Scene)>> {
+fn read(path: &Path, policy: &Policy) -> Result<Vec<(TestCase, TestCase)>> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {}", path.display()))?;
-    let cases = TestCase::parse_all(&path.to_string_lossy(), &bytes, policy).map_err(LoadError::Invalid)?;
+    let cases = WrittenCase::parse_all(&path.to_string_lossy(), &bytes, policy).map_err(LoadError::Invalid)?;
     let (mut ready, mut problems) = (Vec::new(), Vec::new());
     for case in cases {
-        match scene(&case, policy) {
-            Ok(scene) => ready.push((case, scene)),
+        match test_case(&case, policy) {
+            Ok(test_case) => ready.push((case, test_case)),
             Err(cause) => problems.push(case.location.problem("no client can make this call", &cause)),
         }
     }
@@ -106,14 +106,14 @@ fn read(path: &Path, policy: &Policy) -> Result<Vec<(TestCase, Scene)>> {
 }
 
 /// Takes from the catalog the categories that matter and that neither a case nor a pin gives.
-fn find_categories(files: &mut [Vec<(TestCase, Scene)>], version: &Version, state: &StateArgs) {
+fn find_categories(files: &mut [Vec<(TestCase, TestCase)>], version: &PolicySnapshot, state: &StateArgs) {
     let (mut records, mut guessed) = (None, BTreeSet::new());
-    for (case, scene) in files.iter_mut().flatten() {
+    for (case, test_case) in files.iter_mut().flatten() {
         let Ok((server, tool)) = split(version.policy(), &case.tool) else { continue };
-        if scene.category.is_none() && version.lacks_category(server, tool) {
-            scene.category =
+        if test_case.category.is_none() && version.lacks_category(server, tool) {
+            test_case.category =
                 scanned_category(records.get_or_insert_with(|| scanned(state)).as_slice(), server, tool);
-            if scene.category.is_none() {
+            if test_case.category.is_none() {
                 guessed.insert(case.tool.clone());
             }
         }
@@ -127,10 +127,10 @@ fn find_categories(files: &mut [Vec<(TestCase, Scene)>], version: &Version, stat
     }
 }
 
-fn scene(case: &TestCase, policy: &Policy) -> Result<Scene, String> {
+fn test_case(case: &WrittenCase, policy: &Policy) -> Result<TestCase, String> {
     let (server, tool) = split(policy, &case.tool)?;
     let time_ms = START_MS + case.elapsed_ms;
-    Ok(Scene {
+    Ok(TestCase {
         call: ToolCall::new(tool, case.arguments.clone())?,
         server: server.map(str::to_owned),
         caller: Arc::new(case.caller.clone()),
@@ -166,14 +166,14 @@ impl Tried {
 }
 
 impl Unreached {
-    fn all_of(version: &Version) -> Self {
+    fn all_of(version: &PolicySnapshot) -> Self {
         Self {
             rules: version.policy().rules().map(|(id, name)| (id, name.to_owned())).collect(),
             plugins: version.plugin_names().map(|name| printable(name).into_owned()).collect(),
         }
     }
 
-    fn strike(&mut self, played: &Played) {
+    fn strike(&mut self, played: &Simulation) {
         self.rules.retain(|(id, _)| !played.reached.contains(id));
         self.plugins.retain(|name| {
             !played.steps.iter().any(|step| step.subject == *name && step.effect != Effect::Skip)

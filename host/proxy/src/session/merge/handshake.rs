@@ -60,7 +60,7 @@ impl Request {
 
     /// The capabilities that some server has and that can be routed, and everyone's instructions.
     fn describe(&self, hellos: &[(Route, Json)]) -> Json {
-        let version = self.session.gate.version();
+        let version = self.session.gate.snapshot();
         let mut capabilities = Json::from(json!({"tools": {"listChanged": true}}));
         let mut instructions = Vec::new();
         for (route, hello) in hellos {

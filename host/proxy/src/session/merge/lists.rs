@@ -39,7 +39,7 @@ impl Request {
             return self.refuse(code::INVALID_PARAMS, "This list has one page, so there is no cursor.").await;
         }
         let gathered = self.gather(list, self.session.servers.all(self.modern), request).await;
-        let version = self.session.gate.version();
+        let version = self.session.gate.snapshot();
         let mut merged = Vec::new();
         for (route, items) in gathered {
             if list == TOOLS {
@@ -72,7 +72,7 @@ impl Request {
         mut routes: Vec<Route>,
         like: &Message,
     ) -> Vec<(Route, Vec<(String, Json)>)> {
-        let version = self.session.gate.version();
+        let version = self.session.gate.snapshot();
         routes.retain(|route| self.session.gate.only_monitors() || list.is_allowed(version.policy(), route));
         let fetch = |link: callgate_upstream::Link| async move {
             if list == TOOLS {

@@ -19,7 +19,7 @@ impl Request {
     /// The first server that lists the URI, else the one with the closest template, else the only one that has
     /// its scheme, else the only one with resources at all. No other server learns of it.
     pub(super) async fn find_resource(&self, uri: &str, like: &Message) -> Option<Route> {
-        let version = self.session.gate.version();
+        let version = self.session.gate.snapshot();
         let mut routes = self.session.servers.all(self.modern);
         routes.retain(|route| RESOURCES.is_allowed(version.policy(), route));
         if self.best_fit(uri, &routes).is_none_or(|(fit, _)| fit == Fit::Scheme) {

@@ -15,7 +15,7 @@ const MAX_PENDING_BYTES: usize = 32 << 20;
 /// Past this, a call is not held, and is told at once to come again. Each counts as 64 KiB at least.
 const HELD_KIB: usize = 64 << 10;
 
-pub(crate) struct Desk {
+pub(crate) struct ApprovalQuota {
     pending: Mutex<Vec<Slip>>,
     room: Arc<Semaphore>,
 }
@@ -31,13 +31,13 @@ struct Slip {
     filed: bool,
 }
 
-impl Default for Desk {
+impl Default for ApprovalQuota {
     fn default() -> Self {
         Self { pending: Mutex::default(), room: Arc::new(Semaphore::new(HELD_KIB)) }
     }
 }
 
-impl Desk {
+impl ApprovalQuota {
     /// Makes a place for a request. The error says which limit is in the way.
     pub(super) async fn reserve(
         &self,

@@ -13,7 +13,7 @@ use crate::clock::now_ms;
 use crate::presence::{self, Presence};
 
 /// Reads a store, and answers the requests in it.
-pub struct Office {
+pub struct Admin {
     store: Arc<dyn Store>,
     only_prefix: Option<String>,
     state_dir: PathBuf,
@@ -61,7 +61,7 @@ pub enum AnswerError {
     Audit(WriteError),
 }
 
-impl Office {
+impl Admin {
     /// Covers one prefix, or else the whole store. Answers are recorded in the audit log under `state_dir`.
     pub fn new(store: Arc<dyn Store>, only_prefix: Option<String>, state_dir: PathBuf) -> Self {
         Self { store, only_prefix, state_dir, tap: None, audit: Mutex::default() }

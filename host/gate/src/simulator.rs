@@ -8,17 +8,17 @@ use callgate_store::{SqliteStore, StoreError};
 
 use crate::denial::Denial;
 use crate::gate::{Gate, Options, Origin, Place, SessionLabel};
-use crate::judge::{Case, Judged};
-use crate::load::Version;
+use crate::judge::{Evaluation, Judged};
+use crate::load::PolicySnapshot;
 use crate::permit::Forwarded;
 use crate::plugins::state_key;
 use crate::tools::Tool;
 
 /// Plays calls, one after another, and touches nothing that is live.
-pub struct Rehearsal(Arc<Gate>);
+pub struct Simulator(Arc<Gate>);
 
 /// One call, and all that bears on it.
-pub struct Scene {
+pub struct TestCase {
     /// Under the server's own name for the tool.
     pub call: ToolCall,
     /// The server's alias.
@@ -41,8 +41,8 @@ pub struct Scene {
     pub paid: bool,
 }
 
-/// What became of a scene.
-pub struct Played {
+/// What became of a test_case.
+pub struct Simulation {
     /// The call as it is with the server, or why it is not. One that lacks an approval is `approval_pending`.
     pub outcome: Result<Forwarded, Denial>,
     /// The first objection that a person could lift, whether or not one did.
@@ -55,20 +55,20 @@ pub struct Played {
     pub reached: Vec<RuleId>,
 }
 
-impl Rehearsal {
+impl Simulator {
     /// Starts with no counters and no state.
-    pub fn new(version: Version) -> Result<Self, StoreError> {
+    pub fn new(version: PolicySnapshot) -> Result<Self, StoreError> {
         Ok(Self(Gate::new(version, Arc::new(SqliteStore::in_memory("")?), None, Options::default())))
     }
 
     /// The policy that judges.
-    pub fn version(&self) -> Arc<Version> {
-        self.0.version()
+    pub fn snapshot(&self) -> Arc<PolicySnapshot> {
+        self.0.snapshot()
     }
 
     /// Whether the decision on this tool may depend on its arguments.
     pub fn reads_arguments(&self, tool: &str, caller: &Caller, category: Option<Category>) -> bool {
-        let version = self.version();
+        let version = self.snapshot();
         let mut categories =
             Category::ALL.into_iter().filter(|each| category.is_none_or(|known| known == *each));
         categories.any(|category| version.policy().reads_arguments(tool, Some(category)))
@@ -76,35 +76,35 @@ impl Rehearsal {
     }
 
     /// Takes a call through the gate.
-    pub async fn play(&self, scene: Scene) -> Played {
-        self.0.clock.set(scene.time_ms);
+    pub async fn play(&self, test_case: TestCase) -> Simulation {
+        self.0.clock.set(test_case.time_ms);
         let origin = Origin {
-            caller: &scene.caller,
-            session: &SessionLabel(scene.session),
-            server: scene.server.as_deref(),
+            caller: &test_case.caller,
+            session: &SessionLabel(test_case.session),
+            server: test_case.server.as_deref(),
             place: &Place::default(),
-            tool: &Tool::Assumed(scene.category),
+            tool: &Tool::Assumed(test_case.category),
         };
-        let mut case = Case::new(&self.0, scene.call, origin).await;
-        (case.trace, case.paid) = (Trace::on(), scene.paid);
-        case.subject.id = scene.call_id.unwrap_or(case.subject.id);
-        let weighed = case.weigh(None).await;
-        self.0.clock.set(scene.taken_ms.max(scene.time_ms));
+        let mut case = Evaluation::new(&self.0, test_case.call, origin).await;
+        (case.trace, case.paid) = (Trace::on(), test_case.paid);
+        case.subject.id = test_case.call_id.unwrap_or(case.subject.id);
+        let weighed = case.evaluate(None).await;
+        self.0.clock.set(test_case.taken_ms.max(test_case.time_ms));
         let (trace, arguments) = (std::mem::take(&mut case.trace), case.subject.arguments.clone());
         let hold =
-            std::mem::take(&mut case.holds).into_iter().next().filter(|_| weighed.is_ok() && !scene.paid);
+            std::mem::take(&mut case.holds).into_iter().next().filter(|_| weighed.is_ok() && !test_case.paid);
         let outcome = match (weighed, hold.clone()) {
             (Err(denial), _) => Err(denial),
-            (_, Some(hold)) if !scene.approved => case.look_at_limits().await.and(Err(hold)),
+            (_, Some(hold)) if !test_case.approved => case.look_at_limits().await.and(Err(hold)),
             _ => Judged(case).commit().await.map(|permit| permit.into_request().1),
         };
-        Played { outcome, hold, arguments, steps: trace.steps().into(), reached: trace.reached().into() }
+        Simulation { outcome, hold, arguments, steps: trace.steps().into(), reached: trace.reached().into() }
     }
 
     /// Stores the states that `inspect` was recorded to have stored for a call: an object, by plugin.
     pub async fn restore_states(&self, call: &Forwarded, states: &Json) -> Result<(), StoreError> {
         let (store, now) = (&self.0.store, self.0.clock.now_ms());
-        for plugin in &self.version().plugins {
+        for plugin in &self.snapshot().plugins {
             let (Some(state), key) = (states.get(&plugin.name), state_key(plugin, &call.subject)) else {
                 continue;
             };

@@ -2,9 +2,9 @@
 
 use super::{Approval, Approver, Objection};
 use crate::denial::Denial;
-use crate::judge::Case;
+use crate::judge::Evaluation;
 
-impl Case<'_> {
+impl Evaluation<'_> {
     /// Within one policy version, a plugin may put other figures in its reason, and rewrite anew, each time it is asked.
     pub(super) fn is_covered_by(&self, approval: &Approval) -> bool {
         let same_policy = approval.policy == self.version.digest();

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use callgate_audit::{Arguments, AuditLog, Call, Decision, Event, Fate, Filter, Outcome, Search};
+use callgate_audit::{Arguments, AuditLog, Call, Decision, Event, Filter, Outcome, OutcomeEvent, Search};
 use callgate_mcp::Json;
 
 use crate::route::scratch_folder;
@@ -60,8 +60,13 @@ fn write(folder: &Path) -> io::Result<()> {
         };
         log.append(Event::Call(&call)).map_err(io::Error::other)?;
         if !denied {
-            let outcome =
-                Outcome { call_id, tool, outcome: Fate::Ok, duration_us: 1500, ..Outcome::default() };
+            let outcome = OutcomeEvent {
+                call_id,
+                tool,
+                outcome: Outcome::Ok,
+                duration_us: 1500,
+                ..OutcomeEvent::default()
+            };
             log.append(Event::Outcome(&outcome)).map_err(io::Error::other)?;
         }
     }

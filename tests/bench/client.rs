@@ -16,7 +16,7 @@ use crate::route::{self, LOG, Route};
 use crate::server::{self, TOOL};
 
 const SNAPSHOT_TIME: Duration = Duration::from_secs(150);
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A session with the server, over one route.
 pub(crate) struct Client {
@@ -93,14 +93,14 @@ impl Client {
         let (working, done) = mpsc::channel::<()>();
         let process_id = self.process_id();
         let watchdog = thread::spawn(move || {
-            done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout)
+            done.recv_timeout(TIMEOUT) == Err(RecvTimeoutError::Timeout)
                 && route::signal("KILL", process_id).is_ok()
         });
         let outcome = work(self);
         drop(working);
         match watchdog.join() {
             Ok(false) => outcome,
-            _ => Err(self.failure(&format!("not done after {PATIENCE:?}"))),
+            _ => Err(self.failure(&format!("not done after {TIMEOUT:?}"))),
         }
     }
 

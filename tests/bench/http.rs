@@ -20,7 +20,7 @@ const CONNECTIONS: usize = 16;
 const WARM_UP_ROUNDS: usize = 3;
 const ROUNDS: usize = 12;
 const ROUND: Duration = Duration::from_millis(300);
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The rows of one revision of MCP.
 type Table<'a> = (&'static str, Vec<Row<Runner<'a>>>);
@@ -45,12 +45,12 @@ pub(crate) fn run(chart: &mut Chart) -> io::Result<()> {
             for listener in [Some(&server), nginx.as_ref(), Some(&callgate)].into_iter().flatten() {
                 let route = if listener.address == callgate.address { ROUTE } else { Route::Direct };
                 let runner = Runner::warmed_up(listener, revision, route.denies());
-                rows.push(Row::own(listener.label(), listener.within(PATIENCE, runner).await?));
+                rows.push(Row::own(listener.label(), listener.within(TIMEOUT, runner).await?));
             }
             for (peer, listener) in peers.iter().filter(|(peer, _)| peer.speaks(revision)) {
                 let runner = match listener {
                     Ok(listener) => {
-                        listener.within(PATIENCE, Runner::warmed_up(listener, revision, peer.denies())).await
+                        listener.within(TIMEOUT, Runner::warmed_up(listener, revision, peer.denies())).await
                     }
                     Err(error) => Err(io::Error::other(error.to_string())),
                 };
@@ -64,7 +64,7 @@ pub(crate) fn run(chart: &mut Chart) -> io::Result<()> {
                 for row in rows {
                     let Ok(runner) = &mut row.runner else { continue };
                     let listener = runner.listener;
-                    let outcome = listener.within(PATIENCE, runner.round()).await;
+                    let outcome = listener.within(TIMEOUT, runner.round()).await;
                     row.settle(outcome)?;
                 }
             }

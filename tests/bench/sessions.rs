@@ -15,7 +15,7 @@ const SESSIONS: usize = 1_000;
 const DESCRIPTORS: u64 = 4 * SESSIONS as u64;
 const WARM_UP_CALLS: usize = 100;
 const SETTLE: Duration = Duration::from_secs(2);
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(crate) fn run() -> io::Result<()> {
     if !cfg!(target_os = "linux") {
@@ -25,7 +25,7 @@ pub(crate) fn run() -> io::Result<()> {
     raise_descriptor_limit()?;
     let server = Listener::server()?;
     let callgate = Listener::callgate(&server, Route::NoPlugin)?;
-    wire::block_on(callgate.within(PATIENCE, measure(&callgate)))
+    wire::block_on(callgate.within(TIMEOUT, measure(&callgate)))
 }
 
 async fn measure(callgate: &Listener) -> io::Result<()> {

@@ -13,7 +13,7 @@ import pytest
 CALLGATE = os.environ["CALLGATE"]
 MODULES = Path(os.environ["CALLGATE_MODULES"])
 SERVER = [sys.executable, str(Path(__file__).with_name("echo.py"))]
-PATIENCE_S = 300
+TIMEOUT_S = 300
 
 ALLOWED = None
 OVER = ("denied", "over the cap of 100 for pay")
@@ -143,7 +143,7 @@ class Plugin:
 
     def callgate(self, *words):
         command = [CALLGATE, *words, "--state-dir", self.state]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=PATIENCE_S)
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=TIMEOUT_S)
         print(done.stdout, done.stderr)
         return done
 
@@ -151,7 +151,7 @@ class Plugin:
     def proxy(self, settings):
         command = [CALLGATE, "-c", self.policy(settings), "--state-dir", self.state, "--", *SERVER]
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        watchdog = threading.Timer(PATIENCE_S, process.kill)
+        watchdog = threading.Timer(TIMEOUT_S, process.kill)
         watchdog.start()
         try:
             yield Client(process)

@@ -26,7 +26,7 @@ FORBIDDEN = {"forbidden", "guarded", "hidden", "unlisted"}
 # About half of what the clients ask for, so that the limit fills amid the faults.
 LIMIT_PER_SECOND = 8
 # How long a slow machine may take, after the last fault, to get enough through.
-PATIENCE = 30
+TIMEOUT = 30
 
 
 def main() -> int:
@@ -85,7 +85,7 @@ def strike(cluster: Cluster, seconds: float, seed: int, whole_round: bool) -> Co
 
 def settle(cluster: Cluster, load: Load) -> None:
     """Lets the clients go on until there is enough to judge."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while time.monotonic() < deadline:
         ran = read([cluster.record])
         if any(breaches(ran, cluster.limit, load.approved).values()):

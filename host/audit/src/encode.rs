@@ -5,7 +5,7 @@ use std::io::{Result, Write};
 use callgate_mcp::Json;
 use sha2::{Digest, Sha256};
 
-use crate::{Arguments, Call, Event, Monitored, Outcome, Source};
+use crate::{Arguments, Call, Event, Monitored, OutcomeEvent, Source};
 
 const MAX_NAME_BYTES: usize = 256;
 const MAX_REASON_BYTES: usize = 2048;
@@ -88,7 +88,7 @@ impl Encoder {
         self.verdicts(call.monitored, call.meta)
     }
 
-    fn outcome(&mut self, outcome: &Outcome<'_>) -> Result<()> {
+    fn outcome(&mut self, outcome: &OutcomeEvent<'_>) -> Result<()> {
         self.raw(r#""event":"outcome""#);
         self.name("call_id", Some(outcome.call_id))?;
         self.name("tool", Some(outcome.tool))?;

@@ -2,7 +2,7 @@
 
 use callgate_mcp::Json;
 
-use crate::{Decision, Fate, Stage};
+use crate::{Decision, Outcome, Stage};
 
 /// Something to record.
 #[derive(Clone, Copy, Debug)]
@@ -10,7 +10,7 @@ pub enum Event<'a> {
     /// A tool call was decided.
     Call(&'a Call<'a>),
     /// A call that was allowed has ended.
-    Outcome(&'a Outcome<'a>),
+    Outcome(&'a OutcomeEvent<'a>),
     /// A request for approval was made or ended.
     Approval(&'a Approval<'a>),
     /// Some other message was denied or refused.
@@ -60,13 +60,13 @@ pub struct Call<'a> {
 
 /// The end of a call that was allowed.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Outcome<'a> {
+pub struct OutcomeEvent<'a> {
     /// That of its [`Call`].
     pub call_id: &'a str,
     /// The policy's name for the tool.
     pub tool: &'a str,
     /// How it ended.
-    pub outcome: Fate,
+    pub outcome: Outcome,
     /// How long it took, in microseconds.
     pub duration_us: u64,
     /// The plugin that withheld the result.

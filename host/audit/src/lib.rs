@@ -19,7 +19,7 @@ mod verify;
 mod words;
 mod writer;
 
-pub use event::{Approval, Arguments, Call, Event, Monitored, Outcome, Reload, Request, Source};
+pub use event::{Approval, Arguments, Call, Event, Monitored, OutcomeEvent, Reload, Request, Source};
 pub use filter::Filter;
 pub use mirror::Mirror;
 pub use reader::{Entry, ReadError, Reader};
@@ -29,7 +29,7 @@ pub use record::{
 pub use search::{Page, Search};
 pub use summary::{Bucket, Denials, Summary};
 pub use verify::{Break, Chain, Verified, verify};
-pub use words::{Decision, Fate, Stage};
+pub use words::{Decision, Outcome, Stage};
 pub use writer::{AuditLog, Tap, WriteError};
 
 const FORMAT_VERSION: u64 = 1;

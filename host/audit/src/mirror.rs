@@ -35,7 +35,7 @@ struct Part {
 }
 
 #[derive(Deserialize)]
-struct Origin<'a> {
+struct MirroredRecord<'a> {
     time: &'a str,
     writer: &'a str,
     seq: u64,
@@ -65,7 +65,7 @@ impl Mirror {
     }
 
     fn place(&mut self, line: &[u8]) -> Option<()> {
-        let Origin { time, writer, seq } = serde_json::from_slice(line).ok()?;
+        let MirroredRecord { time, writer, seq } = serde_json::from_slice(line).ok()?;
         let time: Timestamp = time.parse().ok()?;
         // The writer becomes part of a file's name.
         let is_id = writer.len() == 16 && writer.bytes().all(|byte| byte.is_ascii_hexdigit());

@@ -6,7 +6,7 @@ use callgate_mcp::Json;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::{Decision, FORMAT_VERSION, Fate, Stage};
+use crate::{Decision, FORMAT_VERSION, Outcome, Stage};
 
 /// One record. Its text comes from agents and plugins: escape it before it reaches a terminal.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,13 +70,13 @@ pub struct CallRecord {
     pub meta: BTreeMap<String, Json>,
 }
 
-/// An [`Outcome`](crate::Outcome) as read back.
+/// An [`OutcomeEvent`](crate::OutcomeEvent) as read back.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[expect(missing_docs, reason = "the fields are those of `Outcome`")]
+#[expect(missing_docs, reason = "the fields are those of `OutcomeEvent`")]
 pub struct OutcomeRecord {
     pub call_id: String,
     pub tool: String,
-    pub outcome: Fate,
+    pub outcome: Outcome,
     pub duration_us: u64,
     pub states: Option<Json>,
     pub plugin: Option<String>,

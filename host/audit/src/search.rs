@@ -41,7 +41,7 @@ pub struct Page {
 }
 
 /// A record's time, its file's name and its offset: the order of all records.
-type Place<'a> = (Stamp, &'a str, u64);
+type Position<'a> = (Stamp, &'a str, u64);
 
 impl Search {
     /// Searches the log under `state_dir`: all of it, or the records of one prefix.
@@ -90,10 +90,10 @@ impl Search {
         &self,
         files: &'f [LogFile],
         filter: &Filter,
-        before: Option<Place<'_>>,
+        before: Option<Position<'_>>,
         count: usize,
         wanted: impl Fn(&Head<'_>) -> bool,
-    ) -> Result<BTreeSet<Place<'f>>, ReadError> {
+    ) -> Result<BTreeSet<Position<'f>>, ReadError> {
         let mut places = BTreeSet::new();
         if self.prefix.as_ref().zip(filter.prefix.as_ref()).is_some_and(|(own, asked)| own != asked) {
             return Ok(places);
@@ -132,7 +132,7 @@ impl Search {
     }
 }
 
-fn place_of(cursor: &str) -> Option<Place<'_>> {
+fn place_of(cursor: &str) -> Option<Position<'_>> {
     let (stamp, rest) = cursor.split_once('_')?;
     let (offset, name) = rest.split_once('_')?;
     Some((stamp.as_bytes().try_into().ok()?, name, offset.parse().ok()?))

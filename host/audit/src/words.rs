@@ -33,7 +33,7 @@ impl Decision {
 /// How a call ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum Outcome {
     /// The server gave a result.
     Ok,
     /// The server gave a result with `isError`.
@@ -54,7 +54,7 @@ pub enum Fate {
     Unknown,
 }
 
-impl Fate {
+impl Outcome {
     /// The word in the log.
     pub fn as_str(self) -> &'static str {
         match self {

@@ -27,7 +27,7 @@ const LOOSE_PATHS: &str = "source destination src dest dst file filename";
 
 /// Where a listing came from.
 #[derive(Clone, Copy, Debug)]
-pub enum Origin<'a> {
+pub enum ListingSource<'a> {
     /// A server that answered.
     Server {
         /// How it was reached.
@@ -43,10 +43,10 @@ pub enum Origin<'a> {
 
 impl Record {
     /// Classifies each tool, and grades the server.
-    pub fn new(listing: &Listing, origin: Origin<'_>) -> Self {
+    pub fn new(listing: &Listing, origin: ListingSource<'_>) -> Self {
         let mask = match origin {
-            Origin::Server { launch, .. } => Mask::of(launch),
-            Origin::File(_) => Mask::default(),
+            ListingSource::Server { launch, .. } => Mask::of(launch),
+            ListingSource::File(_) => Mask::default(),
         };
         let mut server = describe(&listing.hello, origin, &mask);
         let tools: Vec<_> =
@@ -65,7 +65,7 @@ impl Record {
     }
 }
 
-fn describe(hello: &Json, origin: Origin<'_>, mask: &Mask) -> ServerRecord {
+fn describe(hello: &Json, origin: ListingSource<'_>, mask: &Mask) -> ServerRecord {
     let info =
         hello.get("serverInfo").or_else(|| hello.at(&["_meta", key::SERVER_INFO])).unwrap_or_else(Json::null);
     let clean = |text: &str| shorten(&mask.name(text), MAX_NAME).into_owned();
@@ -95,12 +95,12 @@ fn describe(hello: &Json, origin: Origin<'_>, mask: &Mask) -> ServerRecord {
     };
     let own_name = server.claimed.name.clone();
     match origin {
-        Origin::File(path) => {
+        ListingSource::File(path) => {
             server.source = std::path::absolute(path).unwrap_or_else(|_| path.into()).display().to_string();
             server.name =
                 own_name.unwrap_or_else(|| clean(&path.file_stem().unwrap_or_default().to_string_lossy()));
         }
-        Origin::Server { launch, name, written_secrets } => {
+        ListingSource::Server { launch, name, written_secrets } => {
             server.name = name.map(clean).or(own_name).unwrap_or_else(|| clean(mask.source()));
             server.verified = identity::verified(launch);
             server.folders =

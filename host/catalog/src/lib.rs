@@ -14,7 +14,7 @@ mod record;
 #[cfg(test)]
 mod tests;
 
-pub use assess::Origin;
+pub use assess::ListingSource;
 pub use catalog::{Catalog, CatalogError};
 pub use identity::offers_oauth;
 pub use launch::Launch;

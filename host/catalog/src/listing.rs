@@ -31,7 +31,7 @@ pub struct ScanError(pub(crate) String);
 pub async fn list_tools(
     connector: &Arc<Connector>,
     target: Target,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Result<Listing, ScanError> {
     let (messages, unasked) = mpsc::unbounded_channel();
     let inbox = Inbox { server: "server".into(), messages };
@@ -39,7 +39,7 @@ pub async fn list_tools(
         Target::Command(command) => {
             let mut child = Child::spawn(&command, connector.bounds, inbox)
                 .map_err(|error| ScanError(format!("cannot start {:?}: {error}", command.program)))?;
-            let listing = converse(child.link(), unasked, patience).await;
+            let listing = converse(child.link(), unasked, time_limit).await;
             let status = child.stop(std::future::pending()).await;
             listing.map_err(|cause| match status.ok().and_then(|status| status.code()) {
                 Some(code @ 1..) => ScanError(format!("{cause} (exit status {code})")),
@@ -50,7 +50,7 @@ pub async fn list_tools(
             let (changed, mut changes) = watch::channel(());
             let connection = connector.connect(target, inbox, Arc::default(), changed);
             let listing = match connection.link().await {
-                Ok(link) => converse(&link, unasked, patience).await,
+                Ok(link) => converse(&link, unasked, time_limit).await,
                 Err(lost) => Err(lost.cause),
             };
             drop(connection);
@@ -61,7 +61,7 @@ pub async fn list_tools(
     }
 }
 
-async fn converse(link: &Link, mut unasked: Unasked, patience: Duration) -> Result<Listing, String> {
+async fn converse(link: &Link, mut unasked: Unasked, time_limit: Duration) -> Result<Listing, String> {
     // Nothing more is read from a server until its last message has been taken.
     let attend = async {
         while let Some(delivery) = unasked.recv().await {
@@ -73,11 +73,11 @@ async fn converse(link: &Link, mut unasked: Unasked, patience: Duration) -> Resu
             };
             link.send(&answer, &Extras::default()).await;
         }
-        tokio::time::sleep(patience).await;
+        tokio::time::sleep(time_limit).await;
     };
-    let late = || format!("it gave no list of tools within {} s (--timeout)", patience.as_secs_f64());
+    let late = || format!("it gave no list of tools within {} s (--timeout)", time_limit.as_secs_f64());
     tokio::select! {
-        listing = tokio::time::timeout(patience, read(link)) => listing.unwrap_or_else(|_| Err(late())),
+        listing = tokio::time::timeout(time_limit, read(link)) => listing.unwrap_or_else(|_| Err(late())),
         () = attend => Err(late()),
     }
 }

@@ -2,14 +2,14 @@ use callgate_mcp::Json;
 use callgate_policy::{Category, Policy};
 use serde_json::{Value, json};
 
-use crate::{Catalog, Launch, Listing, Mask, Origin, Record, recommend};
+use crate::{Catalog, Launch, Listing, ListingSource, Mask, Record, recommend};
 
 fn record(name: &str, tools: Value) -> Record {
     let listing = Listing {
         tools: Json::from(tools).elements().collect(),
         hello: json!({"serverInfo": {"name": name}}).into(),
     };
-    Record::new(&listing, Origin::File("tools.json".as_ref()))
+    Record::new(&listing, ListingSource::File("tools.json".as_ref()))
 }
 
 fn policy(records: &[Record]) -> Policy {

@@ -12,7 +12,7 @@ use tracing::level_filters::LevelFilter;
 
 /// Lines beyond this many are dropped, and counted.
 const BACKLOG: usize = 2048;
-const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -80,7 +80,7 @@ impl Log {
     pub(crate) fn finish(self) {
         let (done, flushed) = sync_channel(1);
         std::thread::spawn(move || self.queue.send(Item::Flush(done)));
-        _ = flushed.recv_timeout(FLUSH_PATIENCE);
+        _ = flushed.recv_timeout(FLUSH_TIMEOUT);
     }
 }
 

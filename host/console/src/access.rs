@@ -84,7 +84,7 @@ async fn identify(console: &Console, headers: HeaderMap) -> Result<Approver, Fai
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .ok_or_else(|| unauthorized("the request needs a token, as `Authorization: Bearer TOKEN`"))?;
     if console.token.is(shown.trim()) {
-        return Ok(console.admin.clone());
+        return Ok(console.token_owner.clone());
     }
     let people = console.people.as_ref().ok_or_else(|| unauthorized("the token is not known"))?;
     people(headers).await.map_err(|why| match why {

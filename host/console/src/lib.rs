@@ -17,7 +17,7 @@ use axum::Router;
 pub use axum::http::HeaderMap;
 use axum::middleware::from_fn_with_state;
 use callgate_audit::Search;
-use callgate_gate::{Approver, Admin};
+use callgate_gate::{Admin, Approver};
 use tokio::net::TcpListener;
 
 pub use self::access::{People, Token, Unadmitted};
@@ -36,7 +36,7 @@ pub struct Console {
     /// The admin's token.
     pub token: Token,
     /// Whose answers those are that come with that token.
-    pub admin: Approver,
+    pub token_owner: Approver,
     /// Identifies everyone else. Without it, only the admin gets in.
     pub people: Option<People>,
     /// Names that a `Host` header may have, beside `localhost` and addresses.

@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 const MAX_CONNECTIONS: usize = 256;
 const MAX_HEADER_BYTES: usize = 64 << 10;
 /// Also how long a connection may be idle.
-const HEADER_PATIENCE: Duration = Duration::from_secs(10);
+const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 /// A connection takes requests for this long, and has as long again to finish, so one that never reads ends.
 const LIFETIME: Duration = Duration::from_secs(60);
 
@@ -43,7 +43,7 @@ async fn converse(socket: TcpStream, router: Router) {
     _ = socket.set_nodelay(true);
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(HEADER_PATIENCE)
+        .header_read_timeout(HEADER_TIMEOUT)
         .max_buf_size(MAX_HEADER_BYTES)
         .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router));
     let mut connection = std::pin::pin!(connection);

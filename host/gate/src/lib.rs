@@ -4,6 +4,7 @@
 //! takes its limits and records the decision. Only that makes a [`Permit`], and only a permit gives the
 //! request back, so a call cannot be forwarded unjudged.
 
+mod admin;
 mod approvals;
 mod clock;
 mod denial;
@@ -12,17 +13,17 @@ mod judge;
 mod limits;
 mod load;
 mod metrics;
-mod admin;
 mod permit;
 mod plugins;
 mod presence;
 mod record;
-mod simulator;
 mod reload;
+mod simulator;
 mod subject;
 mod tickets;
 mod tools;
 
+pub use admin::{Admin, AnswerError, Fill, Under};
 pub use approvals::{Answer, Approval, Approver, Held, Objection, Status};
 pub use callgate_policy::Caller;
 pub use clock::now_ms;
@@ -30,7 +31,6 @@ pub use denial::{Code, Denial};
 pub use gate::{Gate, Options, Origin, Place, SessionLabel, policy_name};
 pub use judge::{Explanation, Judged, Ruling};
 pub use load::{BUNDLED, LoadError, Loader, PolicySnapshot, as_source, read_module};
-pub use admin::{AnswerError, Fill, Admin, Under};
 pub use permit::{Forwarded, Permit};
 pub use plugins::Description;
 pub use presence::Presence;

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::denial::{Code, Denial, SPENT};
 use crate::gate::SessionLabel;
-use crate::judge::{Evaluation, Clearance};
+use crate::judge::{Clearance, Evaluation};
 
 /// A longer name, which an agent's `per` value can make, is stored as its hash.
 const MAX_NAME_BYTES: usize = 256;

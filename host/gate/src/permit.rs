@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use callgate_audit::{Event, Fate, Outcome};
+use callgate_audit::{Event, Outcome, OutcomeEvent};
 use callgate_mcp::{Json, Message, Role, ToolCall};
 use callgate_store::Receipt;
 
@@ -35,7 +35,7 @@ pub struct Forwarded {
 
 #[derive(Default)]
 struct Ending {
-    fate: Fate,
+    fate: Outcome,
     blocked: Option<Denial>,
     notes: Notes,
 }
@@ -102,11 +102,11 @@ impl Forwarded {
         }
         let is_error = || answer.at(&["isError"]).and_then(|flag| flag.as_bool()) == Some(true);
         self.ending.fate = if failed {
-            Fate::Error
+            Outcome::Error
         } else if is_error() {
-            Fate::ToolError
+            Outcome::ToolError
         } else {
-            Fate::Ok
+            Outcome::Ok
         };
         if self.is_inspected() {
             let (key, body) =
@@ -114,7 +114,7 @@ impl Forwarded {
             let Inspected { outcome, notes } =
                 Box::pin(self.gate.inspect(&self.version, &self.subject, key, body, &mut Updates::default()))
                     .await;
-            let fate = if outcome.is_err() { Fate::Blocked } else { self.ending.fate };
+            let fate = if outcome.is_err() { Outcome::Blocked } else { self.ending.fate };
             self.ending = Ending { fate, blocked: outcome.as_ref().err().cloned(), notes };
             if let (Some(result), Some(id)) = (outcome?, answer.id()) {
                 answer = Message::result(id, result);
@@ -128,13 +128,13 @@ impl Forwarded {
 
     /// Refunds a call that provably did not reach the server.
     pub async fn never_sent(&mut self) {
-        self.ending.fate = Fate::NotSent;
+        self.ending.fate = Outcome::NotSent;
         self.gate.refund(std::mem::take(&mut self.receipt)).await;
     }
 
     /// Notes that the client gave the call up.
     pub fn cancelled(&mut self) {
-        self.ending.fate = Fate::Cancelled;
+        self.ending.fate = Outcome::Cancelled;
     }
 }
 
@@ -156,13 +156,13 @@ impl Gate {
     pub(crate) fn record_outcome(
         &self,
         subject: &Subject,
-        outcome: Fate,
+        outcome: Outcome,
         took: Option<Duration>,
         denial: Option<&Denial>,
         notes: &Notes,
     ) {
         let (monitored, meta) = notes.for_log();
-        _ = self.record(Event::Outcome(&Outcome {
+        _ = self.record(Event::Outcome(&OutcomeEvent {
             call_id: &subject.id,
             tool: &subject.tool,
             outcome,

@@ -54,7 +54,13 @@ impl Gate {
     }
 
     /// Whether `caller` gets to see this member of a server's list.
-    pub fn shows(&self, version: &PolicySnapshot, server: Option<&str>, tool: &Json, caller: &Caller) -> bool {
+    pub fn shows(
+        &self,
+        version: &PolicySnapshot,
+        server: Option<&str>,
+        tool: &Json,
+        caller: &Caller,
+    ) -> bool {
         if !self.filters_lists(version) {
             return true;
         }

@@ -10,7 +10,7 @@ use crate::read;
 
 /// One call, and what should become of it.
 #[derive(Clone, Debug)]
-pub struct WrittenCase {
+pub struct TestCaseSpec {
     /// Where its `tool` is written.
     pub location: Location,
     /// What reports call it.
@@ -48,7 +48,7 @@ pub struct Expectation {
     pub reason: Option<String>,
 }
 
-impl WrittenCase {
+impl TestCaseSpec {
     /// Reads the cases of a YAML or JSON file. A caller that `policy` names has its groups from there.
     pub fn parse_all(file_name: &str, bytes: &[u8], policy: &Policy) -> Result<Vec<Self>, Problems> {
         let (message, fix) = match decode_text(bytes) {

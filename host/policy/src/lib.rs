@@ -39,7 +39,7 @@ pub use approvals::{Approvals, Webhook};
 pub use audit::{Audit, AuditArguments, Selection};
 pub use auth::{Jwks, Jwt, NamedCaller};
 pub use caller::Caller;
-pub use cases::{Expectation, WrittenCase};
+pub use cases::{Expectation, TestCaseSpec};
 pub use category::{Category, Class, Risk};
 pub use definition::Definition;
 pub use judge::{Call, Code, Denial, Judgement, Outcome};

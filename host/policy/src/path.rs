@@ -13,7 +13,7 @@ pub(crate) struct Path {
     /// As written.
     pub(crate) text: String,
     root: Root,
-    steps: Vec<Step>,
+    steps: Vec<Segment>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,7 +25,7 @@ enum Root {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Step {
+enum Segment {
     Key(String),
     Index(usize),
     Each,
@@ -49,7 +49,7 @@ impl Path {
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         let steps = steps(text)?;
         let key = |index: usize| match steps.get(index) {
-            Some(Step::Key(key)) => key.as_str(),
+            Some(Segment::Key(key)) => key.as_str(),
             _ => "",
         };
         let (root, used) = match (key(0), key(1), steps.len()) {
@@ -80,7 +80,7 @@ impl Path {
 
     /// Whether `[*]` lets the path reach any number of values.
     pub(crate) fn fans_out(&self) -> bool {
-        self.steps.contains(&Step::Each)
+        self.steps.contains(&Segment::Each)
     }
 
     /// Shows `visit` each thing that the path reaches, until it returns something.
@@ -119,28 +119,28 @@ impl Found {
     }
 }
 
-fn walk<T>(value: Json, steps: &[Step], visit: &mut dyn FnMut(Found) -> Option<T>) -> Option<T> {
+fn walk<T>(value: Json, steps: &[Segment], visit: &mut dyn FnMut(Found) -> Option<T>) -> Option<T> {
     let Some((step, rest)) = steps.split_first() else {
         return visit(Found::Value(value));
     };
     match (step, value.kind()) {
         (_, Kind::Null) => visit(Found::Missing),
-        (Step::Key(key), Kind::Object) => match value.lookup(key) {
+        (Segment::Key(key), Kind::Object) => match value.lookup(key) {
             Lookup::Found(member) => walk(member, rest, visit),
             Lookup::Missing => visit(Found::Missing),
             Lookup::Ambiguous => visit(Found::Ambiguous),
         },
-        (Step::Index(index), Kind::Array) => match value.elements().nth(*index) {
+        (Segment::Index(index), Kind::Array) => match value.elements().nth(*index) {
             Some(element) => walk(element, rest, visit),
             None => visit(Found::Missing),
         },
-        (Step::Each, Kind::Array) => value.elements().find_map(|element| walk(element, rest, visit)),
-        (Step::Each, _) => visit(Found::NotAList),
+        (Segment::Each, Kind::Array) => value.elements().find_map(|element| walk(element, rest, visit)),
+        (Segment::Each, _) => visit(Found::NotAList),
         _ => visit(Found::Blocked),
     }
 }
 
-fn steps(text: &str) -> Result<Vec<Step>, String> {
+fn steps(text: &str) -> Result<Vec<Segment>, String> {
     let (first, mut rest) = bare_key(text)?;
     let mut steps = vec![first];
     while !rest.is_empty() {
@@ -158,22 +158,22 @@ fn steps(text: &str) -> Result<Vec<Step>, String> {
     Ok(steps)
 }
 
-fn bare_key(text: &str) -> Result<(Step, &str), &'static str> {
+fn bare_key(text: &str) -> Result<(Segment, &str), &'static str> {
     let (key, rest) = text.split_at(text.find(['.', '[', ']']).unwrap_or(text.len()));
     match key {
         "" => Err("put a name on both sides of each dot"),
         "*" => Err("write `[*]` for every element of a list"),
         _ if key.trim() != key => Err(r#"remove the space, or write the key as `["key"]`"#),
-        _ => Ok((Step::Key(key.to_owned()), rest)),
+        _ => Ok((Segment::Key(key.to_owned()), rest)),
     }
 }
 
-fn bracket(text: &str) -> Option<(Step, &str)> {
+fn bracket(text: &str) -> Option<(Segment, &str)> {
     if text.starts_with('"') {
         let mut strings = serde_json::Deserializer::from_str(text).into_iter::<String>();
         let key = strings.next()?.ok()?;
-        return Some((Step::Key(key), text.get(strings.byte_offset()..)?.strip_prefix(']')?));
+        return Some((Segment::Key(key), text.get(strings.byte_offset()..)?.strip_prefix(']')?));
     }
     let (inside, rest) = text.split_once(']')?;
-    Some((if inside == "*" { Step::Each } else { Step::Index(inside.parse().ok()?) }, rest))
+    Some((if inside == "*" { Segment::Each } else { Segment::Index(inside.parse().ok()?) }, rest))
 }

@@ -16,7 +16,7 @@ const INLINE_TICKS: u64 = 2;
 
 /// Where guest code runs.
 #[derive(Clone, Copy)]
-pub(crate) enum Place {
+pub(crate) enum Thread {
     /// On a thread that others need, so for a few milliseconds at most.
     Inline,
     /// For as long as its budget allows.
@@ -41,11 +41,11 @@ impl Instance {
     }
 
     /// Must come before [`Instance::start`] too, because a start function is guest code.
-    pub(crate) fn set_deadline(&mut self, place: Place) {
+    pub(crate) fn set_deadline(&mut self, place: Thread) {
         let allowed = self.time;
-        self.store.set_epoch_deadline(if matches!(place, Place::Inline) { INLINE_TICKS } else { 1 });
+        self.store.set_epoch_deadline(if matches!(place, Thread::Inline) { INLINE_TICKS } else { 1 });
         self.store.epoch_deadline_callback(move |_| match place {
-            Place::OwnThread(stopwatch) if stopwatch.elapsed() < allowed => Ok(UpdateDeadline::Continue(1)),
+            Thread::OwnThread(stopwatch) if stopwatch.elapsed() < allowed => Ok(UpdateDeadline::Continue(1)),
             _ => Err(Failure::Time(allowed).into()),
         });
     }

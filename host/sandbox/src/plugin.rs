@@ -22,7 +22,7 @@ use crate::cache::{Artifact, Key};
 use crate::compiler::Job;
 use crate::engine::{LoadError, Module, SLOTS};
 use crate::guest::{Failure, Input, LogLine};
-use crate::instance::{Instance, Place};
+use crate::instance::{Instance, Thread};
 
 const INLINE_INPUT_BYTES: usize = 128 << 10;
 const QUICK: Duration = Duration::from_micros(500);
@@ -94,7 +94,7 @@ impl Plugin {
             && !self.slow.load(Relaxed)
             && let Some(mut instance) = self.take_spare()
         {
-            let run = self.run(&mut instance, hook, Arc::clone(&input), time_ms, Place::Inline);
+            let run = self.run(&mut instance, hook, Arc::clone(&input), time_ms, Thread::Inline);
             self.slow.store(run.elapsed > 2 * QUICK, Relaxed);
             if Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread {
                 let plugin = Arc::clone(self);
@@ -185,7 +185,7 @@ impl Plugin {
             && let Some(mut fresh) = self.instance_if_free()
         {
             let _ticking = self.module.sandbox.ticker.ticking();
-            fresh.set_deadline(Place::Inline);
+            fresh.set_deadline(Thread::Inline);
             if fresh.start(&self.settings).is_ok() {
                 *self.spare.lock() = Some(fresh);
             }
@@ -204,11 +204,11 @@ impl Plugin {
 
     fn run_to_end(&self, slot: Option<OwnedSemaphorePermit>, hook: Hook, input: Input, time_ms: u64) -> Run {
         slot.map_or_else(Run::lost, |slot| {
-            self.run(&mut self.instance(slot), hook, input, time_ms, Place::OwnThread(Stopwatch::start()))
+            self.run(&mut self.instance(slot), hook, input, time_ms, Thread::OwnThread(Stopwatch::start()))
         })
     }
 
-    fn run(&self, instance: &mut Instance, hook: Hook, input: Input, time_ms: u64, place: Place) -> Run {
+    fn run(&self, instance: &mut Instance, hook: Hook, input: Input, time_ms: u64, place: Thread) -> Run {
         let started = Instant::now();
         let _ticking = self.module.sandbox.ticker.ticking();
         instance.set_deadline(place);

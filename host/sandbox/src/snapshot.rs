@@ -12,7 +12,7 @@ use crate::budget::{Budget, Stopwatch};
 use crate::compiler::is_component;
 use crate::engine::{LoadError, Module, Sandbox};
 use crate::guest::{Guest, Input};
-use crate::instance::{Instance, Place};
+use crate::instance::{Instance, Thread};
 
 pub(crate) fn take(
     sandbox: &Sandbox,
@@ -49,7 +49,7 @@ fn start(module: &Module, settings: Input, budget: Budget) -> Result<Instance, L
         Arc::clone(&module.sandbox.slots).try_acquire_owned().map_err(|_| impossible("the pool is full"))?;
     let (mut instance, _ticking) =
         (Instance::new(module.clone(), budget, slot), module.sandbox.ticker.ticking());
-    instance.set_deadline(Place::OwnThread(Stopwatch::start()));
+    instance.set_deadline(Thread::OwnThread(Stopwatch::start()));
     let answer = instance.start(&settings)?;
     if answer.iter().filter(|byte| !byte.is_ascii_whitespace()).ne(b"{}") {
         return Err(impossible("it refuses its settings"));

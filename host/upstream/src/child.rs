@@ -15,9 +15,9 @@ use tokio::process::ChildStderr;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use crate::pending::PendingRequests;
 use crate::event::Inbox;
 use crate::link::{Link, Wire};
+use crate::pending::PendingRequests;
 use crate::pipes::Pipes;
 
 /// How long a server has to leave after its input closes, and then after SIGTERM.

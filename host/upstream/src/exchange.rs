@@ -5,9 +5,9 @@ use std::sync::Arc;
 use callgate_mcp::Message;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::pending::PendingRequests;
-use crate::inline_task::InlineTask;
 use crate::event::{Delivery, Event, Lost};
+use crate::inline_task::InlineTask;
+use crate::pending::PendingRequests;
 
 /// One open request. Once it is dropped, whatever else comes for the request is discarded.
 pub struct Exchange {

@@ -6,11 +6,11 @@ use callgate_mcp::{Json, Message, method};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio_util::sync::CancellationToken;
 
-use crate::pending::{Asker, PendingRequests};
 use crate::event::Lost;
 use crate::exchange::Exchange;
 use crate::http::Http;
 use crate::lists::Definitions;
+use crate::pending::{Asker, PendingRequests};
 use crate::pipes::Pipes;
 
 /// The W3C trace headers, which MCP also has as keys of `_meta`.

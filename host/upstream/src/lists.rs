@@ -14,7 +14,7 @@ use crate::event::Lost;
 use crate::link::{Extras, Link};
 
 const MAX_PAGES: usize = 1000;
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// How long definitions are trusted when the server announces no change, and how soon a tool that they lack
 /// makes them be fetched again.
 const FRESH: Duration = Duration::from_secs(30);
@@ -112,7 +112,7 @@ impl Link {
             return known;
         }
         let epoch = self.pending.tools_epoch.load(Ordering::Relaxed);
-        let tools = match timeout(PATIENCE, self.list(method::LIST_TOOLS, "tools", like, extras)).await {
+        let tools = match timeout(TIMEOUT, self.list(method::LIST_TOOLS, "tools", like, extras)).await {
             Ok(listed) => {
                 listed.map(by_name).map_err(|lost| format!("the server gave no list of tools: {lost}"))
             }

@@ -8,12 +8,12 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::begin::begin;
-use crate::pending::{PendingRequests, Stream};
 use crate::event::{Lost, Turns};
 use crate::lines::{LineReader, LineWriter};
+use crate::pending::{PendingRequests, Stream};
 
 /// How long a server that is not reading may hold up what it writes, when it is owed an error.
-const ERROR_PATIENCE: Duration = Duration::from_secs(1);
+const ERROR_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The lock is fair, so messages leave in the order that they were offered.
 #[derive(Clone)]
@@ -29,7 +29,9 @@ impl Pipes {
         input: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Self {
         let pipes = Self(Arc::new(Mutex::new(Some(LineWriter::new(input)))));
-        tokio::spawn(pipes.clone().read(Arc::clone(pending), LineReader::new(output, pending.bounds.max_bytes)));
+        tokio::spawn(
+            pipes.clone().read(Arc::clone(pending), LineReader::new(output, pending.bounds.max_bytes)),
+        );
         pipes
     }
 
@@ -52,7 +54,7 @@ impl Pipes {
             while let Some(frame) = lines.next().await {
                 for message in pending.read(frame) {
                     if let Some(error) = pending.dispatch(message, Stream::Shared, turns.next().await) {
-                        _ = tokio::time::timeout(ERROR_PATIENCE, self.send(&pending, &error)).await;
+                        _ = tokio::time::timeout(ERROR_TIMEOUT, self.send(&pending, &error)).await;
                     }
                 }
             }
@@ -68,7 +70,9 @@ impl Input {
     pub(crate) async fn write(mut self, pending: &Arc<PendingRequests>, id: u64, request: Message) {
         let pending = Arc::clone(pending);
         let writing = async move {
-            let Some(writer) = self.0.as_mut() else { return pending.fail(id, Lost::unsent("it is stopping")) };
+            let Some(writer) = self.0.as_mut() else {
+                return pending.fail(id, Lost::unsent("it is stopping"));
+            };
             if let Some(Err(_)) = pending.ended.run_until_cancelled(writer.write(request.json())).await {
                 let may_have_run = writer.may_have_delivered(request.json());
                 pending.fail(id, Lost { cause: "it no longer reads its input".into(), may_have_run });

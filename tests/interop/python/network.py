@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from scene import CALLGATE, PATIENCE_S, POLICIES
+from scene import CALLGATE, TIMEOUT_S, POLICIES
 
 
 def callgate(folder: Path, policy: str, *arguments: str) -> list[str]:
@@ -23,7 +23,7 @@ def listening(command: list[str], log: Path, **environment: str) -> Iterator[str
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=os.environ | environment
         )
     try:
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + TIMEOUT_S
         while not (found := re.search(rb"listening on (http://127\.0\.0\.1:\S+)\s", log.read_bytes())):
             assert process.poll() is None and time.monotonic() < deadline, f"{command} did not listen"
             time.sleep(0.01)
@@ -31,7 +31,7 @@ def listening(command: list[str], log: Path, **environment: str) -> Iterator[str
     finally:
         process.terminate()
         try:
-            process.wait(PATIENCE_S)
+            process.wait(TIMEOUT_S)
         finally:
             process.kill()
             # pytest shows this only for a test that failed.

@@ -20,7 +20,7 @@ POLICIES = INTEROP / "policies"
 OFFICIAL = INTEROP / "node_modules/@modelcontextprotocol"
 EVERYTHING = ["node", str(OFFICIAL / "server-everything/dist/index.js"), "stdio"]
 MODERN = [sys.executable, str(INTEROP / "servers/modern.py")]
-PATIENCE_S = 60
+TIMEOUT_S = 60
 
 Seen = TypeVar("Seen")
 
@@ -41,7 +41,7 @@ class Scene:
         return Client(
             transport,
             mode=mode,
-            read_timeout_seconds=PATIENCE_S,
+            read_timeout_seconds=TIMEOUT_S,
             sampling_callback=sample,
             elicitation_callback=elicit,
             list_roots_callback=self.list_roots,
@@ -115,6 +115,6 @@ def denial(result: types.CallToolResult) -> str:
 
 
 async def until(holds: Callable[[], bool]) -> None:
-    with anyio.fail_after(PATIENCE_S):
+    with anyio.fail_after(TIMEOUT_S):
         while not holds():
             await anyio.sleep(0.01)

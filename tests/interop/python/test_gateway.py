@@ -7,7 +7,7 @@ import pytest
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from network import callgate, listening
-from scene import EVERYTHING, MODERN, PATIENCE_S, answer, denial, until
+from scene import EVERYTHING, MODERN, TIMEOUT_S, answer, denial, until
 
 pytestmark = pytest.mark.anyio
 
@@ -90,7 +90,7 @@ async def test_uses_a_stdio_server_and_an_http_server_behind_one_url(scene, remo
 @asynccontextmanager
 async def as_caller(url):
     headers = {"Authorization": f"Bearer {TOKENS['CALLER_TOKEN']}"}
-    async with httpx2.AsyncClient(headers=headers, timeout=PATIENCE_S) as http:
+    async with httpx2.AsyncClient(headers=headers, timeout=TIMEOUT_S) as http:
         yield streamable_http_client(url, http_client=http)
 
 

@@ -12,8 +12,9 @@ use tempfile::tempdir;
 
 use crate::reader::MAX_OPEN_FILES;
 use crate::{
-    Arguments, AuditLog, Call, CallRecord, Decision, Entry, Event, FOLDER, Fate, MAX_LINE_BYTES, Monitored,
-    Outcome, ReadError, Reader, Recorded, Reload, ReloadRecord, Request, RequestRecord, Source, WriteError,
+    Arguments, AuditLog, Call, CallRecord, Decision, Entry, Event, FOLDER, MAX_LINE_BYTES, Monitored,
+    Outcome, OutcomeEvent, ReadError, Reader, Recorded, Reload, ReloadRecord, Request, RequestRecord, Source,
+    WriteError,
 };
 
 fn note(log: &AuditLog) -> Result<(), WriteError> {
@@ -256,10 +257,17 @@ fn an_outcome_is_read_back_as_written() {
     let dir = tempdir().unwrap();
     let log = AuditLog::new(dir.path(), "p").unwrap();
     let meta = Json::string("m");
-    let fates =
-        [Fate::Ok, Fate::ToolError, Fate::Error, Fate::Blocked, Fate::Lost, Fate::NotSent, Fate::Cancelled];
+    let fates = [
+        Outcome::Ok,
+        Outcome::ToolError,
+        Outcome::Error,
+        Outcome::Blocked,
+        Outcome::Lost,
+        Outcome::NotSent,
+        Outcome::Cancelled,
+    ];
     for outcome in fates {
-        log.append(Event::Outcome(&Outcome {
+        log.append(Event::Outcome(&OutcomeEvent {
             states: None,
             call_id: "c1",
             tool: "t",
@@ -279,5 +287,5 @@ fn an_outcome_is_read_back_as_written() {
         assert_eq!((read.plugin.as_deref(), read.reason.as_deref()), (Some("g"), Some("why\n")));
         assert_eq!((read.duration_us, read.monitored.len(), read.meta.get("g")), (42, 1, Some(&meta)));
     }
-    assert_eq!(serde_json::from_str::<Fate>(r#""later""#).unwrap(), Fate::Unknown);
+    assert_eq!(serde_json::from_str::<Outcome>(r#""later""#).unwrap(), Outcome::Unknown);
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tempfile::tempdir;
 
-use crate::{Arguments, AuditLog, Call, Decision, Denials, Event, Filter, Outcome, Reader, Search};
+use crate::{Arguments, AuditLog, Call, Decision, Denials, Event, Filter, OutcomeEvent, Reader, Search};
 
 #[test]
 fn filters_match_fields_and_never_text_that_looks_like_one() {
@@ -54,7 +54,8 @@ fn pages_give_every_call_once_with_its_outcome() {
         let arguments = if number % 250 == 0 { Arguments::Full(&large) } else { Arguments::None };
         log.append(Event::Call(&Call { call_id, arguments, decision: Decision::Allow, ..Call::default() }))
             .unwrap();
-        log.append(Event::Outcome(&Outcome { call_id, duration_us: number, ..Outcome::default() })).unwrap();
+        log.append(Event::Outcome(&OutcomeEvent { call_id, duration_us: number, ..OutcomeEvent::default() }))
+            .unwrap();
     }
     let search = Search::new(dir.path(), Some("p"));
     let (mut calls, mut before) = (Vec::<Value>::new(), None);

@@ -44,13 +44,13 @@ pub(crate) async fn run(command: ApprovalsCommand, state: &StateArgs) -> Result<
         ApprovalsCommand::Approve { id } => (id, Answer::Approve, paint(GOOD, "approved")),
         ApprovalsCommand::Deny { id, reason } => (id, Answer::Refuse(reason), paint(BAD, "refused")),
     };
-    let request = admin.answer(id.trim(), admin(), &answer).await?.item;
+    let request = admin.answer(id.trim(), local_approver(), &answer).await?.item;
     say!("{word} {} {}", paint(BOLD, &request.tool), paint(DIM, format!("by {}", request.caller)))?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// Whoever runs this, under the name of their account.
-pub(crate) fn admin() -> Approver {
+pub(crate) fn local_approver() -> Approver {
     let account = ["USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
     Approver::Admin { id: account.map_or_else(|| "admin".into(), |account| format!("admin ({account})")) }
 }

@@ -62,7 +62,7 @@ pub(crate) async fn run(args: ConsoleArgs, state: &StateArgs) -> Result<ExitCode
     let mut trail = state.trail()?;
     let search = Search::new(trail.folder(), prefix.as_deref());
     let catalog = catalog::under(state.folder()?, args.config.clone());
-    let admin = state.office_under(prefix)?;
+    let admin = state.admin_under(prefix)?;
 
     let address = SocketAddr::new(args.bind, args.port);
     let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
@@ -78,7 +78,7 @@ pub(crate) async fn run(args: ConsoleArgs, state: &StateArgs) -> Result<ExitCode
         search,
         catalog,
         token,
-        admin: super::approvals::admin(),
+        token_owner: super::approvals::local_approver(),
         people,
         hosts: args.hosts,
     };

@@ -19,7 +19,7 @@ use crate::state::{FailMode, StateArgs};
 use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, count, paint, say};
 
 /// For each server. A first `npx` has a download to finish.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
 pub(crate) struct WrapArgs {
@@ -197,7 +197,7 @@ async fn recommend(
 
 async fn scan(servers: &[ConfiguredServer], state: &StateArgs) -> Vec<Record> {
     let mut records = Vec::new();
-    for (server, scanned) in servers.iter().zip(scan_configured(servers, state, PATIENCE).await) {
+    for (server, scanned) in servers.iter().zip(scan_configured(servers, state, TIMEOUT).await) {
         match scanned {
             Ok(record) => records.push(record),
             Err(error) => warn(&format!(

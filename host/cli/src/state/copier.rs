@@ -19,7 +19,7 @@ const BATCH_BYTES: usize = 1 << 20;
 /// Lets a batch gather.
 const PAUSE: Duration = Duration::from_millis(10);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
-const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(super) struct Copier {
@@ -50,7 +50,7 @@ impl Copier {
                 sleep(PAUSE).await;
             }
         };
-        if timeout(EXIT_PATIENCE, drained).await.is_err() {
+        if timeout(EXIT_TIMEOUT, drained).await.is_err() {
             tracing::warn!("the last audit records did not reach Redis; the local log has them");
         }
         self.backlog.report_drops();

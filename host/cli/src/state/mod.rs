@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use callgate_audit::{AuditLog, Tap};
-use callgate_gate::{Gate, Loader, Admin, Options};
+use callgate_gate::{Admin, Gate, Loader, Options};
 use callgate_sandbox::Setup;
 use callgate_store::{RedisStore, SqliteStore, Store};
 use clap::{Args, ValueEnum};
@@ -113,10 +113,10 @@ impl StateArgs {
 
     /// The whole store, or the prefix that was given.
     pub(crate) fn admin(&self) -> Result<Admin> {
-        self.office_under(self.state_prefix.clone())
+        self.admin_under(self.state_prefix.clone())
     }
 
-    pub(crate) fn office_under(&self, prefix: Option<String>) -> Result<Admin> {
+    pub(crate) fn admin_under(&self, prefix: Option<String>) -> Result<Admin> {
         Ok(Admin::new(self.store("")?, prefix, self.folder()?).tapped(self.tap()?))
     }
 

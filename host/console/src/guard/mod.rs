@@ -18,7 +18,7 @@ use crate::Console;
 use crate::failure::Failure;
 
 /// For a request's body and its answer together.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const CSP: &str =
     "default-src 'self'; base-uri 'none'; form-action 'none'; object-src 'none'; frame-ancestors 'none'";
 const HEADERS: [(&str, &str); 7] = [
@@ -34,7 +34,7 @@ const HEADERS: [(&str, &str); 7] = [
 pub(crate) async fn protect(State(console): State<Arc<Console>>, request: Request, next: Next) -> Response {
     let checked = check(request.headers(), request.uri().path(), &console.hosts);
     let mut response = match checked {
-        Ok(()) => timeout(PATIENCE, next.run(request)).await.unwrap_or_else(|_| {
+        Ok(()) => timeout(TIMEOUT, next.run(request)).await.unwrap_or_else(|_| {
             Failure::new(StatusCode::REQUEST_TIMEOUT, "the request took too long").into_response()
         }),
         Err(failure) => failure.into_response(),

@@ -13,7 +13,7 @@ use super::record::FORMAT_VERSION;
 use super::{Answer, Approval, Approver, FAMILY, Filed, Objection, Status};
 use crate::clock::now_ms;
 use crate::denial::{Code, Denial};
-use crate::judge::{Evaluation, Clearance, Judged, Ruling};
+use crate::judge::{Clearance, Evaluation, Judged, Ruling};
 
 /// Nobody can be asked to read more.
 const MAX_ARGUMENT_BYTES: usize = 1 << 20;

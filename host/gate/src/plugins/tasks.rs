@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use callgate_audit::Fate;
+use callgate_audit::Outcome;
 use callgate_mcp::{Json, Message, Role};
 use parking_lot::Mutex;
 
@@ -143,7 +143,7 @@ impl Gate {
         {
             self.record_outcome(
                 subject,
-                if outcome.is_err() { Fate::Blocked } else { Fate::Ok },
+                if outcome.is_err() { Outcome::Blocked } else { Outcome::Ok },
                 None,
                 outcome.as_ref().err(),
                 &notes,

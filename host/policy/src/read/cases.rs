@@ -7,7 +7,7 @@ use callgate_mcp::Json;
 use super::Reader;
 use super::values::Fields;
 use crate::caller::Caller;
-use crate::cases::{Expectation, WrittenCase};
+use crate::cases::{Expectation, TestCaseSpec};
 use crate::category::Category;
 use crate::keys::Type::{Any, Words};
 use crate::keys::{Key, Table, Type};
@@ -82,7 +82,7 @@ const EXPECT: Table = Table {
     ],
 };
 
-pub(crate) fn cases(source: &Arc<Source>, policy: &Policy) -> Result<Vec<WrittenCase>, Problems> {
+pub(crate) fn cases(source: &Arc<Source>, policy: &Policy) -> Result<Vec<TestCaseSpec>, Problems> {
     let mut reader = Reader::default();
     // The YAML reader's own advice on an empty file is for a policy.
     let is_blank =
@@ -100,7 +100,7 @@ pub(crate) fn cases(source: &Arc<Source>, policy: &Policy) -> Result<Vec<Written
 }
 
 impl Reader {
-    fn cases(&mut self, root: &Node, source: &Arc<Source>, policy: &Policy) -> Option<Vec<WrittenCase>> {
+    fn cases(&mut self, root: &Node, source: &Arc<Source>, policy: &Policy) -> Option<Vec<TestCaseSpec>> {
         let list = if root.members().is_some() { self.fields(root, &FILE)?.get("cases")? } else { root };
         let mut elapsed_ms = 0_u64;
         Some(self.each(list, |reader, node| {
@@ -121,11 +121,11 @@ impl Reader {
         elapsed_ms: u64,
         source: &Arc<Source>,
         policy: &Policy,
-    ) -> Option<WrittenCase> {
+    ) -> Option<TestCaseSpec> {
         self.require(fields, &["tool", "expect"]);
         let (expect, tool) = (self.case_expectation(fields), fields.get("tool")?);
         let caller = fields.get("caller").and_then(|node| self.case_caller(node, policy));
-        Some(WrittenCase {
+        Some(TestCaseSpec {
             location: source.at(tool.span),
             name: fields.get("name").and_then(|node| self.prose(node)),
             arguments: self.case_object(fields, "arguments"),

@@ -10,7 +10,7 @@ use callgate_policy::Address;
 use callgate_upstream::Target;
 use http::header::CONNECTION;
 
-pub(super) use self::pace::{Impatient, body_patience};
+pub(super) use self::pace::{WriteTimeout, body_timeout};
 pub(super) use self::pool::Claim;
 use self::pool::Pool;
 use super::Listen;

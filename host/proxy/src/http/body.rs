@@ -8,7 +8,7 @@ use hyper::body::Body;
 use tokio::time::{Instant, timeout};
 
 use super::HttpServer;
-use super::admission::body_patience;
+use super::admission::body_timeout;
 use super::headers::text;
 use super::reply::{self, Refused};
 use super::routes::{AuthenticatedRequest, busy};
@@ -45,8 +45,8 @@ impl HttpServer {
         let mut buffer = FrameBuffer::new(bounds.max_bytes);
         let started = Instant::now();
         while !body.is_end_stream() {
-            let patience = body_patience(self.listen.header_timeout, started.elapsed(), admitted.body_bytes);
-            match timeout(patience, body.frame()).await {
+            let time_limit = body_timeout(self.listen.header_timeout, started.elapsed(), admitted.body_bytes);
+            match timeout(time_limit, body.frame()).await {
                 Ok(Some(Ok(frame))) => {
                     let piece: &[u8] = frame.data_ref().map_or(&[], |data| data);
                     self.admission.bytes(admitted, identity, piece.len())?;

@@ -20,7 +20,7 @@ use super::reply::{self, Response};
 use crate::ServeError;
 
 const MAX_SCRAPES: usize = 16;
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) async fn respond(gate: &Gate) -> Response {
     let response = Response::new(Either::Left(Full::from(gate.metrics().await)));
@@ -48,7 +48,7 @@ pub async fn serve_metrics(gate: Arc<Gate>, address: SocketAddr) -> Result<Socke
                     })
                 });
                 _ = timeout(
-                    PATIENCE,
+                    TIMEOUT,
                     http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(socket), service),
                 )
                 .await;

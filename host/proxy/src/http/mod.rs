@@ -33,7 +33,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
-use self::admission::{Admission, Impatient};
+use self::admission::{Admission, WriteTimeout};
 pub use self::auth::Authenticator;
 pub(crate) use self::headers::header_values;
 pub use self::metrics::serve_metrics;
@@ -171,7 +171,7 @@ impl HttpServer {
 
     async fn connect(self: Arc<Self>, socket: TcpStream, tls: Option<TlsAcceptor>, full: bool) {
         _ = socket.set_nodelay(true);
-        let socket = Impatient::new(socket, self.listen.header_timeout);
+        let socket = WriteTimeout::new(socket, self.listen.header_timeout);
         let Some(tls) = tls else { return self.converse(socket, full).await };
         let secured = async {
             if let Ok(Ok(socket)) = timeout(self.listen.header_timeout, tls.accept(socket)).await {

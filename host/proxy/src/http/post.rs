@@ -192,8 +192,8 @@ fn client(visit: AuthenticatedRequest, outlet: Arc<dyn Outlet>, hangup: Option<C
 }
 
 /// The answer, if it is the first thing to come, and comes in time.
-async fn first_answer(reader: &Reader, rest: Rest, patience: Option<Duration>) -> Option<Json> {
-    rest.work_until(timeout(patience.unwrap_or(Duration::MAX), reader.sole_answer())).await.ok().flatten()
+async fn first_answer(reader: &Reader, rest: Rest, time_limit: Option<Duration>) -> Option<Json> {
+    rest.work_until(timeout(time_limit.unwrap_or(Duration::MAX), reader.sole_answer())).await.ok().flatten()
 }
 
 fn status_of(modern_error: Option<i64>) -> StatusCode {

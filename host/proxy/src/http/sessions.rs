@@ -65,7 +65,11 @@ impl HttpServer {
         Ok((id.clone(), self.find_or_open(Key::Issued(id), visit, request_id, None)?))
     }
 
-    pub(super) fn callers_session(&self, visit: &AuthenticatedRequest, request_id: Option<&Json>) -> Result<InUse, Refused> {
+    pub(super) fn callers_session(
+        &self,
+        visit: &AuthenticatedRequest,
+        request_id: Option<&Json>,
+    ) -> Result<InUse, Refused> {
         self.find_or_open(
             Key::Caller { id: visit.identity.caller.id.clone(), alias: visit.alias.clone() },
             visit,

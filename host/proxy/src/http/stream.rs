@@ -16,7 +16,7 @@ const UNREAD_BYTES: usize = 1 << 20;
 /// How much of what has been read is kept for a resumption.
 const READ_BYTES: usize = 64 << 10;
 /// A reader that takes nothing for this long loses the stream, since other clients may share its server.
-const READER_PATIENCE: Duration = Duration::from_secs(30);
+const READER_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Stream {
     /// Unique in its session. The standalone stream is 0.
@@ -110,7 +110,7 @@ impl Stream {
         let has_room =
             |state: &mut State| (!state.has_reader || state.unread.bytes < UNREAD_BYTES).then_some(());
         if has_room(&mut self.state.lock()).is_none()
-            && timeout(READER_PATIENCE, self.until(has_room)).await.is_err()
+            && timeout(READER_TIMEOUT, self.until(has_room)).await.is_err()
         {
             self.change(|state| (state.readers, state.has_reader) = (state.readers + 1, false));
         }

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::HttpServer;
 use super::headers::{claims_modern, has_priming, text};
 use super::reply::{self, Refused, Response, SESSION_ID};
-use super::routes::{OLD_MESSAGES, AuthenticatedRequest, busy, wrong_method};
+use super::routes::{AuthenticatedRequest, OLD_MESSAGES, busy, wrong_method};
 use super::shared::STREAMS_PER_COPY;
 use super::stream::Reader;
 
@@ -91,7 +91,10 @@ impl HttpServer {
     }
 
     /// The session lasts as long as its stream.
-    pub(super) fn open_old_session(self: &Arc<Self>, visit: &AuthenticatedRequest) -> Result<Response, Refused> {
+    pub(super) fn open_old_session(
+        self: &Arc<Self>,
+        visit: &AuthenticatedRequest,
+    ) -> Result<Response, Refused> {
         let (id, entry) = self.issue_session(visit, None)?;
         let slash = if visit.alias.is_empty() { "" } else { "/" };
         let opening =

@@ -127,9 +127,9 @@ struct Lines {
 
 impl Lines {
     /// Gives `work` this long, and longer while it is a slow client that holds it up.
-    async fn allow(&self, patience: Duration, work: impl Future<Output = ()>) {
+    async fn allow(&self, time_limit: Duration, work: impl Future<Output = ()>) {
         let mut work = std::pin::pin!(work);
-        while timeout(patience, &mut work).await.is_err()
+        while timeout(time_limit, &mut work).await.is_err()
             && self.writer.try_lock().is_err()
             && !self.gone.is_cancelled()
         {}

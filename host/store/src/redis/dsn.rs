@@ -6,7 +6,7 @@ use std::time::Duration;
 use redis::{Client, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisResult, TlsCertificates};
 use tokio::time::timeout;
 
-const SENTINEL_PATIENCE: Duration = Duration::from_millis(400);
+const SENTINEL_TIMEOUT: Duration = Duration::from_millis(400);
 const FORMS: &str = "write redis://[:PASSWORD@]HOST[:PORT][/DB], the same with rediss://, or \
     redis+sentinel://[:PASSWORD@]HOST:PORT[,HOST:PORT]/MASTER[/DB], and percent-encode the password";
 
@@ -68,7 +68,7 @@ impl Target {
             let Some(sentinel) = sentinels.get(next.fetch_add(1, Ordering::Relaxed) % sentinels.len()) else {
                 break;
             };
-            problem = match timeout(SENTINEL_PATIENCE, ask(sentinel, master)).await {
+            problem = match timeout(SENTINEL_TIMEOUT, ask(sentinel, master)).await {
                 Ok(Ok(Some((host, port)))) => {
                     let info = sentinel.clone().set_addr(ConnectionAddr::Tcp(host, port));
                     return Client::open(info).map_err(|error| error.to_string());

@@ -13,12 +13,12 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::dsn::Target;
 use crate::StoreError;
 
-const PATIENCE: Duration = Duration::from_millis(1400);
-/// A script that starts later than this does nothing. The rest of the patience is for its reply.
+const TIMEOUT: Duration = Duration::from_millis(1400);
+/// A script that starts later than this does nothing. The rest of the timeout is for its reply.
 const START_WITHIN: Duration = Duration::from_millis(1100);
 /// After this long with no reply, Redis is asked the time first. That also finds a connection that has died.
 const READING_LIFE: Duration = Duration::from_secs(30);
-const PROBE_PATIENCE: Duration = Duration::from_millis(400);
+const PROBE_TIMEOUT: Duration = Duration::from_millis(400);
 /// After a silence, requests fail at once for this long. Else calls in a line would each wait in turn.
 const REST: Duration = Duration::from_millis(500);
 const MAX_IN_FLIGHT: usize = 512;
@@ -60,7 +60,7 @@ impl Link {
         if self.fell_silent.lock().is_some_and(|at| started < at + REST) {
             return Err(silent());
         }
-        let (start_by, give_up) = (started + START_WITHIN, started + PATIENCE);
+        let (start_by, give_up) = (started + START_WITHIN, started + TIMEOUT);
         let _place = timeout_at(start_by, self.in_flight.acquire())
             .await
             .map_err(|_| unavailable("too many requests are waiting for it"))?;
@@ -111,7 +111,7 @@ impl Link {
         }
         let current = self.current.lock().clone();
         if let Some(connection) = current {
-            if let Ok(Ok(reading)) = timeout(PROBE_PATIENCE, connection.ask_time()).await {
+            if let Ok(Ok(reading)) = timeout(PROBE_TIMEOUT, connection.ask_time()).await {
                 return Ok((connection, reading));
             }
             self.abandon(&connection);
@@ -119,7 +119,7 @@ impl Link {
         let client = self.target.find().await.map_err(unavailable)?;
         let config = ConnectionManagerConfig::new()
             .set_number_of_retries(0)
-            .set_connection_timeout(Some(PATIENCE))
+            .set_connection_timeout(Some(TIMEOUT))
             .set_response_timeout(None);
         let manager = ConnectionManager::new_with_config(client, config).await.map_err(unavailable)?;
         let connection = Arc::new(Connection { manager, reading: Mutex::default() });

@@ -15,7 +15,7 @@ use super::open;
 use crate::StoreError;
 
 /// Leaves a busy runtime some room to deliver the error within two seconds.
-const PATIENCE: Duration = Duration::from_millis(1800);
+const TIMEOUT: Duration = Duration::from_millis(1800);
 
 /// The lock is usually free again within microseconds, far sooner than a timer can fire.
 const TRIES_PER_PAUSE: u32 = 8;
@@ -42,7 +42,7 @@ impl Database {
     }
 
     pub(super) fn in_file(state_dir: &Path) -> Result<Self, StoreError> {
-        let connection = Mutex::new(open::read_write(state_dir, open::PATIENCE)?);
+        let connection = Mutex::new(open::read_write(state_dir, open::TIMEOUT)?);
         Ok(Self { connection, file: Some(File::new(state_dir)) })
     }
 
@@ -58,7 +58,7 @@ impl Database {
         work: impl Fn(&Connection, u64) -> Result<T> + Send + Sync,
     ) -> Result<T, StoreError> {
         if let Some(file) = self.file.as_ref().filter(|file| file.is_stale()) {
-            let mut connection = timeout(PATIENCE, self.connection.lock()).await.map_err(|_| locked())?;
+            let mut connection = timeout(TIMEOUT, self.connection.lock()).await.map_err(|_| locked())?;
             file.reopen(&mut connection)?;
         }
         if let Ok(connection) = self.connection.try_lock() {
@@ -67,7 +67,7 @@ impl Database {
                 return self.checked(outcome);
             }
         }
-        match timeout(PATIENCE, self.wait_and_run(access, work)).await {
+        match timeout(TIMEOUT, self.wait_and_run(access, work)).await {
             Ok(outcome) => self.checked(outcome),
             Err(_) => Err(locked()),
         }
@@ -102,7 +102,7 @@ impl Database {
 }
 
 fn locked() -> StoreError {
-    StoreError::Unavailable(format!("it stayed locked for {PATIENCE:?}"))
+    StoreError::Unavailable(format!("it stayed locked for {TIMEOUT:?}"))
 }
 
 /// Unlike rusqlite's own transactions, this does not parse `BEGIN` and `COMMIT` anew each time.

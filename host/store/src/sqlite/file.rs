@@ -14,7 +14,7 @@ use super::open;
 use crate::StoreError;
 
 /// This wait blocks a thread of the runtime. The next call tries again.
-const PATIENCE: Duration = Duration::from_millis(20);
+const TIMEOUT: Duration = Duration::from_millis(20);
 
 #[derive(Debug)]
 pub(super) struct File {
@@ -56,7 +56,7 @@ impl File {
         self.generation.fetch_add(1, Ordering::Relaxed);
         // The old connection must let go of the log's files first. Its stand-in has no tables, so it fails closed.
         *connection = Connection::open_in_memory()?;
-        *connection = open::read_write(&self.dir, PATIENCE)
+        *connection = open::read_write(&self.dir, TIMEOUT)
             .map_err(|error| StoreError::Unavailable(error.to_string()))?;
         *self.opened.lock() = identity(&self.path);
         tracing::warn!("the store's file was damaged, deleted or replaced: going on with what it holds now");

@@ -17,7 +17,7 @@ use crate::StoreError;
 pub(super) const FILE_NAME: &str = "state.db";
 const FORMAT_VERSION: i64 = 1;
 
-pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(2);
 
 /// A commit writes and checksums whole pages, so small ones are quicker.
@@ -26,11 +26,11 @@ const SETTINGS: &str = "
     PRAGMA synchronous = NORMAL;
     PRAGMA temp_store = MEMORY;";
 
-pub(super) fn read_write(state_dir: &Path, patience: Duration) -> Result<Connection, StoreError> {
+pub(super) fn read_write(state_dir: &Path, time_limit: Duration) -> Result<Connection, StoreError> {
     let path = file_in(state_dir)?;
     create_owner_only(state_dir, &path).map_err(cannot_open(&path))?;
     let mut db = connect(&path).map_err(cannot_open(&path))?;
-    let version = patiently(patience, || set_up(&db)).map_err(cannot_open(&path))?;
+    let version = with_timeout(time_limit, || set_up(&db)).map_err(cannot_open(&path))?;
     check_version(&path, version)?;
     checkpoint::in_background(&mut db, path.clone()).map_err(cannot_open(&path))?;
     Ok(db)
@@ -46,7 +46,7 @@ pub(super) fn read_only(state_dir: &Path) -> Result<Connection, StoreError> {
         let uri = format!("file:{escaped}?immutable={}", u8::from(!in_use));
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
         let db = Connection::open_with_flags(uri, flags).and_then(tuned).map_err(cannot_open(&path))?;
-        let version = patiently(PATIENCE, || format_version(&db)).map_err(cannot_open(&path))?;
+        let version = with_timeout(TIMEOUT, || format_version(&db)).map_err(cannot_open(&path))?;
         if version != 0 {
             check_version(&path, version)?;
             return Ok(db);
@@ -107,11 +107,11 @@ fn check_version(path: &Path, found: i64) -> Result<(), StoreError> {
 }
 
 /// SQLite's busy timeout would not do: it does not cover every lock that a switch to WAL takes.
-fn patiently<T>(patience: Duration, work: impl Fn() -> Result<T>) -> Result<T> {
+fn with_timeout<T>(time_limit: Duration, work: impl Fn() -> Result<T>) -> Result<T> {
     let started = Instant::now();
     loop {
         let outcome = work();
-        if !is_busy(&outcome) || started.elapsed() > patience {
+        if !is_busy(&outcome) || started.elapsed() > time_limit {
             return outcome;
         }
         std::thread::sleep(PAUSE);

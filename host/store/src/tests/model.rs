@@ -13,7 +13,7 @@ const COUNTERS: [(&str, Window); 3] =
     [("a", Window::Sliding(20)), ("a", Window::Fixed(16)), ("b", Window::Sliding(7))];
 
 #[derive(Clone, Debug)]
-enum Step {
+enum Command {
     Take(Vec<Limit>),
     Refund(usize),
     MoveClock(i64),
@@ -88,13 +88,13 @@ fn greatest_cost(limits: &[Limit], window: Window, with_monitors: bool) -> Optio
     sharers.map(|limit| limit.cost).max()
 }
 
-async fn compare(store: &dyn Store, steps: Vec<Step>) {
+async fn compare(store: &dyn Store, steps: Vec<Command>) {
     let mut model = Model::default();
     let mut receipts = Vec::new();
     let mut now = 1000_u64;
     for (call, step) in steps.into_iter().enumerate() {
         match step {
-            Step::Take(limits) => {
+            Command::Take(limits) => {
                 let expected = model.peek(&limits, now);
                 assert_eq!(store.peek(&limits, now).await.unwrap(), expected);
                 match store.take(&limits, now).await.unwrap() {
@@ -106,19 +106,19 @@ async fn compare(store: &dyn Store, steps: Vec<Step>) {
                     }
                 }
             }
-            Step::Refund(age) => {
+            Command::Refund(age) => {
                 if let Some(position) = receipts.len().checked_sub(age) {
                     let (call, receipt) = receipts.remove(position);
                     store.refund(receipt).await.unwrap();
                     model.refund(call);
                 }
             }
-            Step::MoveClock(by) => now = now.saturating_add_signed(by),
+            Command::MoveClock(by) => now = now.saturating_add_signed(by),
         }
     }
 }
 
-fn step() -> impl Strategy<Value = Step> {
+fn step() -> impl Strategy<Value = Command> {
     let limit = (0..COUNTERS.len(), 3..12_i64, 0..5_i64, prop::bool::weighted(0.2)).prop_map(
         |(which, max, cost, monitor)| {
             let (name, window) = COUNTERS[which];
@@ -126,9 +126,9 @@ fn step() -> impl Strategy<Value = Step> {
         },
     );
     prop_oneof![
-        5 => prop::collection::vec(limit, 1..4).prop_map(Step::Take),
-        1 => (1..8_usize).prop_map(Step::Refund),
-        4 => (-6..12_i64).prop_map(Step::MoveClock),
+        5 => prop::collection::vec(limit, 1..4).prop_map(Command::Take),
+        1 => (1..8_usize).prop_map(Command::Refund),
+        4 => (-6..12_i64).prop_map(Command::MoveClock),
     ]
 }
 

@@ -10,14 +10,14 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{Connector, Handshake, State, Target, Up};
-use crate::pending::PendingRequests;
 use crate::child::Child;
 use crate::event::Inbox;
 use crate::http::Http;
 use crate::link::{Link, Wire};
+use crate::pending::PendingRequests;
 
 /// Requests wait this long for a server's handshake. After that they fail at once, until it is done.
-const START_PATIENCE: Duration = Duration::from_secs(5);
+const START_TIMEOUT: Duration = Duration::from_secs(5);
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(120);
 /// The pause before a restart doubles from the first to the longest. Requests wait through a short one.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -79,7 +79,10 @@ impl Supervisor {
         match &self.target {
             Target::Url(remote) => {
                 let pending = PendingRequests::new(self.inbox.clone(), *bounds);
-                let shared_entry = self.handshake.shared_session().map(|shared_session| shared_session.shared_entry(&self.inbox.server, remote));
+                let shared_entry = self
+                    .handshake
+                    .shared_session()
+                    .map(|shared_session| shared_session.shared_entry(&self.inbox.server, remote));
                 let http = Http::new(Arc::clone(&pending), Arc::clone(web), Arc::clone(remote), shared_entry);
                 let opening = self.handshake.request.lock().clone();
                 let resumed = opening.is_some_and(|(params, extras)| http.resume(params, extras));
@@ -128,7 +131,7 @@ impl Supervisor {
     async fn shake_hands(&self, link: &Link) -> Result<Option<Json>, String> {
         let Some((params, extras)) = self.handshake.request.lock().clone() else { return Ok(None) };
         let mut asking = std::pin::pin!(link.ask(method::INITIALIZE, params, &extras));
-        let answer = match timeout(START_PATIENCE, &mut asking).await {
+        let answer = match timeout(START_TIMEOUT, &mut asking).await {
             Ok(answer) => answer,
             Err(_) => {
                 tracing::warn!("{} is slow to start, and joins when it is ready", self.inbox.server);

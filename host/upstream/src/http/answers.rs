@@ -11,9 +11,9 @@ use http_body_util::BodyExt;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Http;
-use crate::pending::Stream;
 use crate::event::{Lost, Turns};
 use crate::link::Extras;
+use crate::pending::Stream;
 use crate::web::{Body, Response, describe};
 
 /// The statuses that show by themselves that a request did not run.
@@ -79,8 +79,8 @@ impl Http {
         }
         let body =
             timeout(LINGER, read_body(response, MAX_ERROR_BYTES)).await.ok().and_then(Result::ok).flatten();
-        let own =
-            body.and_then(|body| Incoming::from_server(body, self.pending.bounds).into_messages().pop()?.ok());
+        let own = body
+            .and_then(|body| Incoming::from_server(body, self.pending.bounds).into_messages().pop()?.ok());
         let own = own.filter(|own| own.role() == Role::Error);
         if own.is_none() && !TURNED_AWAY.contains(&status.as_u16()) {
             return Err(Lost::unanswered(format!("it answered HTTP {status}")).into());

@@ -19,16 +19,16 @@ use url::Url;
 
 use self::answers::{Rejection, settle};
 use self::outgoing::SESSION_ID;
-use crate::pending::{Asker, PendingRequests};
 use crate::event::Lost;
 use crate::exchange::Exchange;
 use crate::link::{Extras, detached};
+use crate::pending::{Asker, PendingRequests};
 use crate::shared_session::SharedSessionEntry;
 use crate::web::{Address, Departure, Web};
 
 /// How long a server has to take a message that it need not answer.
-const SEND_PATIENCE: Duration = Duration::from_secs(30);
-const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
+const SEND_TIMEOUT: Duration = Duration::from_secs(30);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Where an HTTP server is, and what it is sent.
 pub struct Remote {
@@ -100,7 +100,11 @@ impl Http {
                 Ok(()) => {}
                 Err(Rejection::Lost(lost)) => http.pending.fail(id, lost),
                 Err(Rejection::Status { error, .. }) => {
-                    _ = http.pending.dispatch(Ok(error.with_id(&id.into())), crate::pending::Stream::Of(id), None)
+                    _ = http.pending.dispatch(
+                        Ok(error.with_id(&id.into())),
+                        crate::pending::Stream::Of(id),
+                        None,
+                    )
                 }
             }
         });
@@ -150,7 +154,7 @@ impl Http {
             self.state.lock().session = response.headers().get(SESSION_ID).and_then(detached);
         }
         if !request.is_modern() && self.state.lock().endpoint.is_some() {
-            let settled = timeout(SEND_PATIENCE, settle(response)).await;
+            let settled = timeout(SEND_TIMEOUT, settle(response)).await;
             return Ok(settled.map_err(|_| Lost::unanswered("it was too slow to take the request"))?);
         }
         Ok(self.read_answer(id, request, extras, response).await?)
@@ -186,7 +190,7 @@ impl Http {
         let http = Arc::clone(self);
         tokio::spawn(async move {
             let renewed =
-                http.pending.ended.run_until_cancelled(timeout(SEND_PATIENCE, http.renew(stale))).await;
+                http.pending.ended.run_until_cancelled(timeout(SEND_TIMEOUT, http.renew(stale))).await;
             renewed
                 .and_then(Result::ok)
                 .unwrap_or_else(|| Err(Lost::unsent("it is too slow to open a new session")))
@@ -228,7 +232,7 @@ impl Http {
             settle(self.accepted(self.post(message, extras, None).await?).await?).await;
             Ok::<_, Rejection>(())
         };
-        if let Ok(Err(rejection)) = timeout(SEND_PATIENCE, posted).await {
+        if let Ok(Err(rejection)) = timeout(SEND_TIMEOUT, posted).await {
             tracing::debug!(
                 "{} did not take a message: {}",
                 self.pending.inbox.server,
@@ -268,11 +272,8 @@ impl Http {
             .filter(|state| state.session.is_some())
             .and_then(|state| state.handshake.clone());
         if let Some((_, extras)) = extras {
-            _ = timeout(
-                CLOSE_PATIENCE,
-                self.call(Method::DELETE, || self.headers(None, &extras), None, None),
-            )
-            .await;
+            _ = timeout(CLOSE_TIMEOUT, self.call(Method::DELETE, || self.headers(None, &extras), None, None))
+                .await;
         }
     }
 }

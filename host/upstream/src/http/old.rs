@@ -8,16 +8,16 @@ use tokio::time::timeout;
 
 use super::Http;
 use super::answers::{Events, Rejection, is_stream};
-use crate::pending::Stream;
 use crate::event::{Lost, Turns};
 use crate::link::Extras;
+use crate::pending::Stream;
 
-const ENDPOINT_PATIENCE: Duration = Duration::from_secs(10);
+const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Http {
     pub(super) async fn open_old_stream(self: &Arc<Self>, extras: &Extras) -> Result<(), Rejection> {
         let silent = |_| Lost::unsent("it named no endpoint for messages");
-        let mut events = timeout(ENDPOINT_PATIENCE, self.find_endpoint(extras)).await.map_err(silent)??;
+        let mut events = timeout(ENDPOINT_TIMEOUT, self.find_endpoint(extras)).await.map_err(silent)??;
         if let Some(shared_entry) = &self.shared_entry {
             shared_entry.pin();
         }

@@ -50,6 +50,8 @@ impl Http {
 
     /// Whether other replicas may still need the server's session.
     pub(super) fn is_kept(&self) -> bool {
-        self.shared_entry.as_ref().is_some_and(|shared_entry| shared_entry.shared_session.is_kept() && shared_entry.session().is_some())
+        self.shared_entry.as_ref().is_some_and(|shared_entry| {
+            shared_entry.shared_session.is_kept() && shared_entry.session().is_some()
+        })
     }
 }

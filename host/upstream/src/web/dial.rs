@@ -20,7 +20,7 @@ use tokio::time::timeout;
 use tower_service::Service;
 use url::Url;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// Finds a peer that has vanished while a stream is silent.
 const KEEPALIVE: Option<Duration> = Some(Duration::from_secs(15));
 
@@ -55,7 +55,7 @@ impl Dialer {
     }
 
     pub(super) async fn dial(&self) -> Result<Box<dyn Socket>, Failure> {
-        timeout(PATIENCE, self.connect()).await.unwrap_or_else(|_| Err("it took too long to connect".into()))
+        timeout(TIMEOUT, self.connect()).await.unwrap_or_else(|_| Err("it took too long to connect".into()))
     }
 
     async fn connect(&self) -> Result<Box<dyn Socket>, Failure> {

@@ -33,7 +33,7 @@ pub(crate) use self::pool::{Body, Departure, Outgoing};
 use crate::event::Lost;
 
 /// How long a small document may take.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) type Response = http::Response<Body>;
 
@@ -67,7 +67,7 @@ impl Web {
 
     /// Fetches a small document. Redirects are not followed.
     pub async fn get(&self, url: &str, max_bytes: usize) -> Result<Vec<u8>, String> {
-        patiently(async {
+        with_timeout(async {
             let headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("*/*"))]);
             let response = self.once(Method::GET, url, headers, Outgoing::default()).await?;
             if !response.status().is_success() {
@@ -96,7 +96,7 @@ impl Web {
             all.extend([header(name, value).ok_or_else(|| format!("the header {name} is not valid"))?]);
         }
         let body = Outgoing::new(Bytes::from(body), None);
-        Ok(patiently(self.once(Method::POST, url, all, body)).await?.status())
+        Ok(with_timeout(self.once(Method::POST, url, all, body)).await?.status())
     }
 
     async fn once(
@@ -180,6 +180,6 @@ pub fn take_credentials(url: &mut Url) -> Option<String> {
     })
 }
 
-async fn patiently<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    timeout(PATIENCE, work).await.unwrap_or_else(|_| Err("it did not answer in time".into()))
+async fn with_timeout<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    timeout(TIMEOUT, work).await.unwrap_or_else(|_| Err("it did not answer in time".into()))
 }

@@ -92,13 +92,13 @@ fn read_policy(path: &Path) -> Result<Policy, LoadError> {
 }
 
 /// Every tool of every server, or an error: a server that is left out would lose its tools.
-pub(super) async fn list(servers: Vec<Server>, web: Arc<Web>, patience: Duration) -> Result<Vec<Listed>> {
+pub(super) async fn list(servers: Vec<Server>, web: Arc<Web>, time_limit: Duration) -> Result<Vec<Listed>> {
     let listings = servers.into_iter().map(|server| {
         // A child that was asked in one era may still be stopping when the next is started.
         let (connector, target) =
             (Connector::new(Arc::clone(&web), Bounds::default(), 2), server.target.clone());
         let listing = async move {
-            Ok(list_tools(&connector, target, patience).await.map_err(|error| error.to_string())?.tools)
+            Ok(list_tools(&connector, target, time_limit).await.map_err(|error| error.to_string())?.tools)
         };
         async move { (reach::apart(Launch::from(&server.target), listing).await, server) }
     });

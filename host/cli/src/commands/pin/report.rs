@@ -15,7 +15,7 @@ const REMOVED: Style = AnsiColor::Red.on_default();
 /// A path is repeated on each line below it. Values are never cut: they are what is accepted.
 const MAX_PATH_BYTES: usize = 400;
 /// After this long a diff is still right, but no longer the shortest.
-const DIFF_PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Each tool, with its category and whatever is suspect in it.
 pub(super) fn first(listed: &[Listed]) -> Vec<String> {
@@ -84,7 +84,7 @@ fn warnings(tool: &Definition) -> Vec<String> {
 fn diff(before: &[String], after: &[String]) -> Vec<String> {
     let before: Vec<&str> = before.iter().map(String::as_str).collect();
     let after: Vec<&str> = after.iter().map(String::as_str).collect();
-    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_slices(&before, &after);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&before, &after);
     let mut lines = Vec::new();
     for change in diff.iter_all_changes() {
         match change.tag() {

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use self::watch::Sources;
-use super::recipe::{Manifest, Recipe, STAGING, Sdk, Step};
+use super::recipe::{BuildStep, Manifest, Recipe, STAGING, Sdk};
 use crate::terminal::{self, BOLD, DIM, GOOD, paint, say};
 
 #[derive(Args)]
@@ -84,7 +84,7 @@ impl Project {
         Ok(())
     }
 
-    fn run_step(&self, step: &Step, out: &Path) -> Result<()> {
+    fn run_step(&self, step: &BuildStep, out: &Path) -> Result<()> {
         let (program, arguments) = step.run.split_first().context("a step of the recipe is empty")?;
         let hint = step.hint.as_ref().map(|hint| format!(". {hint}")).unwrap_or_default();
         let file = self.locate(program).with_context(|| format!("`{program}` was not found{hint}"))?;

@@ -48,7 +48,7 @@ pub(super) struct Recipe {
     /// The command line that runs the project's test.
     pub(super) test: Option<String>,
     pub(super) needs: Vec<Need>,
-    pub(super) build: Vec<Step>,
+    pub(super) build: Vec<BuildStep>,
     /// Where the module appears, if the toolchain cannot be told to write `{out}`.
     pub(super) output: Option<String>,
 }
@@ -63,7 +63,7 @@ pub(super) struct Need {
 /// One command of a build, run in the project's folder.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Step {
+pub(super) struct BuildStep {
     pub(super) run: Vec<String>,
     #[serde(default)]
     pub(super) env: BTreeMap<String, String>,

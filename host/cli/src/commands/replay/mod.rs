@@ -9,9 +9,9 @@ use std::collections::HashMap;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use callgate_audit::{CallRecord, Decision, Fate, OutcomeRecord, Reader, Record, Recorded};
-use callgate_gate::{Loader, Simulator, TestCase, PolicySnapshot};
-use callgate_policy::{Code, Outcome, Trace};
+use callgate_audit::{CallRecord, Decision, Outcome, OutcomeRecord, Reader, Record, Recorded};
+use callgate_gate::{Loader, PolicySnapshot, Simulator, TestCase};
+use callgate_policy::{Code, Outcome as RuleOutcome, Trace};
 use clap::Args;
 use jiff::Timestamp;
 
@@ -158,10 +158,10 @@ impl Replay {
 
 fn needs_arguments(simulator: &Simulator, tool: &str, test_case: &TestCase) -> bool {
     let admission = simulator.snapshot().policy().admit(tool, &test_case.caller, &mut Trace::off());
-    !matches!(admission, Outcome::Deny(denial) if matches!(denial.code, Code::Hidden | Code::Unlisted))
+    !matches!(admission, RuleOutcome::Deny(denial) if matches!(denial.code, Code::Hidden | Code::Unlisted))
         && simulator.reads_arguments(tool, &test_case.caller, test_case.category)
 }
 
 fn is_refund(outcome: &OutcomeRecord) -> bool {
-    matches!(outcome.outcome, Fate::Error | Fate::NotSent)
+    matches!(outcome.outcome, Outcome::Error | Outcome::NotSent)
 }

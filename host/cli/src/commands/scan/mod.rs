@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use callgate_catalog::clients::ConfiguredServer;
-use callgate_catalog::{Catalog, Listing, Origin, Record, recommend};
+use callgate_catalog::{Catalog, Listing, ListingSource, Record, recommend};
 use callgate_policy::Policy;
 use clap::{ArgGroup, Args};
 
@@ -76,16 +76,16 @@ pub(crate) async fn run(args: ScanArgs, state: &StateArgs) -> Result<ExitCode> {
 pub(crate) async fn scan_configured(
     servers: &[ConfiguredServer],
     state: &StateArgs,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Vec<Result<Record>> {
     let visits = servers.iter().map(|server| Visit::configured(server, Default::default()));
-    keep(visit_all(visits.collect(), patience).await, state)
+    keep(visit_all(visits.collect(), time_limit).await, state)
 }
 
 async fn gather(args: &ScanArgs) -> Result<Vec<Result<Record>>> {
     if let Some(path) = &args.tools {
         let listing = Listing::open(path).with_context(|| format!("cannot scan {}", path.display()))?;
-        return Ok(vec![Ok(Record::new(&listing, Origin::File(path)))]);
+        return Ok(vec![Ok(Record::new(&listing, ListingSource::File(path)))]);
     }
     let web = args.server.web()?;
     let visits = match &args.client {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use callgate_catalog::clients::ConfiguredServer;
-use callgate_catalog::{AuthKind, Launch, Mask, Origin, Record, list_tools, offers_oauth};
+use callgate_catalog::{AuthKind, Launch, ListingSource, Mask, Record, list_tools, offers_oauth};
 use callgate_mcp::{Bounds, printable, shorten};
 use callgate_upstream::{Connector, Target, Web};
 use futures_util::{StreamExt, stream};
@@ -16,7 +16,7 @@ use crate::commands::reach;
 
 const AT_ONCE: usize = 4;
 
-const OAUTH_PATIENCE: Duration = Duration::from_secs(3);
+const OAUTH_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A server to scan.
 pub(super) struct Visit {
@@ -27,7 +27,7 @@ pub(super) struct Visit {
     web: Arc<Web>,
 }
 
-pub(super) async fn visit_all(visits: Vec<Visit>, patience: Duration) -> Vec<Result<Record>> {
+pub(super) async fn visit_all(visits: Vec<Visit>, time_limit: Duration) -> Vec<Result<Record>> {
     let (total, spinner) = (visits.len(), ProgressBar::new_spinner());
     spinner.enable_steady_tick(Duration::from_millis(100));
     let scans = visits.into_iter().enumerate().map(|(index, visit)| {
@@ -39,7 +39,8 @@ pub(super) async fn visit_all(visits: Vec<Visit>, patience: Duration) -> Vec<Res
         }
         spinner.set_message(progress);
         async move {
-            let outcome = reach::apart(visit.launch.clone(), async move { visit.scan(patience).await }).await;
+            let outcome =
+                reach::apart(visit.launch.clone(), async move { visit.scan(time_limit).await }).await;
             (index, outcome.map_err(|cause| anyhow!("cannot scan {name}: {cause}")))
         }
     });
@@ -66,9 +67,9 @@ impl Visit {
         Self { name, launch: server.launch.clone(), written_secrets, target, web }
     }
 
-    async fn scan(&self, patience: Duration) -> Result<Record, String> {
+    async fn scan(&self, time_limit: Duration) -> Result<Record, String> {
         let connector = Connector::new(Arc::clone(&self.web), Bounds::default(), 1);
-        let listing = match list_tools(&connector, self.target.clone()?, patience).await {
+        let listing = match list_tools(&connector, self.target.clone()?, time_limit).await {
             Ok(listing) => listing,
             Err(error) if error.to_string().contains("HTTP 401") && self.has_oauth().await => {
                 return Err(
@@ -77,7 +78,7 @@ impl Visit {
             }
             Err(error) => return Err(error.to_string()),
         };
-        let origin = Origin::Server {
+        let origin = ListingSource::Server {
             launch: &self.launch,
             name: self.name.as_deref(),
             written_secrets: &self.written_secrets,
@@ -91,6 +92,6 @@ impl Visit {
 
     async fn has_oauth(&self) -> bool {
         let Ok(Target::Url(remote)) = &self.target else { return false };
-        tokio::time::timeout(OAUTH_PATIENCE, offers_oauth(&self.web, &remote.url)).await.unwrap_or(false)
+        tokio::time::timeout(OAUTH_TIMEOUT, offers_oauth(&self.web, &remote.url)).await.unwrap_or(false)
     }
 }

@@ -19,7 +19,7 @@ use crate::logging::Log;
 use crate::state::StateArgs;
 
 /// After this long the proxy starts without its plugins, or a first compile could outlast a client's handshake.
-const LOAD_PATIENCE: Duration = Duration::from_secs(2);
+const LOAD_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result<ExitCode> {
     let policy = args.config.as_deref().context("name the policy with -c")?;
@@ -60,7 +60,7 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
         serve(Arc::clone(&proxy), &args, state.shared_sessions(policy)?, log),
     );
     let mut loading = std::pin::pin!(loading);
-    if let Ok(loaded) = tokio::time::timeout(LOAD_PATIENCE, &mut loading).await {
+    if let Ok(loaded) = tokio::time::timeout(LOAD_TIMEOUT, &mut loading).await {
         loaded?;
         return serving.await;
     }

@@ -10,9 +10,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use callgate_gate::{Denial, LoadError, Simulation, Simulator, TestCase, PolicySnapshot};
+use callgate_gate::{Denial, LoadError, PolicySnapshot, Simulation, Simulator, TestCase};
 use callgate_mcp::{Json, Message, ToolCall, printable, shorten};
-use callgate_policy::{Effect, Expectation, MAX_FILE_BYTES, Policy, Problems, RuleId, Step, WrittenCase};
+use callgate_policy::{Effect, Expectation, MAX_FILE_BYTES, Policy, Problems, RuleId, Step, TestCaseSpec};
 use clap::Args;
 
 use crate::args::PolicyArgs;
@@ -42,7 +42,7 @@ pub(crate) struct TestArgs {
 
 /// A case that has been run.
 struct Tried {
-    case: TestCase,
+    case: TestCaseSpec,
     denial: Option<Denial>,
     steps: Vec<Step>,
 }
@@ -85,12 +85,13 @@ pub(crate) async fn run(args: TestArgs, state: &StateArgs) -> Result<ExitCode> {
     Ok(if tried.iter().all(Tried::passed) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn read(path: &Path, policy: &Policy) -> Result<Vec<(TestCase, TestCase)>> {
+fn read(path: &Path, policy: &Policy) -> Result<Vec<(TestCaseSpec, TestCase)>> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {}", path.display()))?;
-    let cases = WrittenCase::parse_all(&path.to_string_lossy(), &bytes, policy).map_err(LoadError::Invalid)?;
+    let cases =
+        TestCaseSpec::parse_all(&path.to_string_lossy(), &bytes, policy).map_err(LoadError::Invalid)?;
     let (mut ready, mut problems) = (Vec::new(), Vec::new());
     for case in cases {
         match test_case(&case, policy) {
@@ -106,7 +107,7 @@ fn read(path: &Path, policy: &Policy) -> Result<Vec<(TestCase, TestCase)>> {
 }
 
 /// Takes from the catalog the categories that matter and that neither a case nor a pin gives.
-fn find_categories(files: &mut [Vec<(TestCase, TestCase)>], version: &PolicySnapshot, state: &StateArgs) {
+fn find_categories(files: &mut [Vec<(TestCaseSpec, TestCase)>], version: &PolicySnapshot, state: &StateArgs) {
     let (mut records, mut guessed) = (None, BTreeSet::new());
     for (case, test_case) in files.iter_mut().flatten() {
         let Ok((server, tool)) = split(version.policy(), &case.tool) else { continue };
@@ -127,7 +128,7 @@ fn find_categories(files: &mut [Vec<(TestCase, TestCase)>], version: &PolicySnap
     }
 }
 
-fn test_case(case: &WrittenCase, policy: &Policy) -> Result<TestCase, String> {
+fn test_case(case: &TestCaseSpec, policy: &Policy) -> Result<TestCase, String> {
     let (server, tool) = split(policy, &case.tool)?;
     let time_ms = START_MS + case.elapsed_ms;
     Ok(TestCase {

@@ -12,22 +12,22 @@ const MIN_BYTES_A_SECOND: u64 = 64 << 10;
 
 /// How long to wait for more of a body. It has `stall` in all, and more for what it has sent, but never
 /// `stall` of silence.
-pub(in crate::http) fn body_patience(stall: Duration, elapsed: Duration, received: usize) -> Duration {
+pub(in crate::http) fn body_timeout(stall: Duration, elapsed: Duration, received: usize) -> Duration {
     let earned = Duration::from_millis(received as u64 * 1000 / MIN_BYTES_A_SECOND);
     (stall + earned).saturating_sub(elapsed).min(stall)
 }
 
 /// A socket that fails once the client has taken nothing for a while. Otherwise an unread response would be
 /// kept for ever, with its connection and its session.
-pub(in crate::http) struct Impatient<T> {
+pub(in crate::http) struct WriteTimeout<T> {
     socket: T,
-    patience: Duration,
+    time_limit: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
 }
 
-impl<T: Unpin> Impatient<T> {
-    pub(in crate::http) fn new(socket: T, patience: Duration) -> Self {
-        Self { socket, patience, stalled: None }
+impl<T: Unpin> WriteTimeout<T> {
+    pub(in crate::http) fn new(socket: T, time_limit: Duration) -> Self {
+        Self { socket, time_limit, stalled: None }
     }
 
     fn watch<R>(
@@ -40,13 +40,13 @@ impl<T: Unpin> Impatient<T> {
             self.stalled = None;
             return written;
         }
-        let patience = self.patience;
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context));
+        let time_limit = self.time_limit;
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(time_limit))).as_mut().poll(context));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 }
 
-impl<T: AsyncRead + Unpin> AsyncRead for Impatient<T> {
+impl<T: AsyncRead + Unpin> AsyncRead for WriteTimeout<T> {
     fn poll_read(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -56,7 +56,7 @@ impl<T: AsyncRead + Unpin> AsyncRead for Impatient<T> {
     }
 }
 
-impl<T: AsyncWrite + Unpin> AsyncWrite for Impatient<T> {
+impl<T: AsyncWrite + Unpin> AsyncWrite for WriteTimeout<T> {
     fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.get_mut().watch(context, |socket, context| socket.poll_write(context, bytes))
     }

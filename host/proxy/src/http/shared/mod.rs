@@ -21,7 +21,7 @@ use super::sessions::{Entry, InUse, Key, unknown};
 use crate::servers::is_all_http;
 
 /// How long a request waits for the record of a session that is known here, before it goes on without.
-const PATIENCE: Duration = Duration::from_millis(400);
+const TIMEOUT: Duration = Duration::from_millis(400);
 /// The bounds on how often a session with an open stream looks at its record.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -73,7 +73,12 @@ impl HttpServer {
         Ok(entry)
     }
 
-    async fn adopt(&self, id: &str, visit: &AuthenticatedRequest, request_id: Option<&Json>) -> Result<InUse, Refused> {
+    async fn adopt(
+        &self,
+        id: &str,
+        visit: &AuthenticatedRequest,
+        request_id: Option<&Json>,
+    ) -> Result<InUse, Refused> {
         let movable = self.endpoint(&visit.alias).is_ok_and(|endpoint| is_all_http(&self.proxy, &endpoint));
         let slot = self.slot(id).filter(|_| movable).ok_or_else(|| unknown(request_id))?;
         let unavailable =
@@ -86,7 +91,8 @@ impl HttpServer {
             if let Ok(entry) = self.issued_session(Some(id), visit, request_id) {
                 return Ok(entry);
             }
-            let label = SessionLabel::parse(&record.label).filter(|_| record.copy < SharedSession::MAX_COPIES);
+            let label =
+                SessionLabel::parse(&record.label).filter(|_| record.copy < SharedSession::MAX_COPIES);
             let label = label.ok_or_else(|| unknown(request_id))?;
             record.copy += 1;
             if slot.write(&mut record, version).await.map_err(unavailable)? {
@@ -115,7 +121,7 @@ impl Entry {
     /// Brings the record and this copy up to date with each other, if the store answers soon.
     pub(super) async fn save(&self) {
         if let Some(shared) = self.shared.get() {
-            _ = timeout(PATIENCE, Box::pin(shared.sync(self, true))).await;
+            _ = timeout(TIMEOUT, Box::pin(shared.sync(self, true))).await;
         }
     }
 
@@ -141,7 +147,8 @@ impl Entry {
 
 impl Shared {
     fn attach(entry: &Arc<Entry>, slot: Slot, copy: u64) -> Arc<Self> {
-        let (shared_session, (published, ended, stale)) = (SharedSession::new(copy, digest), Default::default());
+        let (shared_session, (published, ended, stale)) =
+            (SharedSession::new(copy, digest), Default::default());
         entry.session.servers.handshake.share(Arc::clone(&shared_session));
         let shared = Arc::new(Self { slot, shared_session, published, ended, stale });
         _ = entry.shared.set(Arc::clone(&shared));
@@ -191,7 +198,8 @@ impl Shared {
                     return Ok(());
                 }
             };
-            let due = record.take_from(&self.shared_session) || is_new || (renew && self.slot.is_due(&record));
+            let due =
+                record.take_from(&self.shared_session) || is_new || (renew && self.slot.is_due(&record));
             if !due || self.slot.write(&mut record, version).await? {
                 self.follow(&record);
                 // The client may have finished its handshake on another replica.

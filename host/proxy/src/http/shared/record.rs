@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use callgate_gate::now_ms;
 use callgate_store::{Store, StoreError};
-use callgate_upstream::{SharedSession, ServerSession};
+use callgate_upstream::{ServerSession, SharedSession};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 

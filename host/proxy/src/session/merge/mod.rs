@@ -20,7 +20,7 @@ use super::Request;
 use crate::servers::{Route, SEPARATOR};
 
 /// How long the others wait for a slow server.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What the last lists told of where things are, by server. Each list is bounded by the size of a message.
 #[derive(Default)]
@@ -133,14 +133,14 @@ impl Request {
     }
 }
 
-/// Does something with several servers at once, and waits for none longer than [`PATIENCE`].
+/// Does something with several servers at once, and waits for none longer than [`TIMEOUT`].
 async fn each<T, F: Future<Output = Result<T, Lost>>>(
     routes: Vec<Route>,
     work: impl Fn(Link) -> F,
 ) -> Vec<(Route, Option<Result<T, Lost>>)> {
     let work = &work;
     join_all(routes.into_iter().map(|route| async move {
-        let outcome = timeout(PATIENCE, async { work(route.connection.link().await?).await }).await;
+        let outcome = timeout(TIMEOUT, async { work(route.connection.link().await?).await }).await;
         (route, outcome.ok())
     }))
     .await

@@ -64,8 +64,8 @@ pub fn encode(value: &str) -> Cow<'_, str> {
 
 fn name_key(method: &str) -> Option<&'static str> {
     match method {
-        method::CALL_TOOL | "prompts/get" => Some("name"),
-        "resources/read" => Some("uri"),
+        method::CALL_TOOL | method::GET_PROMPT => Some("name"),
+        method::READ_RESOURCE => Some("uri"),
         "tasks/get" | "tasks/update" | "tasks/cancel" => Some("taskId"),
         _ => None,
     }

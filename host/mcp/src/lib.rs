@@ -6,6 +6,7 @@
 mod frame;
 pub mod headers;
 mod json;
+pub mod merged_name;
 
 mod message;
 mod sse;
@@ -14,8 +15,8 @@ mod text;
 pub use frame::{Frame, FrameBuffer};
 pub use json::{Json, JsonError, Kind, Lookup, Number, ObjectWriter, Strictness, fold_key};
 pub use message::{
-    Bounds, ClientMessage, Envelope, Incoming, Message, Passthrough, Refusal, Role, ToolCall, code, key,
-    method, revision,
+    Bounds, ClientMessage, Envelope, Era, Incoming, ItemKind, List, Message, Operation, OperationKind,
+    Refusal, Role, code, key, method, revision,
 };
 pub use sse::{SseEvent, SseParser};
 pub use text::{TextError, decode_text, printable, shorten};

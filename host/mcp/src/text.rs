@@ -11,26 +11,15 @@ pub struct TextError {
     pub line: usize,
 }
 
-/// Reads UTF-8 or UTF-16, with or without a byte order mark.
+/// Reads UTF-8, or the encoding that a byte order mark names.
 pub fn decode_text(bytes: &[u8]) -> Result<String, TextError> {
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] | rest @ [1..=255, 0, ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] | rest @ [0, 1..=255, ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8(rest.into()).map_err(|error| {
-            let good = rest.iter().take(error.utf8_error().valid_up_to());
-            TextError { encoding: "UTF-8", line: 1 + good.filter(|byte| **byte == b'\n').count() }
-        }),
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (text, encoding, true) => {
+            let good = text.chars().take_while(|c| *c != char::REPLACEMENT_CHARACTER);
+            Err(TextError { encoding: encoding.name(), line: 1 + good.filter(|c| *c == '\n').count() })
+        }
     }
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, TextError> {
-    let (pairs, odd) = bytes.as_chunks();
-    let bad = |text: &str| TextError { encoding: "UTF-16", line: 1 + text.matches('\n').count() };
-    let mut text = String::with_capacity(pairs.len());
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(decoded.map_err(|_| bad(&text))?);
-    }
-    if odd.is_empty() { Ok(text) } else { Err(bad(&text)) }
 }
 
 /// Spells out every character that could drive a terminal, start a log line, or hide or reorder text.
@@ -64,12 +53,11 @@ mod tests {
 
     #[test]
     fn every_common_encoding_reads_the_same() {
-        for text in ["a: é\r\n", "\u{feff}a: é\r\n"] {
-            let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-            let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-            for bytes in [text.as_bytes(), &little, &big] {
-                assert_eq!(decode_text(bytes).unwrap(), "a: é\r\n");
-            }
+        let text = "\u{feff}a: é\r\n";
+        let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in ["a: é\r\n".as_bytes(), text.as_bytes(), &little, &big] {
+            assert_eq!(decode_text(bytes).unwrap(), "a: é\r\n");
         }
         assert_eq!(decode_text(b"a\nb\xe9").unwrap_err().to_string(), "line 2 is not valid UTF-8");
     }

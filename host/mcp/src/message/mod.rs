@@ -4,14 +4,16 @@ mod client;
 mod envelope;
 mod incoming;
 mod names;
+mod operation;
 mod refusal;
 #[cfg(test)]
 mod tests;
 
-pub use client::{ClientMessage, Passthrough, ToolCall};
+pub use client::ClientMessage;
 pub use envelope::Envelope;
 pub use incoming::{Bounds, Incoming};
 pub use names::{code, key, method, revision};
+pub use operation::{ItemKind, List, Operation, OperationKind};
 pub use refusal::Refusal;
 
 use crate::{Json, Kind};
@@ -30,6 +32,16 @@ pub enum Role {
     Result,
     /// An answer with an error.
     Error,
+}
+
+/// The two families of MCP revisions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Era {
+    /// 2024-11-05 to 2025-11-25, which open a session with a handshake.
+    #[default]
+    Legacy,
+    /// 2026-07-28 and later, where each request stands alone.
+    Modern,
 }
 
 /// One well-formed JSON-RPC message, with all that it carried.
@@ -174,6 +186,11 @@ impl Message {
     /// Whether a request follows a revision with no handshake: 2026-07-28 or later.
     pub fn is_modern(&self) -> bool {
         self.modern
+    }
+
+    /// The era that a request or a notification follows.
+    pub fn era(&self) -> Era {
+        if self.modern { Era::Modern } else { Era::Legacy }
     }
 
     /// The same message under another id.

@@ -35,6 +35,14 @@ pub mod method {
     pub const RESOURCES_CHANGED: &str = "notifications/resources/list_changed";
     pub const DISCOVER: &str = "server/discover";
     pub const CALL_TOOL: &str = "tools/call";
+    pub const READ_RESOURCE: &str = "resources/read";
+    pub const GET_PROMPT: &str = "prompts/get";
+    pub const SUBSCRIBE: &str = "resources/subscribe";
+    pub const UNSUBSCRIBE: &str = "resources/unsubscribe";
+    pub const SET_LOG_LEVEL: &str = "logging/setLevel";
+    pub const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
+    pub const LIST_TASKS: &str = "tasks/list";
+    pub const TASK_RESULT: &str = "tasks/result";
     pub const LIST_TOOLS: &str = "tools/list";
     pub const LIST_PROMPTS: &str = "prompts/list";
     pub const LIST_RESOURCES: &str = "resources/list";
@@ -45,6 +53,22 @@ pub mod method {
     pub const CANCELLED: &str = "notifications/cancelled";
     pub const PROGRESS: &str = "notifications/progress";
     pub const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
+
+    /// The requests about tasks.
+    pub const TASKS: [&str; 5] = ["tasks/get", "tasks/update", "tasks/cancel", TASK_RESULT, LIST_TASKS];
+    /// What a client may send under any policy, because it uses nothing that a server offers.
+    pub const HOUSEKEEPING: [&str; 10] = [
+        INITIALIZE,
+        INITIALIZED,
+        DISCOVER,
+        PING,
+        SET_LOG_LEVEL,
+        UNSUBSCRIBE,
+        CANCELLED,
+        PROGRESS,
+        ROOTS_CHANGED,
+        "notifications/tasks/status",
+    ];
 }
 
 /// Keys of `_meta`.

@@ -12,7 +12,7 @@ fn call(params: &str) -> String {
 #[test]
 fn a_call_is_told_by_its_unescaped_method() {
     let text = r#"{"jsonrpc":"2.0","id":"a","m\u0065thod":"tools\/c\u0061ll","params":{"name":"x"}}"#;
-    let Ok(ClientMessage::Call(call)) = from_client(text) else { panic!("not a call") };
+    let Ok(ClientMessage::Operation(call)) = from_client(text) else { panic!("not a call") };
     assert_eq!((call.name(), call.arguments().text()), ("x", "{}"));
 }
 

@@ -1,0 +1,1 @@
+//! Internal to Callgate: the HTTP plumbing that clients and listeners share.

@@ -2,18 +2,20 @@
 
 use std::io::{Result, Write};
 
-use callgate_mcp::Json;
+use callgate_mcp::{ItemKind, Json};
 use sha2::{Digest, Sha256};
 
 use crate::{Arguments, Call, Event, Monitored, OutcomeEvent, Source};
 
 const MAX_NAME_BYTES: usize = 256;
+/// The longest URI that a client may send, so a URI or a prompt's name is always recorded whole.
+const MAX_ITEM_NAME_BYTES: usize = 16 << 10;
 const MAX_REASON_BYTES: usize = 2048;
 const MAX_ARGUMENTS_BYTES: usize = 1 << 20;
 const MAX_META_BYTES: usize = 16 << 10;
 const MAX_LIST_ITEMS: usize = 64;
 
-/// The members from `"event"` on, without braces.
+/// Encodes the members of a record from `"event"` on, without braces.
 pub(crate) fn members(event: Event<'_>) -> Result<Vec<u8>> {
     let mut out = Encoder { bytes: Vec::with_capacity(512), truncated: false };
     match event {
@@ -22,7 +24,7 @@ pub(crate) fn members(event: Event<'_>) -> Result<Vec<u8>> {
         Event::Approval(approval) => {
             out.raw(r#""event":"approval""#);
             out.name("approval_id", Some(approval.approval_id))?;
-            out.name("tool", Some(approval.tool))?;
+            out.item(approval.kind, approval.name)?;
             out.name("caller", Some(approval.caller))?;
             out.name("stage", Some(approval.stage.as_str()))?;
             out.name("by", approval.by)?;
@@ -65,10 +67,13 @@ struct Encoder {
 
 impl Encoder {
     fn call(&mut self, call: &Call<'_>) -> Result<()> {
-        self.raw(r#""event":"call""#);
+        let is_tool = call.kind == ItemKind::Tool;
+        self.raw(if is_tool { r#""event":"call""# } else { r#""event":"request""# });
+        // `call_id` comes first, because that is how a search tells this record from a short `request` record.
+        self.name("call_id", Some(call.call_id))?;
+        self.name("method", (!is_tool).then_some(call.method))?;
+        self.item(call.kind, call.name)?;
         for (key, name) in [
-            ("call_id", Some(call.call_id)),
-            ("tool", Some(call.tool)),
             ("decision", Some(call.decision.as_str())),
             ("server", call.server),
             ("code", call.code),
@@ -91,13 +96,22 @@ impl Encoder {
     fn outcome(&mut self, outcome: &OutcomeEvent<'_>) -> Result<()> {
         self.raw(r#""event":"outcome""#);
         self.name("call_id", Some(outcome.call_id))?;
-        self.name("tool", Some(outcome.tool))?;
+        self.item(outcome.kind, outcome.name)?;
         self.name("outcome", Some(outcome.outcome.as_str()))?;
         write!(self.bytes, r#","duration_us":{}"#, outcome.duration_us)?;
         self.name("plugin", outcome.plugin)?;
         self.text("reason", outcome.reason, MAX_REASON_BYTES)?;
         self.json("states", outcome.states);
         self.verdicts(outcome.monitored, outcome.meta)
+    }
+
+    /// Writes `tool` for a tool, and `kind` and `name` for anything else.
+    fn item(&mut self, kind: ItemKind, name: &str) -> Result<()> {
+        if kind == ItemKind::Tool {
+            return self.name("tool", Some(name));
+        }
+        self.name("kind", Some(kind.as_str()))?;
+        self.text("name", Some(name), MAX_ITEM_NAME_BYTES)
     }
 
     fn verdicts(&mut self, monitored: &[Monitored<'_>], meta: &[(&str, &Json)]) -> Result<()> {

@@ -1,31 +1,38 @@
 //! What can be recorded. Fields are borrowed, and long ones are cut as they are written.
 
-use callgate_mcp::Json;
+use callgate_mcp::{ItemKind, Json};
 
 use crate::{Decision, Outcome, Stage};
 
 /// Something to record.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
-    /// A tool call was decided.
+    /// A request for a tool, resource, prompt or unknown method was decided.
     Call(&'a Call<'a>),
     /// A call that was allowed has ended.
     Outcome(&'a OutcomeEvent<'a>),
     /// A request for approval was made or ended.
     Approval(&'a Approval<'a>),
-    /// Some other message was denied or refused.
+    /// A message was refused before the policy judged it, or a list was answered empty.
     Request(&'a Request<'a>),
     /// The policy was loaded again, or failed to load.
     Reload(&'a Reload<'a>),
 }
 
-/// The decision on a tool call.
+/// The decision on a request that names a tool, resource, prompt or unknown method.
+///
+/// A tool call is written as `"event": "call"` with `tool`. Any other kind is written as `"event": "request"`
+/// with `method`, `kind` and `name`, so that programs which count `call` records keep counting tool calls.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Call<'a> {
     /// The id that plugins saw.
     pub call_id: &'a str,
-    /// The policy's name for the tool.
-    pub tool: &'a str,
+    /// The request's JSON-RPC method. It is not written for a tool call.
+    pub method: &'a str,
+    /// The kind of item that the request names.
+    pub kind: ItemKind,
+    /// The policy's name for the tool or prompt, the resource's URI, or the unknown method.
+    pub name: &'a str,
     /// What became of the call.
     pub decision: Decision,
     /// The server's alias.
@@ -36,7 +43,7 @@ pub struct Call<'a> {
     pub rule: Option<&'a str>,
     /// The plugin that decided.
     pub plugin: Option<&'a str>,
-    /// Why.
+    /// The reason that was given.
     pub reason: Option<&'a str>,
     /// The caller's id.
     pub caller: Option<&'a str>,
@@ -52,7 +59,7 @@ pub struct Call<'a> {
     pub arguments: Arguments<'a>,
     /// Verdicts that were recorded and not applied.
     pub monitored: &'a [Monitored<'a>],
-    /// What a replay needs besides.
+    /// The rest of what `callgate replay` needs to judge the request again.
     pub context: Option<&'a Json>,
     /// Plugins' names, each with the `meta` of its verdict.
     pub meta: &'a [(&'a str, &'a Json)],
@@ -61,17 +68,19 @@ pub struct Call<'a> {
 /// The end of a call that was allowed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OutcomeEvent<'a> {
-    /// That of its [`Call`].
+    /// The `call_id` of the [`Call`] that this ends.
     pub call_id: &'a str,
-    /// The policy's name for the tool.
-    pub tool: &'a str,
+    /// The kind of item that the request names.
+    pub kind: ItemKind,
+    /// The policy's name for the tool or prompt, the resource's URI, or the unknown method.
+    pub name: &'a str,
     /// How it ended.
     pub outcome: Outcome,
     /// How long it took, in microseconds.
     pub duration_us: u64,
     /// The plugin that withheld the result.
     pub plugin: Option<&'a str>,
-    /// Why.
+    /// The reason that was given.
     pub reason: Option<&'a str>,
     /// Verdicts on the result that were recorded and not applied.
     pub monitored: &'a [Monitored<'a>],
@@ -86,15 +95,17 @@ pub struct OutcomeEvent<'a> {
 pub struct Approval<'a> {
     /// The request's id.
     pub approval_id: &'a str,
-    /// The policy's name for the tool.
-    pub tool: &'a str,
+    /// The kind of item that the request names.
+    pub kind: ItemKind,
+    /// The policy's name for the tool or prompt, the resource's URI, or the unknown method.
+    pub name: &'a str,
     /// The caller's id.
     pub caller: &'a str,
     /// What happened.
     pub stage: Stage,
     /// Who answered.
     pub by: Option<&'a str>,
-    /// Why.
+    /// The reason that was given.
     pub reason: Option<&'a str>,
 }
 
@@ -108,7 +119,7 @@ pub enum Arguments<'a> {
     Hash(&'a Json),
     /// The arguments themselves, or their hash if they are over 1 MiB.
     Full(&'a Json),
-    /// The hash of all, and some in full.
+    /// The hash of all the arguments, and some of them in full.
     Partial {
         /// What is hashed.
         all: &'a Json,
@@ -124,7 +135,7 @@ pub struct Monitored<'a> {
     pub source: Source<'a>,
     /// What it would have done.
     pub decision: Decision,
-    /// Why.
+    /// The reason that was given.
     pub reason: Option<&'a str>,
 }
 
@@ -137,14 +148,14 @@ pub enum Source<'a> {
     Plugin(&'a str),
 }
 
-/// The decision on a message that is not a tool call.
+/// The decision on a message that was refused before the policy judged it, or on a list that was answered empty.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Request<'a> {
     /// Its method, or nothing if it could not be read.
     pub method: &'a str,
     /// What became of it.
     pub decision: Decision,
-    /// Why.
+    /// The reason that was given.
     pub reason: Option<&'a str>,
 }
 

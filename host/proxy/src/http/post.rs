@@ -118,7 +118,7 @@ impl HttpServer {
         {
             return Err(refuse(
                 code::INVALID_PARAMS,
-                &format!("its MCP-Protocol-PolicySnapshot has no handshake, so `_meta` needs {key}"),
+                &format!("its MCP-Protocol-Version has no handshake, so `_meta` needs {key}"),
             ));
         }
         self.check_headers(request, &visit.parts.headers)?;

@@ -40,7 +40,7 @@ pub(super) struct Admitted {
     requests: Option<Claim>,
 }
 
-struct Holding {
+struct AdmittedOutlet {
     outlet: Arc<dyn Outlet>,
     _admitted: Admitted,
 }
@@ -109,19 +109,19 @@ fn children_of(proxy: &Proxy, endpoint: &Endpoint) -> usize {
         Endpoint::Alias(alias) => Some(&**alias),
         Endpoint::Merged => None,
     };
-    let version = proxy.gate.snapshot();
-    let served = version.policy().servers().iter().filter(|spec| only.is_none_or(|only| spec.alias == only));
+    let snapshot = proxy.gate.snapshot();
+    let served = snapshot.policy().servers().iter().filter(|spec| only.is_none_or(|only| spec.alias == only));
     served.filter(|spec| matches!(spec.address, Address::Command { .. })).count()
 }
 
 impl Admitted {
     /// A request keeps its outlet for as long as it runs, even if its client has hung up.
     pub(super) fn held_by(self, outlet: Arc<dyn Outlet>) -> Arc<dyn Outlet> {
-        Arc::new(Holding { outlet, _admitted: self })
+        Arc::new(AdmittedOutlet { outlet, _admitted: self })
     }
 }
 
-impl Outlet for Holding {
+impl Outlet for AdmittedOutlet {
     fn send<'a>(&'a self, message: &'a Json) -> Sending<'a> {
         self.outlet.send(message)
     }

@@ -13,15 +13,15 @@ use super::headers::text;
 use super::reply::{self, Refused};
 use super::routes::{AuthenticatedRequest, busy};
 
-pub(super) type Posted = Incoming<ClientMessage>;
+pub(super) type ParsedBody = Incoming<ClientMessage>;
 
 impl HttpServer {
     pub(super) async fn read_body(
         &self,
-        visit: &mut AuthenticatedRequest,
+        request: &mut AuthenticatedRequest,
         mut body: hyper::body::Incoming,
-    ) -> Result<Posted, Refused> {
-        let AuthenticatedRequest { parts, identity, admitted, .. } = visit;
+    ) -> Result<ParsedBody, Refused> {
+        let AuthenticatedRequest { parts, identity, admitted, .. } = request;
         let bounds = self.proxy.connector.bounds;
         let refuse = |status, cause: &str| {
             Refused::new(reply::with(*reply::refuse(status, None, cause), CONNECTION, "close"))
@@ -62,25 +62,25 @@ impl HttpServer {
                 return Err(too_large());
             }
         }
-        let posted = Incoming::from_client(buffer.finish().unwrap_or(Frame::Whole(Vec::new())), bounds);
-        if self.stop.soon.is_cancelled() && has_requests(&posted) {
+        let parsed = Incoming::from_client(buffer.finish().unwrap_or(Frame::Whole(Vec::new())), bounds);
+        if self.stop.soon.is_cancelled() && has_requests(&parsed) {
             return Err(busy(None, "it is shutting down"));
         }
-        let id = if let Incoming::One(Ok(message)) = &posted { message.message().id() } else { None };
-        self.admission.requests(admitted, identity, count_requests(&posted), id)?;
-        Ok(posted)
+        let id = if let Incoming::One(Ok(message)) = &parsed { message.message().id() } else { None };
+        self.admission.requests(admitted, identity, count_requests(&parsed), id)?;
+        Ok(parsed)
     }
 }
 
-pub(super) fn has_requests(posted: &Posted) -> bool {
-    count_requests(posted) > 0
+pub(super) fn has_requests(parsed: &ParsedBody) -> bool {
+    count_requests(parsed) > 0
 }
 
-fn count_requests(posted: &Posted) -> usize {
+fn count_requests(parsed: &ParsedBody) -> usize {
     let is_request = |member: &Result<ClientMessage, Refusal>| {
         member.as_ref().map_or_else(|refusal| refusal.role, |it| it.message().role()) == Role::Request
     };
-    match posted {
+    match parsed {
         Incoming::One(message) => usize::from(is_request(message)),
         Incoming::Batch(members) => members.iter().filter(|member| is_request(member)).count(),
     }

@@ -30,9 +30,9 @@ pub(super) async fn respond(gate: &Gate) -> Response {
 /// Serves the metrics, and nothing else, from now on. Gives the address that it got.
 pub async fn serve_metrics(gate: Arc<Gate>, address: SocketAddr) -> Result<SocketAddr, ServeError> {
     let listener = TcpListener::bind(address).await.map_err(|error| ServeError::Listen(address, error))?;
-    let (address, places) = (listener.local_addr()?, Arc::new(Semaphore::new(MAX_SCRAPES)));
+    let (address, permits) = (listener.local_addr()?, Arc::new(Semaphore::new(MAX_SCRAPES)));
     tokio::spawn(async move {
-        while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+        while let Ok(permit) = Arc::clone(&permits).acquire_owned().await {
             let Ok((socket, _)) = listener.accept().await else {
                 sleep(Duration::from_millis(100)).await;
                 continue;
@@ -52,7 +52,7 @@ pub async fn serve_metrics(gate: Arc<Gate>, address: SocketAddr) -> Result<Socke
                     http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(socket), service),
                 )
                 .await;
-                drop(place);
+                drop(permit);
             });
         }
     });

@@ -37,16 +37,16 @@ use self::admission::{Admission, WriteTimeout};
 pub use self::auth::Authenticator;
 pub(crate) use self::headers::header_values;
 pub use self::metrics::serve_metrics;
-use self::origin::Origins;
+use self::origin::AllowList;
 use self::sessions::Sessions;
 use crate::signals::Stop;
 use crate::{Proxy, ServeError};
 
 const MAX_HEADER_BYTES: usize = 64 << 10;
 /// How long the last responses have to be written, and the servers to stop.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 /// How many connections past the limit are told so at once. The rest are just closed.
-const MAX_TURNED_AWAY: usize = 256;
+const MAX_REFUSED_CONNECTIONS: usize = 256;
 
 /// How to listen.
 pub struct Listen {
@@ -82,7 +82,7 @@ pub struct Listen {
 struct HttpServer {
     proxy: Arc<Proxy>,
     listen: Listen,
-    origins: Origins,
+    origins: AllowList,
     authenticator: Authenticator,
     admission: Admission,
     sessions: Sessions,
@@ -102,8 +102,8 @@ pub async fn serve_http(
     let tls = listen.tls.as_ref().map(|(chain, key)| tls::acceptor(chain, key)).transpose()?;
     let listener =
         TcpListener::bind(listen.address).await.map_err(|error| ServeError::Listen(listen.address, error))?;
-    let front = Arc::new(HttpServer {
-        origins: Origins::new(
+    let server = Arc::new(HttpServer {
+        origins: AllowList::new(
             listen.address.ip(),
             listen.hosts.clone(),
             listen.origins.clone(),
@@ -117,20 +117,22 @@ pub async fn serve_http(
         proxy,
         listen,
     });
-    listening(&format!("{}://{}/mcp", front.scheme(), listener.local_addr()?));
+    listening(&format!("{}://{}/mcp", server.scheme(), listener.local_addr()?));
 
     let connections = TaskTracker::new();
-    let accepting = tokio::spawn(Arc::clone(&front).accept(listener, tls, connections.clone()));
-    front.stop.soon.run_until_cancelled(front.reap()).await;
+    let accepting = tokio::spawn(Arc::clone(&server).accept(listener, tls, connections.clone()));
+    server.stop.soon.run_until_cancelled(server.reap()).await;
 
-    tracing::info!("draining: open requests have {} s to finish", front.proxy.drain.as_secs());
-    front.stop.now.run_until_cancelled(timeout(front.proxy.drain, front.sessions.drain())).await;
+    tracing::info!("draining: open requests have {} s to finish", server.proxy.drain.as_secs());
+    server.stop.now.run_until_cancelled(timeout(server.proxy.drain, server.sessions.drain())).await;
     accepting.abort();
-    front.sessions.end_where(|_| true).await;
-    front.closing.cancel();
+    server.sessions.end_where(|_| true).await;
+    server.closing.cancel();
     connections.close();
-    _ = timeout(LAST_WORDS, async { tokio::join!(connections.wait(), front.proxy.connector.all_stopped()) })
-        .await;
+    _ = timeout(SHUTDOWN_TIMEOUT, async {
+        tokio::join!(connections.wait(), server.proxy.connector.all_stopped())
+    })
+    .await;
     Ok(())
 }
 
@@ -145,8 +147,8 @@ impl HttpServer {
         tls: Option<TlsAcceptor>,
         connections: TaskTracker,
     ) {
-        let places = Arc::new(Semaphore::new(self.listen.max_connections));
-        let turned_away = Arc::new(Semaphore::new(MAX_TURNED_AWAY));
+        let permits = Arc::new(Semaphore::new(self.listen.max_connections));
+        let refusal_permits = Arc::new(Semaphore::new(MAX_REFUSED_CONNECTIONS));
         loop {
             let socket = match listener.accept().await {
                 Ok((socket, _)) => socket,
@@ -156,15 +158,15 @@ impl HttpServer {
                     continue;
                 }
             };
-            let admitted = Arc::clone(&places).try_acquire_owned();
+            let admitted = Arc::clone(&permits).try_acquire_owned();
             let full = admitted.is_err();
-            let Ok(place) = admitted.or_else(|_| Arc::clone(&turned_away).try_acquire_owned()) else {
+            let Ok(permit) = admitted.or_else(|_| Arc::clone(&refusal_permits).try_acquire_owned()) else {
                 continue;
             };
-            let (front, tls) = (Arc::clone(&self), tls.clone());
+            let (server, tls) = (Arc::clone(&self), tls.clone());
             connections.spawn(async move {
-                front.connect(socket, tls, full).await;
-                drop(place);
+                server.connect(socket, tls, full).await;
+                drop(permit);
             });
         }
     }
@@ -172,23 +174,23 @@ impl HttpServer {
     async fn connect(self: Arc<Self>, socket: TcpStream, tls: Option<TlsAcceptor>, full: bool) {
         _ = socket.set_nodelay(true);
         let socket = WriteTimeout::new(socket, self.listen.header_timeout);
-        let Some(tls) = tls else { return self.converse(socket, full).await };
+        let Some(tls) = tls else { return self.serve_http1(socket, full).await };
         let secured = async {
             if let Ok(Ok(socket)) = timeout(self.listen.header_timeout, tls.accept(socket)).await {
-                self.converse(socket, full).await;
+                self.serve_http1(socket, full).await;
             }
         };
         Box::pin(secured).await;
     }
 
-    async fn converse(self: Arc<Self>, socket: impl AsyncRead + AsyncWrite + Unpin, full: bool) {
+    async fn serve_http1(self: Arc<Self>, socket: impl AsyncRead + AsyncWrite + Unpin, full: bool) {
         let service = service_fn(|request| {
-            let front = Arc::clone(&self);
+            let server = Arc::clone(&self);
             Box::pin(async move {
                 Ok::<_, Infallible>(if full {
-                    front.too_many_connections()
+                    server.too_many_connections()
                 } else {
-                    front.respond(request).await
+                    server.respond(request).await
                 })
             })
         });

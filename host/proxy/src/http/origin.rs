@@ -14,7 +14,7 @@ use url::{Host, Url};
 const MAX_SHOWN: usize = 200;
 
 /// The hosts and origins that requests may name.
-pub(super) struct Origins {
+pub(super) struct AllowList {
     /// Bound beyond loopback with no list of hosts, so the names that clients use cannot be known.
     names_are_unknown: bool,
     hosts: Vec<Host>,
@@ -29,7 +29,7 @@ struct Origin {
     port: Option<u16>,
 }
 
-impl Origins {
+impl AllowList {
     /// A listed host is allowed on any port. An entry that cannot be read allows nothing.
     pub(super) fn new(
         bind: IpAddr,

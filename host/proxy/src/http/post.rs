@@ -11,13 +11,13 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::HttpServer;
-use super::body::{Posted, has_requests};
+use super::body::{ParsedBody, has_requests};
 use super::headers::{claims_modern, has_priming, header_values, takes_streams, text};
 use super::reply::{self, Refused, Response, SESSION_ID};
 use super::routes::AuthenticatedRequest;
 use super::sessions::InUse;
-use super::stream::{Feed, Reader, Stream};
-use super::streams::{self, EndOnDrop, Form};
+use super::stream::{Reader, Stream, StreamOutlet};
+use super::streams::{self, EndOnDrop, EventFormat};
 use crate::outlet::Outlet;
 use crate::session::{Client, Rest, no_batches, record_refusal};
 
@@ -29,12 +29,12 @@ const MODERN_WAIT: Duration = Duration::from_secs(10);
 impl HttpServer {
     pub(super) async fn post(
         self: &Arc<Self>,
-        mut visit: AuthenticatedRequest,
+        mut request: AuthenticatedRequest,
         body: hyper::body::Incoming,
     ) -> Result<Response, Refused> {
-        let posted = self.read_body(&mut visit, body).await?;
-        let headers = &visit.parts.headers;
-        let message = match &posted {
+        let parsed = self.read_body(&mut request, body).await?;
+        let headers = &request.parts.headers;
+        let message = match &parsed {
             Incoming::One(Ok(message)) => Some(message.message()),
             Incoming::One(Err(refusal)) if refusal.role != Role::Result => return Err(self.refused(refusal)),
             _ => None,
@@ -43,23 +43,23 @@ impl HttpServer {
         let is_handshake = message
             .is_some_and(|message| message.method() == method::INITIALIZE && message.role() == Role::Request);
         if message.is_some_and(Message::is_modern) || (claims_modern(headers) && !is_handshake) {
-            return self.post_modern(visit, posted).await;
+            return self.post_modern(request, parsed).await;
         }
         if let Some(message) = message {
             self.check_headers(message, headers)?;
         }
         if is_handshake {
-            return Box::pin(self.post_handshake(visit, posted, id)).await;
+            return Box::pin(self.post_handshake(request, parsed, id)).await;
         }
-        let entry = self.find_session(text(headers, SESSION_ID.as_str()), &visit, id.as_ref()).await?;
-        if matches!(posted, Incoming::Batch(_)) && !entry.0.session.takes_batches() {
+        let entry = self.find_session(text(headers, SESSION_ID.as_str()), &request, id.as_ref()).await?;
+        if matches!(parsed, Incoming::Batch(_)) && !entry.0.session.takes_batches() {
             return Err(self.refused(&no_batches()));
         }
         let (priming, streams, wants_answer) =
-            (has_priming(headers), takes_streams(headers), has_requests(&posted));
+            (has_priming(headers), takes_streams(headers), has_requests(&parsed));
         let bad_answer =
-            if let Incoming::One(Err(refusal)) = &posted { Some(refusal.to_error()) } else { None };
-        let (reader, rest) = submit(&entry, visit, posted, None).await;
+            if let Incoming::One(Err(refusal)) = &parsed { Some(refusal.to_error()) } else { None };
+        let (reader, rest) = submit(&entry, request, parsed, None).await;
         if !wants_answer {
             return Ok(bad_answer.map_or_else(
                 || reply::empty(StatusCode::ACCEPTED),
@@ -70,21 +70,21 @@ impl HttpServer {
             Some(answer) => reply::json(StatusCode::OK, &answer),
             None => {
                 entry.0.keep(reader.stream());
-                streams::respond(reader, Form::Resumable { priming }, entry)
+                streams::respond(reader, EventFormat::Resumable { priming }, entry)
             }
         })
     }
 
     async fn post_handshake(
         self: &Arc<Self>,
-        visit: AuthenticatedRequest,
-        posted: Posted,
+        request: AuthenticatedRequest,
+        parsed: ParsedBody,
         request_id: Option<Json>,
     ) -> Result<Response, Refused> {
-        let (id, entry) = self.issue_session(&visit, request_id.as_ref())?;
+        let (id, entry) = self.issue_session(&request, request_id.as_ref())?;
         self.share(&id, &entry.0);
-        let mut unless_agreed = EndOnDrop(Arc::clone(self), Some(id.clone()));
-        let (reader, rest) = submit(&entry, visit, posted, None).await;
+        let mut end_on_failure = EndOnDrop(Arc::clone(self), Some(id.clone()));
+        let (reader, rest) = submit(&entry, request, parsed, None).await;
         let mut response = match first_answer(&reader, rest, None).await {
             Some(answer) if answer.get("result").is_none() => {
                 return Ok(reply::json(StatusCode::OK, &answer));
@@ -93,65 +93,73 @@ impl HttpServer {
                 entry.0.save().await;
                 reply::json(StatusCode::OK, &answer)
             }
-            None => streams::respond(reader, Form::Plain(String::new()), entry),
+            None => streams::respond(reader, EventFormat::Plain(String::new()), entry),
         };
-        unless_agreed.1 = None;
+        end_on_failure.1 = None;
         response.headers_mut().extend(id.parse().map(|id| (SESSION_ID, id)));
         Ok(response)
     }
 
-    async fn post_modern(&self, visit: AuthenticatedRequest, posted: Posted) -> Result<Response, Refused> {
-        let request = match &posted {
-            Incoming::One(Ok(request)) => request.message(),
+    async fn post_modern(
+        &self,
+        request: AuthenticatedRequest,
+        parsed: ParsedBody,
+    ) -> Result<Response, Refused> {
+        let message = match &parsed {
+            Incoming::One(Ok(message)) => message.message(),
             Incoming::One(Err(refusal)) => return Err(self.refused(refusal)),
             Incoming::Batch(_) => return Err(self.refused(&no_batches())),
         };
         // This revision has no notifications over HTTP, and a cancellation could name another client's request.
-        if request.role() != Role::Request {
+        if message.role() != Role::Request {
             return Ok(reply::empty(StatusCode::ACCEPTED));
         }
         let refuse =
-            |code, cause: &str| self.refused(&Refusal::new(request.id().cloned(), code, cause.into()));
+            |code, cause: &str| self.refused(&Refusal::new(message.id().cloned(), code, cause.into()));
         if let Some(key) = [key::PROTOCOL_VERSION, key::CLIENT_CAPABILITIES]
             .into_iter()
-            .find(|key| request.at(&["_meta", key]).is_none())
+            .find(|key| message.at(&["_meta", key]).is_none())
         {
             return Err(refuse(
                 code::INVALID_PARAMS,
                 &format!("its MCP-Protocol-Version has no handshake, so `_meta` needs {key}"),
             ));
         }
-        self.check_headers(request, &visit.parts.headers)?;
+        self.check_headers(message, &request.parts.headers)?;
         // It would put a server that all of this caller's requests share into the other era.
-        if request.method() == method::INITIALIZE {
+        if message.method() == method::INITIALIZE {
             return Err(refuse(code::METHOD_NOT_FOUND, "this revision has no initialize"));
         }
-        let entry = self.callers_session(&visit, request.id())?;
-        let (hangup, streams) = (CancellationToken::new(), takes_streams(&visit.parts.headers));
+        let entry = self.callers_session(&request, message.id())?;
+        let (hangup, streams) = (CancellationToken::new(), takes_streams(&request.parts.headers));
         let connected = hangup.clone().drop_guard();
-        let (reader, rest) = submit(&entry, visit, posted, Some(hangup)).await;
+        let (reader, rest) = submit(&entry, request, parsed, Some(hangup)).await;
         Ok(match first_answer(&reader, rest, streams.then_some(MODERN_WAIT)).await {
             Some(answer) => {
                 reply::json(status_of(answer.at(&["error", "code"]).and_then(|code| code.as_i64())), &answer)
             }
-            None => streams::respond(reader, Form::Plain(String::new()), (entry, connected)),
+            None => streams::respond(reader, EventFormat::Plain(String::new()), (entry, connected)),
         })
     }
 
     /// Under HTTP+SSE everything comes back on the session's one stream.
-    pub(super) async fn post_old(
+    pub(super) async fn post_to_sse_session(
         &self,
-        mut visit: AuthenticatedRequest,
+        mut request: AuthenticatedRequest,
         body: hyper::body::Incoming,
     ) -> Result<Response, Refused> {
-        let id = visit
+        let id = request
             .parts
             .uri
             .query()
             .and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("sessionId=")));
-        let entry = self.issued_session(id, &visit, None)?;
-        let posted = self.read_body(&mut visit, body).await?;
-        entry.0.session.receive(posted, client(visit, Feed::endless(&entry.0.standalone), None)).await;
+        let entry = self.issued_session(id, &request, None)?;
+        let parsed = self.read_body(&mut request, body).await?;
+        entry
+            .0
+            .session
+            .receive(parsed, client(request, StreamOutlet::of_session(&entry.0.standalone), None))
+            .await;
         Ok(reply::empty(StatusCode::ACCEPTED))
     }
 
@@ -174,26 +182,36 @@ impl HttpServer {
 /// Hands a message to its session, and gives what comes back for it.
 async fn submit(
     entry: &InUse,
-    visit: AuthenticatedRequest,
-    posted: Posted,
+    request: AuthenticatedRequest,
+    parsed: ParsedBody,
     hangup: Option<CancellationToken>,
 ) -> (Reader, Rest) {
     static STREAMS: AtomicU64 = AtomicU64::new(1);
     let stream = Stream::new(entry.0.standalone.number + STREAMS.fetch_add(1, Ordering::Relaxed));
     let reader = stream.read(None);
-    let outlet =
-        Feed::of_request(stream, Arc::clone(&entry.0.standalone), takes_streams(&visit.parts.headers));
-    (reader, entry.0.session.receive(posted, client(visit, outlet, hangup)).await)
+    let outlet = StreamOutlet::of_request(
+        stream,
+        Arc::clone(&entry.0.standalone),
+        takes_streams(&request.parts.headers),
+    );
+    (reader, entry.0.session.receive(parsed, client(request, outlet, hangup)).await)
 }
 
-fn client(visit: AuthenticatedRequest, outlet: Arc<dyn Outlet>, hangup: Option<CancellationToken>) -> Client {
-    let extras = Extras { client_headers: Some(Arc::new(visit.parts.headers)), params: Vec::new() };
-    Client { outlet: visit.admitted.held_by(outlet), caller: visit.identity.caller, extras, hangup }
+fn client(
+    request: AuthenticatedRequest,
+    outlet: Arc<dyn Outlet>,
+    hangup: Option<CancellationToken>,
+) -> Client {
+    let extras = Extras { client_headers: Some(Arc::new(request.parts.headers)), params: Vec::new() };
+    Client { outlet: request.admitted.held_by(outlet), caller: request.identity.caller, extras, hangup }
 }
 
 /// The answer, if it is the first thing to come, and comes in time.
 async fn first_answer(reader: &Reader, rest: Rest, time_limit: Option<Duration>) -> Option<Json> {
-    rest.work_until(timeout(time_limit.unwrap_or(Duration::MAX), reader.sole_answer())).await.ok().flatten()
+    rest.work_until(timeout(time_limit.unwrap_or(Duration::MAX), reader.answer_if_first()))
+        .await
+        .ok()
+        .flatten()
 }
 
 fn status_of(modern_error: Option<i64>) -> StatusCode {

@@ -15,7 +15,7 @@ use super::reply::{self, Refused, Response};
 use crate::servers::Endpoint;
 
 const METADATA: &str = "/.well-known/oauth-protected-resource";
-pub(super) const OLD_MESSAGES: &str = "/messages";
+pub(super) const SSE_MESSAGES: &str = "/messages";
 
 /// A request that has passed the common checks.
 pub(super) struct AuthenticatedRequest {
@@ -72,7 +72,7 @@ impl HttpServer {
             self.identify(&parts).await?;
             return Ok(Box::pin(super::metrics::respond(&self.proxy.gate)).await);
         }
-        let (root, alias) = ["/mcp", "/sse", OLD_MESSAGES]
+        let (root, alias) = ["/mcp", "/sse", SSE_MESSAGES]
             .into_iter()
             .find_map(|root| match path.strip_prefix(root)? {
                 "" => Some((root, "")),
@@ -80,26 +80,26 @@ impl HttpServer {
             })
             .ok_or_else(not_found)?;
 
-        let visit = AuthenticatedRequest {
+        let request = AuthenticatedRequest {
             identity: self.identify(&parts).await?,
             alias: alias.into(),
             admitted: Admitted::default(),
             parts,
         };
-        match (root, &visit.parts.method) {
-            ("/mcp", &Method::POST) => self.post(visit, body).await,
-            ("/mcp", &Method::GET) => Box::pin(self.open_stream(&visit)).await,
-            ("/mcp", &Method::DELETE) => Box::pin(self.delete(&visit)).await,
-            ("/sse", &Method::GET) => self.open_old_session(&visit),
-            (OLD_MESSAGES, &Method::POST) => Box::pin(self.post_old(visit, body)).await,
+        match (root, &request.parts.method) {
+            ("/mcp", &Method::POST) => self.post(request, body).await,
+            ("/mcp", &Method::GET) => Box::pin(self.open_stream(&request)).await,
+            ("/mcp", &Method::DELETE) => Box::pin(self.delete(&request)).await,
+            ("/sse", &Method::GET) => self.open_sse_session(&request),
+            (SSE_MESSAGES, &Method::POST) => Box::pin(self.post_to_sse_session(request, body)).await,
             _ => Err(wrong_method(if root == "/sse" { "GET" } else { "POST" })),
         }
     }
 
     async fn identify(&self, parts: &Parts) -> Result<Identity, Refused> {
-        let version = self.proxy.gate.snapshot();
-        self.authenticator.identify(version.policy(), &parts.headers).await.map_err(|rejected| {
-            let metadata = version
+        let snapshot = self.proxy.gate.snapshot();
+        self.authenticator.identify(snapshot.policy(), &parts.headers).await.map_err(|rejected| {
+            let metadata = snapshot
                 .policy()
                 .jwt()
                 .map(|_| format!("{}{METADATA}{}", self.base_url(parts), parts.uri.path()));

@@ -16,8 +16,8 @@ use super::admission::Claim;
 use super::auth::Identity;
 use super::reply::{self, Refused};
 use super::routes::{AuthenticatedRequest, busy};
-use super::shared::{Adopted, Shared};
-use super::stream::{Feed, Stream};
+use super::shared::{Adopted, RecordSync};
+use super::stream::{Stream, StreamOutlet};
 use crate::session::Session;
 
 /// How many finished streams a session keeps, for a client that lost their end.
@@ -42,7 +42,7 @@ pub(super) struct Entry {
     pub(super) owner: Identity,
     pub(super) alias: String,
     /// Set if other replicas may serve the session too.
-    pub(super) shared: OnceLock<Arc<Shared>>,
+    pub(super) shared: OnceLock<Arc<RecordSync>>,
     streams: Mutex<VecDeque<Arc<Stream>>>,
     used: Mutex<Instant>,
     _shares: Vec<Claim>,
@@ -55,24 +55,24 @@ impl HttpServer {
     /// Gives the new session's id.
     pub(super) fn issue_session(
         &self,
-        visit: &AuthenticatedRequest,
+        request: &AuthenticatedRequest,
         request_id: Option<&Json>,
     ) -> Result<(String, InUse), Refused> {
         let mut secret = [0; 24];
         getrandom::fill(&mut secret)
             .map_err(|_| busy(request_id, "there are no random bytes for a session's id"))?;
         let id = hex::encode(secret);
-        Ok((id.clone(), self.find_or_open(Key::Issued(id), visit, request_id, None)?))
+        Ok((id.clone(), self.find_or_open(Key::Issued(id), request, request_id, None)?))
     }
 
     pub(super) fn callers_session(
         &self,
-        visit: &AuthenticatedRequest,
+        request: &AuthenticatedRequest,
         request_id: Option<&Json>,
     ) -> Result<InUse, Refused> {
         self.find_or_open(
-            Key::Caller { id: visit.identity.caller.id.clone(), alias: visit.alias.clone() },
-            visit,
+            Key::Caller { id: request.identity.caller.id.clone(), alias: request.alias.clone() },
+            request,
             request_id,
             None,
         )
@@ -81,11 +81,11 @@ impl HttpServer {
     pub(super) fn find_or_open(
         &self,
         key: Key,
-        visit: &AuthenticatedRequest,
+        request: &AuthenticatedRequest,
         request_id: Option<&Json>,
         adopted: Option<Adopted>,
     ) -> Result<InUse, Refused> {
-        let endpoint = self.endpoint(&visit.alias)?;
+        let endpoint = self.endpoint(&request.alias)?;
         let mut table = self.sessions.0.lock();
         if let Some(entry) = table.get(&key) {
             return Ok(InUse(Arc::clone(entry)));
@@ -96,27 +96,27 @@ impl HttpServer {
                 &format!("{} sessions are open, which is the limit (--max-sessions)", table.len()),
             ));
         }
-        let shares = self.admission.session(&visit.identity, &self.proxy, &endpoint, request_id)?;
+        let shares = self.admission.session(&request.identity, &self.proxy, &endpoint, request_id)?;
         let standalone = Stream::new(adopted.as_ref().map_or(0, |adopted| adopted.first_stream));
         let (label, outlet) = match &key {
             Key::Issued(_) => (
                 adopted.as_ref().map_or_else(SessionLabel::unique, |it| it.label.clone()),
-                Some(Feed::endless(&standalone)),
+                Some(StreamOutlet::of_session(&standalone)),
             ),
             Key::Caller { id, .. } => (SessionLabel::of_caller(id), None),
         };
         let entry = Arc::new(Entry {
             session: Session::start(&self.proxy, endpoint, label, outlet),
             standalone,
-            owner: visit.identity.clone(),
-            alias: visit.alias.clone(),
+            owner: request.identity.clone(),
+            alias: request.alias.clone(),
             shared: OnceLock::new(),
             streams: Mutex::default(),
             used: Mutex::new(Instant::now()),
             _shares: shares,
         });
         if let Some(adopted) = adopted {
-            adopted.install(&entry, visit);
+            adopted.install(&entry, request);
         }
         table.insert(key, Arc::clone(&entry));
         Ok(InUse(entry))
@@ -126,7 +126,7 @@ impl HttpServer {
     pub(super) fn issued_session(
         &self,
         id: Option<&str>,
-        visit: &AuthenticatedRequest,
+        request: &AuthenticatedRequest,
         request_id: Option<&Json>,
     ) -> Result<InUse, Refused> {
         let missing = || {
@@ -137,8 +137,9 @@ impl HttpServer {
             )
         };
         let entry = self.sessions.0.lock().get(&Key::Issued(id.ok_or_else(missing)?.into())).cloned();
-        let own = entry
-            .filter(|entry| entry.owner.caller.id == visit.identity.caller.id && entry.alias == visit.alias);
+        let own = entry.filter(|entry| {
+            entry.owner.caller.id == request.identity.caller.id && entry.alias == request.alias
+        });
         own.map(InUse).ok_or_else(|| unknown(request_id))
     }
 
@@ -147,13 +148,18 @@ impl HttpServer {
         let mut reloads = self.proxy.gate.reloads();
         loop {
             _ = timeout((self.listen.session_idle / 4).min(LONGEST_REAP_PAUSE), reloads.changed()).await;
-            let version = self.proxy.gate.snapshot();
+            let snapshot = self.proxy.gate.snapshot();
             let idle = |entry: &Arc<Entry>| {
                 Arc::strong_count(entry) == 1 && entry.idle_for() > self.listen.session_idle
             };
-            let fallen = |entry: &Arc<Entry>| !entry.owner.still_stands(version.policy());
-            let revoked: Vec<_> =
-                self.sessions.0.lock().extract_if(|_, entry| fallen(entry)).map(|(_, entry)| entry).collect();
+            let is_revoked = |entry: &Arc<Entry>| !entry.owner.is_still_accepted(snapshot.policy());
+            let revoked: Vec<_> = self
+                .sessions
+                .0
+                .lock()
+                .extract_if(|_, entry| is_revoked(entry))
+                .map(|(_, entry)| entry)
+                .collect();
             join_all(revoked.iter().map(|entry| entry.end_everywhere())).await;
             end_all(revoked).await;
             self.sessions.end_where(|entry| entry.is_over(idle(entry))).await;

@@ -37,7 +37,7 @@ struct State {
     /// Whether a client has been told of it, and so may come back for it.
     resumable: bool,
     /// Whether the first message was the answer.
-    only_answer: bool,
+    answer_came_first: bool,
     finished: bool,
 }
 
@@ -54,7 +54,7 @@ pub(super) struct Reader {
 }
 
 /// The way into a stream.
-pub(super) struct Feed {
+pub(super) struct StreamOutlet {
     stream: Arc<Stream>,
     /// Takes all but the answer, if the client takes no stream or has hung up before it got one.
     standalone: Arc<Stream>,
@@ -115,7 +115,7 @@ impl Stream {
             self.change(|state| (state.readers, state.has_reader) = (state.readers + 1, false));
         }
         self.change(|state| {
-            state.only_answer = is_answer && state.position == 0 && state.unread.messages.is_empty();
+            state.answer_came_first = is_answer && state.position == 0 && state.unread.messages.is_empty();
             while state.unread.bytes >= UNREAD_BYTES && !state.has_reader && state.unread.pop().is_some() {
                 (state.position, state.read) = (state.position + 1, Queue::default());
             }
@@ -142,10 +142,12 @@ impl Stream {
 
 impl Reader {
     /// Waits for something to happen, and takes the answer if that is the first thing.
-    pub(super) async fn sole_answer(&self) -> Option<Json> {
+    pub(super) async fn answer_if_first(&self) -> Option<Json> {
         let happened = |state: &mut State| state.finished || !state.unread.messages.is_empty();
         self.stream
-            .until(|state| happened(state).then(|| state.only_answer.then(|| state.unread.pop()).flatten()))
+            .until(|state| {
+                happened(state).then(|| state.answer_came_first.then(|| state.unread.pop()).flatten())
+            })
             .await
     }
 
@@ -195,7 +197,7 @@ fn size(message: &Json) -> usize {
     message.text().len() + 100
 }
 
-impl Feed {
+impl StreamOutlet {
     /// For one POST. Its stream finishes when the last request that came in it is done.
     pub(super) fn of_request(
         stream: Arc<Stream>,
@@ -205,13 +207,13 @@ impl Feed {
         Arc::new(Self { stream, standalone, takes_stream, finishes: true })
     }
 
-    pub(super) fn endless(stream: &Arc<Stream>) -> Arc<dyn Outlet> {
+    pub(super) fn of_session(stream: &Arc<Stream>) -> Arc<dyn Outlet> {
         let (stream, standalone) = (Arc::clone(stream), Arc::clone(stream));
         Arc::new(Self { stream, standalone, takes_stream: false, finishes: false })
     }
 }
 
-impl Outlet for Feed {
+impl Outlet for StreamOutlet {
     fn send<'a>(&'a self, message: &'a Json) -> Sending<'a> {
         let own = self.takes_stream && self.stream.can_be_read();
         Box::pin(if own { &self.stream } else { &self.standalone }.push(message, false))
@@ -222,7 +224,7 @@ impl Outlet for Feed {
     }
 }
 
-impl Drop for Feed {
+impl Drop for StreamOutlet {
     fn drop(&mut self) {
         if self.finishes {
             self.stream.finish();

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::HttpServer;
 use super::headers::{claims_modern, has_priming, text};
 use super::reply::{self, Refused, Response, SESSION_ID};
-use super::routes::{AuthenticatedRequest, OLD_MESSAGES, busy, wrong_method};
+use super::routes::{AuthenticatedRequest, SSE_MESSAGES, busy, wrong_method};
 use super::shared::STREAMS_PER_COPY;
 use super::stream::Reader;
 
@@ -20,7 +20,7 @@ const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const COMMENT: &str = ": keep-alive\n\n";
 
 /// How a stream's events are written.
-pub(super) enum Form {
+pub(super) enum EventFormat {
     /// With ids. Priming gives the client one before the first message, which only 2025-11-25 allows.
     Resumable { priming: bool },
     /// With no ids, after this opening.
@@ -28,12 +28,14 @@ pub(super) enum Form {
 }
 
 /// `held` lives for as long as the client reads.
-pub(super) fn respond(reader: Reader, form: Form, held: impl Send + 'static) -> Response {
+pub(super) fn respond(reader: Reader, format: EventFormat, held: impl Send + 'static) -> Response {
     let number = reader.stream().number;
-    let (opening, has_ids) = match form {
-        Form::Resumable { priming: true } => (format!("id: {number}-{}\ndata:\n\n", reader.position()), true),
-        Form::Resumable { priming: false } => (COMMENT.into(), true),
-        Form::Plain(opening) => (opening, false),
+    let (opening, has_ids) = match format {
+        EventFormat::Resumable { priming: true } => {
+            (format!("id: {number}-{}\ndata:\n\n", reader.position()), true)
+        }
+        EventFormat::Resumable { priming: false } => (COMMENT.into(), true),
+        EventFormat::Plain(opening) => (opening, false),
     };
     let events = stream::unfold((reader, held), move |(reader, held)| async move {
         let pieces = match timeout(KEEP_ALIVE, reader.next()).await {
@@ -50,9 +52,9 @@ pub(super) fn respond(reader: Reader, form: Form, held: impl Send + 'static) -> 
 }
 
 impl HttpServer {
-    pub(super) async fn open_stream(&self, visit: &AuthenticatedRequest) -> Result<Response, Refused> {
-        let id = session_id(visit)?;
-        let entry = self.find_session(id, visit, None).await?;
+    pub(super) async fn open_stream(&self, request: &AuthenticatedRequest) -> Result<Response, Refused> {
+        let id = session_id(request)?;
+        let entry = self.find_session(id, request, None).await?;
         // Another replica's standalone stream cannot be resumed, so this one's takes its place.
         let is_elsewhere = |id: &str| {
             let number = id.split_once('-').and_then(|(number, _)| number.parse::<u64>().ok());
@@ -60,7 +62,7 @@ impl HttpServer {
                 && number
                     .is_some_and(|it| it.is_multiple_of(STREAMS_PER_COPY) && it != entry.0.standalone.number)
         };
-        let last = text(&visit.parts.headers, "last-event-id").filter(|id| !is_elsewhere(id)).map(|id| {
+        let last = text(&request.parts.headers, "last-event-id").filter(|id| !is_elsewhere(id)).map(|id| {
             let (number, position) = id.split_once('-')?;
             Some((entry.0.stream(number.parse().ok()?)?, position.parse().ok()?))
         });
@@ -78,12 +80,12 @@ impl HttpServer {
         if reader.stream().is_exhausted() {
             return Ok(reply::empty(StatusCode::NO_CONTENT));
         }
-        Ok(respond(reader, Form::Resumable { priming: has_priming(&visit.parts.headers) }, entry))
+        Ok(respond(reader, EventFormat::Resumable { priming: has_priming(&request.parts.headers) }, entry))
     }
 
-    pub(super) async fn delete(&self, visit: &AuthenticatedRequest) -> Result<Response, Refused> {
-        let id = session_id(visit)?;
-        let entry = self.find_session(id, visit, None).await?;
+    pub(super) async fn delete(&self, request: &AuthenticatedRequest) -> Result<Response, Refused> {
+        let id = session_id(request)?;
+        let entry = self.find_session(id, request, None).await?;
         let ended = entry.0.end_everywhere().await;
         ended.map_err(|error| busy(None, &format!("its session cannot be ended: {error}")))?;
         _ = tokio::spawn(self.sessions.end(id.unwrap_or_default())).await;
@@ -91,16 +93,16 @@ impl HttpServer {
     }
 
     /// The session lasts as long as its stream.
-    pub(super) fn open_old_session(
+    pub(super) fn open_sse_session(
         self: &Arc<Self>,
-        visit: &AuthenticatedRequest,
+        request: &AuthenticatedRequest,
     ) -> Result<Response, Refused> {
-        let (id, entry) = self.issue_session(visit, None)?;
-        let slash = if visit.alias.is_empty() { "" } else { "/" };
+        let (id, entry) = self.issue_session(request, None)?;
+        let slash = if request.alias.is_empty() { "" } else { "/" };
         let opening =
-            format!("event: endpoint\ndata: {OLD_MESSAGES}{slash}{}?sessionId={id}\n\n", visit.alias);
+            format!("event: endpoint\ndata: {SSE_MESSAGES}{slash}{}?sessionId={id}\n\n", request.alias);
         let reader = entry.0.standalone.read(None);
-        Ok(respond(reader, Form::Plain(opening), (entry, EndOnDrop(Arc::clone(self), Some(id)))))
+        Ok(respond(reader, EventFormat::Plain(opening), (entry, EndOnDrop(Arc::clone(self), Some(id)))))
     }
 }
 
@@ -115,7 +117,7 @@ impl Drop for EndOnDrop {
     }
 }
 
-fn session_id(visit: &AuthenticatedRequest) -> Result<Option<&str>, Refused> {
-    let headers = &visit.parts.headers;
+fn session_id(request: &AuthenticatedRequest) -> Result<Option<&str>, Refused> {
+    let headers = &request.parts.headers;
     if claims_modern(headers) { Err(wrong_method("POST")) } else { Ok(text(headers, SESSION_ID.as_str())) }
 }

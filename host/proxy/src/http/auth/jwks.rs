@@ -26,17 +26,17 @@ pub(super) struct Timing {
     /// And for this long while asking fails.
     pub(super) usable: Duration,
     /// The least time between two fetches.
-    pub(super) gap: Duration,
+    pub(super) min_interval: Duration,
     /// The same, for a request that a stale set can serve.
-    pub(super) stale_gap: Duration,
+    pub(super) stale_min_interval: Duration,
 }
 
 impl Timing {
     pub(super) const DEFAULT: Self = Self {
         fresh: Duration::from_secs(5 * 60),
         usable: Duration::from_secs(60 * 60),
-        gap: Duration::from_secs(1),
-        stale_gap: Duration::from_secs(30),
+        min_interval: Duration::from_secs(1),
+        stale_min_interval: Duration::from_secs(30),
     };
 }
 
@@ -52,7 +52,7 @@ pub(super) struct KeyCache {
 struct Attempts {
     last_started: Option<Instant>,
     /// The start of the last one that ran to its end. One is cut short when its client goes away.
-    last_whole: Option<Instant>,
+    last_completed: Option<Instant>,
     failed: bool,
 }
 
@@ -77,18 +77,18 @@ impl KeyCache {
             return Ok(keys);
         }
         let stale = self.younger_than(self.timing.usable).filter(|keys| keys.knows(id));
-        let is_due = |last: Instant| last.elapsed() >= self.timing.stale_gap;
+        let may_fetch_again = |last: Instant| last.elapsed() >= self.timing.stale_min_interval;
         // With a key in hand, nobody queues for an issuer that may be down.
         let mut attempts = match stale {
             Some(keys) => match self.attempts.try_lock() {
-                Ok(attempts) if attempts.last_started.is_none_or(is_due) => attempts,
+                Ok(attempts) if attempts.last_started.is_none_or(may_fetch_again) => attempts,
                 _ => return Ok(keys),
             },
             None => self.attempts.lock().await,
         };
         // Only a fetch that began after the token came can show that its key does not exist.
         let has_arrived = self.fresh().is_some_and(|keys| keys.knows(id));
-        if !has_arrived && attempts.last_whole.is_none_or(|started| started <= asked) {
+        if !has_arrived && attempts.last_completed.is_none_or(|started| started <= asked) {
             self.refresh(&mut attempts, fetch).await;
         }
         let keys = self.younger_than(self.timing.usable).filter(|keys| !attempts.failed || keys.knows(id));
@@ -105,7 +105,7 @@ impl KeyCache {
     ) {
         // Waiting, not refusing, lets a new key work the first time that it is used.
         if let Some(last) = attempts.last_started {
-            sleep_until(last + self.timing.gap).await;
+            sleep_until(last + self.timing.min_interval).await;
         }
         attempts.last_started = Some(Instant::now());
         // Boxed, so that the future of every request is not as large as that of a fetch.
@@ -113,7 +113,7 @@ impl KeyCache {
             .await
             .unwrap_or_else(|_| Err(format!("no answer in {} s", FETCH_TIMEOUT.as_secs())));
         let keys = bytes.and_then(|bytes| KeySet::parse(&bytes));
-        attempts.last_whole = attempts.last_started;
+        attempts.last_completed = attempts.last_started;
         attempts.failed = keys.is_err();
         match keys {
             Ok(keys) => *self.good.lock() = Some((Instant::now(), Arc::new(keys))),

@@ -16,7 +16,7 @@ use super::keys::KeySet;
 
 /// How far the issuer's clock may be from this one.
 const LEEWAY_SECONDS: u64 = 10;
-const MAX_REMEMBERED: usize = 1024;
+const MAX_CACHED_TOKENS: usize = 1024;
 const MAX_ID_BYTES: usize = 512;
 
 /// Checks tokens under one set of settings.
@@ -24,7 +24,7 @@ pub(super) struct Verifier {
     pub(super) settings: Arc<Jwt>,
     keys: KeyCache,
     /// By the token's hash. A signature costs more than all the rest of a call.
-    remembered: Mutex<HashMap<[u8; 32], Verified>>,
+    verified_tokens: Mutex<HashMap<[u8; 32], Verified>>,
 }
 
 struct Verified {
@@ -39,7 +39,7 @@ impl Verifier {
         Self {
             settings: Arc::new(settings),
             keys: KeyCache::new(Timing::DEFAULT),
-            remembered: Mutex::default(),
+            verified_tokens: Mutex::default(),
         }
     }
 
@@ -50,7 +50,7 @@ impl Verifier {
         fetch: impl FnOnce() -> F,
     ) -> Result<Arc<Caller>, Rejected> {
         let hash: [u8; 32] = Sha256::digest(token).into();
-        if let Some(caller) = self.recall(&hash) {
+        if let Some(caller) = self.cached_caller(&hash) {
             return Ok(caller);
         }
         let header = read_header(token).map_err(Rejected::unauthorized)?;
@@ -58,25 +58,25 @@ impl Verifier {
         let claims = self.claims(token, &header, &keys).map_err(Rejected::unauthorized)?;
         let expires = claims.get("exp").and_then(|exp| exp.as_u64()).unwrap_or(0);
         let caller = Arc::new(self.caller(claims).map_err(Rejected::unauthorized)?);
-        self.remember(hash, Verified { caller: Arc::clone(&caller), expires, keys: Arc::downgrade(&keys) });
+        self.cache(hash, Verified { caller: Arc::clone(&caller), expires, keys: Arc::downgrade(&keys) });
         Ok(caller)
     }
 
-    fn recall(&self, hash: &[u8; 32]) -> Option<Arc<Caller>> {
+    fn cached_caller(&self, hash: &[u8; 32]) -> Option<Arc<Caller>> {
         let keys = self.keys.fresh()?;
-        let remembered = self.remembered.lock();
-        let verified = remembered.get(hash)?;
+        let verified_tokens = self.verified_tokens.lock();
+        let verified = verified_tokens.get(hash)?;
         let holds =
             get_current_timestamp() < verified.expires && verified.keys.ptr_eq(&Arc::downgrade(&keys));
         holds.then(|| Arc::clone(&verified.caller))
     }
 
-    fn remember(&self, hash: [u8; 32], verified: Verified) {
-        let mut remembered = self.remembered.lock();
-        if remembered.len() >= MAX_REMEMBERED {
-            remembered.clear();
+    fn cache(&self, hash: [u8; 32], verified: Verified) {
+        let mut verified_tokens = self.verified_tokens.lock();
+        if verified_tokens.len() >= MAX_CACHED_TOKENS {
+            verified_tokens.clear();
         }
-        remembered.insert(hash, verified);
+        verified_tokens.insert(hash, verified);
     }
 
     fn claims(&self, token: &str, header: &Header, keys: &KeySet) -> Result<Json, String> {

@@ -29,12 +29,12 @@ impl KeySet {
 
     /// Whether there is a key to try for a token with this key id.
     pub(super) fn knows(&self, id: Option<&str>) -> bool {
-        self.0.iter().any(|key| key.answers_to(id))
+        self.0.iter().any(|key| key.matches_id(id))
     }
 
     /// The keys that may have signed a token.
     pub(super) fn matching(&self, header: &Header) -> Vec<&DecodingKey> {
-        let fits = |key: &&Key| key.answers_to(header.kid.as_deref()) && key.algorithms.contains(&header.alg);
+        let fits = |key: &&Key| key.matches_id(header.kid.as_deref()) && key.algorithms.contains(&header.alg);
         self.0.iter().filter(fits).map(|key| &key.public).collect()
     }
 }
@@ -67,7 +67,7 @@ impl Key {
         (verifies && !algorithms.is_empty()).then(|| Self { id: text("kid"), algorithms, public })
     }
 
-    fn answers_to(&self, id: Option<&str>) -> bool {
+    fn matches_id(&self, id: Option<&str>) -> bool {
         self.id.as_deref().zip(id).is_none_or(|(own, wanted)| own == wanted)
     }
 }

@@ -101,7 +101,7 @@ impl Authenticator {
 
 impl Identity {
     /// Whether a newer policy still accepts what this caller showed.
-    pub(super) fn still_stands(&self, policy: &Policy) -> bool {
+    pub(super) fn is_still_accepted(&self, policy: &Policy) -> bool {
         let id = &self.caller.id;
         match &self.credential {
             Credential::Anonymous => !policy.requires_callers(),

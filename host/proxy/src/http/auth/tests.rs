@@ -92,19 +92,19 @@ fn a_client_is_told_where_to_log_in() {
 }
 
 #[test]
-fn an_identity_falls_with_what_it_stood_on() {
+fn an_identity_is_revoked_with_its_credential() {
     let policies =
         ["", CALLERS, AUTH, &CALLERS.replace("test", "next"), &format!("{CALLERS}\n{AUTH}")].map(policy);
-    let stands = |id: &str, credential: Credential| {
+    let accepted = |id: &str, credential: Credential| {
         let caller = Arc::new(Caller { id: id.to_owned(), ..Caller::anonymous() });
         let identity = Identity { caller, credential };
-        policies.each_ref().map(|policy| identity.still_stands(policy))
+        policies.each_ref().map(|policy| identity.is_still_accepted(policy))
     };
     let token = Credential::Token("a-long-enough-test-token".into());
-    assert_eq!(stands("anonymous", Credential::Anonymous), [true, false, false, false, false]);
-    assert_eq!(stands("bot", token), [false, true, false, false, true]);
-    assert_eq!(stands("bot", Credential::Jwt(verifier().settings)), [false, false, true, false, false]);
-    assert_eq!(stands("anonymous", Credential::Jwt(verifier().settings)), [false; 5]);
+    assert_eq!(accepted("anonymous", Credential::Anonymous), [true, false, false, false, false]);
+    assert_eq!(accepted("bot", token), [false, true, false, false, true]);
+    assert_eq!(accepted("bot", Credential::Jwt(verifier().settings)), [false, false, true, false, false]);
+    assert_eq!(accepted("anonymous", Credential::Jwt(verifier().settings)), [false; 5]);
 }
 
 #[tokio::test]
@@ -193,7 +193,12 @@ async fn requests_that_come_together_share_a_fetch() {
 #[tokio::test]
 async fn the_last_good_set_outlives_a_failure_but_not_for_ever() {
     let zero = Duration::ZERO;
-    let cache = KeyCache::new(Timing { fresh: zero, gap: zero, stale_gap: zero, ..Timing::DEFAULT });
+    let cache = KeyCache::new(Timing {
+        fresh: zero,
+        min_interval: zero,
+        stale_min_interval: zero,
+        ..Timing::DEFAULT
+    });
     let up = || ready(Ok::<_, String>(jwks_of(&[&Signer::new("k").jwk])));
     let down = || ready(Err::<Vec<u8>, _>("down".to_owned()));
     assert!(cache.get(Some("k"), up).await.is_ok());
@@ -201,6 +206,7 @@ async fn the_last_good_set_outlives_a_failure_but_not_for_ever() {
     let unknown = cache.get(Some("other"), down).await.err().unwrap();
     assert_eq!((unknown.status, unknown.challenge(None)), (StatusCode::SERVICE_UNAVAILABLE, None));
 
-    let short = KeyCache::new(Timing { fresh: zero, usable: zero, gap: zero, stale_gap: zero });
+    let short =
+        KeyCache::new(Timing { fresh: zero, usable: zero, min_interval: zero, stale_min_interval: zero });
     assert!(short.get(Some("k"), up).await.is_err());
 }

@@ -1,9 +1,14 @@
 use super::*;
 
-fn origins(bind: &str, hosts: &[&str]) -> Origins {
+fn origins(bind: &str, hosts: &[&str]) -> AllowList {
     let hosts = hosts.iter().copied().map(str::to_owned).collect();
     let listed = ["https://App.example/", "chrome-extension://abc", "null"].map(str::to_owned).to_vec();
-    Origins::new(bind.parse().unwrap(), hosts, listed, Some(&Url::parse("https://gate.example/mcp").unwrap()))
+    AllowList::new(
+        bind.parse().unwrap(),
+        hosts,
+        listed,
+        Some(&Url::parse("https://gate.example/mcp").unwrap()),
+    )
 }
 
 fn headers(pairs: &[(HeaderName, &str)]) -> HeaderMap {

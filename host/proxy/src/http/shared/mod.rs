@@ -13,7 +13,7 @@ use callgate_store::StoreError;
 use callgate_upstream::{Extras, SharedSession};
 use tokio::time::timeout;
 
-use self::record::{Record, Slot, TRIES, contended, digest};
+use self::record::{Record, RecordHandle, TRIES, contended, digest};
 use super::HttpServer;
 use super::reply::Refused;
 use super::routes::{AuthenticatedRequest, busy};
@@ -29,8 +29,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 pub(super) const STREAMS_PER_COPY: u64 = 1 << 40;
 
 /// What ties this replica's copy of a session to its record.
-pub(super) struct Shared {
-    slot: Slot,
+pub(super) struct RecordSync {
+    handle: RecordHandle,
     shared_session: Arc<SharedSession>,
     /// Whether the record has existed, so that its absence means the end.
     published: AtomicBool,
@@ -44,14 +44,14 @@ pub(super) struct Adopted {
     pub(super) label: SessionLabel,
     pub(super) first_stream: u64,
     record: Record,
-    slot: Slot,
+    handle: RecordHandle,
 }
 
 impl HttpServer {
     /// Lets a new session move, once its handshake has succeeded.
     pub(super) fn share(&self, id: &str, entry: &Arc<Entry>) {
-        if let Some(slot) = self.slot(id) {
-            Shared::attach(entry, slot, 0);
+        if let Some(handle) = self.handle(id) {
+            RecordSync::attach(entry, handle, 0);
         }
     }
 
@@ -59,12 +59,12 @@ impl HttpServer {
     pub(super) async fn find_session(
         &self,
         id: Option<&str>,
-        visit: &AuthenticatedRequest,
+        request: &AuthenticatedRequest,
         request_id: Option<&Json>,
     ) -> Result<InUse, Refused> {
-        let known = self.issued_session(id, visit, request_id);
+        let known = self.issued_session(id, request, request_id);
         let Some(id) = id.filter(|_| self.listen.shared.is_some()) else { return known };
-        let Some(entry) = known.ok() else { return Box::pin(self.adopt(id, visit, request_id)).await };
+        let Some(entry) = known.ok() else { return Box::pin(self.adopt(id, request, request_id)).await };
         entry.0.save().await;
         if entry.0.shared.get().is_some_and(|shared| shared.ended.load(SeqCst)) {
             tokio::spawn(self.sessions.end(id));
@@ -76,43 +76,44 @@ impl HttpServer {
     async fn adopt(
         &self,
         id: &str,
-        visit: &AuthenticatedRequest,
+        request: &AuthenticatedRequest,
         request_id: Option<&Json>,
     ) -> Result<InUse, Refused> {
-        let movable = self.endpoint(&visit.alias).is_ok_and(|endpoint| is_all_http(&self.proxy, &endpoint));
-        let slot = self.slot(id).filter(|_| movable).ok_or_else(|| unknown(request_id))?;
+        let movable = self.endpoint(&request.alias).is_ok_and(|endpoint| is_all_http(&self.proxy, &endpoint));
+        let handle = self.handle(id).filter(|_| movable).ok_or_else(|| unknown(request_id))?;
         let unavailable =
             |error: StoreError| busy(request_id, &format!("its session cannot be looked up: {error}"));
         for _ in 0..TRIES {
-            let (record, version) = slot.read().await.map_err(unavailable)?;
-            let own = record.filter(|it| it.caller == visit.identity.caller.id && it.alias == visit.alias);
+            let (record, version) = handle.read().await.map_err(unavailable)?;
+            let own =
+                record.filter(|it| it.caller == request.identity.caller.id && it.alias == request.alias);
             let mut record = own.ok_or_else(|| unknown(request_id))?;
             // Another request may have adopted it meanwhile.
-            if let Ok(entry) = self.issued_session(Some(id), visit, request_id) {
+            if let Ok(entry) = self.issued_session(Some(id), request, request_id) {
                 return Ok(entry);
             }
             let label =
                 SessionLabel::parse(&record.label).filter(|_| record.copy < SharedSession::MAX_COPIES);
             let label = label.ok_or_else(|| unknown(request_id))?;
             record.copy += 1;
-            if slot.write(&mut record, version).await.map_err(unavailable)? {
-                let adopted = Adopted { label, first_stream: record.copy * STREAMS_PER_COPY, record, slot };
-                return self.find_or_open(Key::Issued(id.into()), visit, request_id, Some(adopted));
+            if handle.write(&mut record, version).await.map_err(unavailable)? {
+                let adopted = Adopted { label, first_stream: record.copy * STREAMS_PER_COPY, record, handle };
+                return self.find_or_open(Key::Issued(id.into()), request, request_id, Some(adopted));
             }
         }
         Err(unavailable(contended()))
     }
 
-    fn slot(&self, id: &str) -> Option<Slot> {
-        Some(Slot::new(self.listen.shared.as_ref()?, id, self.listen.session_idle))
+    fn handle(&self, id: &str) -> Option<RecordHandle> {
+        Some(RecordHandle::new(self.listen.shared.as_ref()?, id, self.listen.session_idle))
     }
 }
 
 impl Adopted {
     /// The headers for the servers are those of this request, since the record holds no credentials.
-    pub(super) fn install(self, entry: &Arc<Entry>, visit: &AuthenticatedRequest) {
-        Shared::attach(entry, self.slot, self.record.copy).follow(&self.record);
-        let client_headers = Some(Arc::new(visit.parts.headers.clone()));
+    pub(super) fn install(self, entry: &Arc<Entry>, request: &AuthenticatedRequest) {
+        RecordSync::attach(entry, self.handle, self.record.copy).follow(&self.record);
+        let client_headers = Some(Arc::new(request.parts.headers.clone()));
         entry.session.resume(&self.record.terms, &Extras { client_headers, params: Vec::new() });
     }
 }
@@ -129,7 +130,7 @@ impl Entry {
     pub(super) async fn end_everywhere(&self) -> Result<(), StoreError> {
         let Some(shared) = self.shared.get() else { return Ok(()) };
         if shared.published.load(SeqCst) {
-            shared.slot.delete().await?;
+            shared.handle.delete().await?;
         }
         shared.end();
         Ok(())
@@ -145,25 +146,25 @@ impl Entry {
     }
 }
 
-impl Shared {
-    fn attach(entry: &Arc<Entry>, slot: Slot, copy: u64) -> Arc<Self> {
+impl RecordSync {
+    fn attach(entry: &Arc<Entry>, handle: RecordHandle, copy: u64) -> Arc<Self> {
         let (shared_session, (published, ended, stale)) =
             (SharedSession::new(copy, digest), Default::default());
         entry.session.servers.handshake.share(Arc::clone(&shared_session));
-        let shared = Arc::new(Self { slot, shared_session, published, ended, stale });
+        let shared = Arc::new(Self { handle, shared_session, published, ended, stale });
         _ = entry.shared.set(Arc::clone(&shared));
-        entry.session.attend(Arc::clone(&shared).tend(Arc::downgrade(entry)));
+        entry.session.attend(Arc::clone(&shared).keep_in_sync(Arc::downgrade(entry)));
         shared
     }
 
     /// Saves changes as they come, renews the record while a stream is open, and sees whether it has expired.
-    async fn tend(self: Arc<Self>, entry: Weak<Entry>) {
-        let pause = self.slot.pause().clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+    async fn keep_in_sync(self: Arc<Self>, entry: Weak<Entry>) {
+        let pause = self.handle.pause().clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         loop {
             let changed = timeout(pause, self.shared_session.changed.notified()).await.is_ok();
             let in_use = entry.strong_count() > 1;
             let Some(entry) = entry.upgrade() else { return };
-            let stale = !in_use && entry.idle_for() > self.slot.lifetime().saturating_add(pause);
+            let stale = !in_use && entry.idle_for() > self.handle.lifetime().saturating_add(pause);
             let behind = !self.published.load(SeqCst) || !self.shared_session.unsaved().is_empty();
             if changed || in_use || stale || behind {
                 Box::pin(self.sync(&entry, in_use)).await;
@@ -185,7 +186,7 @@ impl Shared {
             if self.ended.load(SeqCst) || (!published && terms.is_none()) {
                 return Ok(());
             }
-            let (record, version) = self.slot.read().await?;
+            let (record, version) = self.handle.read().await?;
             let (is_new, mut record) = match (record, terms) {
                 (Some(record), _) => (false, record),
                 (None, Some(_)) if self.published.load(SeqCst) => continue,
@@ -198,9 +199,10 @@ impl Shared {
                     return Ok(());
                 }
             };
-            let due =
-                record.take_from(&self.shared_session) || is_new || (renew && self.slot.is_due(&record));
-            if !due || self.slot.write(&mut record, version).await? {
+            let needs_write = record.copy_servers_from(&self.shared_session)
+                || is_new
+                || (renew && self.handle.needs_renewal(&record));
+            if !needs_write || self.handle.write(&mut record, version).await? {
                 self.follow(&record);
                 // The client may have finished its handshake on another replica.
                 if record.copy > 0 {
@@ -213,7 +215,7 @@ impl Shared {
     }
 
     fn follow(&self, record: &Record) {
-        record.teach(&self.shared_session);
+        record.copy_servers_to(&self.shared_session);
         if !self.published.swap(true, SeqCst) && !self.ended.load(SeqCst) {
             self.shared_session.keep(true);
         }

@@ -40,7 +40,7 @@ struct Server {
 
 /// Where one session's record is kept. The store never sees the session's id.
 #[derive(Clone)]
-pub(super) struct Slot {
+pub(super) struct RecordHandle {
     store: Arc<dyn Store>,
     key: String,
     idle: Duration,
@@ -52,7 +52,7 @@ impl Record {
     }
 
     /// Takes in the servers' sessions that were opened here. False if there are none.
-    pub(super) fn take_from(&mut self, shared_session: &SharedSession) -> bool {
+    pub(super) fn copy_servers_from(&mut self, shared_session: &SharedSession) -> bool {
         let unsaved = shared_session.unsaved();
         let any = !unsaved.is_empty();
         for (name, ServerSession { place, id, version }) in unsaved {
@@ -61,7 +61,7 @@ impl Record {
         any
     }
 
-    pub(super) fn teach(&self, shared_session: &SharedSession) {
+    pub(super) fn copy_servers_to(&self, shared_session: &SharedSession) {
         for (name, Server { place, id, version }) in &self.servers {
             let session = ServerSession { place: place.clone(), id: id.clone(), version: version.clone() };
             shared_session.learn(name, session);
@@ -69,7 +69,7 @@ impl Record {
     }
 }
 
-impl Slot {
+impl RecordHandle {
     pub(super) fn new(store: &Arc<dyn Store>, id: &str, idle: Duration) -> Self {
         Self { store: Arc::clone(store), key: format!("http-session/{}", digest(id)), idle }
     }
@@ -84,7 +84,7 @@ impl Slot {
         self.idle.saturating_add(self.idle / 4)
     }
 
-    pub(super) fn is_due(&self, record: &Record) -> bool {
+    pub(super) fn needs_renewal(&self, record: &Record) -> bool {
         now_ms().abs_diff(record.renewed_ms) >= millis(self.pause())
     }
 

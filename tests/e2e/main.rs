@@ -41,5 +41,6 @@ mod replicas;
 mod revisions;
 mod sandbox;
 mod scan;
+mod stored_data;
 mod wire;
 mod wrap;

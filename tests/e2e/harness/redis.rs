@@ -1,6 +1,7 @@
 //! A private `redis-server` on a loopback port.
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard};
 
@@ -17,10 +18,19 @@ impl Redis {
     pub(crate) const PASSWORD: &str = "redis-password-0123456789";
 
     pub(crate) fn start() -> Self {
+        Self::start_with(None)
+    }
+
+    /// Starts with the keys of this RDB file.
+    pub(crate) fn start_from(dump: &Path) -> Self {
+        Self::start_with(Some(dump))
+    }
+
+    fn start_with(dump: Option<&Path>) -> Self {
         // Another test may take the port before Redis does.
         wait_for("Redis to start", || {
             let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port();
-            Some(Self { port, server: Mutex::new(launch(port)?) })
+            Some(Self { port, server: Mutex::new(launch(port, dump)?) })
         })
     }
 
@@ -44,7 +54,7 @@ impl Redis {
     /// On the same port.
     pub(crate) fn restart(&self) {
         self.kill();
-        *self.server() = wait_for("Redis to restart", || launch(self.port));
+        *self.server() = wait_for("Redis to restart", || launch(self.port, None));
     }
 
     fn server(&self) -> MutexGuard<'_, (Process, Peer)> {
@@ -53,10 +63,14 @@ impl Redis {
 }
 
 /// `None` if the port is taken.
-fn launch(port: u16) -> Option<(Process, Peer)> {
+fn launch(port: u16, dump: Option<&Path>) -> Option<(Process, Peer)> {
     let mut command = Command::new("redis-server");
     command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--requirepass", Redis::PASSWORD]);
-    command.args(["--save", "", "--dbfilename", "callgate-test-unused.rdb"]);
+    command.args(["--save", "", "--dbfilename"]);
+    match dump {
+        Some(dump) => command.arg(dump.file_name().unwrap()).arg("--dir").arg(dump.parent().unwrap()),
+        None => command.arg("callgate-test-unused.rdb"),
+    };
     let (server, log) = Process::spawn(&mut command);
     let ready = std::iter::from_fn(|| log.next_line()).any(|line| line.contains("Ready to accept"));
     ready.then_some((server, log))

@@ -62,9 +62,14 @@ impl Site {
         [".wat", ".wasm", "{dir:"].iter().any(|sign| policy.contains(sign))
     }
 
+    /// A file or folder in the state folder.
+    pub(crate) fn state_path(&self, name: &str) -> PathBuf {
+        self.state.path().join(name)
+    }
+
     /// The folder of compiled modules.
     pub(crate) fn cache(&self) -> PathBuf {
-        self.state.path().join("cache")
+        self.state_path("cache")
     }
 
     /// Writes a file in place.

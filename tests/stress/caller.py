@@ -60,7 +60,7 @@ class Caller:
         self.abandon()
 
     def abandon(self) -> None:
-        """Leaves without a word."""
+        """Closes the connection without ending the session."""
         self.session = None
         self.connection.close()
 

@@ -1,4 +1,4 @@
-"""Three replicas behind nginx, one store and one server, and the faults that can befall them."""
+"""Three replicas behind nginx, one store and one server, and the faults that the test injects."""
 
 import contextlib
 import json
@@ -9,7 +9,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 
-from rig import RECORDER, Rig, Service, free_port, plugin, state_flags
+from services import RECORDER, Harness, Service, free_port, plugin, state_flags
 
 # Longer than a replica waits for its store.
 FREEZE = 2.3
@@ -19,15 +19,17 @@ DOWN = 0.2
 
 
 class Cluster:
-    def __init__(self, rig: Rig, store: str, limit: int, seed: int, sabotage: str | None) -> None:
-        self.rig, self.limit, self.chance, self.version = rig, limit, random.Random(seed), 0
-        self.record, self.state = rig.folder / "record.jsonl", rig.folder / "state"
-        self.redis = rig.redis() if store == "redis" else None
-        self.server = upstream = rig.start("server", *RECORDER, "--port", "PORT", "--record", self.record)
+    def __init__(self, harness: Harness, store: str, limit: int, seed: int, sabotage: str | None) -> None:
+        self.harness, self.limit, self.rng, self.version = harness, limit, random.Random(seed), 0
+        self.record, self.state = harness.folder / "record.jsonl", harness.folder / "state"
+        self.redis = harness.redis() if store == "redis" else None
+        self.server = upstream = harness.start("server", *RECORDER, "--port", "PORT", "--record", self.record)
         if sabotage == "twice":
-            upstream = rig.start("relay", *RECORDER, "--port", "PORT", "--twice-to", str(self.server.port))
+            upstream = harness.start(
+                "relay", *RECORDER, "--port", "PORT", "--twice-to", str(self.server.port)
+            )
         self.write_plugins()
-        rig.replace("policy.json", self.policy())
+        harness.replace("policy.json", self.policy())
         self.replicas: list[Service] = []
         for number in range(3):
             flags = state_flags(
@@ -35,11 +37,11 @@ class Cluster:
             )
             flags += ["--upstream", f"http://127.0.0.1:{upstream.port}/mcp", "--session-idle", "30"]
             flags += ["--monitor"] if sabotage == "monitor" else []
-            self.replicas.append(rig.proxy(f"replica-{number}", *flags))
+            self.replicas.append(harness.proxy(f"replica-{number}", *flags))
         self.nginx = self.start_nginx()
 
     def start_nginx(self) -> Service:
-        port, folder = free_port(), self.rig.folder
+        port, folder = free_port(), self.harness.folder
         servers = " ".join(f"server 127.0.0.1:{replica.port} max_fails=0;" for replica in self.replicas)
         # Only on Redis can a session move between replicas.
         sticky = "" if self.redis else "hash $http_x_client;"
@@ -58,8 +60,10 @@ class Cluster:
                     }}
                 }}
             }}"""
-        self.rig.replace("nginx.conf", config)
-        return self.rig.start("nginx", "nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf", port=port)
+        self.harness.replace("nginx.conf", config)
+        return self.harness.start(
+            "nginx", "nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf", port=port
+        )
 
     def policy(self) -> str:
         """Versions forbid the same calls by different means, so a mix of two would let one through."""
@@ -89,8 +93,8 @@ class Cluster:
         return json.dumps(policy)
 
     def write_plugins(self) -> None:
-        self.rig.replace("guard.wat", plugin("deny", self.version))
-        self.rig.replace("sum.wat", plugin("allow", self.version))
+        self.harness.replace("guard.wat", plugin("deny", self.version))
+        self.harness.replace("sum.wat", plugin("allow", self.version))
 
     def faults(self) -> list[Callable[[], None]]:
         """Each one is over when it returns."""
@@ -99,7 +103,7 @@ class Cluster:
 
     def new_policy(self) -> None:
         self.version += 1
-        self.rig.replace("policy.json", self.policy())
+        self.harness.replace("policy.json", self.policy())
         time.sleep(RELOAD)
 
     def new_plugins(self) -> None:
@@ -109,9 +113,9 @@ class Cluster:
 
     def broken_policy(self) -> None:
         """Typos that would allow more, if they loaded."""
-        key = self.chance.choice(["hide", "plugins", "action", "conditions"])
+        key = self.rng.choice(["hide", "plugins", "action", "conditions"])
         self.offer_broken("policy.json", self.policy().replace(f'"{key}"', f'"{key}x"'))
-        self.rig.replace("policy.json", self.policy())
+        self.harness.replace("policy.json", self.policy())
 
     def broken_plugin(self) -> None:
         self.offer_broken("guard.wat", plugin("allow", self.version)[:-10])
@@ -121,13 +125,13 @@ class Cluster:
         """Leaves a file broken for a while after a replica has refused it."""
         log = self.replicas[0].log
         start, deadline = log.stat().st_size, time.monotonic() + 10
-        self.rig.replace(name, text)
+        self.harness.replace(name, text)
         while b"keeping the last good" not in log.read_bytes()[start:] and time.monotonic() < deadline:
             time.sleep(0.05)
         time.sleep(RELOAD)
 
     def kill_replica(self) -> None:
-        crash(self.chance.choice(self.replicas))
+        crash(self.rng.choice(self.replicas))
 
     def kill_server(self) -> None:
         crash(self.server)

@@ -1,4 +1,4 @@
-"""Loads three replicas while faults strike, then judges by the server's own record of what ran.
+"""Loads three replicas while it injects faults, then judges by the server's own record of what ran.
 
 It tests the binary that $CALLGATE names. The seed fixes the faults and each client's calls, not their timing.
 """
@@ -16,7 +16,7 @@ from typing import Any
 from caller import Caller
 from cluster import Cluster
 from load import Load
-from rig import new_rig
+from services import new_harness
 
 Records = list[dict[str, Any]]
 # What is wrong, under the name of each check.
@@ -38,13 +38,13 @@ def main() -> int:
         "--sabotage", choices=["prefixes", "monitor", "twice", "audit"], help="to show that the test can fail"
     )
     options = parser.parse_args()
-    with new_rig() as rig:
+    with new_harness() as harness:
         limit = max(10, int(options.seconds * LIMIT_PER_SECOND))
-        cluster = Cluster(rig, options.store, limit, options.seed, options.sabotage)
+        cluster = Cluster(harness, options.store, limit, options.seed, options.sabotage)
         load = Load(cluster, options.seed)
         with load:
-            struck = strike(cluster, options.seconds, options.seed, whole_round=not options.sabotage)
-            settle(cluster, load)
+            injected = inject_faults(cluster, options.seconds, options.seed, whole_round=not options.sabotage)
+            wait_for_enough_calls(cluster, load)
         stuck = [replica.log.stem for replica in cluster.replicas if not recovers(replica.port)]
         for replica in cluster.replicas:
             replica.stop()
@@ -52,43 +52,43 @@ def main() -> int:
             max(cluster.state.glob("audit/*.jsonl"), key=lambda file: file.stat().st_size).unlink()
 
         ran, audit = read([cluster.record]), read(cluster.state.glob("audit/*.jsonl"))
-        findings = breaches(ran, limit, load.approved) | {
+        findings = violations(ran, limit, load.approved) | {
             "unaudited": unaudited(ran, audit),
             "wrong answers": ["a client got another's result"] if load.seen()["wrong_answer"] else [],
             "not recovered": stuck,
             "too little": too_little(ran, limit, load.seen()),
-            "missing faults": missing_faults(cluster, struck, audit, load.seen()),
+            "missing faults": missing_faults(cluster, injected, audit, load.seen()),
         }
         print(f"seed {options.seed}, {options.store}, a limit of {limit}")
-        print(f"faults: {dict(struck)}\nclients: {dict(load.seen())}")
+        print(f"faults: {dict(injected)}\nclients: {dict(load.seen())}")
         print(f"server: {dict(Counter(call['tool'] for call in ran))}")
         for check, found in findings.items():
             print(f"FAILED {check}: {len(found)}, such as {found[:5]}" if found else f"passed {check}")
         failed = any(findings.values())
-        rig.keep = failed and not options.sabotage
+        harness.keep = failed and not options.sabotage
     return int(failed)
 
 
-def strike(cluster: Cluster, seconds: float, seed: int, whole_round: bool) -> Counter[str]:
+def inject_faults(cluster: Cluster, seconds: float, seed: int, whole_round: bool) -> Counter[str]:
     """Rounds of every fault in a shuffled order. With `whole_round`, the first ends however long it takes."""
-    chance, struck, deadline = random.Random(seed), Counter[str](), time.monotonic() + seconds
+    rng, injected, deadline = random.Random(seed), Counter[str](), time.monotonic() + seconds
     while True:
         faults = cluster.faults()
-        chance.shuffle(faults)
+        rng.shuffle(faults)
         for fault in faults:
-            time.sleep(chance.uniform(0.1, 0.4))
-            if time.monotonic() > deadline and (struck[fault.__name__] or not whole_round):
-                return struck
+            time.sleep(rng.uniform(0.1, 0.4))
+            if time.monotonic() > deadline and (injected[fault.__name__] or not whole_round):
+                return injected
             fault()
-            struck[fault.__name__] += 1
+            injected[fault.__name__] += 1
 
 
-def settle(cluster: Cluster, load: Load) -> None:
+def wait_for_enough_calls(cluster: Cluster, load: Load) -> None:
     """Lets the clients go on until there is enough to judge."""
     deadline = time.monotonic() + TIMEOUT
     while time.monotonic() < deadline:
         ran = read([cluster.record])
-        if any(breaches(ran, cluster.limit, load.approved).values()):
+        if any(violations(ran, cluster.limit, load.approved).values()):
             return
         if not too_little(ran, cluster.limit, load.seen()):
             return
@@ -110,7 +110,7 @@ def read(files: Iterable[Path]) -> Records:
     return [json.loads(line) for file in files for line in file.read_bytes().split(b"\n")[:-1]]
 
 
-def breaches(ran: Records, limit: int, approved: set[str]) -> Findings:
+def violations(ran: Records, limit: int, approved: set[str]) -> Findings:
     return {
         "forbidden": [
             f"{call['tool']} {call['marker']}"
@@ -147,11 +147,11 @@ def too_little(ran: Records, limit: int, seen: Counter[str]) -> list[str]:
     return short
 
 
-def missing_faults(cluster: Cluster, struck: Counter[str], audit: Records, seen: Counter[str]) -> list[str]:
-    """Each fault must have been made, and also felt."""
+def missing_faults(cluster: Cluster, injected: Counter[str], audit: Records, seen: Counter[str]) -> list[str]:
+    """Each fault must have been injected, and must have had a visible effect."""
     reloads = [record for record in audit if record["event"] == "reload"]
     errors = [record["error"] for record in reloads if not record["ok"]]
-    happened = {fault.__name__: struck[fault.__name__] > 0 for fault in cluster.faults()} | {
+    happened = {fault.__name__: injected[fault.__name__] > 0 for fault in cluster.faults()} | {
         "calls under several versions": len({record.get("policy") for record in audit} - {None}) > 1,
         "a refused plugin": any("the plugin guard" in error for error in errors),
         "a refused policy": any("unknown key" in error for error in errors),

@@ -10,11 +10,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from caller import Caller
 from cluster import Cluster
-from rig import state_flags
+from services import state_flags
 
 MIX = {"echo": 6, "limited": 6, "capped": 3, "forbidden": 1, "guarded": 1, "hidden": 1, "unlisted": 1}
 CLIENTS = 8
-PATIENT_CLIENTS = 3
+APPROVAL_CLIENTS = 3
 
 
 class Load:
@@ -23,12 +23,12 @@ class Load:
         self.stopped, self.lock = threading.Event(), threading.Lock()
         self.tally = Counter[str]()
         self.approved: set[str] = set()
-        self.pool = ThreadPoolExecutor(CLIENTS + PATIENT_CLIENTS + 1)
+        self.pool = ThreadPoolExecutor(CLIENTS + APPROVAL_CLIENTS + 1)
         self.workers: list[Future[None]] = []
 
     def __enter__(self) -> None:
         self.workers += [self.pool.submit(self.client, n) for n in range(CLIENTS)]
-        self.workers += [self.pool.submit(self.patient_client, CLIENTS + n) for n in range(PATIENT_CLIENTS)]
+        self.workers += [self.pool.submit(self.approval_client, CLIENTS + n) for n in range(APPROVAL_CLIENTS)]
         self.workers.append(self.pool.submit(self.approver))
 
     def __exit__(self, *_: object) -> None:
@@ -49,20 +49,20 @@ class Load:
         return Caller(self.cluster.nginx.port, modern=number % 2 == 1, name=f"client-{number}")
 
     def client(self, number: int) -> None:
-        chance, caller = random.Random(f"{self.seed} {number}"), self.caller(number)
+        rng, caller = random.Random(f"{self.seed} {number}"), self.caller(number)
         for serial in itertools.count():
-            if self.stopped.wait(chance.uniform(0, 0.1)):
+            if self.stopped.wait(rng.uniform(0, 0.1)):
                 break
-            [tool] = chance.choices(list(MIX), list(MIX.values()))
+            [tool] = rng.choices(list(MIX), list(MIX.values()))
             # Slow calls are the ones that a kill finds in flight.
-            sleep, amount = chance.choice([0, 0, 0.1]), chance.choice([100, 101])
+            sleep, amount = rng.choice([0, 0, 0.1]), rng.choice([100, 101])
             outcome = caller.call(tool, {"marker": f"{number}-{serial}", "amount": amount, "sleep": sleep})
             self.count(f"{'modern' if caller.modern else 'legacy'} ok" if outcome == "ok" else outcome)
-            if chance.random() < 0.03:
+            if rng.random() < 0.03:
                 caller.delete()
         caller.delete()
 
-    def patient_client(self, number: int) -> None:
+    def approval_client(self, number: int) -> None:
         """Makes calls that need an approval, and tries to use an approval a second time."""
         caller = self.caller(number)
         for serial in itertools.count():
@@ -92,6 +92,6 @@ class Load:
 
     def approvals(self, *words: str) -> bytes:
         flags = state_flags(self.cluster.state, self.cluster.redis, "shared")
-        command = [self.cluster.rig.callgate, "approvals", *words, *flags]
+        command = [self.cluster.harness.callgate, "approvals", *words, *flags]
         done = subprocess.run(command, capture_output=True, timeout=60)
         return done.stdout if done.returncode == 0 else b""

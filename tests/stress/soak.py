@@ -20,7 +20,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from caller import Caller
-from rig import RECORDER, Rig, Service, new_rig, plugin, state_flags
+from services import RECORDER, Harness, Service, new_harness, plugin, state_flags
 
 CLIENTS = 4
 PAUSE = 0.36
@@ -64,32 +64,34 @@ def main() -> int:
     parser.add_argument("--minutes", type=float, default=30, help="under 10, it may still be warming up")
     parser.add_argument("--store", choices=["sqlite", "redis"], help="only this one, instead of both")
     options = parser.parse_args()
-    with new_rig() as rig:
-        server = rig.start("server", *RECORDER, "--port", "PORT")
-        publish(rig, server, 0)
-        subjects = [start(rig, store) for store in ("sqlite", "redis") if options.store in (None, store)]
+    with new_harness() as harness:
+        server = harness.start("server", *RECORDER, "--port", "PORT")
+        publish(harness, server, 0)
+        subjects = [start(harness, store) for store in ("sqlite", "redis") if options.store in (None, store)]
         stop = threading.Event()
         with ThreadPoolExecutor(CLIENTS * len(subjects)) as pool:
-            loads = [[pool.submit(visit, each.proxy, n, stop) for n in range(CLIENTS)] for each in subjects]
+            loads = [
+                [pool.submit(run_sessions, each.proxy, n, stop) for n in range(CLIENTS)] for each in subjects
+            ]
             try:
-                watch(rig, server, subjects, options.minutes * 60)
+                watch(harness, server, subjects, options.minutes * 60)
             finally:
                 stop.set()
         tallies = [sum((client.result() for client in load), Counter[str]()) for load in loads]
         passed = [report(subject, tally) for subject, tally in zip(subjects, tallies, strict=True)]
-        rig.keep = not all(passed)
+        harness.keep = not all(passed)
     print("\npassed" if all(passed) else "\nFAILED")
     return 0 if all(passed) else 1
 
 
-def start(rig: Rig, store: str) -> Subject:
-    redis = rig.redis() if store == "redis" else None
-    state = rig.folder / store
-    proxy = rig.proxy(f"proxy-{store}", "--session-idle", "8", *state_flags(state, redis))
+def start(harness: Harness, store: str) -> Subject:
+    redis = harness.redis() if store == "redis" else None
+    state = harness.folder / store
+    proxy = harness.proxy(f"proxy-{store}", "--session-idle", "8", *state_flags(state, redis))
     return Subject(store, proxy, state, redis)
 
 
-def publish(rig: Rig, server: Service, version: int) -> None:
+def publish(harness: Harness, server: Service, version: int) -> None:
     """Writes a policy, and a plugin that no earlier version had."""
     policy = {
         "version": "1",
@@ -108,23 +110,21 @@ def publish(rig: Rig, server: Service, version: int) -> None:
         "approvals": {"hold": 0, "timeout": "5s"},
         "audit": {"keep": "60s"},
     }
-    rig.replace("sum.wat", plugin("allow", version))
-    rig.replace("policy.json", "{" if version % 5 == 4 else json.dumps(policy))
+    harness.replace("sum.wat", plugin("allow", version))
+    harness.replace("policy.json", "{" if version % 5 == 4 else json.dumps(policy))
 
 
-def visit(proxy: Service, seed: int, stop: threading.Event) -> Counter[str]:
+def run_sessions(proxy: Service, seed: int, stop: threading.Event) -> Counter[str]:
     """One session after another, each deleted, abandoned or cut in the middle of a call."""
-    chance, tally = random.Random(seed), Counter[str]()
+    rng, tally = random.Random(seed), Counter[str]()
     while not stop.is_set():
-        caller = Caller(
-            proxy.port, chance.random() < 0.2, chance.choice(["/mcp/child", "/mcp/web", "/mcp/web"])
-        )
-        for _ in range(chance.randint(2, 12)):
-            [tool] = chance.choices(["echo", "limited", "capped", "held", "forbidden"], [10, 4, 2, 1, 1])
+        caller = Caller(proxy.port, rng.random() < 0.2, rng.choice(["/mcp/child", "/mcp/web", "/mcp/web"]))
+        for _ in range(rng.randint(2, 12)):
+            [tool] = rng.choices(["echo", "limited", "capped", "held", "forbidden"], [10, 4, 2, 1, 1])
             tally[caller.call(tool, {"marker": f"{seed}-{tally.total()}"})] += 1
             if stop.wait(PAUSE):
                 break
-        ending = chance.choice(["delete", "abandon", "cut"])
+        ending = rng.choice(["delete", "abandon", "cut"])
         if ending == "cut":
             tally[caller.call("echo", {"marker": "cut", "sleep": 0.5}, cut=True)] += 1
         if ending == "delete":
@@ -133,13 +133,13 @@ def visit(proxy: Service, seed: int, stop: threading.Event) -> Counter[str]:
     return tally
 
 
-def watch(rig: Rig, server: Service, subjects: list[Subject], seconds: float) -> None:
+def watch(harness: Harness, server: Service, subjects: list[Subject], seconds: float) -> None:
     started, version = time.monotonic(), 0
     while (elapsed := time.monotonic() - started) < seconds:
         time.sleep(max(1, seconds / SAMPLES))
         if elapsed // RELOAD_EVERY > version:
             version += 1
-            publish(rig, server, version)
+            publish(harness, server, version)
         for subject in subjects:
             subject.samples.append(sample(subject))
             if len(subject.samples) % 12 == 0:

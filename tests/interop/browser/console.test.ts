@@ -3,14 +3,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
-import { answer, denial, text } from "../typescript/scene.ts";
-import { POLICY, stage } from "./stage.ts";
+import { answer, denial, text } from "../typescript/harness.ts";
+import { POLICY, setUp } from "./fixture.ts";
 
 const card = (page: Page, hasText: string) => page.locator(".request", { hasText });
 const button = (name: string) => ["button", { name, exact: true }] as const;
 
 test("an approved call runs, and the log says who approved", async (t) => {
-  const { page, link, call } = await stage(t);
+  const { page, link, call } = await setUp(t);
   await page.goto(link);
   await page.getByText("Nothing is waiting.").waitFor();
   assert.equal(new URL(page.url()).hash, "");
@@ -26,7 +26,7 @@ test("an approved call runs, and the log says who approved", async (t) => {
 });
 
 test("a reason typed by keyboard outlasts updates, and reaches the agent", async (t) => {
-  const { page, link, call } = await stage(t);
+  const { page, link, call } = await setUp(t);
   const result = call("run_command", { command: "drop it" });
   await page.goto(link);
   await page.getByLabel("Reason for refusing").focus();
@@ -42,7 +42,7 @@ test("a reason typed by keyboard outlasts updates, and reaches the agent", async
 });
 
 test("a request answered elsewhere keeps its place under the pointer", async (t) => {
-  const { page, link, call } = await stage(t);
+  const { page, link, call } = await setUp(t);
   await page.goto(link);
   for (const command of ["first", "second"]) {
     call("run_command", { command });
@@ -68,7 +68,7 @@ test("a request answered elsewhere keeps its place under the pointer", async (t)
 });
 
 test("markup stays text, digits stay whole and hidden characters show", async (t) => {
-  const { page, link, call } = await stage(t);
+  const { page, link, call } = await setUp(t);
   const markup = "<img src=x onerror=alert(1)>";
   await call(markup);
   call("run_command", `{"a":"${markup}","b":12345678901234567891,"c":"p\u0430y\u202e\u200b","d":"\\u0072m"}`);
@@ -87,7 +87,7 @@ test("markup stays text, digits stay whole and hidden characters show", async (t
 });
 
 test("calls, the chart and limits update live; calls can be paged and filtered", async (t) => {
-  const { page, link, call } = await stage(t);
+  const { page, link, call } = await setUp(t);
   await page.goto(link);
   await page.getByText("No calls yet.").waitFor();
   for (const to of ["ann", "bob", "cyd"]) await call("send_email", { to });
@@ -112,7 +112,7 @@ test("calls, the chart and limits update live; calls can be paged and filtered",
 });
 
 test("a failed reload raises a banner until it is mended, on a phone too", async (t) => {
-  const { page, link, setPolicy } = await stage(t);
+  const { page, link, setPolicy } = await setUp(t);
   await page.setViewportSize({ width: 360, height: 700 });
   await page.goto(link);
   setPolicy(`${POLICY}defualt: allow\n`);
@@ -125,7 +125,7 @@ test("a failed reload raises a banner until it is mended, on a phone too", async
 });
 
 test("no token gets nothing", async (t) => {
-  const { page, link, call } = await stage(t);
+  const { page, link, call } = await setUp(t);
   await call("send_email", { to: "ann" });
   const { origin, hash } = new URL(link);
   for (const path of ["me", "approvals", "calls", "summary?span=60", "status"]) {
@@ -146,7 +146,7 @@ test("no token gets nothing", async (t) => {
 });
 
 test("a scanned server shows as text, with what the policy does, and can be searched", async (t) => {
-  const { page, link, scan } = await stage(t);
+  const { page, link, scan } = await setUp(t);
   await page.goto(link);
   await page.getByText("No server has been scanned.").waitFor();
 

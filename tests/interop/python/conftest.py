@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("scene")
+pytest.register_assert_rewrite("harness")
 
 
 @pytest.fixture
@@ -9,10 +9,10 @@ def anyio_backend():
 
 
 @pytest.fixture
-def scene(tmp_path):
-    from scene import Scene
+def harness(tmp_path):
+    from harness import Harness
 
-    scene = Scene(tmp_path)
-    yield scene
+    harness = Harness(tmp_path)
+    yield harness
     # pytest shows this only for a test that failed.
-    print(scene.stderr.read_text(errors="replace"))
+    print(harness.stderr.read_text(errors="replace"))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from scene import CALLGATE, TIMEOUT_S, POLICIES
+from harness import CALLGATE, POLICIES, TIMEOUT_S
 
 
 def callgate(folder: Path, policy: str, *arguments: str) -> list[str]:

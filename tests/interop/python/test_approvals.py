@@ -4,7 +4,7 @@ import json
 
 import anyio
 import pytest
-from scene import CALLGATE, EVERYTHING, MODERN, Scene, answer
+from harness import CALLGATE, EVERYTHING, MODERN, Harness, answer
 
 pytestmark = [
     pytest.mark.anyio,
@@ -12,26 +12,26 @@ pytestmark = [
 ]
 
 
-async def run(scene: Scene, *args: str) -> str:
-    process = await anyio.run_process([CALLGATE, *args, "--state-dir", str(scene.folder / "state")])
+async def run(harness: Harness, *args: str) -> str:
+    process = await anyio.run_process([CALLGATE, *args, "--state-dir", str(harness.folder / "state")])
     return process.stdout.decode()
 
 
-async def test_waits_until_it_is_approved_in_a_terminal(scene: Scene, server: list[str]) -> None:
+async def test_waits_until_it_is_approved_in_a_terminal(harness: Harness, server: list[str]) -> None:
     shown = []
 
     async def approve(progress: float, total: float | None, message: str | None) -> None:
-        for request in json.loads(await run(scene, "approvals", "list", "--json")):
+        for request in json.loads(await run(harness, "approvals", "list", "--json")):
             shown.append(request["arguments"])
-            await run(scene, "approvals", "approve", request["id"])
+            await run(harness, "approvals", "approve", request["id"])
 
-    async with scene.gated("approval.yaml", server) as client:
+    async with harness.proxied("approval.yaml", server) as client:
         result = await client.call_tool("echo", {"message": "hello"}, progress_callback=approve)
     assert answer(result) == "Echo: hello"
     assert shown == [{"message": "hello"}]
 
 
-async def test_is_approved_in_the_clients_own_prompt(scene: Scene, server: list[str]) -> None:
-    async with scene.gated("ask-client.yaml", server) as client:
+async def test_is_approved_in_the_clients_own_prompt(harness: Harness, server: list[str]) -> None:
+    async with harness.proxied("ask-client.yaml", server) as client:
         assert answer(await client.call_tool("echo", {"message": "hello"})) == "Echo: hello"
-    assert '"approved_by":"client"' in await run(scene, "log", "--json")
+    assert '"approved_by":"client"' in await run(harness, "log", "--json")

@@ -9,8 +9,8 @@ import subprocess
 import sys
 
 import pytest
+from harness import INTEROP, OFFICIAL
 from network import callgate, listening
-from scene import INTEROP, OFFICIAL
 
 SUITE = OFFICIAL / "conformance"
 SERVER = [sys.executable, str(INTEROP / "servers/conformance.py")]

@@ -4,10 +4,10 @@ from contextlib import ExitStack, asynccontextmanager
 
 import httpx2
 import pytest
+from harness import EVERYTHING, MODERN, TIMEOUT_S, answer, denial, until
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from network import callgate, listening
-from scene import EVERYTHING, MODERN, TIMEOUT_S, answer, denial, until
 
 pytestmark = pytest.mark.anyio
 
@@ -44,46 +44,48 @@ def remote(tmp_path_factory):
         ("sse", "http"),
     ],
 )
-async def test_works_over_each_pairing(scene, servers, front, back):
+async def test_works_over_each_pairing(harness, servers, front, back):
     listen = [] if front == "stdio" else ["--port", "0"]
-    command = callgate(scene.folder, "closed.yaml", *listen, *servers[back])
+    command = callgate(harness.folder, "closed.yaml", *listen, *servers[back])
     with ExitStack() as stack:
-        url = stack.enter_context(listening(command, scene.stderr)) if listen else None
+        url = stack.enter_context(listening(command, harness.stderr)) if listen else None
         for mode in ["legacy"] if front == "sse" else VERSIONS:
             if front == "stdio":
-                connection = scene.direct(command, mode)
+                connection = harness.direct(command, mode)
             elif front == "http":
-                connection = scene.client(streamable_http_client(url), mode)
+                connection = harness.client(streamable_http_client(url), mode)
             else:
-                connection = scene.client(sse_client(url.removesuffix("/mcp") + "/sse"), mode)
+                connection = harness.client(sse_client(url.removesuffix("/mcp") + "/sse"), mode)
             async with connection as client:
                 assert client.protocol_version == VERSIONS["legacy" if back == "sse" else mode]
-                await uses_the_modern_server(scene, client)
+                await uses_the_modern_server(harness, client)
 
 
 @pytest.mark.parametrize("local", [MODERN, EVERYTHING], ids=["modern", "legacy_only"])
-async def test_uses_a_stdio_server_and_an_http_server_behind_one_url(scene, remote, local):
+async def test_uses_a_stdio_server_and_an_http_server_behind_one_url(harness, remote, local):
     variables = TOKENS | {"LOCAL_PROGRAM": local[0], "LOCAL_SCRIPT": local[1], "REMOTE_URL": remote}
-    with listening(callgate(scene.folder, "merged.yaml", "--port", "0"), scene.stderr, **variables) as url:
+    with listening(
+        callgate(harness.folder, "merged.yaml", "--port", "0"), harness.stderr, **variables
+    ) as url:
         for mode in VERSIONS:
-            async with as_caller(url) as transport, scene.client(transport, mode) as client:
+            async with as_caller(url) as transport, harness.client(transport, mode) as client:
                 assert client.protocol_version == VERSIONS[mode if local is MODERN else "legacy"]
                 assert "local__echo" in await tool_names(client)
                 echo = await client.call_tool("local__echo", {"message": "no rule about length"})
                 assert answer(echo) == "Echo: no rule about length"
                 if local is MODERN:
                     interview = await client.call_tool("local__interview", {})
-                    assert answer(interview) == f"Re: Greet Ada in {scene.root}"
+                    assert answer(interview) == f"Re: Greet Ada in {harness.root}"
                     assert denial(await client.call_tool("local__count", {"steps": 1})) == "unlisted"
-                await uses_the_modern_server(scene, client, "remote__")
+                await uses_the_modern_server(harness, client, "remote__")
 
         # Alone, a server has its own names and its own era, under the same policy.
-        async with as_caller(f"{url}/remote") as transport, scene.client(transport) as client:
+        async with as_caller(f"{url}/remote") as transport, harness.client(transport) as client:
             assert client.protocol_version == VERSIONS["auto"]
-            await uses_the_modern_server(scene, client)
+            await uses_the_modern_server(harness, client)
 
-        async with httpx2.AsyncClient() as stranger:
-            refusal = await stranger.post(url, json={"jsonrpc": "2.0", "id": 1, "method": "ping"})
+        async with httpx2.AsyncClient() as anonymous:
+            refusal = await anonymous.post(url, json={"jsonrpc": "2.0", "id": 1, "method": "ping"})
         assert refusal.status_code == 401
 
 
@@ -98,18 +100,18 @@ async def tool_names(client):
     return [tool.name for tool in (await client.list_tools()).tools]
 
 
-async def uses_the_modern_server(scene, client, prefix=""):
-    heard = []
+async def uses_the_modern_server(harness, client, prefix=""):
+    received = []
 
     async def on_progress(progress, total, message):
-        heard.append(progress)
+        received.append(progress)
 
     assert answer(await client.call_tool(f"{prefix}echo", {"message": "é 🚪"})) == "Echo: é 🚪"
     answer(await client.call_tool(f"{prefix}count", {"steps": 3}, progress_callback=on_progress))
-    await until(lambda: 3 in heard)
-    assert heard == [1, 2, 3]
+    await until(lambda: 3 in received)
+    assert received == [1, 2, 3]
     # Elicitation, roots and sampling: as the server's requests, or as `input_required` results.
-    assert answer(await client.call_tool(f"{prefix}interview", {})) == f"Re: Greet Ada in {scene.root}"
+    assert answer(await client.call_tool(f"{prefix}interview", {})) == f"Re: Greet Ada in {harness.root}"
 
     names = await tool_names(client)
     assert f"{prefix}echo" in names and f"{prefix}shutdown" not in names

@@ -1,15 +1,15 @@
 """Rules and limits, as the client meets them."""
 
 import pytest
+from harness import EVERYTHING, MODERN, answer, denial, text
 from mcp import MCPError
-from scene import EVERYTHING, MODERN, answer, denial, text
 
 pytestmark = pytest.mark.anyio
 
 
 @pytest.mark.parametrize(("server", "hidden"), [(EVERYTHING, "get-tiny-image"), (MODERN, "shutdown")])
-async def test_cannot_reach_what_the_policy_closes(scene, server, hidden):
-    async with scene.direct(server) as direct, scene.gated("closed.yaml", server) as client:
+async def test_cannot_reach_what_the_policy_closes(harness, server, hidden):
+    async with harness.direct(server) as direct, harness.proxied("closed.yaml", server) as client:
         resource = (await direct.list_resources()).resources[0]
         with pytest.raises(MCPError, match="(?i)policy"):
             await client.read_resource(resource.uri)
@@ -28,7 +28,7 @@ async def test_cannot_reach_what_the_policy_closes(scene, server, hidden):
         assert "Ten characters at most" in text(long)
 
 
-async def test_pays_once_for_a_call_that_needs_input_twice(scene):
-    async with scene.gated("one-interview.yaml", MODERN) as client:
-        assert answer(await client.call_tool("interview", {})) == f"Re: Greet Ada in {scene.root}"
+async def test_pays_once_for_a_call_that_needs_input_twice(harness):
+    async with harness.proxied("one-interview.yaml", MODERN) as client:
+        assert answer(await client.call_tool("interview", {})) == f"Re: Greet Ada in {harness.root}"
         assert denial(await client.call_tool("interview", {})) == "rate_limited"

@@ -1,13 +1,13 @@
 """With an open policy, the client sees through Callgate what it sees directly."""
 
 import pytest
-from scene import EVERYTHING, MODERN, answer, until
+from harness import EVERYTHING, MODERN, answer, until
 
 pytestmark = pytest.mark.anyio
 
 
 @pytest.mark.parametrize(("server", "version"), [(EVERYTHING, "2025-11-25"), (MODERN, "2026-07-28")])
-async def test_sees_tools_resources_and_prompts(scene, server, version):
+async def test_sees_tools_resources_and_prompts(harness, server, version):
     async def steps(client):
         resources = await client.list_resources()
         return {
@@ -20,20 +20,20 @@ async def test_sees_tools_resources_and_prompts(scene, server, version):
             "echo": await client.call_tool("echo", {"message": 'é 🚪 "\n\u2028'}),
         }
 
-    seen = await scene.both_ways(server, steps)
+    seen = await harness.direct_and_proxied(server, steps)
     assert seen["version"] == version
     assert answer(seen["echo"]) == 'Echo: é 🚪 "\n\u2028'
     assert "simple prompt" in seen["prompt"].messages[0].content.text
 
 
-async def test_writes_and_reads_a_large_file_and_sees_the_servers_own_errors(scene):
-    path, content = str(scene.files / "large.txt"), "ünïcödé\n" * 100_000
+async def test_writes_and_reads_a_large_file_and_sees_the_servers_own_errors(harness):
+    path, content = str(harness.files / "large.txt"), "ünïcödé\n" * 100_000
 
     async def steps(client):
         answer(await client.call_tool("write_file", {"path": path, "content": content}))
         return [await client.call_tool("read_text_file", {"path": p}) for p in (path, f"{path}.missing")]
 
-    large, missing = await scene.both_ways(scene.filesystem, steps)
+    large, missing = await harness.direct_and_proxied(harness.filesystem, steps)
     assert answer(large) == content
     assert missing.is_error
 
@@ -45,21 +45,21 @@ async def test_writes_and_reads_a_large_file_and_sees_the_servers_own_errors(sce
         (MODERN, "count", {"steps": 3}),
     ],
 )
-async def test_hears_progress_in_order(scene, server, tool, arguments):
+async def test_receives_progress_in_order(harness, server, tool, arguments):
     async def steps(client):
-        heard = []
+        received = []
 
         async def on_progress(progress, total, message):
-            heard.append(progress)
+            received.append(progress)
 
         answer(await client.call_tool(tool, arguments, progress_callback=on_progress))
-        await until(lambda: 3 in heard)
-        return heard
+        await until(lambda: 3 in received)
+        return received
 
-    assert await scene.both_ways(server, steps) == [1, 2, 3]
+    assert await harness.direct_and_proxied(server, steps) == [1, 2, 3]
 
 
-async def test_answers_requests_for_sampling_roots_and_elicitation(scene):
+async def test_answers_requests_for_sampling_roots_and_elicitation(harness):
     async def steps(client):
         return [
             answer(await client.call_tool("trigger-sampling-request", {"prompt": "a haiku"})),
@@ -67,18 +67,18 @@ async def test_answers_requests_for_sampling_roots_and_elicitation(scene):
             answer(await client.call_tool("trigger-elicitation-request", {})),
         ]
 
-    sampling, roots, elicitation = await scene.both_ways(EVERYTHING, steps)
+    sampling, roots, elicitation = await harness.direct_and_proxied(EVERYTHING, steps)
     assert "Re: " in sampling and "a haiku" in sampling
-    assert scene.root in roots
+    assert harness.root in roots
     assert "Name: Ada" in elicitation
 
 
-async def test_completes_a_call_that_needs_input_twice(scene):
+async def test_completes_a_call_that_needs_input_twice(harness):
     async def steps(client):
         first = await client.session.call_tool("interview", {}, allow_input_required=True)
         return first.result_type, first.input_requests, await client.call_tool("interview", {})
 
-    result_type, requests, result = await scene.both_ways(MODERN, steps)
+    result_type, requests, result = await harness.direct_and_proxied(MODERN, steps)
     assert result_type == "input_required"
     assert "elicitation/create" in [request.method for request in requests.values()]
-    assert answer(result) == f"Re: Greet Ada in {scene.root}"
+    assert answer(result) == f"Re: Greet Ada in {harness.root}"

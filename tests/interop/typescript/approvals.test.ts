@@ -5,10 +5,12 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { current, legacy } from "./clients.ts";
-import { answer, callgate, everything, modern, Scene, until } from "./scene.ts";
+import { answer, callgate, everything, Harness, modern, until } from "./harness.ts";
 
-function run(scene: Scene, ...args: string[]): string {
-  return execFileSync(callgate, [...args, "--state-dir", join(scene.folder, "state")], { encoding: "utf8" });
+function run(harness: Harness, ...args: string[]): string {
+  return execFileSync(callgate, [...args, "--state-dir", join(harness.folder, "state")], {
+    encoding: "utf8",
+  });
 }
 
 for (const [era, connect, server] of [
@@ -17,23 +19,23 @@ for (const [era, connect, server] of [
 ] as const) {
   describe(`a ${era} call that needs an approval`, () => {
     test("waits until it is approved in a terminal", async (t) => {
-      const scene = new Scene(t, connect);
-      const { client, heard } = await scene.gated("approval.yaml", server);
+      const harness = new Harness(t, connect);
+      const { client, received } = await harness.proxied("approval.yaml", server);
       const message = { message: "hello" };
       const result = client.callTool({ name: "echo", arguments: message, _meta: { progressToken: "mine" } });
-      await until("progress", () => heard.progress.length > 0);
+      await until("progress", () => received.progress.length > 0);
 
-      const [request] = JSON.parse(run(scene, "approvals", "list", "--json"));
+      const [request] = JSON.parse(run(harness, "approvals", "list", "--json"));
       assert.deepEqual(request.arguments, message);
-      run(scene, "approvals", "approve", request.id);
+      run(harness, "approvals", "approve", request.id);
       assert.equal(answer(await result), "Echo: hello");
     });
 
     test("is approved in the client's own prompt", async (t) => {
-      const scene = new Scene(t, connect);
-      const { call } = await scene.gated("ask-client.yaml", server);
+      const harness = new Harness(t, connect);
+      const { call } = await harness.proxied("ask-client.yaml", server);
       assert.equal(answer(await call("echo", { message: "hello" })), "Echo: hello");
-      assert.match(run(scene, "log", "--json"), /"approved_by":"client"/);
+      assert.match(run(harness, "log", "--json"), /"approved_by":"client"/);
     });
   });
 }

@@ -29,43 +29,44 @@ export interface Client {
 }
 
 /** What reaches a client besides its answers. */
-export interface Heard {
+export interface Received {
   progress: number[];
   stderr: string;
 }
 
-export type Connect = (address: Address, root: string, heard: Heard) => Promise<Client>;
+export type Connect = (address: Address, root: string, received: Received) => Promise<Client>;
 
 const info = { name: "interop", version: "1" };
 const capabilities = { sampling: {}, roots: {}, elicitation: { form: {} } };
 
-export const legacy: Connect = async (address, root, heard) => {
+export const legacy: Connect = async (address, root, received) => {
   const client = new LegacyClient(info, { capabilities });
   client.setRequestHandler(schemas.CreateMessageRequestSchema, sample);
   client.setRequestHandler(schemas.ElicitRequestSchema, elicit);
   client.setRequestHandler(schemas.ListRootsRequestSchema, () => ({ roots: [{ uri: root }] }));
   client.setNotificationHandler(schemas.ProgressNotificationSchema, ({ params }) => {
-    heard.progress.push(params.progress);
+    received.progress.push(params.progress);
   });
-  if ("http" in address) await client.connect(new LegacyHttp(address.http, bearing(address.token)));
+  if ("http" in address) await client.connect(new LegacyHttp(address.http, withBearerToken(address.token)));
   else if ("sse" in address) await client.connect(new LegacySse(address.sse));
-  else await client.connect(overheard(new LegacyStdio(child(address)), heard));
+  else await client.connect(captureStderr(new LegacyStdio(child(address)), received));
   return client;
 };
 
 const negotiating =
   (mode: "auto" | "legacy"): Connect =>
-  async (address, root, heard) => {
+  async (address, root, received) => {
     const client = new CurrentClient(info, { capabilities, versionNegotiation: { mode } });
     client.setRequestHandler("sampling/createMessage", sample);
     client.setRequestHandler("elicitation/create", elicit);
     client.setRequestHandler("roots/list", () => ({ roots: [{ uri: root }] }));
     client.setNotificationHandler("notifications/progress", ({ params }) => {
-      heard.progress.push(params.progress);
+      received.progress.push(params.progress);
     });
-    if ("http" in address) await client.connect(new CurrentHttp(address.http, bearing(address.token)));
+    if ("http" in address)
+      await client.connect(new CurrentHttp(address.http, withBearerToken(address.token)));
     else if ("sse" in address) await client.connect(new CurrentSse(address.sse));
-    else await client.connect(overheard(new CurrentStdio(child(address)), heard));
+    else await client.connect(captureStderr(new CurrentStdio(child(address)), received));
     return client;
   };
 
@@ -74,7 +75,7 @@ export const current = negotiating("auto");
 /** The 2.x client, which goes straight to `initialize`. */
 export const handshaking = negotiating("legacy");
 
-function bearing(token?: string): { requestInit?: RequestInit } {
+function withBearerToken(token?: string): { requestInit?: RequestInit } {
   return token ? { requestInit: { headers: { Authorization: `Bearer ${token}` } } } : {};
 }
 
@@ -82,9 +83,9 @@ function child([command, ...args]: Command) {
   return { command, args, stderr: "pipe" as const };
 }
 
-function overheard<Stdio extends { stderr: Stream | null }>(transport: Stdio, heard: Heard): Stdio {
+function captureStderr<Stdio extends { stderr: Stream | null }>(transport: Stdio, received: Received): Stdio {
   transport.stderr?.on("data", (chunk) => {
-    heard.stderr += chunk;
+    received.stderr += chunk;
   });
   return transport;
 }

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { after, type TestContext, test } from "node:test";
 import { type Address, type Command, type Connect, current, handshaking, legacy } from "./clients.ts";
+import { answer, denial, everything, Harness, modern, type Session, until } from "./harness.ts";
 import { listen } from "./network.ts";
-import { answer, denial, everything, modern, Scene, type Session, until } from "./scene.ts";
 
 const LEGACY = "2025-11-25";
 const MODERN = "2026-07-28";
@@ -30,7 +30,7 @@ for (const [front, back] of [
 ] as const) {
   test(`${front} to ${back}`, async (t) => {
     const port = front === "stdio" ? [] : ["--port", "0"];
-    const command = new Scene(t, legacy).callgate("closed.yaml", ...port, ...servers[back]);
+    const command = new Harness(t, legacy).callgate("closed.yaml", ...port, ...servers[back]);
     let address: Address = command;
     if (front !== "stdio") {
       const url = await gateway(t, command);
@@ -39,10 +39,10 @@ for (const [front, back] of [
     for (const [name, connect] of clients) {
       if (front === "sse" && connect === current) continue;
       await t.test(`the ${name} client`, async (t) => {
-        const scene = new Scene(t, connect);
-        const session = await scene.direct(address);
+        const harness = new Harness(t, connect);
+        const session = await harness.direct(address);
         assertEra(session, connect, back !== "sse");
-        await usesTheModernServer(scene, session);
+        await usesTheModernServer(harness, session);
       });
     }
   });
@@ -51,26 +51,26 @@ for (const [front, back] of [
 for (const [label, local] of Object.entries({ modern, "legacy-only": everything })) {
   test(`a ${label} stdio server and an HTTP server behind one URL`, async (t) => {
     const variables = { ...tokens, LOCAL_PROGRAM: local[0], LOCAL_SCRIPT: local[1], REMOTE_URL: remote.url };
-    const url = await gateway(t, new Scene(t, legacy).callgate("merged.yaml", "--port", "0"), variables);
+    const url = await gateway(t, new Harness(t, legacy).callgate("merged.yaml", "--port", "0"), variables);
 
     for (const [name, connect] of clients) {
       await t.test(`the ${name} client`, async (t) => {
-        const scene = new Scene(t, connect);
-        const session = await scene.direct({ http: new URL(url), token: tokens.CALLER_TOKEN });
+        const harness = new Harness(t, connect);
+        const session = await harness.direct({ http: new URL(url), token: tokens.CALLER_TOKEN });
         const { client, call } = session;
         assertEra(session, connect, local === modern);
         assert.ok((await client.listTools()).tools.some((tool) => tool.name === "local__echo"));
         assert.equal(answer(await call("local__echo", { message: "of any length" })), "Echo: of any length");
         if (local === modern) {
-          assert.equal(answer(await call("local__interview")), `Re: Greet Ada in ${scene.root}`);
+          assert.equal(answer(await call("local__interview")), `Re: Greet Ada in ${harness.root}`);
           assert.equal(denial(await call("local__count", { steps: 1 })), "unlisted");
         }
-        await usesTheModernServer(scene, session, "remote__");
+        await usesTheModernServer(harness, session, "remote__");
       });
     }
 
     await t.test("a client with the wrong token", async (t) => {
-      const refused = new Scene(t, legacy).direct({ http: new URL(url), token: tokens.SERVER_TOKEN });
+      const refused = new Harness(t, legacy).direct({ http: new URL(url), token: tokens.SERVER_TOKEN });
       await assert.rejects(refused, (error: { cause: { code: number } }) => error.cause.code === 401);
     });
   });
@@ -92,17 +92,17 @@ function assertEra({ client }: Session, connect: Connect, offersModern: boolean)
 }
 
 async function usesTheModernServer(
-  scene: Scene,
-  { client, call, heard }: Session,
+  harness: Harness,
+  { client, call, received }: Session,
   prefix = "",
 ): Promise<void> {
   assert.equal(answer(await call(`${prefix}echo`, { message: "é 🚪" })), "Echo: é 🚪");
   const count = { name: `${prefix}count`, arguments: { steps: 3 }, _meta: { progressToken: "steps" } };
   answer(await client.callTool(count));
-  await until("the last step", () => heard.progress.includes(3));
-  assert.deepEqual(heard.progress, [1, 2, 3]);
+  await until("the last step", () => received.progress.includes(3));
+  assert.deepEqual(received.progress, [1, 2, 3]);
   // Elicitation, roots and sampling: as the server's requests, or as `input_required` results.
-  assert.equal(answer(await call(`${prefix}interview`)), `Re: Greet Ada in ${scene.root}`);
+  assert.equal(answer(await call(`${prefix}interview`)), `Re: Greet Ada in ${harness.root}`);
 
   const names = (await client.listTools()).tools.map((tool) => tool.name);
   assert.ok(names.includes(`${prefix}echo`) && !names.includes(`${prefix}shutdown`), names.join(" "));

@@ -6,8 +6,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { legacy } from "./clients.ts";
+import { answer, everything, Harness } from "./harness.ts";
 import { listen } from "./network.ts";
-import { answer, everything, Scene } from "./scene.ts";
 
 const keys = {
   rsa: generateKeyPairSync("rsa", { modulusLength: 2048 }),
@@ -31,14 +31,16 @@ const ALGORITHMS: Record<string, KeyId> = {
 };
 
 test("a caller's token", async (t) => {
-  const { url, stop } = await listen(realm(t).callgate("jwt.yaml", "--port", "0", "--", ...everything));
+  const { url, stop } = await listen(
+    harnessWithKeys(t).callgate("jwt.yaml", "--port", "0", "--", ...everything),
+  );
   t.after(stop);
-  const status = async (token: string) => (await fetch(url, bearing(token))).status;
+  const status = async (token: string) => (await fetch(url, withBearerToken(token))).status;
 
   for (const [alg, kid] of Object.entries(ALGORITHMS)) {
     await t.test(`is accepted under ${alg}, unless its claims were changed`, async (t) => {
       const token = jwt(alg, kid);
-      const { call } = await new Scene(t, legacy).direct({ http: new URL(url), token });
+      const { call } = await new Harness(t, legacy).direct({ http: new URL(url), token });
       assert.equal(answer(await call("echo", { message: alg })), `Echo: ${alg}`);
       const claims = jwt(alg, kid, ["admin"]).split(".")[1] ?? "";
       assert.equal(await status(token.split(".").with(1, claims).join(".")), 401);
@@ -51,25 +53,25 @@ test("a caller's token", async (t) => {
 });
 
 test("a token opens the console for an approver only", async (t) => {
-  const [program, ...flags] = realm(t).callgate("jwt.yaml");
+  const [program, ...flags] = harnessWithKeys(t).callgate("jwt.yaml");
   const { url, stop } = await listen([program, "console", ...flags]);
   t.after(stop);
-  const me = (token: string) => fetch(new URL("/api/me", url), bearing(token));
+  const me = (token: string) => fetch(new URL("/api/me", url), withBearerToken(token));
 
   assert.deepEqual(await (await me(jwt("RS256", "rsa", ["finance"]))).json(), { id: "ann", admin: false });
   assert.equal((await me(jwt("RS256", "rsa", ["staff"]))).status, 403);
   assert.equal((await me(jwt("RS256", "weak", ["finance"]))).status, 401);
 });
 
-/** A scene whose folder holds the public keys. */
-function realm(t: TestContext): Scene {
-  const scene = new Scene(t, legacy);
+/** A harness whose folder holds the public keys. */
+function harnessWithKeys(t: TestContext): Harness {
+  const harness = new Harness(t, legacy);
   const published = Object.entries(keys).map(([kid, { publicKey }]) => ({
     kid,
     ...publicKey.export({ format: "jwk" }),
   }));
-  writeFileSync(join(scene.folder, "keys.json"), JSON.stringify({ keys: published }));
-  return scene;
+  writeFileSync(join(harness.folder, "keys.json"), JSON.stringify({ keys: published }));
+  return harness;
 }
 
 function jwt(alg: string, kid: KeyId, groups: string[] = []): string {
@@ -88,6 +90,6 @@ function jwt(alg: string, kid: KeyId, groups: string[] = []): string {
   return `${signed}.${signature.toString("base64url")}`;
 }
 
-function bearing(token: string): RequestInit {
+function withBearerToken(token: string): RequestInit {
   return { headers: { authorization: `Bearer ${token}` } };
 }

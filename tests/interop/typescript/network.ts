@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Command } from "./clients.ts";
-import { until } from "./scene.ts";
+import { until } from "./harness.ts";
 
 export interface Listener {
   url: string;

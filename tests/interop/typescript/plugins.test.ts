@@ -5,32 +5,35 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { current, legacy } from "./clients.ts";
-import { answer, denial, everything, plugins, policies, Scene, until } from "./scene.ts";
+import { answer, denial, everything, Harness, plugins, policies, until } from "./harness.ts";
 
 for (const [name, connect] of Object.entries({ legacy, current })) {
   describe(`the ${name} client`, () => {
     test("is stopped by a plugin, a rate limit and the default", async (t) => {
-      const scene = new Scene(t, connect);
-      scene.install("path-guard.wasm");
-      const { call } = await scene.gated("filesystem.yaml", scene.filesystem);
-      const write = (file: string) => call("write_file", { path: `${scene.files}/${file}`, content: "x" });
+      const harness = new Harness(t, connect);
+      harness.install("path-guard.wasm");
+      const { call } = await harness.proxied("filesystem.yaml", harness.filesystem);
+      const write = (file: string) => call("write_file", { path: `${harness.files}/${file}`, content: "x" });
 
       assert.equal(denial(await write("public/../outside.txt")), "denied");
       answer(await write("public/1.txt"));
       answer(await write("public/2.txt"));
       assert.equal(denial(await write("public/3.txt")), "rate_limited");
-      assert.equal(denial(await call("create_directory", { path: `${scene.files}/public/new` })), "unlisted");
+      assert.equal(
+        denial(await call("create_directory", { path: `${harness.files}/public/new` })),
+        "unlisted",
+      );
 
-      assert.deepEqual(readdirSync(scene.files).sort(), ["public", "salaries.txt"]);
-      assert.deepEqual(readdirSync(join(scene.files, "public")).sort(), ["1.txt", "2.txt", "menu.txt"]);
+      assert.deepEqual(readdirSync(harness.files).sort(), ["public", "salaries.txt"]);
+      assert.deepEqual(readdirSync(join(harness.files, "public")).sort(), ["1.txt", "2.txt", "menu.txt"]);
     });
 
     test("gets a replaced plugin's verdict, and loses no call meanwhile", async (t) => {
-      const scene = new Scene(t, connect);
-      scene.install("path-guard.wasm");
-      const { call, heard } = await scene.gated("filesystem.yaml", scene.filesystem);
-      const read = (file: string) => call("read_text_file", { path: join(scene.files, file) });
-      const reloads = () => heard.stderr.split("policy reloaded").length;
+      const harness = new Harness(t, connect);
+      harness.install("path-guard.wasm");
+      const { call, received } = await harness.proxied("filesystem.yaml", harness.filesystem);
+      const read = (file: string) => call("read_text_file", { path: join(harness.files, file) });
+      const reloads = () => received.stderr.split("policy reloaded").length;
 
       async function replaceUnderLoad(source: string) {
         const before = reloads();
@@ -39,7 +42,7 @@ for (const [name, connect] of Object.entries({ legacy, current })) {
           do assert.equal(answer(await read("public/menu.txt")), "soup");
           while (waiting);
         });
-        scene.install("path-guard.wasm", source);
+        harness.install("path-guard.wasm", source);
         const reloaded = until("a reload", () => reloads() > before).finally(() => {
           waiting = false;
         });
@@ -54,9 +57,9 @@ for (const [name, connect] of Object.entries({ legacy, current })) {
     });
 
     test("is held to shell-guard's list", async (t) => {
-      const scene = new Scene(t, connect);
-      scene.install("shell-guard.wasm");
-      const { call } = await scene.gated("shell.yaml", everything);
+      const harness = new Harness(t, connect);
+      harness.install("shell-guard.wasm");
+      const { call } = await harness.proxied("shell.yaml", everything);
       assert.equal(answer(await call("echo", { message: "ls -l" })), "Echo: ls -l");
       assert.equal(denial(await call("echo", { message: "ls; whoami" })), "denied");
     });

@@ -3,15 +3,15 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { current, legacy } from "./clients.ts";
-import { answer, denial, everything, modern, Scene, text } from "./scene.ts";
+import { answer, denial, everything, Harness, modern, text } from "./harness.ts";
 
 for (const [name, connect] of Object.entries({ legacy, current })) {
   describe(`the ${name} client`, () => {
     for (const [hidden, server] of Object.entries({ "get-tiny-image": everything, shutdown: modern })) {
       test(`cannot reach ${hidden}, nor what else the policy closes`, async (t) => {
-        const scene = new Scene(t, connect);
-        const direct = await scene.direct(server);
-        const { client, call } = await scene.gated("closed.yaml", server);
+        const harness = new Harness(t, connect);
+        const direct = await harness.direct(server);
+        const { client, call } = await harness.proxied("closed.yaml", server);
 
         const [resource] = (await direct.client.listResources()).resources;
         assert.ok(resource);
@@ -32,9 +32,9 @@ for (const [name, connect] of Object.entries({ legacy, current })) {
     }
 
     test("pays once for a call that needs input twice", async (t) => {
-      const scene = new Scene(t, connect);
-      const { call } = await scene.gated("one-interview.yaml", modern);
-      assert.equal(answer(await call("interview")), `Re: Greet Ada in ${scene.root}`);
+      const harness = new Harness(t, connect);
+      const { call } = await harness.proxied("one-interview.yaml", modern);
+      assert.equal(answer(await call("interview")), `Re: Greet Ada in ${harness.root}`);
       assert.equal(denial(await call("interview")), "rate_limited");
     });
   });

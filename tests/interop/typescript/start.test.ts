@@ -6,15 +6,15 @@ import * as fs from "node:fs";
 import { join, resolve } from "node:path";
 import { test } from "node:test";
 import { legacy } from "./clients.ts";
-import { answer, callgate, denial, Scene } from "./scene.ts";
+import { answer, callgate, denial, Harness } from "./harness.ts";
 
 const page = fs.readFileSync(join(import.meta.dirname, "../../../docs/start.md"), "utf8");
 const NPX = "npx -y @modelcontextprotocol/server-filesystem";
 
 test("the page leads to a first denial, and to a policy that runs", async (t) => {
-  const scene = new Scene(t, legacy);
-  const [node, server = ""] = scene.filesystem;
-  const state = join(scene.folder, "state");
+  const harness = new Harness(t, legacy);
+  const [node, server = ""] = harness.filesystem;
+  const state = join(harness.folder, "state");
   const lines = page.split("\n").filter((line) => /^callgate (scan|check) /.test(line));
   // The installed server stands in for the download.
   const [scan, denied, allowed] = lines.map((line) => {
@@ -23,7 +23,7 @@ test("the page leads to a first denial, and to a policy that runs", async (t) =>
       .slice(1)
       .flatMap((word) => (word === "SERVER" ? [node, server] : word.replaceAll("'", "")));
     return spawnSync(resolve(callgate), [command, "--state-dir", state, ...args], {
-      cwd: scene.files,
+      cwd: harness.files,
       encoding: "utf8",
     });
   });
@@ -35,16 +35,19 @@ test("the page leads to a first denial, and to a policy that runs", async (t) =>
   assert.equal(allowed?.status, 0, allowed?.stdout);
   assert.match(allowed.stdout, /allowed read_text_file/);
 
-  const policy = join(scene.files, "policy.yaml");
-  const { call } = await scene.direct([
+  const policy = join(harness.files, "policy.yaml");
+  const { call } = await harness.direct([
     callgate,
     "-c",
     policy,
     "--state-dir",
     state,
     "--",
-    ...scene.filesystem,
+    ...harness.filesystem,
   ]);
-  assert.equal(answer(await call("read_text_file", { path: join(scene.files, "public/menu.txt") })), "soup");
+  assert.equal(
+    answer(await call("read_text_file", { path: join(harness.files, "public/menu.txt") })),
+    "soup",
+  );
   assert.equal(denial(await call("delete_everything")), "unlisted");
 });

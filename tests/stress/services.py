@@ -59,7 +59,7 @@ class Service:
         self.kill()
 
 
-class Rig:
+class Harness:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.services: list[Service] = []
@@ -91,19 +91,19 @@ class Rig:
 
 
 @contextlib.contextmanager
-def new_rig() -> Iterator[Rig]:
+def new_harness() -> Iterator[Harness]:
     """Its folder stays for study, unless `keep` is cleared."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    rig = Rig(Path(tempfile.mkdtemp(prefix="callgate-stress-")))
+    harness = Harness(Path(tempfile.mkdtemp(prefix="callgate-stress-")))
     try:
-        yield rig
+        yield harness
     finally:
-        for service in reversed(rig.services):
+        for service in reversed(harness.services):
             service.stop()
-        if rig.keep:
-            print(f"The logs and the state are in {rig.folder}")
+        if harness.keep:
+            print(f"The logs and the state are in {harness.folder}")
         else:
-            shutil.rmtree(rig.folder)
+            shutil.rmtree(harness.folder)
 
 
 def state_flags(folder: Path, redis: Service | None, prefix: str = "stress") -> list[str]:

@@ -25,7 +25,7 @@ TIMEOUT_S = 60
 Seen = TypeVar("Seen")
 
 
-class Scene:
+class Harness:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.files = folder / "files"
@@ -55,7 +55,7 @@ class Scene:
                 yield client
 
     @asynccontextmanager
-    async def gated(self, policy: str, server: list[str]) -> AsyncIterator[Client]:
+    async def proxied(self, policy: str, server: list[str]) -> AsyncIterator[Client]:
         file = self.folder / "policy.yaml"
         file.write_text((POLICIES / policy).read_text().replace("FOLDER", str(self.folder)))
         state = self.folder / "state"
@@ -64,11 +64,11 @@ class Scene:
         ) as client:
             yield client
 
-    async def both_ways(self, server: list[str], steps: Callable[[Client], Awaitable[Seen]]) -> Seen:
+    async def direct_and_proxied(self, server: list[str], steps: Callable[[Client], Awaitable[Seen]]) -> Seen:
         """Runs `steps` directly and through Callgate, and returns what both must have seen."""
         async with self.direct(server) as client:
             direct = await steps(client)
-        async with self.gated("open.yaml", server) as client:
+        async with self.proxied("open.yaml", server) as client:
             assert await steps(client) == direct
         return direct
 

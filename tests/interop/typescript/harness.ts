@@ -8,7 +8,7 @@ import type { TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { CallToolResultSchema } from "@modelcontextprotocol/sdk/types.js";
-import type { Address, Client, Command, Connect, Heard, Result } from "./clients.ts";
+import type { Address, Client, Command, Connect, Received, Result } from "./clients.ts";
 
 const interop = resolve(import.meta.dirname, "..");
 export const callgate = process.env.CALLGATE ?? join(interop, "../../target/debug/callgate");
@@ -22,11 +22,11 @@ export const modern: Command = ["python3", join(interop, "servers/modern.py")];
 
 export interface Session {
   client: Client;
-  heard: Heard;
+  received: Received;
   call(name: string, args?: Result): Promise<Result>;
 }
 
-export class Scene {
+export class Harness {
   readonly folder = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "callgate-interop-")));
   readonly files = join(this.folder, "files");
   readonly root = pathToFileURL(this.files).href;
@@ -46,15 +46,15 @@ export class Scene {
   }
 
   async direct(address: Address): Promise<Session> {
-    const heard: Heard = { progress: [], stderr: "" };
-    const client = await this.#connect(address, this.root, heard).catch((cause: unknown) => {
-      throw new Error(`cannot connect to ${JSON.stringify(address)}\n${heard.stderr}`, { cause });
+    const received: Received = { progress: [], stderr: "" };
+    const client = await this.#connect(address, this.root, received).catch((cause: unknown) => {
+      throw new Error(`cannot connect to ${JSON.stringify(address)}\n${received.stderr}`, { cause });
     });
     this.#clients.push(client);
-    return { client, heard, call: (name, args = {}) => client.callTool({ name, arguments: args }) };
+    return { client, received, call: (name, args = {}) => client.callTool({ name, arguments: args }) };
   }
 
-  gated(policy: string, server: Command): Promise<Session> {
+  proxied(policy: string, server: Command): Promise<Session> {
     return this.direct(this.callgate(policy, "--", ...server));
   }
 
@@ -66,9 +66,9 @@ export class Scene {
   }
 
   /** Runs `steps` directly and through Callgate, and returns what both must have seen. */
-  async bothWays<Seen>(server: Command, steps: (session: Session) => Promise<Seen>): Promise<Seen> {
+  async directAndProxied<Seen>(server: Command, steps: (session: Session) => Promise<Seen>): Promise<Seen> {
     const direct = await steps(await this.direct(server));
-    assert.deepEqual(await steps(await this.gated("open.yaml", server)), direct);
+    assert.deepEqual(await steps(await this.proxied("open.yaml", server)), direct);
     return direct;
   }
 

@@ -27,7 +27,7 @@ const browser = await chromium.launch({
 });
 after(() => browser.close());
 
-export async function stage(test: TestContext) {
+export async function setUp(test: TestContext) {
   const folder = fs.mkdtempSync(join(tmpdir(), "callgate-browser-"));
   const policy = join(folder, "policy.yaml");
   const setPolicy = (text: string): void => {

@@ -109,7 +109,7 @@ impl LogFile {
         }
     }
 
-    /// The same from the last whole line to the first. A line that is too long ends the visit.
+    /// Like `forwards`, but from the last whole line to the first. It stops at a line that is too long.
     pub(crate) fn backwards(&self, mut visit: impl FnMut(u64, &[u8]) -> bool) -> io::Result<()> {
         let Some(mut file) = present(File::open(&self.path))? else { return Ok(()) };
         let (mut buffer, mut until) = (vec![0; CHUNK_BYTES], self.bytes);

@@ -5,7 +5,7 @@ use memchr::memmem::{self, Finder};
 
 use crate::Decision;
 use crate::files::LogFile;
-use crate::head::{self, Head, Stamp};
+use crate::raw::{self, RawRecord, Stamp};
 
 /// Which records to read. A record must meet every condition, and fails one on a field that it lacks.
 #[derive(Clone, Debug, Default)]
@@ -26,14 +26,14 @@ pub struct Filter {
     pub decision: Option<Decision>,
 }
 
-/// A filter, made ready for many lines.
+/// A [`Filter`] prepared for testing many lines without parsing them.
 #[derive(Debug)]
-pub(crate) struct Sieve {
-    pub(crate) filter: Filter,
+pub(crate) struct CompiledFilter {
+    pub(crate) conditions: Filter,
     pub(crate) since: Option<Stamp>,
     until: Option<Stamp>,
     prefix: Option<String>,
-    /// Every line that matches holds all of these. Holding them proves nothing.
+    /// Substrings that every matching line contains. A line that contains them all is then checked field by field.
     needles: Vec<Finder<'static>>,
 }
 
@@ -41,7 +41,7 @@ pub(crate) fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-impl Sieve {
+impl CompiledFilter {
     pub(crate) fn new(filter: Filter) -> Self {
         let piece = filter.tool.as_deref().and_then(|tool| tool.split('*').max_by_key(|piece| piece.len()));
         let needles = [
@@ -51,39 +51,41 @@ impl Sieve {
             filter.decision.map(|decision| quoted(decision.as_str())),
         ];
         Self {
-            since: filter.since.map(head::stamp),
-            until: filter.until.map(head::stamp),
+            since: filter.since.map(raw::stamp),
+            until: filter.until.map(raw::stamp),
             prefix: filter.prefix.as_deref().map(quoted),
             needles: needles.iter().flatten().map(|needle| Finder::new(needle).into_owned()).collect(),
-            filter,
+            conditions: filter,
         }
     }
 
     /// Whether the file's times allow a match.
-    pub(crate) fn spans(&self, file: &LogFile) -> bool {
-        self.filter.since.is_none_or(|since| since <= file.latest)
-            && self.filter.until.zip(file.named()).is_none_or(|(until, name)| name.start < until)
+    pub(crate) fn overlaps(&self, file: &LogFile) -> bool {
+        self.conditions.since.is_none_or(|since| since <= file.latest)
+            && self.conditions.until.zip(file.named()).is_none_or(|(until, name)| name.start < until)
     }
 
-    /// Whether the line surely does not match. One that is damaged may.
+    /// Whether the line certainly does not match. A damaged line might match, so it is not rejected for its fields.
     pub(crate) fn rejects(&self, line: &[u8]) -> bool {
         self.needles.iter().any(|needle| needle.find(line).is_none())
-            || Head::of(line).is_some_and(|head| !self.admits(&head))
+            || RawRecord::of(line).is_some_and(|record| !self.admits(&record))
     }
 
-    fn admits(&self, head: &Head<'_>) -> bool {
-        let has = |name, wanted: &str| head.field(name).is_some_and(|found| *found == *wanted.as_bytes());
-        let Filter { tool, caller, decision, .. } = &self.filter;
-        self.since.is_none_or(|since| since <= *head.stamp)
-            && self.until.is_none_or(|until| *head.stamp < until)
-            && self.prefix.as_ref().is_none_or(|prefix| prefix.as_bytes() == head.prefix)
-            && tool.as_ref().is_none_or(|tool| head.field("tool").is_some_and(|found| fits(tool, &found)))
+    fn admits(&self, record: &RawRecord<'_>) -> bool {
+        let has = |name, wanted: &str| record.field(name).is_some_and(|found| *found == *wanted.as_bytes());
+        let Filter { tool, caller, decision, .. } = &self.conditions;
+        self.since.is_none_or(|since| since <= *record.stamp)
+            && self.until.is_none_or(|until| *record.stamp < until)
+            && self.prefix.as_ref().is_none_or(|prefix| prefix.as_bytes() == record.prefix)
+            && tool
+                .as_ref()
+                .is_none_or(|tool| record.field("tool").is_some_and(|found| matches_pattern(tool, &found)))
             && decision.is_none_or(|decision| has("decision", decision.as_str()))
             && caller.as_ref().is_none_or(|caller| has("caller", caller))
     }
 }
 
-fn fits(pattern: &str, name: &[u8]) -> bool {
+fn matches_pattern(pattern: &str, name: &[u8]) -> bool {
     let mut pieces = pattern.split('*').map(str::as_bytes);
     let Some(rest) = pieces.next().and_then(|first| name.strip_prefix(first)) else { return false };
     let Some(last) = pieces.next_back() else { return rest.is_empty() };

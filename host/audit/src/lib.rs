@@ -6,8 +6,8 @@ mod encode;
 mod event;
 mod files;
 mod filter;
-mod head;
 mod mirror;
+mod raw;
 mod reader;
 mod record;
 mod retention;
@@ -36,5 +36,5 @@ const FORMAT_VERSION: u64 = 1;
 const FOLDER: &str = "audit";
 const EXTENSION: &str = "jsonl";
 
-/// More than the caps on an event's fields add up to.
+/// The longest line that is read. The limits on an event's fields add up to less.
 const MAX_LINE_BYTES: u64 = 5 << 20;

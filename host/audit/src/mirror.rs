@@ -1,4 +1,4 @@
-//! Files lines that other machines wrote, so that they can be read and searched as a log.
+//! Writes records that came from other machines to local files, so that they can be read and searched as a log.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -20,12 +20,12 @@ const MAX_FILES: usize = 4096;
 pub struct Mirror {
     folder: PathBuf,
     /// Oldest first.
-    parts: VecDeque<Part>,
-    made: u64,
+    files: VecDeque<MirrorFile>,
+    files_created: u64,
 }
 
 #[derive(Debug)]
-struct Part {
+struct MirrorFile {
     path: PathBuf,
     writer: String,
     last_seq: u64,
@@ -42,29 +42,33 @@ struct MirroredRecord<'a> {
 }
 
 impl Mirror {
-    /// Files records under `state_dir`, which must be private and hold no log.
+    /// Keeps records under `state_dir`, which must be private and hold no log.
     pub fn new(state_dir: &Path) -> io::Result<Self> {
         let folder = state_dir.join(FOLDER);
         fs::create_dir_all(&folder)?;
-        Ok(Self { folder, parts: VecDeque::new(), made: 0 })
+        Ok(Self { folder, files: VecDeque::new(), files_created: 0 })
     }
 
     /// Adds lines, but none twice, and then deletes the oldest files beyond 256 MiB or 4,096. Says how many of
     /// the lines were not records.
     pub fn add<'a>(&mut self, lines: impl IntoIterator<Item = &'a [u8]>) -> io::Result<usize> {
-        let foreign = lines.into_iter().filter(|line| self.place(line).is_none()).count();
-        self.parts.iter_mut().filter(|part| !part.unwritten.is_empty()).try_for_each(Part::write)?;
-        let mut bytes: usize = self.parts.iter().map(|part| part.bytes).sum();
-        while (bytes > MAX_BYTES || self.parts.len() > MAX_FILES)
-            && let Some(oldest) = self.parts.pop_front()
+        let invalid = lines.into_iter().filter(|line| self.buffer(line).is_none()).count();
+        self.files
+            .iter_mut()
+            .filter(|mirrored| !mirrored.unwritten.is_empty())
+            .try_for_each(MirrorFile::write)?;
+        let mut bytes: usize = self.files.iter().map(|mirrored| mirrored.bytes).sum();
+        while (bytes > MAX_BYTES || self.files.len() > MAX_FILES)
+            && let Some(oldest) = self.files.pop_front()
         {
             bytes -= oldest.bytes;
             fs::remove_file(oldest.path)?;
         }
-        Ok(foreign)
+        Ok(invalid)
     }
 
-    fn place(&mut self, line: &[u8]) -> Option<()> {
+    /// Adds a line to its writer's unwritten bytes. Returns `None` if it is not a record.
+    fn buffer(&mut self, line: &[u8]) -> Option<()> {
         let MirroredRecord { time, writer, seq } = serde_json::from_slice(line).ok()?;
         let time: Timestamp = time.parse().ok()?;
         // The writer becomes part of a file's name.
@@ -72,14 +76,15 @@ impl Mirror {
         if !is_id || line.len() as u64 >= MAX_LINE_BYTES || line.contains(&b'\n') {
             return None;
         }
-        let part = match self.parts.iter_mut().rfind(|part| part.writer == writer) {
+        let mirrored = match self.files.iter_mut().rfind(|mirrored| mirrored.writer == writer) {
             // A batch is sent again when its reply is lost.
-            Some(part) if seq <= part.last_seq => return Some(()),
-            Some(part) if part.bytes < MAX_FILE_BYTES => part,
+            Some(mirrored) if seq <= mirrored.last_seq => return Some(()),
+            Some(mirrored) if mirrored.bytes < MAX_FILE_BYTES => mirrored,
             _ => {
-                self.made += 1;
-                let name = format!("{:013}-{writer}-{:06}.{EXTENSION}", time.as_millisecond(), self.made);
-                self.parts.push_back(Part {
+                self.files_created += 1;
+                let name =
+                    format!("{:013}-{writer}-{:06}.{EXTENSION}", time.as_millisecond(), self.files_created);
+                self.files.push_back(MirrorFile {
                     path: self.folder.join(name),
                     writer: writer.into(),
                     last_seq: seq,
@@ -87,19 +92,19 @@ impl Mirror {
                     bytes: 0,
                     unwritten: Vec::new(),
                 });
-                self.parts.back_mut()?
+                self.files.back_mut()?
             }
         };
-        part.unwritten.extend_from_slice(line);
-        part.unwritten.push(b'\n');
-        part.bytes += line.len() + 1;
-        part.last_seq = seq;
-        part.latest = part.latest.max(time);
+        mirrored.unwritten.extend_from_slice(line);
+        mirrored.unwritten.push(b'\n');
+        mirrored.bytes += line.len() + 1;
+        mirrored.last_seq = seq;
+        mirrored.latest = mirrored.latest.max(time);
         Some(())
     }
 }
 
-impl Part {
+impl MirrorFile {
     fn write(&mut self) -> io::Result<()> {
         let lines = std::mem::take(&mut self.unwritten);
         let mut file = private::options().append(true).create(true).open(&self.path)?;

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use crate::files::{self, CHUNK_BYTES, unreadable};
-use crate::filter::Sieve;
+use crate::filter::CompiledFilter;
 use crate::{FOLDER, Filter, MAX_LINE_BYTES, Record};
 
 pub(crate) const MAX_OPEN_FILES: usize = 32;
@@ -20,7 +20,7 @@ pub(crate) const MAX_OPEN_FILES: usize = 32;
 #[derive(Debug)]
 pub struct Reader {
     folder: PathBuf,
-    sieve: Sieve,
+    filter: CompiledFilter,
     unread: BinaryHeap<Reverse<Cursor>>,
     finished: Vec<Cursor>,
     /// The most recently used comes first.
@@ -62,7 +62,7 @@ pub enum ReadError {
 /// How far a file has been read. The order of the fields is the order of the merge.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Cursor {
-    /// That of the next record once it has been seen, and of the one before until then.
+    /// The time of the next record, or of the previous one until the next has been read.
     time: Timestamp,
     path: PathBuf,
     offset: u64,
@@ -98,7 +98,7 @@ impl Reader {
     pub fn filtered(state_dir: &Path, filter: Filter) -> Result<Self, ReadError> {
         let mut reader = Self {
             folder: state_dir.join(FOLDER),
-            sieve: Sieve::new(filter),
+            filter: CompiledFilter::new(filter),
             unread: BinaryHeap::new(),
             finished: Vec::new(),
             open: VecDeque::new(),
@@ -113,7 +113,7 @@ impl Reader {
         let files = files::list(&self.folder).map_err(unreadable(&self.folder))?;
         let mut sizes: HashMap<_, _> = files
             .into_iter()
-            .filter(|file| self.sieve.spans(file))
+            .filter(|file| self.filter.overlaps(file))
             .map(|file| (file.path, file.bytes))
             .collect();
         for Reverse(cursor) in &self.unread {
@@ -144,7 +144,7 @@ impl Reader {
         };
         let line = match file.ahead.take() {
             Some(line) => Some(line),
-            None => file.read_line(&self.sieve)?,
+            None => file.read_line(&self.filter)?,
         };
         Ok(line.map(|line| (line, file)))
     }
@@ -176,7 +176,7 @@ impl Iterator for Reader {
                 file.ahead = Some(line);
                 None
             } else {
-                cursor.pass(line)
+                cursor.advance(line)
             };
             self.open.push_front(file);
             self.unread.push(Reverse(cursor));
@@ -188,7 +188,7 @@ impl Iterator for Reader {
 }
 
 impl Cursor {
-    fn pass(&mut self, line: Line) -> Option<Result<Entry, ReadError>> {
+    fn advance(&mut self, line: Line) -> Option<Result<Entry, ReadError>> {
         self.offset += line.length;
         self.lines += line.count;
         let damaged = |problem| ReadError::Damaged { path: self.path.clone(), line: self.lines, problem };
@@ -208,11 +208,11 @@ impl OpenFile {
     }
 
     /// A last line with no line feed is torn or still being written, and is left for a later poll.
-    fn read_line(&mut self, sieve: &Sieve) -> io::Result<Option<Line>> {
+    fn read_line(&mut self, filter: &CompiledFilter) -> io::Result<Option<Line>> {
         let buffered = self.bytes.fill_buf()?;
         let (mut start, mut count) = (0, 0);
         for end in memchr::memchr_iter(b'\n', buffered) {
-            if !buffered.get(start..end).is_some_and(|line| sieve.rejects(line)) {
+            if !buffered.get(start..end).is_some_and(|line| filter.rejects(line)) {
                 break;
             }
             (start, count) = (end + 1, count + 1);
@@ -236,10 +236,10 @@ impl OpenFile {
         bytes.pop();
         let entry = if length > MAX_LINE_BYTES {
             Err(format!("it is longer than {MAX_LINE_BYTES} bytes"))
-        } else if sieve.rejects(&bytes) {
+        } else if filter.rejects(&bytes) {
             Ok(None)
         } else {
-            parse(bytes, sieve.filter.prefix.as_deref())
+            parse(bytes, filter.conditions.prefix.as_deref())
         };
         Ok(Some(Line { length, count: 1, entry }))
     }

@@ -15,7 +15,7 @@ pub struct Record {
     pub time: Timestamp,
     /// The process that wrote it.
     pub writer: String,
-    /// Its place among that writer's records, from 1.
+    /// Its number among that writer's records, from 1.
     pub seq: u64,
     /// The writer's state prefix.
     pub prefix: String,

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, LogFile, present};
-use crate::head::{self, Head};
+use crate::raw::{self, RawRecord};
 use crate::{AuditLog, Record, WriteError, encode};
 
 pub(crate) const MAX_PREFIX_BYTES: u64 = 4 << 30;
@@ -21,9 +21,9 @@ const MARK_EXTENSION: &str = "pruned";
 const LOCK_TRIES: u32 = 20;
 const LOCK_PAUSE: Duration = Duration::from_millis(25);
 
-/// A place in a writer's chain. On disk, it is the end of what retention deleted.
+/// A position in a writer's chain. Saved as `WRITER.pruned`, it marks the last record that retention deleted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Mark {
+pub(crate) struct ChainPosition {
     pub(crate) file: u64,
     pub(crate) seq: u64,
     pub(crate) hash: String,
@@ -33,14 +33,14 @@ impl AuditLog {
     /// Deletes this prefix's files whose records are all older than `keep`, and its oldest beyond 4 GiB.
     /// It blocks. Call it several times in each `keep`: it is also what ends a file for its age.
     pub fn prune(&self, keep: Duration) -> Result<(), WriteError> {
-        // A full disk stops the first, and is when the second matters most.
+        // Old files are deleted even if rotation fails, because a full disk makes it fail.
         let rotated = self.rotate(ago((keep / 10).min(MAX_FILE_AGE)));
         self.delete_old(ago(keep)).and(rotated).map_err(|cause| self.failure(cause))
     }
 
     fn delete_old(&self, cutoff: Timestamp) -> io::Result<()> {
         let folder = lock::for_folder(&self.folder).ok();
-        if folder.as_ref().is_some_and(|folder| !takes_turn(folder)) {
+        if folder.as_ref().is_some_and(|folder| !try_lock_briefly(folder)) {
             return Ok(());
         }
         let files = files::list(&self.folder)?;
@@ -51,8 +51,8 @@ impl AuditLog {
         }
         series.values_mut().for_each(|files| files.sort_by_key(|(number, _)| std::cmp::Reverse(*number)));
 
-        // Each file, oldest first, gives its writer one turn. The turn goes to the first of the series, which
-        // is another file only if the clock stepped back.
+        // Files are visited oldest first, but each writer's are deleted in the order of their numbers, so that its
+        // chain has no gap. The two orders differ only if the clock stepped back.
         let mut kept = HashSet::new();
         for writer in files.iter().filter_map(|file| Some(file.named()?.writer)) {
             if !kept.contains(writer)
@@ -70,7 +70,7 @@ impl AuditLog {
         let remaining = files::list(&self.folder)?;
         let remaining: HashSet<_> = remaining.iter().filter_map(|file| Some(file.named()?.writer)).collect();
         for writer in series.keys().filter(|writer| !remaining.contains(*writer)) {
-            present(fs::remove_file(Mark::path(&self.folder, writer)))?;
+            present(fs::remove_file(ChainPosition::path(&self.folder, writer)))?;
         }
         Ok(())
     }
@@ -90,25 +90,25 @@ impl AuditLog {
     }
 
     fn is_own(&self, line: &[u8]) -> bool {
-        Head::of(line).is_some_and(|head| head.prefix == self.prefix.as_bytes())
+        RawRecord::of(line).is_some_and(|record| record.prefix == self.prefix.as_bytes())
     }
 
-    fn is_due(&self, file: &LogFile, cutoff: Timestamp, crowded: bool) -> io::Result<bool> {
-        if !crowded && file.named().is_some_and(|name| name.start >= cutoff) {
+    fn is_due(&self, file: &LogFile, cutoff: Timestamp, over_size: bool) -> io::Result<bool> {
+        if !over_size && file.named().is_some_and(|name| name.start >= cutoff) {
             return Ok(false);
         }
-        let is_old = |line| head::stamp_of(line).is_some_and(|(stamp, _)| *stamp < head::stamp(cutoff));
+        let is_old = |line| raw::stamp_of(line).is_some_and(|(stamp, _)| *stamp < raw::stamp(cutoff));
         Ok(match &last_record(file)? {
-            Some(line) => self.is_own(line) && (crowded || is_old(line)),
-            // It names no prefix, and holds nothing. A new one may not have its lock yet.
-            None => file.latest < if crowded { Timestamp::now() } else { cutoff },
+            Some(line) => self.is_own(line) && (over_size || is_old(line)),
+            // An empty file belongs to no prefix. A recent one is kept, since its writer may not have locked it yet.
+            None => file.latest < if over_size { Timestamp::now() } else { cutoff },
         })
     }
 
     /// The mark comes first, so that a crash between the two does not look like tampering.
     fn delete(&self, file: &LogFile, writer: &str, number: u64) -> io::Result<()> {
-        let before = Mark::read(&self.folder, writer).unwrap_or_default();
-        let mut mark = Mark { file: number, ..before };
+        let before = ChainPosition::read(&self.folder, writer).unwrap_or_default();
+        let mut mark = ChainPosition { file: number, ..before };
         if let Some(line) = last_record(file)? {
             mark.hash = encode::sha256_text(&line);
             let record = Record::parse(&String::from_utf8_lossy(&line), None).ok().flatten();
@@ -118,12 +118,12 @@ impl AuditLog {
         let mut out = private::options().write(true).create(true).truncate(true).open(&draft)?;
         out.write_all(&serde_json::to_vec(&mark)?)?;
         out.sync_data()?;
-        fs::rename(draft, Mark::path(&self.folder, writer))?;
+        fs::rename(draft, ChainPosition::path(&self.folder, writer))?;
         present(fs::remove_file(&file.path)).map(drop)
     }
 }
 
-impl Mark {
+impl ChainPosition {
     /// The start of a chain, if retention has deleted nothing of it.
     pub(crate) fn read(folder: &Path, writer: &str) -> io::Result<Self> {
         let Some(file) = present(File::open(Self::path(folder, writer)))? else { return Ok(Self::default()) };
@@ -135,7 +135,7 @@ impl Mark {
     }
 }
 
-impl Default for Mark {
+impl Default for ChainPosition {
     fn default() -> Self {
         Self { file: 0, seq: 0, hash: "0".repeat(64) }
     }
@@ -145,8 +145,8 @@ fn ago(span: Duration) -> Timestamp {
     Timestamp::now().checked_sub(span).unwrap_or(Timestamp::MIN)
 }
 
-/// False if another process is pruning or verifying for long. The next round will do.
-fn takes_turn(folder: &File) -> bool {
+/// Returns false if another process keeps the lock to prune or verify. Pruning then waits for the next round.
+fn try_lock_briefly(folder: &File) -> bool {
     (0..LOCK_TRIES).any(|_| {
         let busy = matches!(folder.try_lock(), Err(TryLockError::WouldBlock));
         if busy {
@@ -161,7 +161,7 @@ pub(crate) fn last_record(file: &LogFile) -> io::Result<Option<Vec<u8>>> {
     let mut last = None;
     file.backwards(|_, line| {
         last = Some(line.to_vec());
-        Head::of(line).is_none()
+        RawRecord::of(line).is_none()
     })?;
     Ok(last)
 }

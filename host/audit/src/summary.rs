@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::files::{LogFile, unreadable};
 use crate::filter::quoted;
-use crate::head::{self, Head, Stamp};
+use crate::raw::{self, RawRecord, Stamp};
 use crate::{ReadError, Search};
 
 const MAX_TALLIES: usize = 6;
@@ -92,7 +92,7 @@ impl Search {
         let known = known.filter(|tally| tally.offsets.keys().all(|name| names.contains(name.as_str())));
         let mut tally = known.unwrap_or(Tally { shape, ..Tally::default() });
         tally.counts = tally.counts.split_off(&first);
-        tally.catch_up(&files, first, self.prefix.as_deref().map(quoted).as_deref())?;
+        tally.count_new_records(&files, first, self.prefix.as_deref().map(quoted).as_deref())?;
 
         let summary = tally.summary(first, last);
         tallies.truncate(MAX_TALLIES - 1);
@@ -102,7 +102,12 @@ impl Search {
 }
 
 impl Tally {
-    fn catch_up(&mut self, files: &[LogFile], first: u64, prefix: Option<&str>) -> Result<(), ReadError> {
+    fn count_new_records(
+        &mut self,
+        files: &[LogFile],
+        first: u64,
+        prefix: Option<&str>,
+    ) -> Result<(), ReadError> {
         let shape = self.shape;
         let unread: Vec<(&LogFile, u64)> = files
             .iter()
@@ -135,7 +140,7 @@ impl Tally {
                 counts.bucket.allowed += more.bucket.allowed;
                 counts.bucket.denied += more.bucket.denied;
                 counts.bucket.held += more.bucket.held;
-                more.rules.iter().for_each(|(rule, count)| counts.blame(rule, *count));
+                more.rules.iter().for_each(|(rule, count)| counts.add_denials(rule, *count));
             }
         }
         Ok(())
@@ -147,12 +152,13 @@ impl Tally {
         let counted = first..first + buckets + MAX_BUCKETS as u64;
         let (mut stamp, mut number) = (Stamp::default(), 0);
         let reached = file.forwards(offset, |_, line| {
-            let Some(head) = Head::of(line).filter(Head::is_call) else { return true };
-            if *head.stamp != stamp {
-                (stamp, number) = (*head.stamp, head::time(head.stamp).map_or(0, milliseconds) / bucket_ms);
+            let Some(record) = RawRecord::of(line).filter(RawRecord::is_call) else { return true };
+            if *record.stamp != stamp {
+                (stamp, number) =
+                    (*record.stamp, raw::time(record.stamp).map_or(0, milliseconds) / bucket_ms);
             }
-            if counted.contains(&number) && prefix.is_none_or(|prefix| prefix.as_bytes() == head.prefix) {
-                self.counts.entry(number).or_default().add(&head);
+            if counted.contains(&number) && prefix.is_none_or(|prefix| prefix.as_bytes() == record.prefix) {
+                self.counts.entry(number).or_default().add(&record);
             }
             true
         })?;
@@ -188,21 +194,21 @@ impl Tally {
 }
 
 impl Counts {
-    fn add(&mut self, call: &Head<'_>) {
+    fn add(&mut self, call: &RawRecord<'_>) {
         match call.field("decision").as_deref() {
             Some(b"allow") => self.bucket.allowed += 1,
             Some(b"require_approval") => self.bucket.held += 1,
             Some(b"deny") => {
                 self.bucket.denied += 1;
                 if let Some(rule) = ["rule", "plugin", "code"].into_iter().find_map(|name| call.field(name)) {
-                    self.blame(&rule, 1);
+                    self.add_denials(&rule, 1);
                 }
             }
             _ => {}
         }
     }
 
-    fn blame(&mut self, rule: &[u8], denials: u64) {
+    fn add_denials(&mut self, rule: &[u8], denials: u64) {
         if let Some(count) = self.rules.get_mut(rule) {
             *count += denials;
         } else if self.rules.len() < MAX_RULES_IN_BUCKET {

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use crate::files::{self, LogFile, unreadable};
 use crate::filter::quoted;
-use crate::head::Head;
-use crate::retention::{Mark, last_record};
+use crate::raw::RawRecord;
+use crate::retention::{ChainPosition, last_record};
 use crate::{FOLDER, ReadError, Record, encode};
 
 const MAX_BREAKS: usize = 100;
@@ -19,7 +19,7 @@ const MAX_BREAKS: usize = 100;
 pub struct Verified {
     /// One for each writer.
     pub chains: Vec<Chain>,
-    /// The first 100 places where the log is not as it was written.
+    /// The first 100 points at which the log is not as it was written.
     pub breaks: Vec<Break>,
 }
 
@@ -40,7 +40,7 @@ pub struct Chain {
     pub head: String,
 }
 
-/// A place where the log is not as it was written.
+/// A point at which the log is not as it was written.
 #[derive(Debug, Serialize, thiserror::Error)]
 #[error("{}, line {line}: {problem}", path.display())]
 pub struct Break {
@@ -55,7 +55,7 @@ pub struct Break {
 /// Checks the log under `state_dir`: all of it, or the writers that may be of one prefix.
 pub fn verify(state_dir: &Path, prefix: Option<&str>) -> Result<Verified, ReadError> {
     let folder = state_dir.join(FOLDER);
-    // Keeps retention from deleting files under this.
+    // The shared lock keeps retention from deleting files while they are checked.
     let _lock = lock::for_folder(&folder).inspect(|folder| _ = folder.lock_shared());
     let files = files::list(&folder).map_err(unreadable(&folder))?;
     let mut verified = Verified::default();
@@ -69,15 +69,17 @@ pub fn verify(state_dir: &Path, prefix: Option<&str>) -> Result<Verified, ReadEr
     for (writer, mut series) in writers {
         series.sort_by_key(|(number, _)| *number);
         if prefix.is_none_or(|prefix| series.iter().any(|(_, file)| may_hold(file, prefix))) {
-            verified.follow(&folder, writer, &series)?;
+            verified.check_chain(&folder, writer, &series)?;
         }
     }
     Ok(verified)
 }
 
-/// Both ends are looked at, so that one edit cannot move a writer to another prefix.
+/// Whether the file may hold records of this prefix. It reads the first and the last record, so that editing one
+/// of them cannot move a writer to another prefix.
 fn may_hold(file: &LogFile, prefix: &str) -> bool {
-    let fits = |line: &[u8]| Head::of(line).is_none_or(|head| head.prefix == quoted(prefix).as_bytes());
+    let fits =
+        |line: &[u8]| RawRecord::of(line).is_none_or(|record| record.prefix == quoted(prefix).as_bytes());
     let mut first = false;
     let read = file.forwards(0, |_, line| {
         first = fits(line);
@@ -87,12 +89,18 @@ fn may_hold(file: &LogFile, prefix: &str) -> bool {
 }
 
 impl Verified {
-    fn follow(&mut self, folder: &Path, writer: &str, series: &[(u64, &LogFile)]) -> Result<(), ReadError> {
-        let mut at = Mark::read(folder, writer).map_err(unreadable(&Mark::path(folder, writer)))?;
+    fn check_chain(
+        &mut self,
+        folder: &Path,
+        writer: &str,
+        series: &[(u64, &LogFile)],
+    ) -> Result<(), ReadError> {
+        let mut at =
+            ChainPosition::read(folder, writer).map_err(unreadable(&ChainPosition::path(folder, writer)))?;
         let (pruned, mut records) = (at.seq, 0);
         // Retention marks a file before it deletes it, and may have been stopped in between.
         let unfinished = series.first().is_some_and(|(number, _)| *number == at.file);
-        // The last line read, unless a break has been reported since: one break is reported once.
+        // `linked` is false right after a break, so that each break is reported once. `before` is the last line read.
         let (mut linked, mut before) = (!unfinished, None::<(&Path, u64)>);
         for (number, file) in series {
             if *number > at.file.saturating_add(1) {

@@ -19,7 +19,7 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 /// Room for a record's own fields, the prefix aside.
 const HEADER_BYTES: usize = 192;
 
-/// One process's end of the audit log.
+/// Writes one process's records to the audit log.
 #[derive(Debug)]
 pub struct AuditLog {
     pub(crate) folder: PathBuf,
@@ -142,7 +142,7 @@ impl AuditLog {
 
     fn write_line(&self, series: &mut Series, line: &[u8], time: Timestamp) -> io::Result<()> {
         let usable = series.current.as_mut().is_some_and(|current| {
-            !current.failed && current.bytes < self.max_file_bytes && current.is_as_left()
+            !current.failed && current.bytes < self.max_file_bytes && current.is_unchanged()
         });
         let current = match series.current.as_mut().filter(|_| usable) {
             Some(current) => current,
@@ -176,7 +176,7 @@ impl AuditLog {
 
 impl Current {
     /// One `stat` notices a file that was deleted, moved, truncated or partly written.
-    fn is_as_left(&mut self) -> bool {
+    fn is_unchanged(&mut self) -> bool {
         self.seen.is_good(|| fs::metadata(&self.path).is_ok_and(|found| found.len() == self.bytes))
     }
 }

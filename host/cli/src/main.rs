@@ -43,7 +43,7 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli, log: &logging::Log) -> anyhow::Result<ExitCode> {
-    // For one client, one thread: handing a message to another costs more than all the work that is done on it.
+    // A stdio client gets one thread, because passing a message between threads costs more than handling it.
     let mut runtime =
         if cli.serve.listens() { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     let runtime = runtime.enable_all().build()?;

@@ -34,7 +34,7 @@ const filters = /** @type {HTMLFormElement} */ (byId("filters"));
 /** @type {Map<string, HTMLElement>} */
 let rows = new Map();
 /** The cursors that led to this page. @type {string[]} */
-let trail = [];
+let cursors = [];
 /** @type {string | null} */
 let next = null;
 /** The query whose answer is on the page. @type {string | null} */
@@ -43,21 +43,21 @@ let typing = 0;
 
 filters.addEventListener("submit", (event) => event.preventDefault());
 filters.addEventListener("input", () => {
-  trail = [];
+  cursors = [];
   next = null;
   clearTimeout(typing);
-  typing = setTimeout(turn, TYPING_MS);
+  typing = setTimeout(reload, TYPING_MS);
 });
 byId("older").addEventListener("click", () => {
-  if (next) trail.push(next);
+  if (next) cursors.push(next);
   next = null;
-  turn();
+  reload();
 });
 byId("newer").addEventListener("click", () => {
-  trail.pop();
+  cursors.pop();
   next = null;
   shown = null;
-  turn();
+  reload();
 });
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target instanceof HTMLInputElement) return;
@@ -74,9 +74,9 @@ export async function refreshCalls() {
   [shown, next] = [asked, page.next];
   draw(page.calls);
   isPaused();
-  byId("newer").ariaDisabled = String(!trail.length);
+  byId("newer").ariaDisabled = String(!cursors.length);
   byId("older").ariaDisabled = String(!next);
-  byId("pager").hidden = !trail.length && !next;
+  byId("pager").hidden = !cursors.length && !next;
   byId("no-calls").hidden = page.calls.length > 0;
   const none =
     asked === `limit=${PAGE}` ? "No calls yet. They appear here as agents make them." : "No call matches.";
@@ -84,7 +84,7 @@ export async function refreshCalls() {
 }
 
 /** The next poll reports a failure. */
-function turn() {
+function reload() {
   refreshCalls().catch(() => {});
 }
 
@@ -93,7 +93,7 @@ function query() {
   for (const [name, value] of new FormData(filters)) {
     if (String(value).trim()) params.set(name, String(value).trim());
   }
-  const before = trail.at(-1);
+  const before = cursors.at(-1);
   if (before) params.set("before", before);
   return params.toString();
 }
@@ -101,7 +101,7 @@ function query() {
 /** The list holds still while it is being read, and says so. */
 function isPaused() {
   const reading = list.querySelector("[open], :focus-visible") && "Paused while you read a call";
-  const why = trail.length ? `Page ${trail.length + 1}` : reading;
+  const why = cursors.length ? `Page ${cursors.length + 1}` : reading;
   fill(byId("live"), !why && h("i.dot.good"), why || "Live");
   return Boolean(why);
 }
@@ -193,7 +193,7 @@ function ending({ outcome }) {
 /** What rules and plugins in monitor mode would have done. @param {Call} call */
 function monitored(call) {
   return [...(call.monitored ?? []), ...(call.outcome?.monitored ?? [])].map((it) => {
-    const deed = (DECISIONS[it.decision]?.[0] ?? it.decision).toLowerCase();
-    return `${it.rule ?? it.plugin ?? "The policy"} would have ${deed} it${it.reason ? `: ${it.reason}` : ""}`;
+    const verb = (DECISIONS[it.decision]?.[0] ?? it.decision).toLowerCase();
+    return `${it.rule ?? it.plugin ?? "The policy"} would have ${verb} it${it.reason ? `: ${it.reason}` : ""}`;
   });
 }

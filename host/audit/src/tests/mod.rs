@@ -1,5 +1,5 @@
+mod chain;
 mod search;
-mod trail;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::Write;
@@ -257,7 +257,7 @@ fn an_outcome_is_read_back_as_written() {
     let dir = tempdir().unwrap();
     let log = AuditLog::new(dir.path(), "p").unwrap();
     let meta = Json::string("m");
-    let fates = [
+    let outcomes = [
         Outcome::Ok,
         Outcome::ToolError,
         Outcome::Error,
@@ -266,7 +266,7 @@ fn an_outcome_is_read_back_as_written() {
         Outcome::NotSent,
         Outcome::Cancelled,
     ];
-    for outcome in fates {
+    for outcome in outcomes {
         log.append(Event::Outcome(&OutcomeEvent {
             states: None,
             call_id: "c1",
@@ -280,10 +280,10 @@ fn an_outcome_is_read_back_as_written() {
         }))
         .unwrap();
     }
-    assert_chain(dir.path(), fates.len());
-    for (entry, fate) in read(dir.path()).into_iter().zip(fates) {
+    assert_chain(dir.path(), outcomes.len());
+    for (entry, outcome) in read(dir.path()).into_iter().zip(outcomes) {
         let Recorded::Outcome(read) = entry.record.event else { panic!("not an outcome") };
-        assert_eq!((read.call_id.as_str(), read.tool.as_str(), read.outcome), ("c1", "t", fate));
+        assert_eq!((read.call_id.as_str(), read.tool.as_str(), read.outcome), ("c1", "t", outcome));
         assert_eq!((read.plugin.as_deref(), read.reason.as_deref()), (Some("g"), Some("why\n")));
         assert_eq!((read.duration_us, read.monitored.len(), read.meta.get("g")), (42, 1, Some(&meta)));
     }

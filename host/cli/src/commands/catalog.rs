@@ -30,11 +30,11 @@ pub(crate) struct CatalogArgs {
 }
 
 pub(crate) async fn run(args: CatalogArgs, state: &StateArgs) -> Result<ExitCode> {
-    let version = match &args.config {
+    let snapshot = match &args.config {
         Some(path) => Some(state.loader(path).load().await?),
         None => None,
     };
-    let policy: Option<&Policy> = version.as_ref().map(|version| -> &Policy { version.policy() });
+    let policy: Option<&Policy> = snapshot.as_ref().map(|snapshot| -> &Policy { snapshot.policy() });
     let mut records = Catalog::new(state.folder()?).all()?;
     if let Some(name) = &args.name {
         records.retain(|Record { server, .. }| {
@@ -50,7 +50,7 @@ pub(crate) async fn run(args: CatalogArgs, state: &StateArgs) -> Result<ExitCode
         records.sort_by(|one, other| other.server.scanned_at.cmp(&one.server.scanned_at));
     }
     if args.json {
-        let all = records.iter().map(|record| treated(record, policy)).collect::<Result<Vec<_>>>()?;
+        let all = records.iter().map(|record| with_treatments(record, policy)).collect::<Result<Vec<_>>>()?;
         match all.first().filter(|_| args.name.is_some()) {
             Some(newest) => print_json(newest)?,
             None => print_json(&all)?,
@@ -72,7 +72,7 @@ pub(crate) async fn run(args: CatalogArgs, state: &StateArgs) -> Result<ExitCode
     Ok(ExitCode::SUCCESS)
 }
 
-fn treated(record: &Record, policy: Option<&Policy>) -> Result<Value> {
+fn with_treatments(record: &Record, policy: Option<&Policy>) -> Result<Value> {
     let mut json = serde_json::to_value(record)?;
     if let (Some(policy), Some(Value::Array(shown))) = (policy, json.get_mut("tools")) {
         for (shown, tool) in shown.iter_mut().filter_map(Value::as_object_mut).zip(&record.tools) {

@@ -41,7 +41,7 @@ pub(crate) struct CheckArgs {
 }
 
 pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> {
-    let gate = state.looking_gate(&args.policy.config).await?;
+    let gate = state.read_only_gate(&args.policy.config).await?;
     let call = split(gate.snapshot().policy(), &args.tool)
         .and_then(|(server, tool)| Ok((server, ToolCall::new(tool, args.arguments)?)));
     let (server, call) = match call {
@@ -101,7 +101,7 @@ pub(crate) fn scanned_category(records: &[Record], server: Option<&str>, tool: &
 fn show(tool: &str, explanation: &Explanation) -> std::io::Result<()> {
     let width = explanation.steps.iter().map(|step| step.subject.chars().count()).max().unwrap_or(0).min(32);
     for step in &explanation.steps {
-        let (style, mark, _) = look(step.effect);
+        let (style, mark, _) = appearance(step.effect);
         let note = if step.effect == Effect::WouldDeny { " (monitored, not applied)" } else { "" };
         let text = if step.effect == Effect::Skip { DIM } else { Style::new() };
         say!(
@@ -134,7 +134,7 @@ fn to_json(explanation: &Explanation) -> serde_json::Value {
     let steps = explanation
         .steps
         .iter()
-        .map(|step| json!({"step": step.subject, "effect": look(step.effect).2, "why": step.why}));
+        .map(|step| json!({"step": step.subject, "effect": appearance(step.effect).2, "why": step.why}));
     let denial = explanation.denial.as_ref();
     json!({
         "decision": denial.map_or("allow", |denial| denial.decision().as_str()),
@@ -148,7 +148,7 @@ fn to_json(explanation: &Explanation) -> serde_json::Value {
 }
 
 /// An effect's style, its mark, and its name in JSON.
-fn look(effect: Effect) -> (Style, &'static str, &'static str) {
+fn appearance(effect: Effect) -> (Style, &'static str, &'static str) {
     match effect {
         Effect::Pass => (GOOD, "✓", "pass"),
         Effect::Skip => (DIM, "-", "skip"),

@@ -1,7 +1,7 @@
 //! `console`: serves the web console.
 
+mod approvers;
 mod catalog;
-mod people;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
@@ -52,16 +52,16 @@ pub(crate) async fn run(args: ConsoleArgs, state: &StateArgs) -> Result<ExitCode
             .map_err(|rule| anyhow!("{TOKEN_VARIABLE} {rule}"))?,
         None => Token::random()?,
     };
-    let people = args.config.as_deref().map(people::under).transpose()?;
+    let people = args.config.as_deref().map(approvers::from_policy).transpose()?;
     let prefix = args
         .config
         .as_deref()
         .map(|policy| state.prefix(policy))
         .transpose()?
         .or_else(|| state.state_prefix.clone());
-    let mut trail = state.trail()?;
-    let search = Search::new(trail.folder(), prefix.as_deref());
-    let catalog = catalog::under(state.folder()?, args.config.clone());
+    let mut audit_source = state.audit_source()?;
+    let search = Search::new(audit_source.folder(), prefix.as_deref());
+    let catalog = catalog::reader(state.folder()?, args.config.clone());
     let admin = state.admin_under(prefix)?;
 
     let address = SocketAddr::new(args.bind, args.port);
@@ -84,7 +84,7 @@ pub(crate) async fn run(args: ConsoleArgs, state: &StateArgs) -> Result<ExitCode
     };
     tokio::select! {
         never = console.serve(listener) => match never {},
-        never = trail.keep_up() => match never {},
+        never = audit_source.follow() => match never {},
         () = stopped => Ok(ExitCode::SUCCESS),
     }
 }

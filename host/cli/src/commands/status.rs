@@ -36,13 +36,13 @@ struct Report {
 
 pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode> {
     let admin = state.admin()?;
-    let mut trail = state.trail()?;
-    trail.catch_up().await?;
+    let mut audit_source = state.audit_source()?;
+    audit_source.catch_up().await?;
     let report = Report {
         now_ms: callgate_gate::now_ms(),
         proxies: admin.proxies().await?,
         approvals: admin.pending().await?,
-        summary: Search::new(trail.folder(), state.state_prefix.as_deref()).summary(DAY, 24)?,
+        summary: Search::new(audit_source.folder(), state.state_prefix.as_deref()).summary(DAY, 24)?,
         limits: admin.limits().await?,
     };
     if args.json {
@@ -55,7 +55,7 @@ pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode
             "{}",
             paint(
                 DIM,
-                format!("Looked in {}; --state-dir or --state-dsn names another store.", trail.name())
+                format!("Looked in {}; --state-dir or --state-dsn names another store.", audit_source.name())
             )
         )?;
     } else {
@@ -154,7 +154,7 @@ impl Report {
     }
 }
 
-/// In the largest unit of which there are exactly one, or two or more.
+/// Writes a duration in the largest unit of which it has exactly one, or at least two: `1 h`, `90 min`, `2 h`.
 fn span(ms: u64) -> String {
     let seconds = ms.div_ceil(1000);
     let fits = |&(size, _): &(u64, &str)| seconds == size || seconds >= 2 * size;

@@ -9,8 +9,8 @@ use crate::state::StateArgs;
 use crate::terminal::{self, BOLD, DIM, GOOD, count, paint, say};
 
 pub(crate) async fn run(args: &PolicyArgs, state: &StateArgs) -> Result<ExitCode> {
-    let version = state.loader(&args.config).load().await?;
-    let policy = version.policy();
+    let snapshot = state.loader(&args.config).load().await?;
+    let policy = snapshot.policy();
     terminal::problems(&policy.warnings());
     say!(
         "{} {} is valid: {}, {}, {}",
@@ -18,9 +18,9 @@ pub(crate) async fn run(args: &PolicyArgs, state: &StateArgs) -> Result<ExitCode
         paint(BOLD, args.config.display()),
         count(policy.entry_count(), "tool entry", "tool entries"),
         count(policy.rule_count(), "rule", "rules"),
-        count(version.plugin_names().count(), "plugin", "plugins"),
+        count(snapshot.plugin_names().count(), "plugin", "plugins"),
     )?;
-    for name in version.plugin_names() {
+    for name in snapshot.plugin_names() {
         say!("  {}", paint(DIM, format!("{name}: compiled and configured")))?;
     }
     Ok(ExitCode::SUCCESS)

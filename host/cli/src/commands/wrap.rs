@@ -89,8 +89,8 @@ pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
         }
     }
     // Last, where no diff pushes them off the screen.
-    if let Some(version) = existing.filter(|_| !args.configs.dry_run) {
-        unlisted::report(version.policy(), &configs, &plans, state).await?;
+    if let Some(snapshot) = existing.filter(|_| !args.configs.dry_run) {
+        unlisted::report(snapshot.policy(), &configs, &plans, state).await?;
     }
     for (name, outcome) in plans.iter().flat_map(|plan| &plan.servers) {
         match outcome {

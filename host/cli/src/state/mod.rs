@@ -1,7 +1,7 @@
 //! Where counters and the audit log are kept.
 
-mod copier;
-mod trail;
+mod audit_source;
+mod redis_audit;
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -14,8 +14,8 @@ use callgate_store::{RedisStore, SqliteStore, Store};
 use clap::{Args, ValueEnum};
 use tokio::runtime::Handle;
 
-use self::copier::Copier;
-pub(crate) use self::trail::Trail;
+pub(crate) use self::audit_source::AuditSource;
+use self::redis_audit::RedisAuditWriter;
 
 pub(crate) const DSN_VARIABLE: &str = "CALLGATE_STATE_DSN";
 
@@ -50,10 +50,10 @@ pub(crate) enum FailMode {
     Open,
 }
 
-/// A process's one way to Redis.
+/// The connection to Redis that the whole process shares.
 pub(crate) struct Redis {
     store: RedisStore,
-    copier: Arc<Copier>,
+    audit_writer: Arc<RedisAuditWriter>,
 }
 
 impl StateArgs {
@@ -74,8 +74,8 @@ impl StateArgs {
         Loader::new(policy, self.sandbox()).protecting(self.folder().ok())
     }
 
-    /// A gate that counts, records, and follows changes to the policy. Its calls wait until the second part,
-    /// which gets the plugins ready, is done.
+    /// Returns a gate that counts, records and reloads the policy, and a future that loads its plugins. Calls wait
+    /// until the plugins are loaded.
     pub(crate) fn live_gate(
         &self,
         mut loader: Loader,
@@ -84,7 +84,7 @@ impl StateArgs {
         let (folder, prefix) = (self.folder()?, self.prefix(loader.path())?);
         let outline = loader.outline()?;
         outline.warn();
-        // What would have been counted is counted apart from what is.
+        // A monitoring proxy has counters of its own, so it does not use up the limits of one that enforces.
         let store =
             self.store(&if options.monitor { format!("{prefix} (monitor)") } else { prefix.clone() })?;
         let fail_open = self.state_fail_mode == Some(FailMode::Open);
@@ -102,8 +102,8 @@ impl StateArgs {
         Ok((gate, async { loading.await? }))
     }
 
-    /// A gate that can only look at the counters.
-    pub(crate) async fn looking_gate(&self, policy: &Path) -> Result<Arc<Gate>> {
+    /// Returns a gate that reads the counters, and changes and records nothing.
+    pub(crate) async fn read_only_gate(&self, policy: &Path) -> Result<Arc<Gate>> {
         let store: Arc<dyn Store> = match self.redis()? {
             Some(redis) => redis.store.under(&self.prefix(policy)?),
             None => Arc::new(SqliteStore::read_only(&self.folder()?, &self.prefix(policy)?)?),
@@ -111,7 +111,7 @@ impl StateArgs {
         Ok(Gate::new(self.loader(policy).load().await?, store, None, Options::default()))
     }
 
-    /// The whole store, or the prefix that was given.
+    /// Returns an [`Admin`] for the whole store, or for `--state-prefix` if that was given.
     pub(crate) fn admin(&self) -> Result<Admin> {
         self.admin_under(self.state_prefix.clone())
     }
@@ -127,15 +127,15 @@ impl StateArgs {
     }
 
     /// The audit log of every proxy that uses the store.
-    pub(crate) fn trail(&self) -> Result<Trail> {
+    pub(crate) fn audit_source(&self) -> Result<AuditSource> {
         match self.redis()? {
-            Some(redis) => Trail::shared(redis.store.clone()),
-            None => Ok(Trail::local(self.folder()?)),
+            Some(redis) => AuditSource::shared(redis.store.clone()),
+            None => Ok(AuditSource::local(self.folder()?)),
         }
     }
 
-    /// The folder, for a command that needs every record. The stream in Redis may lack some.
-    pub(crate) fn whole_log(&self, command: &str) -> Result<PathBuf> {
+    /// Returns the state folder, for a command that needs every record: the stream in Redis may lack some.
+    pub(crate) fn local_log_folder(&self, command: &str) -> Result<PathBuf> {
         let folder = self.folder()?;
         if self.state_dsn.is_some() {
             tracing::warn!("`{command}` reads only the files in {folder:?}, not the audit stream in Redis");
@@ -146,7 +146,7 @@ impl StateArgs {
     /// Gives the last audit records a moment to reach Redis.
     pub(crate) async fn flush(&self) {
         if let Some(redis) = self.redis.get() {
-            redis.copier.flush().await;
+            redis.audit_writer.flush().await;
         }
     }
 
@@ -173,13 +173,16 @@ impl StateArgs {
     }
 
     fn tap(&self) -> Result<Option<Arc<dyn Tap>>> {
-        Ok(self.redis()?.map(|redis| Arc::clone(&redis.copier) as Arc<dyn Tap>))
+        Ok(self.redis()?.map(|redis| Arc::clone(&redis.audit_writer) as Arc<dyn Tap>))
     }
 
     fn redis(&self) -> Result<Option<&Redis>> {
         if let (Some(dsn), None) = (&self.state_dsn, self.redis.get()) {
             let store = RedisStore::open(dsn, "")?;
-            self.redis.get_or_init(|| Redis { copier: Arc::new(Copier::start(store.clone())), store });
+            self.redis.get_or_init(|| Redis {
+                audit_writer: Arc::new(RedisAuditWriter::start(store.clone())),
+                store,
+            });
         }
         Ok(self.redis.get())
     }

@@ -17,11 +17,11 @@ use crate::failure::Failure;
 #[derive(Serialize)]
 pub(super) struct Pending {
     now_ms: u64,
-    approvals: Vec<Shown>,
+    approvals: Vec<ApprovalView>,
 }
 
 #[derive(Serialize)]
-struct Shown {
+struct ApprovalView {
     #[serde(flatten)]
     request: Under<Approval>,
     /// JavaScript would round the big numbers in `arguments`.
@@ -31,7 +31,7 @@ struct Shown {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Note {
+pub(super) struct AnswerBody {
     reason: Option<String>,
 }
 
@@ -40,7 +40,7 @@ pub(super) async fn list(
     Extension(who): Extension<Approver>,
 ) -> Reply<Pending> {
     let pending = console.admin.pending().await.map_err(Failure::unavailable)?;
-    let show = |request: Under<Approval>| Shown {
+    let show = |request: Under<Approval>| ApprovalView {
         arguments_text: request.item.arguments.text().into(),
         barred: who.bar(&request.item.caller, &request.item.approvers),
         request,
@@ -52,16 +52,16 @@ pub(super) async fn answer(
     State(console): State<Arc<Console>>,
     Extension(who): Extension<Approver>,
     path: Result<Path<(String, String)>, PathRejection>,
-    note: Result<Json<Note>, JsonRejection>,
+    body: Result<Json<AnswerBody>, JsonRejection>,
 ) -> Reply<Value> {
     let Path((id, verb)) = path.map_err(Failure::bad_request)?;
-    let Json(note) = note.map_err(|rejection| Failure(rejection.status(), rejection.body_text()))?;
+    let Json(body) = body.map_err(|rejection| Failure(rejection.status(), rejection.body_text()))?;
     let answer = match verb.as_str() {
         "approve" => Answer::Approve,
-        "deny" => Answer::Refuse(note.reason),
+        "deny" => Answer::Refuse(body.reason),
         _ => return Err(Failure::not_found()),
     };
-    // On a task of its own, so that a client that hangs up cannot part an answer from its audit record.
+    // This runs on a task of its own, so that the answer is audited even if the client hangs up.
     let answering = tokio::spawn(async move { console.admin.answer(&id, who, &answer).await });
     match answering.await.map_err(Failure::unavailable)? {
         Ok(Under { item, .. }) => Ok(Json(json!({"id": item.id, "status": item.status}))),

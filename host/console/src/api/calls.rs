@@ -14,7 +14,7 @@ use super::Reply;
 use crate::Console;
 use crate::failure::Failure;
 
-const USUAL_CALLS: usize = 50;
+const DEFAULT_CALLS: usize = 50;
 const MAX_CALLS: usize = 500;
 const BUCKETS: usize = 60;
 const DAY_S: u64 = 86_400;
@@ -23,7 +23,7 @@ const DAY_S: u64 = 86_400;
 static SEARCHES: Semaphore = Semaphore::const_new(4);
 
 #[derive(Deserialize)]
-pub(super) struct Wanted {
+pub(super) struct CallsQuery {
     q: Option<String>,
     tool: Option<String>,
     caller: Option<String>,
@@ -39,28 +39,28 @@ pub(super) struct Span {
 
 pub(super) async fn newest(
     State(console): State<Arc<Console>>,
-    query: Result<Query<Wanted>, QueryRejection>,
+    query: Result<Query<CallsQuery>, QueryRejection>,
 ) -> Reply<Page> {
     let Query(wanted) = query.map_err(Failure::bad_request)?;
-    let decision = match given(wanted.decision).as_deref() {
+    let decision = match non_empty(wanted.decision).as_deref() {
         None => None,
         Some("allow") => Some(Decision::Allow),
         Some("deny") => Some(Decision::Deny),
         Some("require_approval") => Some(Decision::RequireApproval),
         Some(_) => return Err(Failure::bad_request("decision must be allow, deny or require_approval")),
     };
-    let limit = given(wanted.limit)
-        .map_or(Some(USUAL_CALLS), |text| text.parse::<usize>().ok())
+    let limit = non_empty(wanted.limit)
+        .map_or(Some(DEFAULT_CALLS), |text| text.parse::<usize>().ok())
         .ok_or_else(|| Failure::bad_request("limit must be a whole number"))?
         .clamp(1, MAX_CALLS);
     let filter = Filter {
-        text: given(wanted.q),
-        tool: given(wanted.tool),
-        caller: given(wanted.caller),
+        text: non_empty(wanted.q),
+        tool: non_empty(wanted.tool),
+        caller: non_empty(wanted.caller),
         decision,
         ..Filter::default()
     };
-    let before = given(wanted.before);
+    let before = non_empty(wanted.before);
     read(console, move |search| search.newest(&filter, before.as_deref(), limit)).await
 }
 
@@ -77,7 +77,7 @@ pub(super) async fn summary(
 }
 
 /// A form sends its blank fields too.
-fn given(value: Option<String>) -> Option<String> {
+fn non_empty(value: Option<String>) -> Option<String> {
     value.filter(|text| !text.is_empty())
 }
 
@@ -85,9 +85,9 @@ async fn read<T: Send + 'static>(
     console: Arc<Console>,
     work: impl FnOnce(&Search) -> Result<T, ReadError> + Send + 'static,
 ) -> Reply<T> {
-    let place = SEARCHES.acquire().await.map_err(Failure::unavailable)?;
+    let permit = SEARCHES.acquire().await.map_err(Failure::unavailable)?;
     let reading = tokio::task::spawn_blocking(move || {
-        let _place = place;
+        let _permit = permit;
         work(&console.search).map_err(Failure::unavailable)
     });
     reading.await.map_err(Failure::unavailable)?.map(Json)

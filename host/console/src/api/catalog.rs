@@ -12,7 +12,7 @@ use super::Reply;
 use crate::Console;
 use crate::failure::Failure;
 
-/// Each reading holds every record, so they take turns.
+/// Each request holds every record in memory, so only one runs at a time.
 static READINGS: Semaphore = Semaphore::const_new(1);
 
 /// Records cover the whole state folder, and an approver is trusted with one policy's calls only.
@@ -25,9 +25,9 @@ pub(super) async fn records(
     }
     let proxies = console.admin.proxies().await.map_err(Failure::unavailable)?;
     let running: Vec<_> = proxies.into_iter().rev().map(|proxy| proxy.item.policy_file).collect();
-    let place = READINGS.acquire().await.map_err(Failure::unavailable)?;
+    let permit = READINGS.acquire().await.map_err(Failure::unavailable)?;
     let reading = tokio::task::spawn_blocking(move || {
-        let _place = place;
+        let _permit = permit;
         (console.catalog)(running).map_err(Failure::unavailable)
     });
     reading.await.map_err(Failure::unavailable)?.map(Json)

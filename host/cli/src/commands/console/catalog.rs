@@ -9,10 +9,10 @@ use callgate_gate::LoadError;
 use callgate_policy::Policy;
 use serde_json::{Value, json};
 
-use super::people::read_policy;
+use super::approvers::read_policy;
 
 /// Reads the records in `folder` and the policy anew at each request.
-pub(super) fn under(folder: PathBuf, config: Option<PathBuf>) -> Records {
+pub(super) fn reader(folder: PathBuf, config: Option<PathBuf>) -> Records {
     Box::new(move |running: Vec<String>| {
         answer(&folder, config.as_deref(), &running).map_err(|error| format!("{error:#}"))
     })
@@ -32,7 +32,7 @@ fn answer(folder: &Path, config: Option<&Path>, running: &[String]) -> Result<Va
     };
     let records = Catalog::new(folder).all()?;
     let records: Vec<Value> =
-        records.iter().map(|record| treated(record, policy.as_ref())).collect::<Result<_>>()?;
+        records.iter().map(|record| with_treatments(record, policy.as_ref())).collect::<Result<_>>()?;
     Ok(json!({"policy_file": file.map(Path::to_string_lossy), "policy_error": error, "records": records}))
 }
 
@@ -40,7 +40,7 @@ fn load(file: &Path) -> Result<Policy> {
     Ok(Policy::parse(&file.to_string_lossy(), &read_policy(file)?).map_err(LoadError::Invalid)?)
 }
 
-fn treated(record: &Record, policy: Option<&Policy>) -> Result<Value> {
+fn with_treatments(record: &Record, policy: Option<&Policy>) -> Result<Value> {
     let mut shown = serde_json::to_value(record)?;
     let tools = shown.get_mut("tools").and_then(Value::as_array_mut).into_iter().flatten();
     for (members, tool) in tools.filter_map(Value::as_object_mut).zip(&record.tools) {

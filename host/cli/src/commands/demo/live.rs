@@ -9,7 +9,7 @@ use callgate_mcp::{key, method};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::{Agent, connect};
+use super::{DemoClient, connect};
 use crate::commands::console::{self, ConsoleArgs};
 use crate::state::StateArgs;
 
@@ -20,8 +20,8 @@ pub(super) async fn run(port: u16) -> Result<ExitCode> {
     let folder = tempfile::tempdir()?;
     let policy = folder.path().join("policy.yaml");
     std::fs::write(&policy, POLICY)?;
-    let place = StateArgs { state_dir: Some(folder.path().join("state")), ..StateArgs::default() };
-    let (gate, loading) = place.live_gate(place.loader(&policy), Default::default())?;
+    let state_args = StateArgs { state_dir: Some(folder.path().join("state")), ..StateArgs::default() };
+    let (gate, loading) = state_args.live_gate(state_args.loader(&policy), Default::default())?;
     loading.await?;
 
     // An agent waits for each answer, so the calls that are held have agents of their own.
@@ -31,11 +31,11 @@ pub(super) async fn run(port: u16) -> Result<ExitCode> {
     let agents = async {
         tokio::try_join!(work(busy, everyday), work(operator, risky_command), work(clerk, large_refund))
     };
-    // Its end drops the agents, which ends their proxies.
+    // When this future ends it drops the agents, which ends their proxies.
     let show = async {
         tokio::select! {
             biased;
-            served = console::run(ConsoleArgs::local(port), &place) => served,
+            served = console::run(ConsoleArgs::local(port), &state_args) => served,
             Err(error) = agents => Err(error),
         }
     };
@@ -49,8 +49,8 @@ pub(super) async fn run(port: u16) -> Result<ExitCode> {
     first.and(second).and(third).and(shown)
 }
 
-async fn work(mut agent: Agent, script: fn(usize) -> (&'static str, Value)) -> Result<()> {
-    agent.greet().await?;
+async fn work(mut agent: DemoClient, script: fn(usize) -> (&'static str, Value)) -> Result<()> {
+    agent.initialize().await?;
     for (turn, pause) in PAUSES_MS.into_iter().cycle().enumerate() {
         let (tool, arguments) = script(turn);
         loop {

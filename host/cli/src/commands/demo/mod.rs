@@ -46,8 +46,8 @@ pub(crate) async fn run(args: DemoArgs) -> Result<ExitCode> {
     let (policy, state) = (folder.path().join("policy.yaml"), folder.path().join("state"));
     std::fs::write(&policy, POLICY)?;
     write_plugin(folder.path(), &json!({"decision": "allow"}))?;
-    let place = StateArgs { state_dir: Some(state.clone()), ..StateArgs::default() };
-    let (gate, loading) = place.live_gate(place.loader(&policy), Default::default())?;
+    let state_args = StateArgs { state_dir: Some(state.clone()), ..StateArgs::default() };
+    let (gate, loading) = state_args.live_gate(state_args.loader(&policy), Default::default())?;
     loading.await?;
 
     say!("{}\n", paint(BOLD, "An agent talks to a pretend server through Callgate, under this policy:"))?;
@@ -67,7 +67,10 @@ pub(crate) async fn run(args: DemoArgs) -> Result<ExitCode> {
 }
 
 /// An agent, and the proxy that serves it until it is dropped.
-fn connect(gate: &Arc<Gate>, folder: &Path) -> Result<(Agent, impl Future<Output = Result<()>> + use<>)> {
+fn connect(
+    gate: &Arc<Gate>,
+    folder: &Path,
+) -> Result<(DemoClient, impl Future<Output = Result<()>> + use<>)> {
     let server = CommandLine {
         program: std::env::current_exe()?.into(),
         args: vec!["demo-server".into()],
@@ -75,8 +78,11 @@ fn connect(gate: &Arc<Gate>, folder: &Path) -> Result<(Agent, impl Future<Output
     };
     let ((requests, input), (output, answers)) =
         (tokio::io::duplex(PIPE_BYTES), tokio::io::duplex(PIPE_BYTES));
-    let agent =
-        Agent { requests: LineWriter::new(requests), answers: LineReader::new(answers, PIPE_BYTES), sent: 0 };
+    let agent = DemoClient {
+        requests: LineWriter::new(requests),
+        answers: LineReader::new(answers, PIPE_BYTES),
+        sent: 0,
+    };
     let proxy = Proxy {
         gate: Arc::clone(gate),
         connector: Connector::new(Arc::default(), Bounds::default(), 1),
@@ -90,8 +96,8 @@ fn connect(gate: &Arc<Gate>, folder: &Path) -> Result<(Agent, impl Future<Output
     ))
 }
 
-async fn play(mut agent: Agent, gate: &Gate, folder: &Path) -> Result<()> {
-    agent.greet().await?;
+async fn play(mut agent: DemoClient, gate: &Gate, folder: &Path) -> Result<()> {
+    agent.initialize().await?;
 
     heading("1. An ordinary call goes through.")?;
     agent.call("run_command", json!({"command": "git status"})).await?;
@@ -135,14 +141,14 @@ fn write_plugin(folder: &Path, verdict: &Value) -> std::io::Result<()> {
     std::fs::write(folder.join("freeze.wat"), plugin)
 }
 
-struct Agent {
+struct DemoClient {
     requests: LineWriter,
     answers: LineReader<DuplexStream>,
     sent: u64,
 }
 
-impl Agent {
-    async fn greet(&mut self) -> Result<()> {
+impl DemoClient {
+    async fn initialize(&mut self) -> Result<()> {
         let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "demo", "version": "1"}});
         self.request(method::INITIALIZE, hello).await?;
         self.requests.write(Message::notification(method::INITIALIZED, None).json()).await?;

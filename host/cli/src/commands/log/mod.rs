@@ -77,7 +77,7 @@ pub(crate) async fn run(args: &LogArgs, state: &StateArgs) -> Result<ExitCode> {
             !args.narrows() && !args.follow,
             "`log verify` checks every record, so it takes no filter and no --follow"
         );
-        return verify::run(&state.whole_log("log verify")?, state.state_prefix.as_deref(), args.json);
+        return verify::run(&state.local_log_folder("log verify")?, state.state_prefix.as_deref(), args.json);
     }
     if state.state_dsn.is_none() {
         return print(args, state).await;
@@ -91,13 +91,14 @@ pub(crate) async fn run(args: &LogArgs, state: &StateArgs) -> Result<ExitCode> {
 }
 
 async fn print(args: &LogArgs, state: &StateArgs) -> Result<ExitCode> {
-    let mut trail = state.trail()?;
-    trail.catch_up().await?;
+    let mut audit_source = state.audit_source()?;
+    audit_source.catch_up().await?;
     let (mut filter, mut last) = (args.filter(state), args.last.map(|count| count as usize));
     if let Some(count) = last {
-        filter.since = Search::new(trail.folder(), None).start_of_last(&filter, count)?.or(filter.since);
+        filter.since =
+            Search::new(audit_source.folder(), None).start_of_last(&filter, count)?.or(filter.since);
     }
-    let mut reader = Reader::filtered(trail.folder(), filter)?;
+    let mut reader = Reader::filtered(audit_source.folder(), filter)?;
     let mut out = BufWriter::new(anstream::stdout());
     let show = |entry: Entry| if args.json { entry.line } else { describe(&entry.record) };
     let (mut empty, mut status) = (true, ExitCode::SUCCESS);
@@ -125,11 +126,11 @@ async fn print(args: &LogArgs, state: &StateArgs) -> Result<ExitCode> {
         }
         last = None;
         out.flush()?;
-        trail.advance().await;
+        audit_source.advance().await;
         reader.poll()?;
     }
     if empty && !args.json {
-        let folder = paint(BOLD, trail.name());
+        let folder = paint(BOLD, audit_source.name());
         if args.narrows() {
             writeln!(out, "No record in {folder} matches.")?;
         } else {

@@ -18,13 +18,13 @@ use futures_util::{StreamExt, stream};
 use sha2::{Digest, Sha256};
 
 use super::{PinArgs, Tools};
-use crate::commands::reach;
+use crate::commands::connect;
 
 const AT_ONCE: usize = 8;
 
 /// A server to pin.
 pub(super) struct Server {
-    /// What the user knows it by.
+    /// The name that the user knows it by.
     name: String,
     /// Whether that is an alias in the policy.
     is_aliased: bool,
@@ -72,17 +72,17 @@ pub(super) fn targets(args: &PinArgs) -> Result<Vec<Server>> {
 }
 
 fn of_client(client: &str, skip: &[String]) -> Result<Vec<Server>> {
-    let mut servers = reach::servers_of(client)?;
+    let mut servers = connect::servers_of(client)?;
     servers.retain(|server| !skip.contains(&server.name));
     ensure!(!servers.is_empty(), "found no servers of {client} to pin");
-    let server = |ConfiguredServer { name, launch, .. }| match reach::target_of(&launch) {
+    let server = |ConfiguredServer { name, launch, .. }| match connect::target_of(&launch) {
         Ok(target) => Ok(Server { name, is_aliased: false, target }),
         Err(cause) => Err(anyhow!("the server {name} cannot be used: {cause}")),
     };
     servers.into_iter().map(server).collect()
 }
 
-/// Not through a `Loader`, which refuses a policy whose lock file is damaged.
+/// Reads the policy without a `Loader`, which would refuse a policy whose lock file is damaged.
 fn read_policy(path: &Path) -> Result<Policy, LoadError> {
     let mut bytes = Vec::new();
     File::open(path)
@@ -100,7 +100,7 @@ pub(super) async fn list(servers: Vec<Server>, web: Arc<Web>, time_limit: Durati
         let listing = async move {
             Ok(list_tools(&connector, target, time_limit).await.map_err(|error| error.to_string())?.tools)
         };
-        async move { (reach::apart(Launch::from(&server.target), listing).await, server) }
+        async move { (connect::with_own_log(Launch::from(&server.target), listing).await, server) }
     });
     let listings: Vec<_> = stream::iter(listings).buffered(AT_ONCE).collect().await;
     let (mut all, mut aliased) = (Vec::new(), Vec::new());

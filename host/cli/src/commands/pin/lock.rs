@@ -30,7 +30,7 @@ pub(super) fn write(path: &Path, pins: &Pins) -> Result<()> {
     replace(path, &text).with_context(|| format!("cannot write the lock file {path:?}"))
 }
 
-/// By a rename, so that a running proxy never reads half of it. A symlink is followed.
+/// Replaces the file by a rename, so that a running proxy never reads half of it. A symlink is followed.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     // A temporary file is private by default, and the proxy may run as another user.

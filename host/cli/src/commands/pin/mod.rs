@@ -2,7 +2,6 @@
 
 mod listing;
 mod lock;
-
 mod report;
 
 use std::collections::BTreeMap;

@@ -1,8 +1,8 @@
 //! `replay`: takes recorded traffic through a policy, on the recorded clock.
 
-mod flights;
+mod open_calls;
 mod order;
-mod past;
+mod recorded_call;
 mod report;
 
 use std::collections::HashMap;
@@ -15,16 +15,16 @@ use callgate_policy::{Code, Outcome as RuleOutcome, Trace};
 use clap::Args;
 use jiff::Timestamp;
 
-use self::flights::Flights;
+use self::open_calls::OpenCalls;
 use self::order::Queue;
-use self::past::Past;
+use self::recorded_call::RecordedCall;
 use self::report::{Finding, Report};
 use crate::args::PolicyArgs;
 use crate::commands::log::moment;
 use crate::state::StateArgs;
 use crate::terminal;
 
-/// Each has a store of its own in memory.
+/// Each prefix has a store of its own in memory, so their number is bounded.
 const MAX_PREFIXES: usize = 256;
 const MAX_ERRORS_SHOWN: usize = 10;
 
@@ -47,29 +47,29 @@ pub(crate) struct ReplayArgs {
 struct Replay {
     loader: Loader,
     /// Loaded at the start, so that a bad policy fails even on an empty log.
-    unused: Option<PolicySnapshot>,
-    /// By state prefix and `--monitor`, as counters are.
-    rehearsals: HashMap<(String, bool), Simulator>,
-    flights: Flights,
+    first_snapshot: Option<PolicySnapshot>,
+    /// One simulator for each state prefix and value of `--monitor`, because live counters are kept apart that way.
+    simulators: HashMap<(String, bool), Simulator>,
+    open_calls: OpenCalls,
     since: Option<Timestamp>,
     report: Report,
 }
 
 pub(crate) async fn run(args: ReplayArgs, state: &StateArgs) -> Result<ExitCode> {
     let mut loader = state.loader(&args.policy.config);
-    let version = loader.load().await?;
-    terminal::problems(&version.policy().warnings());
+    let snapshot = loader.load().await?;
+    terminal::problems(&snapshot.policy().warnings());
     let mut replay = Replay {
         loader,
-        unused: Some(version),
-        rehearsals: HashMap::new(),
-        flights: Flights::default(),
+        first_snapshot: Some(snapshot),
+        simulators: HashMap::new(),
+        open_calls: OpenCalls::default(),
         since: args.since,
         report: Report::default(),
     };
     let mut queue = Queue::default();
     // What came before `since` is read too: it fills the counters.
-    for entry in Reader::open(&state.whole_log("replay")?, state.state_prefix.as_deref())? {
+    for entry in Reader::open(&state.local_log_folder("replay")?, state.state_prefix.as_deref())? {
         match entry {
             Ok(entry) => queue.push(entry),
             Err(error) => {
@@ -82,18 +82,18 @@ pub(crate) async fn run(args: ReplayArgs, state: &StateArgs) -> Result<ExitCode>
         while queue.is_full()
             && let Some((record, bytes)) = queue.pop()
         {
-            replay.take(&record, bytes).await?;
+            replay.apply(&record, bytes).await?;
         }
     }
     while let Some((record, bytes)) = queue.pop() {
-        replay.take(&record, bytes).await?;
+        replay.apply(&record, bytes).await?;
     }
     if args.json { replay.report.json() } else { replay.report.text() }?;
     Ok(ExitCode::SUCCESS)
 }
 
 impl Replay {
-    async fn take(&mut self, record: &Record, bytes: usize) -> Result<()> {
+    async fn apply(&mut self, record: &Record, bytes: usize) -> Result<()> {
         match &record.event {
             Recorded::Call(call) => self.call(record, call, bytes).await,
             Recorded::Outcome(outcome) => self.outcome(record, outcome).await,
@@ -102,38 +102,38 @@ impl Replay {
     }
 
     async fn call(&mut self, record: &Record, call: &CallRecord, bytes: usize) -> Result<()> {
-        let past = Past { record, call };
-        let finding = self.judge(&past, bytes).await?;
+        let recorded = RecordedCall { record, call };
+        let finding = self.judge(&recorded, bytes).await?;
         if self.since.is_none_or(|since| since <= record.time) {
-            self.report.add(&past, past.incomparable().map_or(finding, Finding::Incomparable));
+            self.report.add(&recorded, recorded.incomparable().map_or(finding, Finding::Incomparable));
         }
         Ok(())
     }
 
-    async fn judge(&mut self, past: &Past<'_>, bytes: usize) -> Result<Finding> {
-        let key = (past.record.prefix.clone(), past.is_monitored());
-        if !self.rehearsals.contains_key(&key) && self.rehearsals.len() < MAX_PREFIXES {
-            let version = match self.unused.take() {
-                Some(version) => version,
+    async fn judge(&mut self, recorded: &RecordedCall<'_>, bytes: usize) -> Result<Finding> {
+        let key = (recorded.record.prefix.clone(), recorded.is_monitored());
+        if !self.simulators.contains_key(&key) && self.simulators.len() < MAX_PREFIXES {
+            let snapshot = match self.first_snapshot.take() {
+                Some(snapshot) => snapshot,
                 None => self.loader.load().await?,
             };
-            self.rehearsals.insert(key.clone(), Simulator::new(version)?);
+            self.simulators.insert(key.clone(), Simulator::new(snapshot)?);
         }
-        let Some(simulator) = self.rehearsals.get(&key) else {
+        let Some(simulator) = self.simulators.get(&key) else {
             return Ok(Finding::Incomparable("too_many_prefixes"));
         };
-        let Some(test_case) = past.test_case() else { return Ok(Finding::Incomparable("unreadable")) };
-        if past.arguments().is_none() && needs_arguments(simulator, &past.call.tool, &test_case) {
+        let Some(test_case) = recorded.test_case() else { return Ok(Finding::Incomparable("unreadable")) };
+        if recorded.arguments().is_none() && needs_arguments(simulator, &recorded.call.tool, &test_case) {
             return Ok(Finding::LacksArguments);
         }
-        let played = simulator.play(test_case).await;
-        let objection = match played.outcome {
+        let simulation = simulator.play(test_case).await;
+        let objection = match simulation.outcome {
             Ok(forwarded) => {
                 // Only a call that did run has an outcome to wait for.
-                if past.call.decision == Decision::Allow {
-                    self.flights.add(&past.call.call_id, forwarded, past.is_monitored(), bytes);
+                if recorded.call.decision == Decision::Allow {
+                    self.open_calls.add(&recorded.call.call_id, forwarded, recorded.is_monitored(), bytes);
                 }
-                played.hold
+                simulation.hold
             }
             Err(denial) => Some(denial),
         };
@@ -141,8 +141,8 @@ impl Replay {
     }
 
     async fn outcome(&mut self, record: &Record, outcome: &OutcomeRecord) -> Result<()> {
-        let Some((call, is_monitored)) = self.flights.get(&outcome.call_id) else { return Ok(()) };
-        let Some(simulator) = self.rehearsals.get(&(record.prefix.clone(), is_monitored)) else {
+        let Some((call, is_monitored)) = self.open_calls.get(&outcome.call_id) else { return Ok(()) };
+        let Some(simulator) = self.simulators.get(&(record.prefix.clone(), is_monitored)) else {
             return Ok(());
         };
         if is_refund(outcome) {
@@ -151,7 +151,7 @@ impl Replay {
         if let Some(states) = &outcome.states {
             simulator.restore_states(call, states).await?;
         }
-        self.flights.end(&outcome.call_id);
+        self.open_calls.end(&outcome.call_id);
         Ok(())
     }
 }

@@ -1,4 +1,5 @@
-//! Puts records back in the order in which they met the counters. Concurrent calls are logged a little out of it.
+//! Sorts records into the order in which their calls took their limits. Concurrent calls are logged slightly out
+//! of that order.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +7,7 @@ use callgate_audit::{Decision, Entry, Record, Recorded};
 use callgate_gate::Code;
 
 use super::is_refund;
-use super::past::{Past, written_ms};
+use super::recorded_call::{RecordedCall, written_ms};
 
 const MAX_RECORDS: usize = 20_000;
 const MAX_BYTES: usize = 64 << 20;
@@ -14,7 +15,7 @@ const MAX_BYTES: usize = 64 << 20;
 /// The records that have been read ahead, each with the length of its line.
 #[derive(Default)]
 pub(super) struct Queue {
-    records: BTreeMap<Turn, (Record, usize)>,
+    records: BTreeMap<SortKey, (Record, usize)>,
     bytes: usize,
     read: u64,
     effects: u64,
@@ -22,27 +23,27 @@ pub(super) struct Queue {
 
 /// A millisecond can hold many calls, so the later fields matter even to a client that makes one at a time.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
+struct SortKey {
     ms: u64,
-    /// How many refunds and stored states the log has up to here. On a tie, nothing crosses one.
+    /// How many refunds and stored states the log has up to here. Within a millisecond, no record moves past one.
     effects: u64,
     /// A call that found a limit full comes after those that filled it.
-    yields: bool,
+    sorts_last: bool,
     arrival: u64,
     read: u64,
 }
 
 impl Queue {
     pub(super) fn push(&mut self, Entry { line, record }: Entry) {
-        let (ms, yields, arrival) = match &record.event {
+        let (ms, sorts_last, arrival) = match &record.event {
             Recorded::Call(call) => {
-                let past = Past { record: &record, call };
+                let recorded = RecordedCall { record: &record, call };
                 // A call that waited for a person is logged long after it was judged.
-                let is_logged_late = call.decision == Decision::Allow || past.waited_in_vain();
-                let ms = if is_logged_late { past.taken_ms() } else { written_ms(&record) };
+                let is_logged_late = call.decision == Decision::Allow || recorded.lacked_approval();
+                let ms = if is_logged_late { recorded.taken_ms() } else { written_ms(&record) };
                 // A process numbers its calls as they come.
                 let arrival = call.call_id.rsplit('-').next().and_then(|number| number.parse::<u64>().ok());
-                (ms, past.has_code(Code::RateLimited), arrival.unwrap_or(0))
+                (ms, recorded.has_code(Code::RateLimited), arrival.unwrap_or(0))
             }
             Recorded::Outcome(outcome) if is_refund(outcome) || outcome.states.is_some() => {
                 self.effects += 1;
@@ -53,8 +54,8 @@ impl Queue {
         };
         self.read += 1;
         self.bytes += line.len();
-        let turn = Turn { ms, effects: self.effects, yields, arrival, read: self.read };
-        self.records.insert(turn, (record, line.len()));
+        let key = SortKey { ms, effects: self.effects, sorts_last, arrival, read: self.read };
+        self.records.insert(key, (record, line.len()));
     }
 
     pub(super) fn is_full(&self) -> bool {

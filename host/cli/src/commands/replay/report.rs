@@ -11,7 +11,7 @@ use callgate_mcp::shorten;
 use serde::Serialize;
 use serde_json::json;
 
-use super::past::Past;
+use super::recorded_call::RecordedCall;
 use crate::terminal::{BOLD, DIM, GOOD, WARY, count, paint, say};
 
 const MAX_RULES: usize = 1000;
@@ -58,18 +58,18 @@ struct Example {
 }
 
 impl Report {
-    pub(super) fn add(&mut self, past: &Past<'_>, finding: Finding) {
+    pub(super) fn add(&mut self, recorded: &RecordedCall<'_>, finding: Finding) {
         self.calls += 1;
         match finding {
-            Finding::Judged(objection) => self.compare(past, objection.as_ref()),
+            Finding::Judged(objection) => self.compare(recorded, objection.as_ref()),
             Finding::LacksArguments => self.lacking += 1,
             Finding::Incomparable(cause) => *self.incomparable.entry(cause).or_default() += 1,
         }
     }
 
-    fn compare(&mut self, past: &Past<'_>, objection: Option<&Denial>) {
+    fn compare(&mut self, recorded: &RecordedCall<'_>, objection: Option<&Denial>) {
         let (from, to) =
-            (past.decision().as_str(), objection.map_or(Decision::Allow, Denial::decision).as_str());
+            (recorded.decision().as_str(), objection.map_or(Decision::Allow, Denial::decision).as_str());
         if from == to {
             self.unchanged += 1;
             return;
@@ -78,7 +78,7 @@ impl Report {
         // The rule that now objects, or else the one that no longer does.
         let rule = match objection {
             Some(denial) => denial.rule.as_deref().or(denial.plugin.as_deref()),
-            None => past.rule(),
+            None => recorded.rule(),
         };
         let mut key = (rule.map(str::to_owned), from, to);
         if self.changes.len() >= MAX_RULES && !self.changes.contains_key(&key) {
@@ -94,11 +94,11 @@ impl Report {
         change.count += 1;
         if change.examples.len() < MAX_EXAMPLES {
             change.examples.push(Example {
-                time: format!("{:.0}", past.record.time),
-                call_id: past.call.call_id.clone(),
-                tool: past.call.tool.clone(),
-                caller: past.call.caller.clone(),
-                arguments: past.arguments().map(|json| shorten(json.text(), MAX_QUOTED).into_owned()),
+                time: format!("{:.0}", recorded.record.time),
+                call_id: recorded.call.call_id.clone(),
+                tool: recorded.call.tool.clone(),
+                caller: recorded.call.caller.clone(),
+                arguments: recorded.arguments().map(|json| shorten(json.text(), MAX_QUOTED).into_owned()),
                 reason: objection.map(|denial| shorten(&denial.reason, MAX_QUOTED).into_owned()),
             });
         }

@@ -1,6 +1,6 @@
 //! `scan`: lists servers' tools, grades them, and recommends a policy.
 
-mod visit;
+mod job;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use callgate_catalog::{Catalog, Listing, ListingSource, Record, recommend};
 use callgate_policy::Policy;
 use clap::{ArgGroup, Args};
 
-use self::visit::{Visit, visit_all};
+use self::job::{ScanJob, scan_all};
 use super::catalog::{print_json, show};
 use super::target::ServerArgs;
 use crate::state::StateArgs;
@@ -55,7 +55,7 @@ pub(crate) async fn run(args: ScanArgs, state: &StateArgs) -> Result<ExitCode> {
         bail!("{} exists already: name another file, or give --force to replace it", path.display());
     }
     let (mut records, mut failed) = (Vec::new(), false);
-    for outcome in keep(gather(&args).await?, state) {
+    for outcome in save_to_catalog(gather(&args).await?, state) {
         match outcome {
             Ok(record) => records.push(record),
             Err(error) => {
@@ -78,8 +78,8 @@ pub(crate) async fn scan_configured(
     state: &StateArgs,
     time_limit: Duration,
 ) -> Vec<Result<Record>> {
-    let visits = servers.iter().map(|server| Visit::configured(server, Default::default()));
-    keep(visit_all(visits.collect(), time_limit).await, state)
+    let jobs = servers.iter().map(|server| ScanJob::configured(server, Default::default()));
+    save_to_catalog(scan_all(jobs.collect(), time_limit).await, state)
 }
 
 async fn gather(args: &ScanArgs) -> Result<Vec<Result<Record>>> {
@@ -88,18 +88,18 @@ async fn gather(args: &ScanArgs) -> Result<Vec<Result<Record>>> {
         return Ok(vec![Ok(Record::new(&listing, ListingSource::File(path)))]);
     }
     let web = args.server.web()?;
-    let visits = match &args.client {
-        Some(client) => super::reach::servers_of(client)?
+    let jobs = match &args.client {
+        Some(client) => super::connect::servers_of(client)?
             .iter()
-            .map(|server| Visit::configured(server, web.clone()))
+            .map(|server| ScanJob::configured(server, web.clone()))
             .collect(),
-        None => vec![Visit::named(args.server.target(false)?.context("name a server to scan")?, web)],
+        None => vec![ScanJob::named(args.server.target(false)?.context("name a server to scan")?, web)],
     };
-    Ok(visit_all(visits, args.timeout).await)
+    Ok(scan_all(jobs, args.timeout).await)
 }
 
 /// A record that cannot be kept is still worth showing.
-fn keep(outcomes: Vec<Result<Record>>, state: &StateArgs) -> Vec<Result<Record>> {
+fn save_to_catalog(outcomes: Vec<Result<Record>>, state: &StateArgs) -> Vec<Result<Record>> {
     let save = |record: &Record| -> Result<()> { Ok(Catalog::new(state.folder()?).save(record)?) };
     for record in outcomes.iter().flatten() {
         if let Err(error) = save(record) {
@@ -138,7 +138,7 @@ fn report(args: &ScanArgs, records: &[Record]) -> Result<()> {
     Ok(())
 }
 
-/// By rename, so that a proxy which follows the file never reads half of it.
+/// Writes the file by a rename, so that a proxy which follows the file never reads half of it.
 fn write(path: &Path, text: &str, force: bool) -> std::io::Result<()> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let mut builder = tempfile::Builder::new();

@@ -169,7 +169,7 @@ impl ServeArgs {
         }
     }
 
-    /// For the console.
+    /// Describes what this proxy serves, for the console and `status`.
     pub(super) fn summary(&self) -> String {
         let what = self
             .server

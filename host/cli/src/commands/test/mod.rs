@@ -41,7 +41,7 @@ pub(crate) struct TestArgs {
 }
 
 /// A case that has been run.
-struct Tried {
+struct CaseResult {
     case: TestCaseSpec,
     denial: Option<Denial>,
     steps: Vec<Step>,
@@ -55,34 +55,35 @@ struct Unreached {
 
 pub(crate) async fn run(args: TestArgs, state: &StateArgs) -> Result<ExitCode> {
     let mut loader = state.loader(&args.policy.config);
-    let version = loader.load().await?;
-    terminal::problems(&version.policy().warnings());
-    let mut files = args.files.iter().map(|path| read(path, version.policy())).collect::<Result<Vec<_>>>()?;
-    find_categories(&mut files, &version, state);
+    let snapshot = loader.load().await?;
+    terminal::problems(&snapshot.policy().warnings());
+    let mut files =
+        args.files.iter().map(|path| read(path, snapshot.policy())).collect::<Result<Vec<_>>>()?;
+    find_categories(&mut files, &snapshot, state);
 
-    let (mut unreached, mut tried) = (Unreached::all_of(&version), Vec::new());
-    let mut loaded = Some(version);
+    let (mut unreached, mut results) = (Unreached::all_of(&snapshot), Vec::new());
+    let mut loaded = Some(snapshot);
     for cases in files {
-        let version = match loaded.take() {
-            Some(version) => version,
+        let snapshot = match loaded.take() {
+            Some(snapshot) => snapshot,
             None => loader.load().await?,
         };
-        let simulator = Simulator::new(version)?;
+        let simulator = Simulator::new(snapshot)?;
         for (case, test_case) in cases {
-            let played = simulator.play(test_case).await;
-            unreached.strike(&played);
-            let denial = match (played.outcome, &case.result) {
+            let simulation = simulator.play(test_case).await;
+            unreached.remove_reached(&simulation);
+            let denial = match (simulation.outcome, &case.result) {
                 (Ok(mut call), Some(result)) => {
                     call.answered(Message::result(&Json::from(0_u64), result.clone())).await.err()
                 }
                 (outcome, _) => outcome.err(),
             };
-            tried.push(Tried { case, denial, steps: played.steps });
+            results.push(CaseResult { case, denial, steps: simulation.steps });
         }
     }
     // A reader that has left must not turn a failure into success.
-    _ = if args.json { report::json(&tried, &unreached) } else { report::text(&tried, &unreached) };
-    Ok(if tried.iter().all(Tried::passed) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    _ = if args.json { report::json(&results, &unreached) } else { report::text(&results, &unreached) };
+    Ok(if results.iter().all(CaseResult::passed) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn read(path: &Path, policy: &Policy) -> Result<Vec<(TestCaseSpec, TestCase)>> {
@@ -107,11 +108,15 @@ fn read(path: &Path, policy: &Policy) -> Result<Vec<(TestCaseSpec, TestCase)>> {
 }
 
 /// Takes from the catalog the categories that matter and that neither a case nor a pin gives.
-fn find_categories(files: &mut [Vec<(TestCaseSpec, TestCase)>], version: &PolicySnapshot, state: &StateArgs) {
+fn find_categories(
+    files: &mut [Vec<(TestCaseSpec, TestCase)>],
+    snapshot: &PolicySnapshot,
+    state: &StateArgs,
+) {
     let (mut records, mut guessed) = (None, BTreeSet::new());
     for (case, test_case) in files.iter_mut().flatten() {
-        let Ok((server, tool)) = split(version.policy(), &case.tool) else { continue };
-        if test_case.category.is_none() && version.lacks_category(server, tool) {
+        let Ok((server, tool)) = split(snapshot.policy(), &case.tool) else { continue };
+        if test_case.category.is_none() && snapshot.lacks_category(server, tool) {
             test_case.category =
                 scanned_category(records.get_or_insert_with(|| scanned(state)).as_slice(), server, tool);
             if test_case.category.is_none() {
@@ -146,7 +151,7 @@ fn test_case(case: &TestCaseSpec, policy: &Policy) -> Result<TestCase, String> {
     })
 }
 
-impl Tried {
+impl CaseResult {
     fn passed(&self) -> bool {
         let Expectation { decision, code, rule, reason } = &self.case.expect;
         let denial = self.denial.as_ref();
@@ -167,17 +172,17 @@ impl Tried {
 }
 
 impl Unreached {
-    fn all_of(version: &PolicySnapshot) -> Self {
+    fn all_of(snapshot: &PolicySnapshot) -> Self {
         Self {
-            rules: version.policy().rules().map(|(id, name)| (id, name.to_owned())).collect(),
-            plugins: version.plugin_names().map(|name| printable(name).into_owned()).collect(),
+            rules: snapshot.policy().rules().map(|(id, name)| (id, name.to_owned())).collect(),
+            plugins: snapshot.plugin_names().map(|name| printable(name).into_owned()).collect(),
         }
     }
 
-    fn strike(&mut self, played: &Simulation) {
-        self.rules.retain(|(id, _)| !played.reached.contains(id));
+    fn remove_reached(&mut self, simulation: &Simulation) {
+        self.rules.retain(|(id, _)| !simulation.reached.contains(id));
         self.plugins.retain(|name| {
-            !played.steps.iter().any(|step| step.subject == *name && step.effect != Effect::Skip)
+            !simulation.steps.iter().any(|step| step.subject == *name && step.effect != Effect::Skip)
         });
     }
 }

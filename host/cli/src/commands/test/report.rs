@@ -6,21 +6,21 @@ use anstyle::Style;
 use callgate_policy::{Effect, Expectation};
 use serde_json::{Value, json};
 
-use super::{Tried, Unreached};
+use super::{CaseResult, Unreached};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, paint, say};
 
-pub(super) fn text(tried: &[Tried], unreached: &Unreached) -> io::Result<()> {
-    for one in tried {
-        let name = one.case.name.as_deref().unwrap_or(&one.case.tool);
-        if one.passed() {
-            say!("{} {}  {}", paint(GOOD, "✓"), paint(Style::new(), name), paint(DIM, one.decision()))?;
+pub(super) fn text(results: &[CaseResult], unreached: &Unreached) -> io::Result<()> {
+    for result in results {
+        let name = result.case.name.as_deref().unwrap_or(&result.case.tool);
+        if result.passed() {
+            say!("{} {}  {}", paint(GOOD, "✓"), paint(Style::new(), name), paint(DIM, result.decision()))?;
         } else {
-            say!("{} {}  {}", paint(BAD, "✗"), paint(BOLD, name), paint(DIM, &one.case.location))?;
-            failure(one)?;
+            say!("{} {}  {}", paint(BAD, "✗"), paint(BOLD, name), paint(DIM, &result.case.location))?;
+            failure(result)?;
         }
     }
-    let failed = tried.iter().filter(|one| !one.passed()).count();
-    let tally = format!("{} passed, {failed} failed", tried.len() - failed);
+    let failed = results.iter().filter(|result| !result.passed()).count();
+    let tally = format!("{} passed, {failed} failed", results.len() - failed);
     say!("\n{}", paint(if failed == 0 { GOOD } else { BAD }, tally))?;
     if unreached.rules.is_empty() && unreached.plugins.is_empty() {
         return say!("Every rule and plugin was reached.");
@@ -32,18 +32,18 @@ pub(super) fn text(tried: &[Tried], unreached: &Unreached) -> io::Result<()> {
     unreached.plugins.iter().try_for_each(|name| say!("  the plugin {}", paint(BOLD, name)))
 }
 
-fn failure(one: &Tried) -> io::Result<()> {
-    let Expectation { decision, code, rule, reason } = &one.case.expect;
-    let denial = one.denial.as_ref();
+fn failure(result: &CaseResult) -> io::Result<()> {
+    let Expectation { decision, code, rule, reason } = &result.case.expect;
+    let denial = result.denial.as_ref();
     let expected = describe(*decision, *code, rule.as_deref(), reason.as_deref());
     let got = describe(
-        Some(one.decision()),
+        Some(result.decision()),
         denial.map(|denial| denial.code.as_str()),
-        one.rule(),
+        result.rule(),
         denial.map(|denial| denial.reason.as_str()),
     );
     say!("    expected  {}\n    got       {}", paint(GOOD, expected), paint(BAD, got))?;
-    one.steps.iter().try_for_each(|step| {
+    result.steps.iter().try_for_each(|step| {
         say!("      {}", paint(DIM, format!("{} ({}): {}", step.subject, word(step.effect), step.why)))
     })
 }
@@ -58,34 +58,34 @@ fn describe(decision: Option<&str>, code: Option<&str>, rule: Option<&str>, reas
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-pub(super) fn json(tried: &[Tried], unreached: &Unreached) -> io::Result<()> {
-    let passed = tried.iter().filter(|one| one.passed()).count();
+pub(super) fn json(results: &[CaseResult], unreached: &Unreached) -> io::Result<()> {
+    let passed = results.iter().filter(|result| result.passed()).count();
     let rules: Vec<Value> =
         unreached.rules.iter().map(|(id, name)| json!({"name": name, "line": id.line})).collect();
     let report = json!({
         "passed": passed,
-        "failed": tried.len() - passed,
-        "cases": tried.iter().map(case).collect::<Vec<_>>(),
+        "failed": results.len() - passed,
+        "cases": results.iter().map(case).collect::<Vec<_>>(),
         "unreached": {"rules": rules, "plugins": unreached.plugins},
     });
     say!("{report}")
 }
 
-fn case(one: &Tried) -> Value {
-    let (denial, expect) = (one.denial.as_ref(), &one.case.expect);
-    let steps = one
+fn case(result: &CaseResult) -> Value {
+    let (denial, expect) = (result.denial.as_ref(), &result.case.expect);
+    let steps = result
         .steps
         .iter()
         .map(|step| json!({"step": step.subject, "effect": word(step.effect), "why": step.why}));
     json!({
-        "name": one.case.name,
-        "at": one.case.location.to_string(),
-        "tool": one.case.tool,
-        "passed": one.passed(),
+        "name": result.case.name,
+        "at": result.case.location.to_string(),
+        "tool": result.case.tool,
+        "passed": result.passed(),
         "expect": {"decision": expect.decision, "code": expect.code, "rule": expect.rule, "reason": expect.reason},
-        "decision": one.decision(),
+        "decision": result.decision(),
         "code": denial.map(|denial| denial.code.as_str()),
-        "rule": one.rule(),
+        "rule": result.rule(),
         "reason": denial.map(|denial| &denial.reason),
         "steps": steps.collect::<Vec<_>>(),
     })

@@ -1,4 +1,4 @@
-//! Reaches servers for `scan` and `pin`, and keeps their secrets off the terminal.
+//! Connects to servers for `scan` and `pin`, and keeps their secrets off the terminal.
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -16,7 +16,7 @@ const MAX_LINE_BYTES: usize = 300;
 
 /// The last lines that a server logged.
 #[derive(Default)]
-struct Overheard(Mutex<VecDeque<String>>);
+struct LogTail(Mutex<VecDeque<String>>);
 
 /// The servers of a client, given by its name or as a file.
 pub(super) fn servers_of(client: &str) -> Result<Vec<ConfiguredServer>> {
@@ -45,14 +45,14 @@ pub(super) fn target_of(launch: &Launch) -> Result<Target, String> {
 }
 
 /// Does `work` on a thread with a log of its own. An error is masked, and ends with what the server logged last.
-pub(super) async fn apart<T: Send + 'static>(
+pub(super) async fn with_own_log<T: Send + 'static>(
     launch: Launch,
     work: impl Future<Output = Result<T, String>> + Send + 'static,
 ) -> Result<T, String> {
     let on_own_thread = move || {
-        let heard = Arc::new(Overheard::default());
+        let tail = Arc::new(LogTail::default());
         let log = tracing_subscriber::fmt().without_time().with_level(false).with_target(false);
-        let _log = tracing::subscriber::set_default(log.with_writer(Arc::clone(&heard)).finish());
+        let _log = tracing::subscriber::set_default(log.with_writer(Arc::clone(&tail)).finish());
         let outcome = match launch {
             // Pooled connections are shared, so they stay on the runtime that outlives this work.
             Launch::Url { .. } => tokio::runtime::Handle::current().block_on(work),
@@ -63,7 +63,7 @@ pub(super) async fn apart<T: Send + 'static>(
         };
         outcome.map_err(|cause| {
             let (mask, lines) =
-                (Mask::of(&launch), heard.0.lock().map(|lines| lines.clone()).unwrap_or_default());
+                (Mask::of(&launch), tail.0.lock().map(|lines| lines.clone()).unwrap_or_default());
             let clean = |text: &str| shorten(&mask.text(text), MAX_LINE_BYTES).into_owned();
             lines.iter().fold(clean(&cause), |all, line| format!("{all} | {}", clean(line)))
         })
@@ -71,7 +71,7 @@ pub(super) async fn apart<T: Send + 'static>(
     tokio::task::spawn_blocking(on_own_thread).await.unwrap_or_else(|error| Err(error.to_string()))
 }
 
-impl Write for &Overheard {
+impl Write for &LogTail {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         if let Ok(mut lines) = self.0.lock() {
             if lines.len() == LAST_LINES {

@@ -12,14 +12,14 @@ use callgate_upstream::{Connector, Target, Web};
 use futures_util::{StreamExt, stream};
 use indicatif::ProgressBar;
 
-use crate::commands::reach;
+use crate::commands::connect;
 
 const AT_ONCE: usize = 4;
 
 const OAUTH_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A server to scan.
-pub(super) struct Visit {
+pub(super) struct ScanJob {
     name: Option<String>,
     launch: Launch,
     written_secrets: Vec<String>,
@@ -27,12 +27,12 @@ pub(super) struct Visit {
     web: Arc<Web>,
 }
 
-pub(super) async fn visit_all(visits: Vec<Visit>, time_limit: Duration) -> Vec<Result<Record>> {
-    let (total, spinner) = (visits.len(), ProgressBar::new_spinner());
+pub(super) async fn scan_all(jobs: Vec<ScanJob>, time_limit: Duration) -> Vec<Result<Record>> {
+    let (total, spinner) = (jobs.len(), ProgressBar::new_spinner());
     spinner.enable_steady_tick(Duration::from_millis(100));
-    let scans = visits.into_iter().enumerate().map(|(index, visit)| {
-        let mask = Mask::of(&visit.launch);
-        let name = shorten(visit.name.as_deref().unwrap_or(mask.source()), 100).into_owned();
+    let scans = jobs.into_iter().enumerate().map(|(index, job)| {
+        let mask = Mask::of(&job.launch);
+        let name = shorten(job.name.as_deref().unwrap_or(mask.source()), 100).into_owned();
         let progress = format!("scanning {} ({} of {total})", printable(&name), index + 1);
         if spinner.is_hidden() && total > 1 {
             _ = writeln!(io::stderr(), "{progress}");
@@ -40,7 +40,7 @@ pub(super) async fn visit_all(visits: Vec<Visit>, time_limit: Duration) -> Vec<R
         spinner.set_message(progress);
         async move {
             let outcome =
-                reach::apart(visit.launch.clone(), async move { visit.scan(time_limit).await }).await;
+                connect::with_own_log(job.launch.clone(), async move { job.scan(time_limit).await }).await;
             (index, outcome.map_err(|cause| anyhow!("cannot scan {name}: {cause}")))
         }
     });
@@ -50,7 +50,7 @@ pub(super) async fn visit_all(visits: Vec<Visit>, time_limit: Duration) -> Vec<R
     outcomes.into_iter().map(|(_, outcome)| outcome).collect()
 }
 
-impl Visit {
+impl ScanJob {
     pub(super) fn named(target: Target, web: Arc<Web>) -> Self {
         Self {
             name: None,
@@ -62,7 +62,7 @@ impl Visit {
     }
 
     pub(super) fn configured(server: &ConfiguredServer, web: Arc<Web>) -> Self {
-        let target = reach::target_of(&server.launch);
+        let target = connect::target_of(&server.launch);
         let (name, written_secrets) = (Some(server.name.clone()), server.written_secrets.clone());
         Self { name, launch: server.launch.clone(), written_secrets, target, web }
     }

@@ -1,4 +1,4 @@
-//! Identifies people under a policy, as it is on disk at each request.
+//! Identifies a policy's approvers by their tokens. The policy is read from disk at each request.
 
 use std::fs::File;
 use std::io::Read;
@@ -11,23 +11,24 @@ use callgate_gate::{Approver, LoadError};
 use callgate_policy::{Address, MAX_FILE_BYTES, Policy};
 use callgate_proxy::Authenticator;
 
-struct Roll {
+struct PolicyApprovers {
     path: PathBuf,
     authenticator: Authenticator,
-    /// The bytes that were compiled last, and what came of them.
+    /// The bytes that were compiled last, and the policy that they gave.
     compiled: Mutex<Option<(Vec<u8>, Arc<Policy>)>>,
 }
 
-pub(super) fn under(path: &Path) -> Result<People> {
+pub(super) fn from_policy(path: &Path) -> Result<People> {
     let folder = std::path::absolute(path)?.parent().unwrap_or(Path::new("")).into();
     let authenticator = Authenticator::new(Arc::default(), folder);
-    let roll = Arc::new(Roll { path: path.into(), authenticator, compiled: Mutex::default() });
-    roll.current()?;
-    let people: People = Box::new(move |headers| Box::pin(Arc::clone(&roll).identify(headers)));
+    let approvers =
+        Arc::new(PolicyApprovers { path: path.into(), authenticator, compiled: Mutex::default() });
+    approvers.current()?;
+    let people: People = Box::new(move |headers| Box::pin(Arc::clone(&approvers).identify(headers)));
     Ok(people)
 }
 
-impl Roll {
+impl PolicyApprovers {
     async fn identify(self: Arc<Self>, headers: HeaderMap) -> Result<Approver, Unadmitted> {
         let own = Arc::clone(&self);
         // The cause may quote the policy, and whoever asks is not known yet.

@@ -1,4 +1,4 @@
-//! Copies audit records to Redis, off the path of calls.
+//! Copies audit records to Redis, in a background task, so that calls do not wait for it.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,26 +16,26 @@ const MAX_BATCH_LINES: usize = 512;
 /// A batch ends with the line that passes this.
 const BATCH_BYTES: usize = 1 << 20;
 
-/// Lets a batch gather.
+/// How long to wait for more lines before a batch is sent.
 const PAUSE: Duration = Duration::from_millis(10);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub(super) struct Copier {
+pub(super) struct RedisAuditWriter {
     queue: Sender<Vec<u8>>,
     backlog: Arc<Backlog>,
 }
 
 #[derive(Debug, Default)]
 struct Backlog {
-    /// Queued, or sent and not yet confirmed.
+    /// The size of the lines that are queued, or sent and not yet confirmed.
     bytes: AtomicUsize,
-    /// Since the last warning.
+    /// How many lines were dropped since the last warning.
     dropped: AtomicU64,
 }
 
-impl Copier {
+impl RedisAuditWriter {
     pub(super) fn start(store: RedisStore) -> Self {
         let (queue, lines) = mpsc::channel(MAX_QUEUED_LINES);
         let backlog = Arc::new(Backlog::default());
@@ -57,7 +57,7 @@ impl Copier {
     }
 }
 
-impl Tap for Copier {
+impl Tap for RedisAuditWriter {
     fn copy(&self, line: Vec<u8>) {
         let (backlog, size) = (&self.backlog, line.len());
         if backlog.bytes.fetch_add(size, Relaxed) + size > MAX_QUEUED_BYTES

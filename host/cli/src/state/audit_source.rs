@@ -13,7 +13,7 @@ const BATCH_LINES: usize = 256;
 const PAUSE: Duration = Duration::from_millis(200);
 const UNWRITABLE: &str = "cannot copy the audit stream to a temporary folder";
 
-pub(crate) struct Trail {
+pub(crate) struct AuditSource {
     folder: PathBuf,
     stream: Option<Stream>,
 }
@@ -27,12 +27,12 @@ struct Stream {
     _folder: TempDir,
 }
 
-impl Trail {
+impl AuditSource {
     pub(super) fn local(folder: PathBuf) -> Self {
         Self { folder, stream: None }
     }
 
-    /// Empty until it catches up.
+    /// Makes a source for the stream in Redis. It is empty until `catch_up` is called.
     pub(super) fn shared(store: RedisStore) -> Result<Self> {
         let folder = callgate_os::private::temporary_folder("callgate-audit-").context(UNWRITABLE)?;
         let mirror = Mirror::new(folder.path()).context(UNWRITABLE)?;
@@ -42,7 +42,7 @@ impl Trail {
         })
     }
 
-    /// What to give `Search` and `Reader`.
+    /// The state folder to give to `Search` and `Reader`.
     pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }
@@ -83,7 +83,7 @@ impl Trail {
         }
     }
 
-    pub(crate) async fn keep_up(&mut self) -> Infallible {
+    pub(crate) async fn follow(&mut self) -> Infallible {
         while self.stream.is_some() {
             self.advance().await;
         }

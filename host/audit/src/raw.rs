@@ -11,16 +11,17 @@ use memchr::memchr2;
 /// A time as the log writes it. These sort as the times do.
 pub(crate) type Stamp = [u8; 24];
 
-pub(crate) struct Head<'a> {
+/// A line of the log whose leading fields have been located.
+pub(crate) struct RawRecord<'a> {
     pub(crate) stamp: &'a Stamp,
-    /// As JSON, with its quotes.
+    /// The state prefix as JSON, with its quotes.
     pub(crate) prefix: &'a [u8],
-    /// As JSON, with its quotes.
+    /// The event's name as JSON, with its quotes.
     event: &'a [u8],
     rest: &'a [u8],
 }
 
-impl<'a> Head<'a> {
+impl<'a> RawRecord<'a> {
     /// `None` unless the line starts as a writer starts it.
     pub(crate) fn of(line: &'a [u8]) -> Option<Self> {
         let (stamp, rest) = stamp_of(line)?;

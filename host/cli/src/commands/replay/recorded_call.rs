@@ -7,13 +7,13 @@ use callgate_gate::{Caller, Code, TestCase};
 use callgate_mcp::{Json, ToolCall};
 use callgate_policy::Category;
 
-pub(super) struct Past<'a> {
+pub(super) struct RecordedCall<'a> {
     pub(super) record: &'a Record,
     pub(super) call: &'a CallRecord,
 }
 
-impl Past<'_> {
-    /// The call as it came, with no arguments if they were not kept. `None` if it cannot be played.
+impl RecordedCall<'_> {
+    /// The call as it came, with no arguments if they were not kept. `None` if it cannot be simulation.
     pub(super) fn test_case(&self) -> Option<TestCase> {
         let call = self.call;
         if self.has_code(Code::StateUnavailable) || self.lacked_definition() {
@@ -56,7 +56,7 @@ impl Past<'_> {
         match self.context("would") {
             Some(would) if would.is_str(Decision::RequireApproval.as_str()) => Decision::RequireApproval,
             Some(_) => Decision::Deny,
-            None if self.call.approved_by.is_some() || self.waited_in_vain() => Decision::RequireApproval,
+            None if self.call.approved_by.is_some() || self.lacked_approval() => Decision::RequireApproval,
             None => self.call.decision,
         }
     }
@@ -93,7 +93,7 @@ impl Past<'_> {
     }
 
     /// Whether it needed an approval and did not get one.
-    pub(super) fn waited_in_vain(&self) -> bool {
+    pub(super) fn lacked_approval(&self) -> bool {
         self.call.code.as_deref().is_some_and(|code| code.starts_with("approval_"))
     }
 

@@ -48,7 +48,7 @@ fn write(folder: &Path) -> io::Result<()> {
         let denied = number % 20 == 0;
         let call = Call {
             call_id,
-            tool,
+            name: tool,
             decision: if denied { Decision::Deny } else { Decision::Allow },
             code: denied.then_some("denied"),
             rule: denied.then_some("stay in the project"),
@@ -62,7 +62,7 @@ fn write(folder: &Path) -> io::Result<()> {
         if !denied {
             let outcome = OutcomeEvent {
                 call_id,
-                tool,
+                name: tool,
                 outcome: Outcome::Ok,
                 duration_us: 1500,
                 ..OutcomeEvent::default()

@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 use crate::{Arguments, Call, Event, Monitored, OutcomeEvent, Source};
 
 const MAX_NAME_BYTES: usize = 256;
-/// The longest URI that a client may send, so a URI or a prompt's name is always recorded whole.
-const MAX_ITEM_NAME_BYTES: usize = 16 << 10;
+/// The longest URI that a client may send, so that a URI or a prompt's name is recorded whole.
+const MAX_URI_BYTES: usize = 16 << 10;
 const MAX_REASON_BYTES: usize = 2048;
 const MAX_ARGUMENTS_BYTES: usize = 1 << 20;
 const MAX_META_BYTES: usize = 16 << 10;
@@ -47,6 +47,11 @@ pub(crate) fn members(event: Event<'_>) -> Result<Vec<u8>> {
         out.raw(r#","truncated":true"#);
     }
     Ok(out.bytes)
+}
+
+/// How much of an item's name is recorded.
+pub(crate) fn max_name_bytes(kind: ItemKind) -> usize {
+    if kind == ItemKind::Tool { MAX_NAME_BYTES } else { MAX_URI_BYTES }
 }
 
 pub(crate) fn sha256_hex(bytes: &[u8]) -> Result<[u8; 64]> {
@@ -107,11 +112,9 @@ impl Encoder {
 
     /// Writes `tool` for a tool, and `kind` and `name` for anything else.
     fn item(&mut self, kind: ItemKind, name: &str) -> Result<()> {
-        if kind == ItemKind::Tool {
-            return self.name("tool", Some(name));
-        }
-        self.name("kind", Some(kind.as_str()))?;
-        self.text("name", Some(name), MAX_ITEM_NAME_BYTES)
+        let is_tool = kind == ItemKind::Tool;
+        self.name("kind", (!is_tool).then_some(kind.as_str()))?;
+        self.text(if is_tool { "tool" } else { "name" }, Some(name), max_name_bytes(kind))
     }
 
     fn verdicts(&mut self, monitored: &[Monitored<'_>], meta: &[(&str, &Json)]) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Chooses records, cheapest test first.
 
+use callgate_mcp::ItemKind;
 use jiff::Timestamp;
 use memchr::memmem::{self, Finder};
 
@@ -16,8 +17,10 @@ pub struct Filter {
     pub since: Option<Timestamp>,
     /// Before this time.
     pub until: Option<Timestamp>,
-    /// The tool's name, in which `*` stands for any text.
-    pub tool: Option<String>,
+    /// The kind of item that the record is about.
+    pub kind: Option<ItemKind>,
+    /// The item's name or URI, in which `*` stands for any text.
+    pub name: Option<String>,
     /// The caller's id.
     pub caller: Option<String>,
     /// Some part of the line, as it is written.
@@ -43,11 +46,12 @@ pub(crate) fn quoted(text: &str) -> String {
 
 impl CompiledFilter {
     pub(crate) fn new(filter: Filter) -> Self {
-        let piece = filter.tool.as_deref().and_then(|tool| tool.split('*').max_by_key(|piece| piece.len()));
+        let piece = filter.name.as_deref().and_then(|name| name.split('*').max_by_key(|piece| piece.len()));
         let needles = [
             filter.text.clone(),
             filter.caller.as_deref().map(|caller| format!(r#""caller":{}"#, quoted(caller))),
             piece.map(|piece| quoted(piece).trim_matches('"').to_owned()),
+            filter.kind.filter(|kind| *kind != ItemKind::Tool).map(|kind| quoted(kind.as_str())),
             filter.decision.map(|decision| quoted(decision.as_str())),
         ];
         Self {
@@ -72,14 +76,15 @@ impl CompiledFilter {
     }
 
     fn admits(&self, record: &RawRecord<'_>) -> bool {
-        let has = |name, wanted: &str| record.field(name).is_some_and(|found| *found == *wanted.as_bytes());
-        let Filter { tool, caller, decision, .. } = &self.conditions;
+        let has = |key, wanted: &str| record.field(key).is_some_and(|found| *found == *wanted.as_bytes());
+        let Filter { kind, name, caller, decision, .. } = &self.conditions;
         self.since.is_none_or(|since| since <= *record.stamp)
             && self.until.is_none_or(|until| *record.stamp < until)
             && self.prefix.as_ref().is_none_or(|prefix| prefix.as_bytes() == record.prefix)
-            && tool
+            && kind.is_none_or(|kind| record.has_kind(kind))
+            && name
                 .as_ref()
-                .is_none_or(|tool| record.field("tool").is_some_and(|found| matches_pattern(tool, &found)))
+                .is_none_or(|name| record.item_name().is_some_and(|found| matches_pattern(name, &found)))
             && decision.is_none_or(|decision| has("decision", decision.as_str()))
             && caller.as_ref().is_none_or(|caller| has("caller", caller))
     }

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use callgate_mcp::ItemKind;
 use jiff::Timestamp;
 use memchr::memchr2;
 
@@ -32,12 +33,27 @@ impl<'a> RawRecord<'a> {
         Some(Self { stamp, prefix, event, rest })
     }
 
+    /// Whether it is the decision on a tool call, or on a request for a resource, prompt or unknown method.
     pub(crate) fn is_call(&self) -> bool {
         self.event == br#""call""#
+            || (self.event == br#""request""# && self.rest.starts_with(br#","call_id":"#))
     }
 
     pub(crate) fn is_outcome(&self) -> bool {
         self.event == br#""outcome""#
+    }
+
+    /// Whether the record is about an item of this kind.
+    pub(crate) fn has_kind(&self, kind: ItemKind) -> bool {
+        match kind {
+            ItemKind::Tool => self.field("tool").is_some(),
+            _ => self.field("kind").is_some_and(|word| *word == *kind.as_str().as_bytes()),
+        }
+    }
+
+    /// The tool, URI, prompt or unknown method that the record is about.
+    pub(crate) fn item_name(&self) -> Option<Cow<'a, [u8]>> {
+        self.field("tool").or_else(|| self.field("name"))
     }
 
     /// The text of one of the string members that follow `event`.

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use callgate_mcp::Json;
+use callgate_mcp::{ItemKind, Json};
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::de::{Error, IgnoredAny};
+use serde::{Deserialize, Deserializer};
 
-use crate::{Decision, FORMAT_VERSION, Outcome, Stage};
+use crate::{Decision, FORMAT_VERSION, Outcome, Stage, encode};
 
 /// One record. Its text comes from agents and plugins: escape it before it reaches a terminal.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,17 +31,17 @@ pub struct Record {
 /// An event as read back.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Recorded {
-    /// `"event": "call"`.
+    /// `"event": "call"`, or a `"request"` that names a resource, a prompt or an unknown method.
     Call(Box<CallRecord>),
     /// `"event": "outcome"`.
     Outcome(Box<OutcomeRecord>),
     /// A request for approval was made or ended.
     Approval(ApprovalRecord),
-    /// `"event": "request"`.
+    /// Any other `"event": "request"`.
     Request(RequestRecord),
     /// `"event": "reload"`.
     Reload(ReloadRecord),
-    /// The name of an event that this build does not know.
+    /// The name of an event that this build does not know, or that is about a kind of item it does not know.
     Unknown(String),
 }
 
@@ -49,7 +50,13 @@ pub enum Recorded {
 #[expect(missing_docs, reason = "the fields are those of `Call`")]
 pub struct CallRecord {
     pub call_id: String,
-    pub tool: String,
+    /// Empty for a tool call.
+    #[serde(default)]
+    pub method: String,
+    #[serde(default, deserialize_with = "item_kind")]
+    pub kind: ItemKind,
+    #[serde(alias = "tool")]
+    pub name: String,
     pub decision: Decision,
     pub server: Option<String>,
     pub code: Option<String>,
@@ -75,7 +82,10 @@ pub struct CallRecord {
 #[expect(missing_docs, reason = "the fields are those of `OutcomeEvent`")]
 pub struct OutcomeRecord {
     pub call_id: String,
-    pub tool: String,
+    #[serde(default, deserialize_with = "item_kind")]
+    pub kind: ItemKind,
+    #[serde(alias = "tool")]
+    pub name: String,
     pub outcome: Outcome,
     pub duration_us: u64,
     pub states: Option<Json>,
@@ -92,7 +102,10 @@ pub struct OutcomeRecord {
 #[expect(missing_docs, reason = "the fields are those of `Approval`")]
 pub struct ApprovalRecord {
     pub approval_id: String,
-    pub tool: String,
+    #[serde(default, deserialize_with = "item_kind")]
+    pub kind: ItemKind,
+    #[serde(alias = "tool")]
+    pub name: String,
     pub caller: String,
     pub stage: Stage,
     pub by: Option<String>,
@@ -127,7 +140,8 @@ pub struct ReloadRecord {
     pub error: Option<String>,
 }
 
-/// The event is parsed apart from this: serde's tagged enums would lose the exact text of numbers.
+/// The fields that say how to read a record. The event is parsed separately, because serde's tagged enums
+/// would lose the exact text of numbers.
 #[derive(Deserialize)]
 struct Header {
     v: u64,
@@ -139,12 +153,14 @@ struct Header {
     #[serde(default)]
     truncated: bool,
     event: String,
+    call_id: Option<IgnoredAny>,
+    kind: Option<Json>,
 }
 
 impl Record {
     /// `None` for a record of a prefix other than `only_prefix`.
     pub(crate) fn parse(line: &str, only_prefix: Option<&str>) -> Result<Option<Self>, String> {
-        let Header { v, time, writer, seq, prefix, prev, truncated, event } = fields(line)?;
+        let Header { v, time, writer, seq, prefix, prev, truncated, event, call_id, kind } = fields(line)?;
         if only_prefix.is_some_and(|wanted| wanted != prefix) {
             return Ok(None);
         }
@@ -152,8 +168,12 @@ impl Record {
             return Err(format!("it has format version {v}, and this Callgate reads {FORMAT_VERSION}"));
         }
         let time = time.parse::<Timestamp>().map_err(|_| "its time is not RFC 3339".to_owned())?;
+        let is_known_kind =
+            kind.is_none_or(|kind| kind.as_str().is_some_and(|word| ItemKind::parse(&word).is_some()));
         let event = match event.as_str() {
+            _ if !is_known_kind => Recorded::Unknown(event),
             "call" => Recorded::Call(fields(line)?),
+            "request" if call_id.is_some() => Recorded::Call(fields(line)?),
             "outcome" => Recorded::Outcome(fields(line)?),
             "approval" => Recorded::Approval(fields(line)?),
             "request" => Recorded::Request(fields(line)?),
@@ -162,6 +182,17 @@ impl Record {
         };
         Ok(Some(Self { time, writer, seq, prefix, prev, truncated, event }))
     }
+
+    /// Whether this is a decision whose item's name may have been cut to fit the record.
+    pub fn may_have_cut_name(&self) -> bool {
+        let Recorded::Call(call) = &self.event else { return false };
+        // A name is cut between characters, so up to three bytes before the limit.
+        self.truncated && call.name.len() + 3 >= encode::max_name_bytes(call.kind)
+    }
+}
+
+fn item_kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ItemKind, D::Error> {
+    ItemKind::parse(&String::deserialize(deserializer)?).ok_or_else(|| D::Error::custom("unknown kind"))
 }
 
 /// serde's own message is left out, because it can quote any amount of the damaged line.

@@ -31,7 +31,7 @@ pub struct Search {
     pub(crate) tallies: Mutex<VecDeque<Tally>>,
 }
 
-/// Some calls, newest first.
+/// Some decisions on tools, resources, prompts and unknown methods, newest first.
 #[derive(Debug, Default, Serialize)]
 pub struct Page {
     /// Records as written, each with its outcome record as `outcome` if that was found.

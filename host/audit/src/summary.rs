@@ -1,4 +1,6 @@
 //! Counts calls over time. It remembers how far it has read, so asking again costs only the new records.
+//!
+//! A call here is any request that the policy judged: for a tool, a resource, a prompt or an unknown method.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};

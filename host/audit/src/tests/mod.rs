@@ -1,11 +1,12 @@
 mod chain;
+mod kinds;
 mod search;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use callgate_mcp::Json;
+use callgate_mcp::{ItemKind, Json};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use tempfile::tempdir;
@@ -18,7 +19,7 @@ use crate::{
 };
 
 fn note(log: &AuditLog) -> Result<(), WriteError> {
-    log.append(Event::Call(&Call { call_id: "c", tool: "t", ..Call::default() }))
+    log.append(Event::Call(&Call { call_id: "c", name: "t", ..Call::default() }))
 }
 
 fn read(dir: &Path) -> Vec<Entry> {
@@ -73,7 +74,7 @@ fn a_call_is_read_back_as_written() {
     let json = Json::parse(r#"{"z":9007199254740993.10,"a":"\n"}"#).unwrap();
     let (call, truncated) = round_trip(&Call {
         call_id: "c1",
-        tool: "a\"\n\u{1b}[2J",
+        name: "a\"\n\u{1b}[2J",
         decision: Decision::Allow,
         rule: Some("r"),
         policy: Some("digest"),
@@ -86,7 +87,7 @@ fn a_call_is_read_back_as_written() {
         ..Call::default()
     });
     assert!(!truncated);
-    assert_eq!((call.tool.as_str(), call.decision), ("a\"\n\u{1b}[2J", Decision::Allow));
+    assert_eq!((call.name.as_str(), call.decision), ("a\"\n\u{1b}[2J", Decision::Allow));
     assert_eq!((call.rule.as_deref(), call.policy.as_deref()), (Some("r"), Some("digest")));
     assert_eq!((call.arguments.as_ref(), call.meta.get("h")), (Some(&json), Some(&json)));
     assert_eq!(call.monitored[0].reason.as_deref(), Some("why"));
@@ -120,14 +121,14 @@ fn the_largest_record_can_be_read() {
     let (arguments, meta) = (Json::string(&"a".repeat((1 << 20) - 2)), Json::string(&"m".repeat(16_382)));
     let verdict = Monitored { source: Source::Rule(&worst), decision: Decision::Deny, reason: Some(&worst) };
     let (call, truncated) = round_trip(&Call {
-        tool: &"€".repeat(1000),
+        name: &"€".repeat(1000),
         arguments: Arguments::Full(&arguments),
         monitored: &[verdict; 100],
         meta: &[(worst.as_str(), &meta); 100],
         ..Call::default()
     });
     assert!(truncated);
-    assert_eq!((call.tool, call.monitored.len(), call.arguments), ("€".repeat(85), 64, Some(arguments)));
+    assert_eq!((call.name, call.monitored.len(), call.arguments), ("€".repeat(85), 64, Some(arguments)));
 }
 
 #[test]
@@ -269,8 +270,9 @@ fn an_outcome_is_read_back_as_written() {
     for outcome in outcomes {
         log.append(Event::Outcome(&OutcomeEvent {
             states: None,
+            kind: ItemKind::Tool,
             call_id: "c1",
-            tool: "t",
+            name: "t",
             outcome,
             duration_us: 42,
             plugin: Some("g"),
@@ -283,7 +285,7 @@ fn an_outcome_is_read_back_as_written() {
     assert_chain(dir.path(), outcomes.len());
     for (entry, outcome) in read(dir.path()).into_iter().zip(outcomes) {
         let Recorded::Outcome(read) = entry.record.event else { panic!("not an outcome") };
-        assert_eq!((read.call_id.as_str(), read.tool.as_str(), read.outcome), ("c1", "t", outcome));
+        assert_eq!((read.call_id.as_str(), read.name.as_str(), read.outcome), ("c1", "t", outcome));
         assert_eq!((read.plugin.as_deref(), read.reason.as_deref()), (Some("g"), Some("why\n")));
         assert_eq!((read.duration_us, read.monitored.len(), read.meta.get("g")), (42, 1, Some(&meta)));
     }

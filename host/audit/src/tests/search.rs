@@ -16,9 +16,9 @@ fn filters_match_fields_and_never_text_that_looks_like_one() {
     let forged = r#"{"a":"","caller":"ann","decision":"allow","tool":"read_file"}"#;
     let arguments = Json::parse(forged).unwrap();
     for call in [
-        Call { tool: "read_file", caller: Some("ann"), decision: Decision::Allow, ..Call::default() },
+        Call { name: "read_file", caller: Some("ann"), decision: Decision::Allow, ..Call::default() },
         Call {
-            tool: "x\"\\",
+            name: "x\"\\",
             reason: Some(forged),
             arguments: Arguments::Full(&arguments),
             ..Call::default()
@@ -30,9 +30,9 @@ fn filters_match_fields_and_never_text_that_looks_like_one() {
     for (filter, expected) in [
         (Filter { caller: Some("ann".into()), ..all() }, vec![1]),
         (Filter { decision: Some(Decision::Allow), ..all() }, vec![1]),
-        (Filter { tool: Some("r*d*file".into()), ..all() }, vec![1]),
-        (Filter { tool: Some("read".into()), ..all() }, vec![]),
-        (Filter { tool: Some("x\"\\".into()), ..all() }, vec![2]),
+        (Filter { name: Some("r*d*file".into()), ..all() }, vec![1]),
+        (Filter { name: Some("read".into()), ..all() }, vec![]),
+        (Filter { name: Some("x\"\\".into()), ..all() }, vec![2]),
         (Filter { text: Some("read_file".into()), ..all() }, vec![1, 2]),
         (Filter { since: Some(Timestamp::MIN), until: Some(Timestamp::MAX), ..all() }, vec![1, 2]),
         (Filter { since: Some(Timestamp::MAX), ..all() }, vec![]),

@@ -2,25 +2,30 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::arguments::{Arguments, ReadError};
+use crate::kind::Kind;
 use crate::outcome::Outcome;
 use crate::raw::Raw;
 
-/// One tool call, and who made it.
+/// One request for a tool, resource or prompt, and who made it. In `inspect` it can also be a notification.
 #[derive(Clone, Debug, Default)]
 pub struct Call {
     /// Identifies the call in the audit log.
     pub call_id: String,
-    /// The policy's name for the tool.
+    /// What the call is about.
+    pub kind: Kind,
+    /// The policy's name for the tool or prompt, the resource's URI, or the notification's method.
+    pub name: String,
+    /// The policy's name for the tool. It is empty for the other kinds.
     pub tool: String,
     /// The server's alias, when the policy names its servers.
     pub server: Option<String>,
-    /// The server's own name for the tool.
+    /// The server's own name for the tool. It is empty for the other kinds.
     pub server_tool: String,
     /// The tool's risk category, when it is known.
     pub category: Option<String>,
@@ -30,6 +35,7 @@ pub struct Call {
     pub caller: Caller,
     /// When the call was made, in milliseconds since the Unix epoch.
     pub time_ms: u64,
+    definition: Option<Raw>,
     state: Option<Raw>,
     arguments: Arguments,
 }
@@ -48,14 +54,37 @@ pub struct Caller {
 }
 
 impl Call {
-    /// A call for a test. Set other fields on the result as the test needs them.
+    /// A tool call for a test. Set other fields on the result as the test needs them.
     ///
     /// # Panics
     /// If `arguments` is not an object. Callgate never passes such a call to a plugin.
     pub fn new(tool: impl Into<String>, arguments: Value) -> Self {
         let tool = tool.into();
-        let members = serde_json::from_str(&arguments.to_string()).expect("arguments must be an object");
-        Self { server_tool: tool.clone(), tool, arguments: Arguments::owned(members), ..Self::default() }
+        Self { server_tool: tool.clone(), tool: tool.clone(), ..Self::named(Kind::Tool, tool, &arguments) }
+    }
+
+    /// A read of a resource, for a test.
+    pub fn resource(uri: impl Into<String>) -> Self {
+        Self { kind: Kind::Resource, name: uri.into(), ..Self::default() }
+    }
+
+    /// A request for a prompt, for a test.
+    ///
+    /// # Panics
+    /// If `arguments` is not an object.
+    pub fn prompt(name: impl Into<String>, arguments: Value) -> Self {
+        Self::named(Kind::Prompt, name.into(), &arguments)
+    }
+
+    /// A server's notification, for a test of `inspect`. Give its params as [`Outcome::result`].
+    pub fn notification(method: impl Into<String>) -> Self {
+        Self { kind: Kind::Notification, name: method.into(), ..Self::default() }
+    }
+
+    /// The same call with a tool definition, for a test.
+    #[must_use]
+    pub fn with_definition(self, definition: impl Serialize) -> Self {
+        Self { definition: Some(Raw::of(&definition)), ..self }
     }
 
     /// The same call with stored state, for a test.
@@ -93,6 +122,12 @@ impl Call {
         self.arguments.json()
     }
 
+    /// The tool's definition as its server lists it. It is `None` for the other kinds, and when Callgate does
+    /// not know it.
+    pub fn definition<T: DeserializeOwned>(&self) -> Result<Option<T>, ReadError> {
+        self.definition.as_ref().map_or(Ok(None), |definition| definition.parse("definition"))
+    }
+
     /// What this plugin last stored with [`Verdict::with_state`](crate::Verdict::with_state), if anything.
     pub fn state<T: DeserializeOwned>(&self) -> Result<Option<T>, ReadError> {
         self.state.as_ref().map_or(Ok(None), |state| state.parse("state"))
@@ -104,19 +139,29 @@ impl Call {
         let is_error = input.result.is_none();
         let outcome =
             input.result.or(input.error).map(|json| Outcome { json: Raw::borrowed(json), is_error });
+        let name = input.name.or_else(|| input.tool.clone());
+        let tool = input.tool.unwrap_or_default();
         let call = Self {
             call_id: label(input.call_id),
+            kind: input.kind.unwrap_or_default(),
+            name: name.ok_or_else(|| serde_json::Error::missing_field("name"))?,
             server: input.server,
-            server_tool: input.server_tool.unwrap_or_else(|| input.tool.clone()),
-            tool: input.tool,
+            server_tool: input.server_tool.unwrap_or_else(|| tool.clone()),
+            tool,
             category: input.category,
             session: label(input.session),
             caller: input.caller.unwrap_or_default(),
             time_ms: input.time_ms.unwrap_or_default(),
+            definition: input.definition.map(Raw::borrowed),
             state: input.state.map(Raw::borrowed),
             arguments: Arguments::borrowed(input.arguments.unwrap_or_default()),
         };
         Ok((call, outcome))
+    }
+
+    fn named(kind: Kind, name: String, arguments: &Value) -> Self {
+        let members = serde_json::from_str(&arguments.to_string()).expect("arguments must be an object");
+        Self { kind, name, arguments: Arguments::owned(members), ..Self::default() }
     }
 }
 
@@ -124,13 +169,17 @@ impl Call {
 #[derive(Deserialize)]
 struct Input<'a> {
     call_id: Option<Value>,
-    tool: String,
+    kind: Option<Kind>,
+    name: Option<String>,
+    tool: Option<String>,
     server: Option<String>,
     server_tool: Option<String>,
     category: Option<String>,
     session: Option<Value>,
     caller: Option<Caller>,
     time_ms: Option<u64>,
+    #[serde(borrow)]
+    definition: Option<&'a RawValue>,
     #[serde(borrow)]
     state: Option<&'a RawValue>,
     #[serde(borrow)]

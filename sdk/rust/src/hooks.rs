@@ -45,7 +45,16 @@ pub fn describe(description: fn() -> Description) {
     answer(written(&description()));
 }
 
-/// The instance ends with the call, so everything can borrow the input for good.
+/// The `describe` export of a plugin whose description depends on its settings. `evaluate` is passed only so
+/// that both hooks must take the same settings.
+pub fn describe_with_settings<S: 'static>(
+    _evaluate: fn(&Call, &S) -> Verdict,
+    description: fn(Option<&S>) -> Description,
+) {
+    answer(written(&read_settings(description)));
+}
+
+/// Leaks the input, so that everything can borrow it. The instance ends with the call.
 fn input(len: usize) -> &'static [u8] {
     host::read_input(len).leak()
 }
@@ -86,10 +95,13 @@ fn read_call(input: &'static [u8]) -> Result<(Call, Option<Outcome>), String> {
 }
 
 fn with_settings<S: 'static>(policy: impl FnOnce(&S) -> Verdict) -> Result<String, String> {
-    let verdict = SETTINGS
-        .with_borrow(|settings| Some(policy(settings.as_deref()?.downcast_ref::<S>()?)))
-        .ok_or("a hook ran before `configure` succeeded")?;
-    written(&verdict)
+    let verdict = read_settings(|settings: Option<&S>| settings.map(policy));
+    written(&verdict.ok_or("a hook ran before `configure` succeeded")?)
+}
+
+/// Passes the settings to `read`, or `None` if `configure` has not succeeded.
+fn read_settings<S: 'static, T>(read: impl FnOnce(Option<&S>) -> T) -> T {
+    SETTINGS.with_borrow(|stored| read(stored.as_deref().and_then(|settings| settings.downcast_ref::<S>())))
 }
 
 fn written(output: &impl Serialize) -> Result<String, String> {

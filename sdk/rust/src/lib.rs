@@ -33,6 +33,7 @@ mod description;
 #[doc(hidden)]
 pub mod hooks;
 mod host;
+mod kind;
 mod limit;
 pub mod log;
 mod outcome;
@@ -41,7 +42,8 @@ mod verdict;
 
 pub use arguments::ReadError;
 pub use call::{Call, Caller};
-pub use description::{Description, Grant};
+pub use description::{Description, Grant, StatePer};
+pub use kind::Kind;
 pub use limit::{Limit, Per};
 pub use outcome::Outcome;
 pub use serde_json::{Number, Value, json};
@@ -52,11 +54,21 @@ pub use verdict::{Decision, Otherwise, Verdict};
 /// Two more hooks may follow, in this order: `inspect = f`, a `fn(&Call, &Outcome, &Settings) -> Verdict`
 /// that judges what comes back, and `describe = g`, a `fn() -> Description`.
 ///
+/// If the description depends on the settings, write `describe_with_settings = g` in place of `describe`.
+/// That is a `fn(Option<&Settings>) -> Description`. It gets `None` when the plugin is described outside a
+/// policy, as by `callgate plugin inspect`.
+///
 /// `Settings` is any type that implements `Deserialize`. Settings that do not fit it refuse the policy,
 /// with the cause. Outside WebAssembly nothing is exported, so plugins can share a test binary.
 #[macro_export]
 macro_rules! plugin {
-    ($evaluate:expr $(, inspect = $inspect:expr)? $(, describe = $describe:expr)? $(,)?) => {
+    (
+        $evaluate:expr
+        $(, inspect = $inspect:expr)?
+        $(, describe = $describe:expr)?
+        $(, describe_with_settings = $describe_with_settings:expr)?
+        $(,)?
+    ) => {
         const _: () = {
             #[cfg_attr(target_arch = "wasm32", unsafe(export_name = "configure"))]
             extern "C" fn __callgate_configure(input_len: usize) {
@@ -83,6 +95,14 @@ macro_rules! plugin {
                 #[cfg_attr(target_arch = "wasm32", unsafe(export_name = "describe"))]
                 extern "C" fn __callgate_describe(_input_len: usize) {
                     $crate::hooks::describe($describe);
+                }
+                let _ = __callgate_describe;
+            )?
+
+            $(
+                #[cfg_attr(target_arch = "wasm32", unsafe(export_name = "describe"))]
+                extern "C" fn __callgate_describe(_input_len: usize) {
+                    $crate::hooks::describe_with_settings($evaluate, $describe_with_settings);
                 }
                 let _ = __callgate_describe;
             )?

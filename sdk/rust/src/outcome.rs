@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 use crate::ReadError;
 use crate::raw::Raw;
 
-/// A call's result, or its JSON-RPC error, as `inspect` gets it. It is parsed only if you ask.
+/// A call's result, its JSON-RPC error, or a notification's params, as `inspect` gets them. It is parsed only
+/// if you ask.
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub(crate) json: Raw,

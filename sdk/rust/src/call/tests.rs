@@ -1,4 +1,4 @@
-use crate::{Call, Value, json};
+use crate::{Call, Kind, Value, json};
 
 fn parse(input: String) -> Call {
     Call::parse(input.into_bytes().leak()).unwrap().0
@@ -81,4 +81,39 @@ fn arguments_keep_their_text() {
     let call = parse(r#"{"tool":"t","arguments":{"a":1.10,"b":null}}"#.into());
     assert_eq!(call.arguments_json(), r#"{"a":1.10,"b":null}"#);
     assert!(call.has_argument("B") && !call.has_argument("c"));
+}
+
+#[test]
+fn an_input_with_no_kind_is_a_tool_call() {
+    let call = parse(r#"{"tool":"refund"}"#.into());
+    assert_eq!((call.kind, call.name.as_str()), (Kind::Tool, "refund"));
+    assert_eq!(call.definition::<Value>(), Ok(None));
+}
+
+#[test]
+fn a_tool_call_has_its_definition() {
+    let definition = json!({"name": "drop", "annotations": {"destructiveHint": true}});
+    let input = json!({"kind": "tool", "name": "drop", "tool": "drop", "definition": definition});
+    for call in [parse(input.to_string()), Call::new("drop", json!({})).with_definition(&definition)] {
+        assert_eq!(call.definition::<Value>(), Ok(Some(definition.clone())));
+    }
+}
+
+#[test]
+fn the_other_kinds_have_a_name_and_no_tool() {
+    for (kind, built) in [
+        ("resource", Call::resource("a")),
+        ("prompt", Call::prompt("a", json!({}))),
+        ("notification", Call::notification("a")),
+    ] {
+        let input = json!({
+            "kind": kind, "name": "a", "tool": null, "server_tool": null, "definition": null, "arguments": {},
+        });
+        for call in [parse(input.to_string()), built] {
+            assert_eq!(json!(call.kind), kind);
+            assert_eq!([&call.name, &call.tool, &call.server_tool], ["a", "", ""]);
+            assert_eq!(call.definition::<Value>(), Ok(None));
+            assert_eq!(call.arguments_json(), "{}");
+        }
+    }
 }

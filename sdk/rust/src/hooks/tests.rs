@@ -1,5 +1,5 @@
-use super::{judge, judge_outcome, store_settings};
-use crate::{Call, Description, Grant, NoSettings, Outcome, Verdict, json};
+use super::{judge, judge_outcome, read_settings, store_settings};
+use crate::{Call, Description, Grant, Kind, NoSettings, Outcome, StatePer, Verdict, json};
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,7 +30,7 @@ fn bad_settings_name_the_cause() {
 
 #[test]
 fn an_unreadable_call_gets_no_verdict() {
-    assert!(judge(b"{}", policy).unwrap_err().contains("missing field `tool`"));
+    assert!(judge(b"{}", policy).unwrap_err().contains("missing field `name`"));
 }
 
 #[test]
@@ -56,4 +56,33 @@ fn a_description_names_grants_as_a_policy_does() {
         json!(Description::new("a", "1.0.0").about("Masks").needs(Grant::RewriteResult)),
         json!({"name": "a", "version": "1.0.0", "description": "Masks", "needs": ["rewrite_result"]})
     );
+}
+
+#[test]
+fn a_description_says_what_the_plugin_judges_and_must_see() {
+    let description = Description::new("a", "1")
+        .judges([Kind::Tool, Kind::Resource, Kind::Prompt, Kind::Notification])
+        .state_per(StatePer::Caller)
+        .must_see_tools(["read"])
+        .must_see_resources(["crm://*"])
+        .must_see_tools(["send"]);
+    let expected = json!({
+        "name": "a", "version": "1", "needs": [], "state_per": "caller",
+        "judges": ["tool", "resource", "prompt", "notification"],
+        "must_see": {"tools": ["read", "send"], "resources": ["crm://*"]},
+    });
+    assert_eq!(json!(description), expected);
+}
+
+#[test]
+fn a_description_gets_the_settings_once_there_are_some() {
+    fn describe(settings: Option<&Settings>) -> Description {
+        let tools = settings.map(|settings| settings.tools.clone()).unwrap_or_default();
+        Description::new("a", "1").must_see_tools(tools)
+    }
+    crate::plugin!(policy, describe_with_settings = describe);
+
+    assert_eq!(json!(read_settings(describe))["must_see"]["tools"], json!([]));
+    store_settings::<Settings>(br#"{"tools":["a"]}"#).unwrap();
+    assert_eq!(json!(read_settings(describe))["must_see"]["tools"], json!(["a"]));
 }

@@ -1,7 +1,7 @@
 use callgate_sdk::Decision::{Allow, Deny, RequireApproval};
 use callgate_sdk::{Call, Decision, Value, Verdict, json};
 
-use crate::{Settings, evaluate};
+use crate::{Settings, describe, evaluate};
 
 fn usual() -> Value {
     json!({"sources": ["files__read_*", "query", "browse"], "sinks": ["mail__*", "*_post?", "browse"]})
@@ -82,10 +82,117 @@ fn settings_that_would_guard_nothing_are_refused() {
     for (settings, cause) in [
         (json!({"sources": ["a"]}), "missing field `sinks`"),
         (json!({"sources": [], "sinks": ["b"]}), "empty"),
-        (json!({"sources": ["{a,b}"], "sinks": ["b"]}), "only * and ?"),
+        (json!({"sinks": ["b"]}), "no source"),
+        (json!({"sources": [" "], "sinks": ["b"]}), "empty"),
+        (json!({"sources": ["a"], "resource_sources": [], "sinks": ["b"]}), "empty"),
+        (json!({"sources": ["a,b"], "sinks": ["b"]}), "comma"),
+        (json!({"sources": ["{a,b"], "sinks": ["b"]}), "not a valid glob"),
         (json!({"sources": ["a"], "sink": ["b"]}), "unknown field `sink`"),
     ] {
         let error = serde_json::from_value::<Settings>(settings).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn globs_have_the_syntax_of_the_policy() {
+    for (glob, tool, expected) in [
+        ("{read,list}_file{,s}", "list_file", RequireApproval),
+        ("{read,list}_file{,s}", "write_file", Allow),
+        ("db[0-9]", "DB7", RequireApproval),
+        ("a/**/b", "a/b", Allow),
+        ("a*b", "a/x/b", RequireApproval),
+        ("a}*", "a}b", RequireApproval),
+        ("caf?", "caf\u{e9}", RequireApproval),
+        ("\u{8aad}?", "\u{8aad}\u{3080}", RequireApproval),
+        ("caf?", "cafes", Allow),
+    ] {
+        let verdict = last(json!({"sources": [glob], "sinks": ["send"]}), &[tool, "send"]);
+        assert_eq!(verdict.decision(), expected, "{glob} {tool}");
+    }
+}
+
+fn with_resource_sources() -> Settings {
+    let sources = [
+        "crm://customers/*",
+        "memory://knowledge-graph",
+        "file:///srv/HR%20files/*",
+        "file:///srv/%5Bpay%5D",
+        "https://wiki.example/private/*",
+    ];
+    serde_json::from_value(json!({"resource_sources": sources, "sinks": ["*"]})).unwrap()
+}
+
+fn marks(uri: &str) -> bool {
+    json!(evaluate(&Call::resource(uri), &with_resource_sources())).get("state").is_some()
+}
+
+#[test]
+fn a_sink_needs_approval_after_a_resource_source() {
+    let settings = with_resource_sources();
+    let read = evaluate(&Call::resource("crm://customers/7"), &settings);
+    assert!(read.is_allowed());
+    let after = |call: Call| evaluate(&call.with_state(&json!(read)["state"]), &settings);
+    let sent = after(Call::new("send", json!({})));
+    assert_eq!(sent.decision(), RequireApproval);
+    assert!(sent.reason().unwrap().contains("`crm://customers/7`"));
+    // A resource is never a sink, even when the sinks are `*`.
+    assert_eq!(after(Call::resource("crm://customers/8")), Verdict::allow());
+}
+
+#[test]
+fn another_spelling_is_the_same_resource() {
+    for uri in [
+        "CRM://Customers/7",
+        " crm://cust\tomers/7",
+        "crm://%63ustomers/7",
+        "crm://%2543ustomers%2F7",
+        "crm://public/../customers/7",
+        "crm://customers/../7",
+        "memory://knowledge-graph/",
+        "memory://knowledge-graph?a#b",
+        "file:/srv/hr files/a",
+        "file://localhost/srv//%48R%20files/a",
+        "file:///srv/public/%2E%2E/HR%20files/a",
+        "file:///srv/a%2Fb/../%48R%20files/a",
+        r"file:///srv/public\..\HR files\a",
+        "file:///srv/[pay]",
+        "https://ann@WIKI.example.:443/../private/a",
+    ] {
+        assert!(marks(uri), "{uri}");
+    }
+}
+
+#[test]
+fn other_resources_mark_nobody() {
+    for uri in [
+        "",
+        "crm://products/7",
+        "memory://knowledge-graph-help",
+        "file:///srv/p",
+        "file:///srv/public/a%20b/../c.md#top",
+        "https://wiki.example/public/a%20b/?from=private#top",
+    ] {
+        assert!(!marks(uri), "{uri}");
+    }
+}
+
+#[test]
+fn a_uri_that_cannot_be_checked_counts_as_a_source() {
+    assert!(marks(&format!("crm://products/{}", "a".repeat(9000))));
+    assert!(marks(&format!("crm://products/%{}41", "25".repeat(200))));
+}
+
+#[test]
+fn the_description_follows_the_settings() {
+    let tools_only: Settings =
+        serde_json::from_value(json!({"sources": ["Read"], "sinks": ["send"]})).unwrap();
+    let description = json!(describe(Some(&tools_only)));
+    assert_eq!(description["judges"], json!(["tool"]));
+    assert_eq!(description["must_see"], json!({"tools": ["Read", "send"], "resources": []}));
+
+    let description = json!(describe(Some(&with_resource_sources())));
+    assert_eq!(description["judges"], json!(["tool", "resource"]));
+    assert_eq!(description["must_see"]["resources"][2], "file:///srv/HR%20files/*");
+    assert_eq!(json!(describe(None))["state_per"], "caller");
 }

@@ -1,4 +1,4 @@
-//! Keeps a call's paths inside roots and off secret files.
+//! Keeps the paths in arguments and in `file:` resources inside roots and off secret files.
 //!
 //! Servers differ in how they read a path, and the guard does not know which one it is in front of. So it
 //! works out each reading, and allows the path only if all of them are allowed.
@@ -10,10 +10,11 @@ mod pattern;
 mod protect;
 mod readings;
 mod refusal;
+mod resource;
 mod secrets;
 mod settings;
 
-use callgate_sdk::{Call, Description, Verdict, json};
+use callgate_sdk::{Call, Description, Kind, Verdict, json};
 
 use change::Change;
 use location::{Location, Volume};
@@ -23,7 +24,7 @@ pub use settings::Settings;
 
 callgate_sdk::plugin!(evaluate, describe = describe);
 
-/// Judges every path in the call's path arguments.
+/// Judges a `file:` resource, or every path in the path arguments of a tool or prompt.
 pub fn evaluate(call: &Call, settings: &Settings) -> Verdict {
     let keep_off = |path: &str, change| protect::check(path, change, &settings.protect, &settings.origins);
     if let Err(reason) = check_each(call, settings, keep_off) {
@@ -48,15 +49,22 @@ fn describe() -> Description {
     });
     Description::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
+        .judges([Kind::Tool, Kind::Resource, Kind::Prompt])
         .settings_schema(schema)
 }
 
-/// Puts each path to `check`. An argument that holds no paths is left to the caller.
+/// Runs `check` on each path. It skips an argument of the wrong type, which `check_call` refuses.
 fn check_each(
     call: &Call,
     settings: &Settings,
     check: impl Fn(&str, Option<Change>) -> Result<(), Refusal>,
 ) -> Result<(), String> {
+    if call.kind == Kind::Resource {
+        return resource::file_urls(&call.name)
+            .iter()
+            .try_for_each(|url| check(url, None))
+            .map_err(|refusal| format!("the resource {refusal}"));
+    }
     let given: Vec<_> = settings
         .arguments
         .iter()

@@ -72,18 +72,27 @@ fn file_url_path(text: &str) -> Result<Option<String>, Refusal> {
     else {
         return Ok(None);
     };
-    let path = rest.strip_prefix("//localhost").or_else(|| rest.strip_prefix("//")).unwrap_or(rest);
+    let path = match rest.split_at_checked("//localhost".len()) {
+        Some((host, path)) if host.eq_ignore_ascii_case("//localhost") => path,
+        _ => rest.strip_prefix("//").unwrap_or(rest),
+    };
     let Some(unrooted) = path.strip_prefix('/') else { return Err(Refusal::Url) };
     // Parsers disagree on where the path ends, and on whether `..` is applied before decoding.
     let lower = path.to_ascii_lowercase();
     if ["?", "#", "\\", "//", "%2f", "%5c"].into_iter().any(|part| lower.contains(part)) {
         return Err(Refusal::Url);
     }
-    percent_decode(if drive(unrooted).is_some() { unrooted } else { path }).map(Some)
+    // URL parsers read `C|` as the drive `C:`, and other servers read it as a folder.
+    if matches!(unrooted.as_bytes(), [letter, b'|', ..] if letter.is_ascii_alphabetic()) {
+        return Err(Refusal::Url);
+    }
+    // Decoding comes first, since some clients write a drive as `c%3A`.
+    let decoded = percent_decode(unrooted)?;
+    Ok(Some(if drive(&decoded).is_some() { decoded } else { format!("/{decoded}") }))
 }
 
 /// A `%` that starts no escape stays as it is.
-fn percent_decode(text: &str) -> Result<String, Refusal> {
+pub(crate) fn percent_decode(text: &str) -> Result<String, Refusal> {
     let mut pieces = text.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {

@@ -32,7 +32,7 @@ pub(crate) enum Refusal {
     ShortName,
 }
 
-/// Reads as the rest of a sentence that starts with the argument's name.
+/// Reads as the rest of a sentence that starts with the argument's name, or with "the resource".
 impl fmt::Display for Refusal {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = match self {

@@ -1,4 +1,4 @@
-//! Masks keys and tokens in results, and stops them leaving in arguments.
+//! Masks keys and tokens in what servers send, and stops them leaving in arguments and URIs.
 //!
 //! It works on JSON text and builds no tree, so depth does not matter and all else stays byte for byte.
 
@@ -6,64 +6,51 @@ mod context;
 mod disguise;
 mod find;
 mod formats;
+mod mask;
 mod settings;
 mod strings;
 
-use callgate_sdk::{Call, Description, Grant, Outcome, Verdict, json};
+use callgate_sdk::{Call, Description, Grant, Kind, Outcome, Verdict, json};
 
+use mask::Masked;
 use settings::InArguments;
 pub use settings::Settings;
 
 callgate_sdk::plugin!(evaluate, inspect = inspect, describe = describe);
 
-/// Objects to a call that has a secret anywhere in its arguments.
+/// Objects to a secret in a resource's URI, or anywhere in the arguments of a tool or prompt.
 pub fn evaluate(call: &Call, settings: &Settings) -> Verdict {
     if settings.in_arguments == InArguments::Allow {
         return Verdict::allow();
     }
-    let json = call.arguments_json();
-    let found = strings::of(&json)
-        .filter(|string| !string.is_binary())
-        .find_map(|string| disguise::secret_in(&string.text(), string.key, &settings.patterns));
+    let (place, found) = match call.kind {
+        Kind::Resource => ("the URI holds", disguise::secret_in(&call.name, "", &settings.patterns)),
+        _ => ("the arguments hold", secret_in_arguments(&call.arguments_json(), settings)),
+    };
     match found {
         // Reasons are logged, so not even the argument's name is quoted: it could be the secret.
-        Some(kind) => {
-            settings.otherwise.verdict(format!("the arguments hold a secret ({kind}); leave it out"))
-        }
+        Some(kind) => settings.otherwise.verdict(format!("{place} a secret ({kind}); leave it out")),
         None => Verdict::allow(),
     }
 }
 
-/// Masks every secret in a result or an error.
-pub fn inspect(_call: &Call, outcome: &Outcome, settings: &Settings) -> Verdict {
-    let json = outcome.json();
-    let (mut masked, mut copied, mut count) = (String::new(), 0, 0_usize);
-    // The client must echo `requestState` unchanged, and it is often a signed token.
-    let is_echoed = |string: &strings::JsonString| string.depth == 1 && string.key == "requestState";
-    for string in strings::of(json).filter(|string| !string.is_binary() && !is_echoed(string)) {
-        let mut places = string.places();
-        for secret in find::secrets(&string.text(), string.key, &settings.patterns) {
-            count += 1;
-            masked.push_str(&json[copied..places.in_json(secret.span.start)]);
-            copied = places.in_json(secret.span.end);
-            masked.push_str("[REDACTED:");
-            masked.push_str(secret.kind);
-            // Two masked keys of one object must still differ.
-            if string.is_key {
-                masked.push_str(&format!(":{count}"));
-            }
-            masked.push(']');
-        }
-    }
-    if count == 0 {
+/// Masks every secret in a result, an error or a notification.
+pub fn inspect(call: &Call, outcome: &Outcome, settings: &Settings) -> Verdict {
+    let Some(Masked { mut text, count }) = mask::in_json(outcome.json(), &settings.patterns) else {
         return Verdict::allow();
+    };
+    // For a tool, a verdict can only give a result, so the masked error becomes the text of a failed one. For a
+    // resource or prompt, Callgate sends the masked error object back as an error.
+    if outcome.is_error() && call.kind == Kind::Tool {
+        text = json!({"content": [{"type": "text", "text": text}], "isError": true}).to_string();
     }
-    masked.push_str(&json[copied..]);
-    if outcome.is_error() {
-        // A verdict can only give a result, so the masked error becomes the text of a failed one.
-        masked = json!({"content": [{"type": "text", "text": masked}], "isError": true}).to_string();
-    }
-    Verdict::allow().with_result_json(masked).with_meta(json!({"redacted": count}))
+    Verdict::allow().with_result_json(text).with_meta(json!({"redacted": count}))
+}
+
+fn secret_in_arguments(json: &str, settings: &Settings) -> Option<&'static str> {
+    strings::of(json)
+        .filter(|string| !string.is_binary())
+        .find_map(|string| disguise::secret_in(&string.text(), string.key, &settings.patterns))
 }
 
 fn describe() -> Description {
@@ -78,6 +65,7 @@ fn describe() -> Description {
     });
     Description::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
+        .judges([Kind::Tool, Kind::Resource, Kind::Prompt, Kind::Notification])
         .needs(Grant::RewriteResult)
         .settings_schema(schema)
 }

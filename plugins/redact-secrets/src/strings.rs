@@ -1,6 +1,7 @@
 //! The strings in a valid JSON text, keys included.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::formats::is_base64;
 
@@ -69,6 +70,11 @@ impl<'a> JsonString<'a> {
         matches!(self.key, "data" | "blob")
             && self.raw.len() >= MIN_BINARY_BYTES
             && self.raw.trim_end_matches('=').bytes().all(is_base64)
+    }
+
+    /// Where the text between the quotes lies in the JSON.
+    pub(crate) fn span(&self) -> Range<usize> {
+        self.start..self.start + self.raw.len()
     }
 
     pub(crate) fn places(&self) -> Places<'a> {

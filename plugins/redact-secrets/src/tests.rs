@@ -1,9 +1,11 @@
 //! Keys are built from pieces, so that secret scanners find none in this file.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use callgate_sdk::{Call, Decision, Outcome, Value, Verdict, json};
 use serde_json::value::RawValue;
 
-use crate::{Settings, evaluate, inspect};
+use crate::{Settings, describe, evaluate, inspect};
 
 const GITHUB_MASK: &str = "[REDACTED:github-token]";
 
@@ -226,4 +228,84 @@ fn bad_settings_name_the_cause() {
         let error = serde_json::from_value::<Settings>(written).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+/// What the plugin gives in place of the outcome, or null if it changes nothing.
+fn replacement(call: &Call, outcome: &Outcome) -> Value {
+    json!(inspect(call, outcome, &Settings::default()))["result"].clone()
+}
+
+/// Checks that a token in the result that `build` makes is masked, and that nothing else changes.
+#[track_caller]
+fn assert_masks(call: &Call, build: impl Fn(&str) -> Value) {
+    assert_eq!(replacement(call, &Outcome::result(build(&github()))), build(GITHUB_MASK));
+}
+
+#[test]
+fn prompts_and_notifications_are_masked() {
+    assert_eq!(json!(describe())["judges"], json!(["tool", "resource", "prompt", "notification"]));
+    let prompt =
+        |text: &str| json!({"messages": [{"role": "user", "content": {"type": "text", "text": text}}]});
+    assert_masks(&Call::prompt("review", json!({})), prompt);
+    let log = |text: &str| json!({"level": "info", "data": {"line": text}});
+    assert_masks(&Call::notification("notifications/message"), log);
+    let progress = |text: &str| json!({"progress": 1, "message": text});
+    assert_masks(&Call::notification("notifications/progress"), progress);
+}
+
+#[test]
+fn secrets_in_a_resource_that_holds_json_are_masked() {
+    let uri = "memory://knowledge-graph";
+    let graph = |observations: [String; 3]| {
+        let graph = json!({"entities": [{"name": "ci", "observations": observations}], "relations": []});
+        json!({"contents": [{"uri": uri, "mimeType": "application/json", "text": format!("{graph:#}")}]})
+    };
+    let pem = [pem_line("BEGIN"), key("", 64), pem_line("END")].join("\n");
+    let held = graph([format!("token:\n{}", github()), format!("api_key=\"{}\"", key("", 32)), pem]);
+    let expected = graph([
+        format!("token:\n{GITHUB_MASK}"),
+        "api_key=\"[REDACTED:named-secret]\"".into(),
+        "[REDACTED:private-key]".into(),
+    ]);
+    assert_eq!(replacement(&Call::resource(uri), &Outcome::result(held)), expected);
+}
+
+#[test]
+fn text_in_a_blob_is_masked_and_encoded_again() {
+    let long = "\u{65e5}\u{672c}\n".repeat(2000);
+    let starts: [&[u8]; 4] = [b"", long.as_bytes(), b"caf\xe9 ", b"A=1\0"];
+    for start in starts {
+        let file = |text: &str| json!({"uri": "file:///a", "blob": STANDARD.encode([start, text.as_bytes(), b"\nend".as_slice()].concat())});
+        assert_masks(&Call::resource("file:///a"), |text| json!({"contents": [file(text)]}));
+        let embedded = |text: &str| json!({"content": [{"type": "resource", "resource": file(text)}]});
+        assert_masks(&Call::new("read", json!({})), embedded);
+    }
+}
+
+#[test]
+fn a_blob_that_is_binary_or_has_no_secret_is_left_alone() {
+    let image = [b"\x89PNG\0 ".as_slice(), github().as_bytes()].concat();
+    for blob in [STANDARD.encode(image), STANDARD.encode("nothing to hide")] {
+        let outcome = Outcome::result(json!({"contents": [{"blob": blob}]}));
+        assert_eq!(replacement(&Call::resource("file:///a"), &outcome), Value::Null);
+    }
+    assert_masks(&Call::new("read", json!({})), |text| json!({"structuredContent": {"blob": text}}));
+}
+
+#[test]
+fn the_error_of_a_resource_or_prompt_keeps_its_shape() {
+    let error = |text: &str| json!({"code": -32002, "message": text, "data": {"token": text}});
+    for call in [Call::resource("file:///a"), Call::prompt("review", json!({}))] {
+        assert_eq!(replacement(&call, &Outcome::error(error(&github()))), error(GITHUB_MASK));
+    }
+}
+
+#[test]
+fn a_secret_in_a_uri_or_in_the_arguments_of_a_prompt_is_stopped() {
+    let read = Call::resource(format!("search://web?q={}", hex("%", &github())));
+    let denial = Verdict::deny("the URI holds a secret (github-token); leave it out");
+    assert_eq!(evaluate(&read, &Settings::default()), denial);
+    assert!(evaluate(&read, &settings(json!({"in_arguments": "allow"}))).is_allowed());
+    assert!(evaluate(&Call::resource("search://web?q=keys"), &Settings::default()).is_allowed());
+    assert!(!evaluate(&Call::prompt("review", json!({"code": github()})), &Settings::default()).is_allowed());
 }

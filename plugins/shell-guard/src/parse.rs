@@ -1,5 +1,9 @@
 //! Finds every simple command in a script, for the subset of the language on which bash and POSIX sh
-//! agree. Whatever lies outside it is refused: a guess that differs from the shell's is a way through.
+//! agree.
+//!
+//! This parser is written by hand because it must refuse what a shell-parsing library accepts. A library tries
+//! to give every script a meaning, and wherever that differs from the real shell's, a command could run
+//! unchecked. Here, any syntax outside the subset is an error.
 
 mod redirect;
 mod words;

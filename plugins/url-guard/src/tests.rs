@@ -2,7 +2,7 @@
 
 use callgate_sdk::{Call, Decision, Value, Verdict, json};
 
-use crate::{Settings, evaluate};
+use crate::{Settings, describe, evaluate};
 
 fn judge(settings: &Value, arguments: Value) -> Verdict {
     evaluate(&Call::new("fetch", arguments), &serde_json::from_value(settings.clone()).unwrap())
@@ -180,4 +180,29 @@ fn mistaken_settings_are_errors() {
         let error = serde_json::from_value::<Settings>(settings).unwrap_err().to_string();
         assert!(error.contains(why), "{error}");
     }
+}
+
+#[test]
+fn web_resources_are_judged_and_other_schemes_pass() {
+    let settings: Settings =
+        serde_json::from_value(json!({"allow": ["example.com"], "arguments": ["link"]})).unwrap();
+    let read = |uri: &str| evaluate(&Call::resource(uri), &settings);
+    for uri in ["https://example.com/a", "file:///a", "db://localhost/a", "httpd://status", "notes"] {
+        assert_eq!(read(uri), Verdict::allow(), "{uri}");
+    }
+    assert_eq!(
+        read("HTTP://localhost/"),
+        Verdict::deny("the resource points to a private or special address")
+    );
+    for uri in ["https://example.org", "http:localhost", " http://localhost", "ht\ttps://localhost"] {
+        assert!(!read(uri).is_allowed(), "{uri:?}");
+    }
+}
+
+#[test]
+fn the_arguments_of_a_prompt_are_checked() {
+    let verdict = |url: &str| evaluate(&Call::prompt("fetch", json!({ "url": url })), &Settings::default());
+    assert!(verdict("https://example.com").is_allowed());
+    assert_eq!(verdict("http://localhost"), Verdict::deny("`url` points to a private or special address"));
+    assert_eq!(json!(describe())["judges"], json!(["tool", "resource", "prompt"]));
 }

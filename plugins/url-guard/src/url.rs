@@ -1,4 +1,10 @@
-//! The plain spelling of a URL. Each error completes a sentence that starts with the argument's name.
+//! Parses the plain spelling of a URL.
+//!
+//! This parser is written by hand because it must refuse what a URL library accepts. A library repairs
+//! `http:\\host`, `0x7f.1` or a tab in a host and returns one meaning, while the server's parser may find
+//! another host in the same text.
+//!
+//! Each error completes a sentence that starts with the argument's name, or with "the resource".
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 

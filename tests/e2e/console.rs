@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Mock, Process, Site, assert_mentions, call, denial, eventually, outcome, policy, text, wait_for,
+    Mock, Process, Site, assert_mentions, call, denial, eventually, outcome, policy, request, text, wait_for,
 };
 
 const ANN: &str = "token-of-ann-0123456789";
@@ -153,6 +153,49 @@ fn calls_are_filtered_and_summed() {
     for path in ["calls?decision=maybe", "calls?limit=x", "summary?span=0"] {
         assert_eq!(console.get(&console.token, path).0, 400, "{path}");
     }
+}
+
+#[test]
+fn resources_and_prompts_are_listed_on_request_and_always_counted() {
+    let site = Site::new("resources: {'docs://shut/*': {action: deny}}");
+    let (session, console) = (site.serve(), Console::on(&site, &[]));
+    session.call("read", json!({}));
+    session.ask(request(1, "prompts/get", json!({"name": "greet"})));
+    session.ask(request(1, "resources/read", json!({"uri": "docs://shut/<b>"})));
+    let listed = |query: &str| -> Value {
+        let (_, page) = console.get(&console.token, &format!("calls?{query}"));
+        let calls = page["calls"].as_array().unwrap().iter();
+        calls.map(|call| json!([call["kind"], call["name"], call["tool"]])).collect()
+    };
+    let (tool, prompt) = (json!([null, null, "read"]), json!(["prompt", "greet", null]));
+    let resource = json!(["resource", "docs://shut/<b>", null]);
+    assert_eq!(listed(""), json!([tool]));
+    assert_eq!(listed("kind=any"), json!([resource, prompt, tool]));
+    assert_eq!(listed("kind=prompt"), json!([prompt]));
+    assert_eq!(listed("kind=any&tool=docs:*"), json!([resource]));
+    assert_eq!(console.get(&console.token, "calls?kind=other").0, 400);
+    eventually("the prompt's outcome", || {
+        console.get(&console.token, "calls?kind=prompt").1["calls"][0]["outcome"]["outcome"] == "ok"
+    });
+    let (_, summary) = console.get(&console.token, "summary?span=3600");
+    assert_eq!([&summary["calls"], &summary["denied"]], [3, 1]);
+}
+
+#[test]
+fn a_held_resource_is_shown_with_its_kind_and_can_be_approved() {
+    let site = Site::new("resources: {'docs://*': {action: require_approval}}\napprovals: {hold: 0s}");
+    let (session, console) = (site.serve(), Console::on(&site, &[]));
+    let read = || session.ask(request(1, "resources/read", json!({"uri": "docs://board"})));
+    assert!(read()["result"]["served"].is_null());
+
+    let [pending]: [Value; 1] = console.pending(&console.token).try_into().unwrap();
+    assert_eq!([&pending["kind"], &pending["tool"]], ["resource", "docs://board"]);
+    for command in [vec!["approvals", "list"], vec!["status"]] {
+        assert_mentions(&site.run(&command).exited(0), &["resource docs://board"]);
+    }
+    let approve = format!("POST /api/approvals/{}/approve", pending["id"].as_str().unwrap());
+    assert_eq!(console.ask(&console.token, &approve, "{}").0, 200);
+    assert_eq!(read()["result"]["served"], "resources/read");
 }
 
 #[test]

@@ -4,14 +4,15 @@
  */
 
 import { get, messageOf, post } from "./api.js";
-import { byId, facts, h, setText } from "./dom.js";
+import { byId, facts, h, kindLabel, setText } from "./dom.js";
 import { clock, span } from "./format.js";
 import { pretty, reveal } from "./text.js";
 
 /**
  * @typedef {object} Approval
  * @property {string} id
- * @property {string} tool
+ * @property {string} kind
+ * @property {string} tool the name or URI, whatever the kind
  * @property {string} arguments_text
  * @property {{rule?: string, plugin?: string, reason: string}[]} objections
  * @property {string} server
@@ -78,15 +79,16 @@ class Card {
 
   /** @param {Approval} approval */
   constructor(approval) {
-    const { id, tool, caller, server, barred } = approval;
+    const { id, kind, tool, caller, server, barred } = approval;
     this.#id = id;
     const json = pretty(approval.arguments_text);
     const objections = approval.objections.map(({ rule, plugin, reason }) =>
       h("li", h("span", reveal(reason)), h("small.dim", reveal(plugin ?? rule ?? ""))),
     );
+    const title = h("h3", reveal(tool));
     this.element = h(
       "article.card.request",
-      h("header", h("h3", reveal(tool)), this.#verdict, this.#left, this.#dismiss),
+      h("header", kindLabel(kind), title, this.#verdict, this.#left, this.#dismiss),
       h(
         "div.about",
         h("ul.objections", ...objections),
@@ -94,8 +96,8 @@ class Card {
       ),
       h(
         "div.what",
-        json,
-        json.querySelector("mark") &&
+        kind !== "resource" && json,
+        (title.querySelector("mark") || json.querySelector("mark")) &&
           h(
             "p.caution",
             "The marked characters are hidden or not ASCII. They may not be what they look like.",

@@ -1,7 +1,7 @@
 /** The newest calls, with search, filters and paging, and why each was decided so. */
 
 import { get } from "./api.js";
-import { byId, facts, fill, h, setText } from "./dom.js";
+import { byId, facts, fill, h, kindLabel, setText } from "./dom.js";
 import { clock, duration } from "./format.js";
 import { pretty, reveal } from "./text.js";
 
@@ -10,8 +10,9 @@ import { pretty, reveal } from "./text.js";
  * @typedef {{plugin?: string, reason?: string, monitored?: Verdict[], meta?: object}} Notes
  * @typedef {Notes & {outcome: string, duration_us: number}} Outcome
  * @typedef {"code" | "caller" | "server" | "session" | "policy" | "approval_id" | "approved_by" | "arguments_sha256"} Detail
- * @typedef {{writer: string, seq: number, time: string, call_id: string, tool: string, truncated?: boolean}} Header
- * @typedef {Header & Verdict & Notes & Partial<Record<Detail, string>> & {arguments?: unknown, outcome?: Outcome}} Call
+ * @typedef {{tool?: string, kind?: string, name?: string, method?: string}} Item a tool, or else a kind and name
+ * @typedef {{writer: string, seq: number, time: string, call_id: string, truncated?: boolean}} Header
+ * @typedef {Header & Item & Verdict & Notes & Partial<Record<Detail, string>> & {arguments?: unknown, outcome?: Outcome}} Call
  */
 
 const PAGE = 25;
@@ -79,7 +80,9 @@ export async function refreshCalls() {
   byId("pager").hidden = !cursors.length && !next;
   byId("no-calls").hidden = page.calls.length > 0;
   const none =
-    asked === `limit=${PAGE}` ? "No calls yet. They appear here as agents make them." : "No call matches.";
+    asked === `limit=${PAGE}&kind=any`
+      ? "No calls yet. They appear here as agents make them."
+      : "No call matches.";
   setText(byId("no-calls"), next ? "No match so far. Older searches further back." : none);
 }
 
@@ -129,7 +132,7 @@ function row(call) {
       "summary",
       h("time.dim", clock(call.time)),
       h(`span.badge.${tone}`, name),
-      h("code.tool", reveal(call.tool)),
+      h("span.item", kindLabel(call.kind), h("code.tool", reveal(call.tool ?? call.name ?? ""))),
       h("span.caller.dim", reveal(call.caller ?? "")),
       h("span.gist", reveal(gist(call))),
       h("span.took.dim", call.outcome && duration(call.outcome.duration_us)),
@@ -167,9 +170,14 @@ function why(call) {
     Outcome: ending(call),
     Duration: call.outcome && duration(call.outcome.duration_us),
     Tool: call.tool,
-    Arguments: kept
-      ? pretty(JSON.stringify(call.arguments))
-      : "Not kept. The policy's audit.arguments can keep them.",
+    Resource: call.kind === "resource" && call.name,
+    Prompt: call.kind === "prompt" && call.name,
+    Method: call.method,
+    Arguments:
+      call.kind !== "resource" &&
+      (kept
+        ? pretty(JSON.stringify(call.arguments))
+        : "Not kept. The policy's audit.arguments can keep them."),
     "SHA-256": call.arguments_sha256,
     Meta: Object.keys(meta).length > 0 && pretty(JSON.stringify(meta)),
     Caller: call.caller,

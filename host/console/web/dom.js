@@ -42,6 +42,11 @@ export function facts(values) {
   return h("dl.facts", ...rows);
 }
 
+/** A small label for a resource, prompt or method. A tool has none. @param {string | undefined} kind */
+export function kindLabel(kind) {
+  return kind !== undefined && kind !== "tool" && h("span.kind", reveal(kind));
+}
+
 /** A labelled bar. @param {string} label @param {string} value @param {number} share @param {string} tone */
 export function meter(label, value, share, tone) {
   const bar = h(`span.${tone}`);

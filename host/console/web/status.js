@@ -6,8 +6,8 @@ import { clock, count, span } from "./format.js";
 import { reveal } from "./text.js";
 
 /**
- * @typedef {{rule: string, counter: string, used: number, max: number, window_ms: number}} Fill
- * @typedef {object} Presence
+ * @typedef {{rule: string, counter: string, used: number, max: number, window_ms: number}} LimitUsage
+ * @typedef {object} ProxyStatus
  * @property {number} pid
  * @property {string} version
  * @property {number} started_ms
@@ -20,7 +20,7 @@ import { reveal } from "./text.js";
  */
 
 export async function refreshStatus() {
-  /** @type {{proxies: Presence[], limits: Fill[]}} */
+  /** @type {{proxies: ProxyStatus[], limits: LimitUsage[]}} */
   const { proxies, limits } = await get("status");
   const [failed, ...more] = proxies.filter((it) => it.reload_error);
   fill(byId("reload-alarm"), failed && alarm(failed, more.length));
@@ -38,7 +38,7 @@ export async function refreshStatus() {
   fill(byId("running"), ...proxies.map(proxy), !proxies.length && none);
 }
 
-/** @param {Presence} failed @param {number} others */
+/** @param {ProxyStatus} failed @param {number} others */
 function alarm({ policy_file, reload_error }, others) {
   return h(
     "div",
@@ -49,7 +49,7 @@ function alarm({ policy_file, reload_error }, others) {
   );
 }
 
-/** @param {Fill} fill */
+/** @param {LimitUsage} usage */
 function limit({ rule, counter, used, max, window_ms }) {
   const share = used / max;
   const tone = share >= 1 ? "bad" : share >= 0.8 ? "wary" : "good";
@@ -66,7 +66,7 @@ function owner(counter) {
   return /\],\["caller","((?:[^"\\]|\\.)*)"\]/.exec(counter)?.[1] ?? counter;
 }
 
-/** @param {Presence} it */
+/** @param {ProxyStatus} it */
 function proxy(it) {
   return h(
     "article.card.proxy",

@@ -6,7 +6,7 @@ use axum::extract::rejection::{JsonRejection, PathRejection};
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use callgate_gate::{Answer, AnswerError, Approval, Approver, Under, now_ms};
+use callgate_gate::{Answer, AnswerError, Approval, Approver, Prefixed, now_ms};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ pub(super) struct Pending {
 #[derive(Serialize)]
 struct ApprovalView {
     #[serde(flatten)]
-    request: Under<Approval>,
+    request: Prefixed<Approval>,
     /// JavaScript would round the big numbers in `arguments`.
     arguments_text: String,
     barred: Option<&'static str>,
@@ -40,7 +40,7 @@ pub(super) async fn list(
     Extension(who): Extension<Approver>,
 ) -> Reply<Pending> {
     let pending = console.admin.pending().await.map_err(Failure::unavailable)?;
-    let show = |request: Under<Approval>| ApprovalView {
+    let show = |request: Prefixed<Approval>| ApprovalView {
         arguments_text: request.item.arguments.text().into(),
         barred: who.bar(&request.item.caller, &request.item.approvers),
         request,
@@ -64,7 +64,7 @@ pub(super) async fn answer(
     // This runs on a task of its own, so that the answer is audited even if the client hangs up.
     let answering = tokio::spawn(async move { console.admin.answer(&id, who, &answer).await });
     match answering.await.map_err(Failure::unavailable)? {
-        Ok(Under { item, .. }) => Ok(Json(json!({"id": item.id, "status": item.status}))),
+        Ok(Prefixed { item, .. }) => Ok(Json(json!({"id": item.id, "status": item.status}))),
         Err(error @ AnswerError::Barred(_)) => Err(Failure::forbidden(error)),
         Err(error @ AnswerError::NotPending(_)) => Err(Failure::new(StatusCode::CONFLICT, error)),
         Err(error) => Err(Failure::unavailable(error)),

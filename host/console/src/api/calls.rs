@@ -7,6 +7,7 @@ use axum::Json;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use callgate_audit::{Decision, Filter, Page, ReadError, Search, Summary};
+use callgate_mcp::ItemKind;
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 
@@ -25,6 +26,7 @@ static SEARCHES: Semaphore = Semaphore::const_new(4);
 #[derive(Deserialize)]
 pub(super) struct CallsQuery {
     q: Option<String>,
+    kind: Option<String>,
     tool: Option<String>,
     caller: Option<String>,
     decision: Option<String>,
@@ -49,13 +51,23 @@ pub(super) async fn newest(
         Some("require_approval") => Some(Decision::RequireApproval),
         Some(_) => return Err(Failure::bad_request("decision must be allow, deny or require_approval")),
     };
+    // Without `kind`, every record in the answer has `tool`, which programs that read it rely on.
+    let kind = match non_empty(wanted.kind).as_deref() {
+        None => Some(ItemKind::Tool),
+        Some("any") => None,
+        Some(word) => Some(
+            ItemKind::parse(word)
+                .ok_or_else(|| Failure::bad_request("kind must be tool, resource, prompt, method or any"))?,
+        ),
+    };
     let limit = non_empty(wanted.limit)
         .map_or(Some(DEFAULT_CALLS), |text| text.parse::<usize>().ok())
         .ok_or_else(|| Failure::bad_request("limit must be a whole number"))?
         .clamp(1, MAX_CALLS);
     let filter = Filter {
         text: non_empty(wanted.q),
-        tool: non_empty(wanted.tool),
+        kind,
+        name: non_empty(wanted.tool),
         caller: non_empty(wanted.caller),
         decision,
         ..Filter::default()

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Site, assert_mentions, call, guest, policy};
+use crate::harness::{Site, assert_mentions, call, guest, policy, request, wait_for};
 
 /// The one decision recorded for a call with a `path` and a `token`, as text.
 fn recorded(body: &str) -> String {
@@ -115,4 +115,56 @@ fn verify_names_the_line_that_was_edited() {
     std::fs::write(file.path(), text.replacen("\"read\"", "\"list\"", 1)).unwrap();
     let place = format!("{}, line 1", file.file_name().display());
     assert_mentions(&site.run(&["log", "verify"]).exited(1), &[&place, "edited"]);
+}
+
+/// The records that `log --json` prints with these flags.
+fn records(site: &Site, flags: &[&str]) -> Vec<Value> {
+    let run = site.run(&[["log", "--json"].as_slice(), flags].concat());
+    run.exited(0);
+    run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn resources_prompts_and_unknown_methods_are_recorded_under_their_kind_and_name() {
+    let site = Site::new(
+        "default: deny\nresources: {'docs://open/*': {}}\nprompts: {notes: {}}\ntools: {notes: {}}",
+    );
+    let session = site.serve();
+    let long_uri = format!("docs://open/{}", "a".repeat(16_000));
+    session.ask(request(1, "resources/read", json!({"uri": long_uri})));
+    session.ask(request(2, "resources/subscribe", json!({"uri": "docs://closed/\u{202e}b"})));
+    session.ask(request(3, "prompts/get", json!({"name": "notes"})));
+    session.ask(request(4, "vendor/refresh", json!({})));
+    session.call("notes", json!({}));
+
+    let decisions = |flags: &[&str]| -> Value {
+        let all = records(&site, flags).into_iter().filter(|record| record["decision"].is_string());
+        all.map(|it| json!([it["event"], it["method"], it["kind"], it["name"], it["tool"], it["decision"]]))
+            .collect()
+    };
+    let read = json!(["request", "resources/read", "resource", long_uri, null, "allow"]);
+    let subscribe =
+        json!(["request", "resources/subscribe", "resource", "docs://closed/\u{202e}b", null, "deny"]);
+    let prompt = json!(["request", "prompts/get", "prompt", "notes", null, "allow"]);
+    let method = json!(["request", "vendor/refresh", "method", "vendor/refresh", null, "deny"]);
+    let tool = json!(["call", null, null, null, "notes", "allow"]);
+    assert_eq!(decisions(&[]), json!([read, subscribe, prompt, method, tool]));
+    assert_eq!(decisions(&["--resource", "docs://open/*"]), json!([read]));
+    assert_eq!(decisions(&["--prompt", "notes"]), json!([prompt]));
+    assert_eq!(decisions(&["--method", "*"]), json!([method]));
+    assert_eq!(decisions(&["--tool", "*"]), json!([tool]));
+    assert_eq!(decisions(&["--decision", "deny"]), json!([subscribe, method]));
+
+    let [decision, outcome] =
+        wait_for("the outcome", || <[Value; 2]>::try_from(records(&site, &["--prompt", "notes"])).ok());
+    assert_eq!((&outcome["call_id"], &outcome["outcome"]), (&decision["call_id"], &json!("ok")));
+
+    let shown = site.run(&["log"]).exited(0);
+    assert_mentions(
+        &shown,
+        &["resource docs://closed/", "(resources/subscribe)", "prompt notes", "method vendor/refresh"],
+    );
+    assert!(!shown.contains('\u{202e}'), "{shown:?}");
+    assert_mentions(&site.run(&["log", "verify"]).exited(0), &["Intact"]);
+    site.run(&["log", "--tool", "notes", "--prompt", "notes"]).exited(2);
 }

@@ -129,3 +129,57 @@ fn a_scanned_category_is_used_unless_scans_disagree() {
     site.run(&["scan", "--tools", "b.json"]).exited(0);
     assert_mentions(&check(0), &["by its name alone"]);
 }
+
+#[test]
+fn cases_read_resources_and_get_prompts_and_their_rules_count_as_reached() {
+    let site = Site::new(
+        "default: deny
+resources:
+  'docs://open/*': {rate_limit: {max: 1, window: 60}}
+  'docs://old/*': {rules: [{name: retired, action: deny}]}
+prompts:
+  summarize: {rules: [{name: brief, conditions: [{path: args.style, op: eq, value: short}]}]}",
+    );
+    let cases = "- {resource: 'docs://open/a', expect: allow}
+- {resource: 'docs://open/a', expect: rate_limited}
+- {resource: 'docs://other', expect: unlisted}
+- {prompt: summarize, arguments: {style: short}, expect: allow}
+- {prompt: summarize, arguments: {style: long}, expect: {rule: brief}}
+- {tool: summarize, expect: unlisted}";
+    let words = ["resource docs://open/a", "prompt summarize", "6 passed, 0 failed", "the rule retired"];
+    assert_mentions(&test(&site, cases, 0), &words);
+
+    let run = site.run(&["test", "-c", "policy.yaml", "cases.yaml", "--json"]);
+    let report: Value = serde_json::from_str(&run.stdout).unwrap();
+    assert_eq!([&report["cases"][0]["kind"], &report["cases"][0]["tool"]], ["resource", "docs://open/a"]);
+    assert_eq!(report["unreached"]["rules"], json!([{"name": "retired", "line": 5}]));
+}
+
+#[test]
+fn a_resources_result_is_inspected_by_the_plugins_that_judge_resources() {
+    let judges = r#"{"judges":["resource"]}"#;
+    let hooks = r#"(data (i32.const 4096) "{\"decision\":\"deny\"}")
+        (func (export "describe") (param i32) (call $say))
+        (func (export "evaluate") (param i32) (call $allow))
+        (func (export "inspect") (param i32) (call $write (i32.const 4096) (i32.const 19)))"#;
+    let site = Site::new("plugins: [{name: censor, path: censor.wat}]")
+        .with("censor.wat", guest::module(judges, hooks));
+    let cases = "- {resource: 'docs://a', expect: allow}
+- {resource: 'docs://a', result: hello, expect: {code: result_blocked, rule: censor}}
+- {prompt: greet, result: hello, expect: allow}
+- {tool: read, result: hello, expect: allow}";
+    assert_mentions(&test(&site, cases, 0), &["4 passed, 0 failed"]);
+}
+
+#[test]
+fn a_resource_names_its_server_where_the_servers_differ() {
+    let site = Site::new("servers: {open: {command: a}, shut: {command: b, default: deny}}");
+    let cases = "- {resource: 'docs://a', server: open, expect: allow}
+- {resource: 'docs://a', server: shut, expect: unlisted}
+- {prompt: shut__greet, expect: unlisted}";
+    test(&site, cases, 0);
+    assert_mentions(
+        &test(&site, "- {resource: 'docs://a', expect: allow}", 1),
+        &["cases.yaml:1:", "`server`"],
+    );
+}

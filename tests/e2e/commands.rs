@@ -142,3 +142,98 @@ fn completions_end_quietly_when_the_reader_has_left() {
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
     assert_eq!(output.status.code(), Some(0));
 }
+
+/// Runs `check --json` with these words, and returns the decision and its code.
+#[track_caller]
+fn decide(site: &Site, words: &[&str], code: i32) -> Value {
+    let run = site.run(&[["check", "-c", "policy.yaml", "--json"].as_slice(), words].concat());
+    run.exited(code);
+    let answer: Value = serde_json::from_str(&run.stdout).unwrap();
+    json!([answer["decision"], answer["code"]])
+}
+
+#[test]
+fn check_decides_resources_prompts_and_unknown_methods() {
+    let site = Site::new(
+        "default: deny
+resources: {'docs://open/*': {}, 'docs://board/*': {action: require_approval}}
+prompts: {summarize: {rules: [{name: brief, conditions: [{path: args.style, op: eq, value: short}]}]}}
+methods: [vendor/refresh]",
+    );
+    let (allowed, unlisted) = (json!(["allow", null]), json!(["deny", "unlisted"]));
+    assert_eq!(decide(&site, &["--resource", "docs://open/a"], 0), allowed);
+    assert_eq!(decide(&site, &["--resource", "docs://shut/a"], 1), unlisted);
+    assert_eq!(decide(&site, &["--resource", "docs://board/a"], 3)[0], "require_approval");
+    assert_eq!(decide(&site, &["--prompt", "summarize", r#"{"style": "short"}"#], 0), allowed);
+    assert_eq!(
+        decide(&site, &["--prompt", "summarize", r#"{"style": "long"}"#], 1),
+        json!(["deny", "denied"])
+    );
+    assert_eq!(decide(&site, &["summarize"], 1), unlisted);
+    assert_eq!(decide(&site, &["--method", "vendor/refresh"], 0), allowed);
+    assert_eq!(decide(&site, &["--method", "vendor/wipe"], 1), unlisted);
+    let shown = site.run(&["check", "-c", "policy.yaml", "--resource", "docs://open/a"]).exited(0);
+    assert_mentions(&shown, &["allowed resource docs://open/a"]);
+}
+
+#[test]
+fn check_refuses_a_request_that_is_ambiguous_or_malformed() {
+    let site = Site::new("");
+    for (words, cause) in [
+        (vec![], "TOOL"),
+        (vec!["--resource", "docs://a", "read"], "cannot be used with"),
+        (vec!["--resource", "docs://a", "--prompt", "greet"], "cannot be used with"),
+        (vec!["--prompt", "greet", "read"], "not JSON"),
+        (vec!["--method", "ping"], "MCP defines"),
+        (vec!["--resource", "docs://a", "--server", "docs"], "no `servers`"),
+    ] {
+        let run = site.run(&[vec!["check", "-c", "policy.yaml"], words].concat());
+        assert_mentions(&run.exited(2), &[cause]);
+    }
+}
+
+#[test]
+fn check_asks_for_a_resources_server_only_where_the_servers_differ() {
+    let site = Site::new(
+        "servers: {open: {command: a}, shut: {command: b, default: deny}}\nresources: {'docs://both': {}}",
+    );
+    assert_eq!(decide(&site, &["--resource", "docs://both"], 0)[0], "allow");
+    assert_eq!(decide(&site, &["--resource", "docs://a", "--server", "open"], 0)[0], "allow");
+    assert_eq!(decide(&site, &["--resource", "docs://a", "--server", "shut"], 1)[1], "unlisted");
+    assert_eq!(decide(&site, &["--prompt", "shut__greet"], 1)[1], "unlisted");
+    for (words, cause) in [(["--resource", "docs://a"], "--server"), (["--prompt", "greet"], "ALIAS__PROMPT")]
+    {
+        let run = site.run(&[["check", "-c", "policy.yaml"].as_slice(), words.as_slice()].concat());
+        assert_mentions(&run.exited(2), &[cause, "open, shut"]);
+    }
+}
+
+#[test]
+fn plugin_run_gives_a_plugin_only_the_kinds_that_it_judges() {
+    // The plugin logs its input.
+    let hooks = r#"(func (export "describe") (param i32) (call $say))
+        (func (export "evaluate") (param $length i32)
+          (call $read (i32.const 4096))
+          (call $log (i32.const 2) (i32.const 4096) (local.get $length))
+          (call $allow))"#;
+    let site = Site::new("")
+        .with("items.wat", guest::module(r#"{"judges":["resource","prompt"]}"#, hooks))
+        .with("tools.wat", guest::allowing());
+    let run = |words: &[&str], code| site.run(&[["plugin", "run"].as_slice(), words].concat()).exited(code);
+    assert_mentions(
+        &run(&["items.wat", "--resource", "docs://a"], 0),
+        &[r#""kind":"resource""#, r#""name":"docs://a""#],
+    );
+    assert_mentions(
+        &run(&["items.wat", "--prompt", "greet", r#"{"to":"ann"}"#], 0),
+        &[r#""kind":"prompt""#, r#"{"to":"ann"}"#],
+    );
+    assert_mentions(&run(&["items.wat"], 1), &["does not judge tools"]);
+    assert_mentions(&run(&["tools.wat", "--resource", "docs://a"], 1), &["does not judge resources"]);
+
+    for (file, judges) in [("items.wat", json!(["resource", "prompt"])), ("tools.wat", json!(["tool"]))] {
+        let facts: Value =
+            serde_json::from_str(&site.run(&["plugin", "inspect", file, "--json"]).stdout).unwrap();
+        assert_eq!(facts["judges"], judges);
+    }
+}

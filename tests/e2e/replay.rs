@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Site, assert_mentions, call, denial, guest, outcome, policy};
+use crate::harness::{Site, assert_mentions, call, denial, guest, outcome, policy, request};
 
 const LIVE: &str = "audit: {arguments: full}
 approvals: {hold: 0}
@@ -144,4 +144,52 @@ fn monitored_and_enforced_traffic_under_one_prefix_replay_unchanged() {
     let enforcing = site.serve();
     assert_eq!(enforcing.outcomes(&["read"; 3]), ["allowed", "allowed", "rate_limited"]);
     assert_unchanged(&site, 6);
+}
+
+#[test]
+fn resources_prompts_and_unknown_methods_are_replayed_as_what_they_were() {
+    let site = Site::new(
+        "audit: {arguments: full}
+resources: {'docs://*': {rate_limit: {max: 1, window: 1h, per: global}}}
+prompts: {greet: {rate_limit: {max: 1, window: 1h, per: global}}}",
+    );
+    let session = site.serve();
+    let completion =
+        json!({"ref": {"type": "ref/prompt", "name": "greet"}, "argument": {"name": "to", "value": ""}});
+    // The subscription and the completion take no limits, so only the second read is over its limit.
+    for (method, params, is_allowed) in [
+        ("resources/subscribe", json!({"uri": "docs://a"}), true),
+        ("resources/read", json!({"uri": "docs://a"}), true),
+        ("resources/read", json!({"uri": "docs://a"}), false),
+        ("completion/complete", completion, true),
+        ("prompts/get", json!({"name": "greet", "arguments": {"to": "ann"}}), true),
+        ("vendor/refresh", json!({"all": true}), true),
+    ] {
+        let reply = session.ask(request(1, method, params));
+        assert_eq!(reply["result"]["served"] == method, is_allowed, "{reply}");
+    }
+    assert_unchanged(&site, 6);
+
+    site.write("next.yaml", policy("default: deny\nprompts: {greet: {}}"));
+    let report = replay(&site, "next.yaml", &[]);
+    assert_eq!(changes(&report), json!([["default", "allow", "deny", 3]]));
+    let example = &report["changes"][0]["examples"][0];
+    assert_eq!([&example["kind"], &example["tool"]], ["resource", "docs://a"]);
+    assert_mentions(&site.run(&["replay", "-c", "next.yaml"]).exited(0), &["method  vendor/refresh"]);
+}
+
+#[test]
+fn a_long_uri_is_judged_whole_and_a_name_that_was_cut_is_not_judged() {
+    let site = Site::new("audit: {arguments: full}");
+    let session = site.serve();
+    session.ask(request(1, "resources/read", json!({"uri": format!("docs://a/{}.key", "x".repeat(16_000))})));
+    assert_eq!(session.judge(&"t".repeat(300), json!({})), "allowed");
+    site.write(
+        "next.yaml",
+        policy("resources: {'docs://a/*.key': {rules: [{name: no keys, action: deny}]}}"),
+    );
+
+    let report = replay(&site, "next.yaml", &[]);
+    assert_eq!(changes(&report), json!([["no keys", "allow", "deny", 1]]));
+    assert_eq!(report["not_comparable"], json!({"truncated": 1}));
 }

@@ -58,7 +58,7 @@ pub(crate) enum Command {
     Pin(pin::PinArgs),
     /// Check a policy, and compile and configure its plugins
     Validate(PolicyArgs),
-    /// Decide one call and say why, changing nothing
+    /// Decide one request and say why, changing nothing
     Check(check::CheckArgs),
     /// Run test cases against a policy, with no server
     Test(test::TestArgs),

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use callgate_mcp::printable;
+use callgate_mcp::{ItemKind, printable};
 use callgate_policy::Problems;
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -24,6 +24,14 @@ pub(crate) use say;
 /// Styles a text, and makes it safe to print.
 pub(crate) fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", printable(&text.to_string()))
+}
+
+/// Styles an item's name. The kind comes before it, unless the item is a tool.
+pub(crate) fn item(style: Style, kind: ItemKind, name: &str) -> String {
+    match kind {
+        ItemKind::Tool => paint(style, name),
+        _ => format!("{} {}", paint(DIM, kind.as_str()), paint(style, name)),
+    }
 }
 
 pub(crate) fn problems(problems: &Problems) {

@@ -4,11 +4,11 @@ use std::process::ExitCode;
 
 use anstyle::Style;
 use anyhow::Result;
-use callgate_gate::{Answer, Approval, Approver, Under};
+use callgate_gate::{Answer, Approval, Approver, Prefixed};
 use clap::Subcommand;
 
 use crate::state::StateArgs;
-use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, paint, say};
+use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, paint, say};
 
 #[derive(Subcommand)]
 pub(crate) enum ApprovalsCommand {
@@ -45,7 +45,11 @@ pub(crate) async fn run(command: ApprovalsCommand, state: &StateArgs) -> Result<
         ApprovalsCommand::Deny { id, reason } => (id, Answer::Refuse(reason), paint(BAD, "refused")),
     };
     let request = admin.answer(id.trim(), local_approver(), &answer).await?.item;
-    say!("{word} {} {}", paint(BOLD, &request.tool), paint(DIM, format!("by {}", request.caller)))?;
+    say!(
+        "{word} {} {}",
+        terminal::item(BOLD, request.kind, &request.tool),
+        paint(DIM, format!("by {}", request.caller))
+    )?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -55,21 +59,26 @@ pub(crate) fn local_approver() -> Approver {
     Approver::Admin { id: account.map_or_else(|| "admin".into(), |account| format!("admin ({account})")) }
 }
 
-fn list(pending: &[Under<Approval>]) -> Result<ExitCode> {
+fn list(pending: &[Prefixed<Approval>]) -> Result<ExitCode> {
     let now = callgate_gate::now_ms();
-    for Under { item: request, .. } in pending {
+    for Prefixed { item: request, .. } in pending {
         let about = format!(
             "on {}, by {}, lapses in {} s",
             request.server,
             request.caller,
             request.expires_ms.saturating_sub(now).div_ceil(1000)
         );
-        say!("{}  {}  {}", paint(WARY, &request.id), paint(BOLD, &request.tool), paint(DIM, about))?;
+        say!(
+            "{}  {}  {}",
+            paint(WARY, &request.id),
+            terminal::item(BOLD, request.kind, &request.tool),
+            paint(DIM, about)
+        )?;
         say!("  {} {}", paint(DIM, "why:"), paint(Style::new(), &request.reason))?;
         for (name, value) in request.arguments.members() {
             say!("  {} {}", paint(DIM, format!("{name}:")), paint(Style::new(), value))?;
         }
-        if !request.arguments.text().is_ascii() {
+        if !request.arguments.text().is_ascii() || !request.tool.is_ascii() {
             say!(
                 "  {}",
                 paint(

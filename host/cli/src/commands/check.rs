@@ -1,16 +1,18 @@
-//! `check`: what the policy would do with one call, step by step.
+//! `check`: what the policy would do with one request, step by step.
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anstyle::Style;
 use anyhow::Result;
 use callgate_catalog::{Catalog, Record};
-use callgate_gate::{Caller, Code, Explanation, Origin, Place, SessionLabel, Tool};
-use callgate_mcp::{Json, Kind, ToolCall};
-use callgate_policy::{Category, Effect, Policy};
+use callgate_gate::{Caller, Code, Explanation, RequestContext, ToolInfo};
+use callgate_mcp::{ItemKind, Json, Kind};
+use callgate_policy::{Category, Effect};
 use clap::Args;
 use serde_json::json;
 
+use super::request::{Request, object};
 use crate::args::PolicyArgs;
 use crate::state::StateArgs;
 use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, paint, say};
@@ -18,18 +20,36 @@ use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, paint, say};
 #[derive(Args)]
 #[command(
     after_help = "Exits with 0 if the call is allowed, 1 if it is denied, and 3 if it needs an approval.\n\n\
-    Example: callgate check -c policy.yaml run_command '{\"command\": \"ls -la\"}'"
+    Examples:\n  callgate check -c policy.yaml run_command '{\"command\": \"ls -la\"}'\n  \
+    callgate check -c policy.yaml --resource file:///srv/docs/plan.md"
 )]
 pub(crate) struct CheckArgs {
     #[command(flatten)]
     policy: PolicyArgs,
 
     /// The tool's name; under the policy's `servers`, ALIAS__TOOL
-    tool: String,
+    #[arg(required_unless_present_any = ["resource", "prompt", "method"])]
+    tool: Option<String>,
 
-    /// Its arguments, as a JSON object
-    #[arg(value_name = "ARGS_JSON", default_value = "{}", value_parser = object)]
-    arguments: Json,
+    /// Its arguments, as a JSON object [default: {}]
+    #[arg(value_name = "ARGS_JSON", value_parser = object)]
+    arguments: Option<Json>,
+
+    /// Decide a read of this resource, instead of a tool call
+    #[arg(long, value_name = "URI", group = "item", conflicts_with = "tool")]
+    resource: Option<String>,
+
+    /// Decide a request for this prompt, with ARGS_JSON and no TOOL; under `servers`, ALIAS__PROMPT
+    #[arg(long, value_name = "NAME", group = "item", conflicts_with = "arguments")]
+    prompt: Option<String>,
+
+    /// Decide a request with this method, which MCP does not define; ARGS_JSON is its parameters
+    #[arg(long, value_name = "NAME", group = "item", conflicts_with = "arguments")]
+    method: Option<String>,
+
+    /// Which of the policy's `servers` gets the resource or method, if they treat it differently
+    #[arg(long, value_name = "ALIAS")]
+    server: Option<String>,
 
     /// Who calls: {"id": "ana", "groups": ["finance"], "claims": {}} [default: anonymous]
     #[arg(long, value_name = "JSON", value_parser = caller)]
@@ -42,49 +62,35 @@ pub(crate) struct CheckArgs {
 
 pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> {
     let gate = state.read_only_gate(&args.policy.config).await?;
-    let call = split(gate.snapshot().policy(), &args.tool)
-        .and_then(|(server, tool)| Ok((server, ToolCall::new(tool, args.arguments)?)));
-    let (server, call) = match call {
-        Ok(call) => call,
+    let (snapshot, caller) = (gate.snapshot(), Arc::new(args.caller.unwrap_or_else(Caller::anonymous)));
+    let flags = [
+        (ItemKind::Resource, args.resource),
+        (ItemKind::Prompt, args.prompt),
+        (ItemKind::Method, args.method),
+    ];
+    let routed = Request::from_command_line(flags, args.tool, args.arguments).and_then(|request| {
+        let (server, operation) = request.route(snapshot.policy(), args.server.as_deref(), &caller)?;
+        Ok((request, server, operation))
+    });
+    let (request, server, operation) = match routed {
+        Ok(routed) => routed,
         Err(cause) => {
             terminal::error(&cause);
             return Ok(ExitCode::from(2));
         }
     };
-    let own_name = split(gate.snapshot().policy(), &args.tool).map_or(args.tool.as_str(), |(_, name)| name);
-    let records = if gate.snapshot().lacks_category(server, own_name) { scanned(state) } else { Vec::new() };
-    let tool = scanned_category(&records, server, own_name).map_or(Tool::Assumed(None), Tool::Scanned);
-    let caller = std::sync::Arc::new(args.caller.unwrap_or_else(Caller::anonymous));
-    let explanation = gate
-        .explain(
-            call,
-            Origin {
-                caller: &caller,
-                session: &SessionLabel::of_caller(&caller.id),
-                server,
-                place: &Place::default(),
-                tool: &tool,
-            },
-        )
-        .await;
+    let server = server.as_deref();
+    let needs_category = request.kind == ItemKind::Tool && snapshot.lacks_category(server, operation.name());
+    let records = if needs_category { scanned(state) } else { Vec::new() };
+    let tool = scanned_category(&records, server, operation.name())
+        .map_or(ToolInfo::Assumed(None), ToolInfo::Scanned);
+    let explanation = gate.explain(operation, &RequestContext::offline(caller, server, tool)).await;
     // A reader that has left must not turn a denial into success.
-    _ = if args.json { say!("{}", to_json(&explanation)) } else { show(&args.tool, &explanation) };
+    _ = if args.json { say!("{}", to_json(&explanation)) } else { show(&request, &explanation) };
     Ok(explanation.denial.map_or(0, |denial| if denial.code == Code::ApprovalPending { 3 } else { 1 }).into())
 }
 
-/// The server's alias, and its own name for the tool.
-pub(crate) fn split<'a>(policy: &Policy, tool: &'a str) -> Result<(Option<&'a str>, &'a str), String> {
-    if !policy.has_servers() {
-        return Ok((None, tool));
-    }
-    let aliases: Vec<_> = policy.servers().iter().map(|spec| spec.alias.as_str()).collect();
-    let known = tool.split_once("__").filter(|(alias, _)| aliases.contains(alias));
-    let unknown =
-        || format!("this policy names a tool ALIAS__TOOL, and its aliases are: {}", aliases.join(", "));
-    known.map(|(alias, own)| (Some(alias), own)).ok_or_else(unknown)
-}
-
-/// The catalog's records. A call can be judged without them.
+/// Reads the catalog's records. A failure is only a warning, because a call can be judged without them.
 pub(crate) fn scanned(state: &StateArgs) -> Vec<Record> {
     let read = || -> Result<Vec<Record>> { Ok(Catalog::new(state.folder()?).all()?) };
     read().inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default()
@@ -98,7 +104,7 @@ pub(crate) fn scanned_category(records: &[Record], server: Option<&str>, tool: &
     found.all(|each| each.category == category).then_some(category)
 }
 
-fn show(tool: &str, explanation: &Explanation) -> std::io::Result<()> {
+fn show(request: &Request, explanation: &Explanation) -> std::io::Result<()> {
     let width = explanation.steps.iter().map(|step| step.subject.chars().count()).max().unwrap_or(0).min(32);
     for step in &explanation.steps {
         let (style, mark, _) = appearance(step.effect);
@@ -110,19 +116,17 @@ fn show(tool: &str, explanation: &Explanation) -> std::io::Result<()> {
             paint(text, format!("{:width$}  {}{note}", step.subject, step.why))
         )?;
     }
+    let item = terminal::item(BOLD, request.kind, &request.name);
     match &explanation.denial {
-        None => say!("\n{} {}", paint(GOOD, "allowed"), paint(BOLD, tool)),
-        Some(denial) if denial.code == Code::ApprovalPending => say!(
-            "\n{} {}: {}",
-            paint(WARY, "needs an approval"),
-            paint(BOLD, tool),
-            paint(Style::new(), &denial.reason)
-        ),
+        None => say!("\n{} {item}", paint(GOOD, "allowed")),
+        Some(denial) if denial.code == Code::ApprovalPending => {
+            say!("\n{} {}: {}", paint(WARY, "needs an approval"), item, paint(Style::new(), &denial.reason))
+        }
         Some(denial) => {
             say!(
                 "\n{} {} {}",
                 paint(BAD, "denied"),
-                paint(BOLD, tool),
+                item,
                 paint(DIM, format!("(code: {})", denial.code.as_str()))
             )?;
             say!("The agent reads: {}", paint(Style::new(), denial))
@@ -159,16 +163,7 @@ fn appearance(effect: Effect) -> (Style, &'static str, &'static str) {
     }
 }
 
-pub(crate) fn json_value(text: &str) -> Result<Json, String> {
-    Json::parse(text).map_err(|error| format!("not JSON: {error}"))
-}
-
-pub(crate) fn object(text: &str) -> Result<Json, String> {
-    let json = json_value(text)?;
-    if json.kind() == Kind::Object { Ok(json) } else { Err("not a JSON object".into()) }
-}
-
-pub(crate) fn caller(text: &str) -> Result<Caller, String> {
+fn caller(text: &str) -> Result<Caller, String> {
     let mut caller = Caller::anonymous();
     let word = |value: Json| value.as_str().map(String::from).ok_or(format!("{value} is not a string"));
     for (key, value) in object(text)?.members() {

@@ -11,6 +11,7 @@ pub(crate) mod log;
 pub(crate) mod pin;
 pub(crate) mod plugin;
 pub(crate) mod replay;
+mod request;
 pub(crate) mod scan;
 pub(crate) mod serve;
 pub(crate) mod status;

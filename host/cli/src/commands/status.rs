@@ -7,12 +7,12 @@ use std::time::Duration;
 use anstyle::Style;
 use anyhow::Result;
 use callgate_audit::{Search, Summary};
-use callgate_gate::{Approval, Fill, Presence, Under};
+use callgate_gate::{Approval, LimitUsage, Prefixed, ProxyStatus};
 use clap::Args;
 use serde::Serialize;
 
 use crate::state::StateArgs;
-use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, count, paint, say};
+use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, count, paint, say};
 
 const DAY: Duration = Duration::from_secs(86_400);
 const MAX_ROWS: usize = 10;
@@ -28,10 +28,10 @@ pub(crate) struct StatusArgs {
 #[derive(Serialize)]
 struct Report {
     now_ms: u64,
-    proxies: Vec<Under<Presence>>,
-    approvals: Vec<Under<Approval>>,
+    proxies: Vec<Prefixed<ProxyStatus>>,
+    approvals: Vec<Prefixed<Approval>>,
     summary: Summary,
-    limits: Vec<Under<Fill>>,
+    limits: Vec<Prefixed<LimitUsage>>,
 }
 
 pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode> {
@@ -77,7 +77,7 @@ impl Report {
     }
 
     fn failed_reloads(&self) -> io::Result<()> {
-        for Under { item: proxy, .. } in &self.proxies {
+        for Prefixed { item: proxy, .. } in &self.proxies {
             let Some(error) = &proxy.reload_error else { continue };
             say!("{} {}", paint(BAD, "RELOAD FAILED"), paint(BOLD, &proxy.policy_file))?;
             say!("  Process {} still enforces the last good policy.", proxy.pid)?;
@@ -95,20 +95,25 @@ impl Report {
             "{}",
             paint(WARY, format!("{} for a person", count(self.approvals.len(), "call waits", "calls wait")))
         )?;
-        for Under { item: request, .. } in self.approvals.iter().take(MAX_ROWS) {
+        for Prefixed { item: request, .. } in self.approvals.iter().take(MAX_ROWS) {
             let about = format!(
                 "by {}, lapses in {}",
                 request.caller,
                 span(request.expires_ms.saturating_sub(self.now_ms))
             );
-            say!("  {}  {}  {}", paint(WARY, &request.id), paint(BOLD, &request.tool), paint(DIM, about))?;
+            say!(
+                "  {}  {}  {}",
+                paint(WARY, &request.id),
+                terminal::item(BOLD, request.kind, &request.tool),
+                paint(DIM, about)
+            )?;
         }
         say!("  {}\n", paint(DIM, "`callgate approvals list` shows them all, with their arguments."))
     }
 
     fn proxies(&self) -> io::Result<()> {
         say!("{}", paint(BOLD, format!("{} running", count(self.proxies.len(), "proxy", "proxies"))))?;
-        for Under { item: proxy, .. } in &self.proxies {
+        for Prefixed { item: proxy, .. } in &self.proxies {
             let about =
                 format!("process {}, up {}", proxy.pid, span(self.now_ms.saturating_sub(proxy.started_ms)));
             say!("  {}  {}", paint(Style::new(), &proxy.serves), paint(DIM, about))?;
@@ -136,8 +141,8 @@ impl Report {
         if !self.limits.is_empty() {
             say!("\n{}", paint(BOLD, "Fullest limits"))?;
         }
-        for Under { item: fill, .. } in self.limits.iter().take(MAX_ROWS) {
-            let share = fill.used / fill.max;
+        for Prefixed { item: usage, .. } in self.limits.iter().take(MAX_ROWS) {
+            let share = usage.used / usage.max;
             let style = if share >= 1.0 {
                 BAD
             } else if share >= 0.8 {
@@ -147,8 +152,8 @@ impl Report {
             };
             let full = ((share * BAR as f64) as usize).min(BAR);
             let bar = paint(style, "█".repeat(full)) + &paint(DIM, "░".repeat(BAR - full));
-            let amount = format!("{} of {} in {}", fill.used, fill.max, span(fill.window_ms));
-            say!("  {bar}  {}  {amount}  {}", paint(Style::new(), &fill.rule), paint(DIM, &fill.counter))?;
+            let amount = format!("{} of {} in {}", usage.used, usage.max, span(usage.window_ms));
+            say!("  {bar}  {}  {amount}  {}", paint(Style::new(), &usage.rule), paint(DIM, &usage.counter))?;
         }
         Ok(())
     }

@@ -117,7 +117,7 @@ impl StateArgs {
     }
 
     pub(crate) fn admin_under(&self, prefix: Option<String>) -> Result<Admin> {
-        Ok(Admin::new(self.store("")?, prefix, self.folder()?).tapped(self.tap()?))
+        Ok(Admin::new(self.store("")?, prefix, self.folder()?).with_tap(self.tap()?))
     }
 
     /// Where sessions are kept, if other machines can reach the store too.

@@ -10,6 +10,7 @@ use callgate_console::{HeaderMap, People, Token, Unadmitted};
 use callgate_gate::{Approver, LoadError};
 use callgate_policy::{Address, MAX_FILE_BYTES, Policy};
 use callgate_proxy::Authenticator;
+use callgate_web::Client;
 
 struct PolicyApprovers {
     path: PathBuf,
@@ -20,7 +21,7 @@ struct PolicyApprovers {
 
 pub(super) fn from_policy(path: &Path) -> Result<People> {
     let folder = std::path::absolute(path)?.parent().unwrap_or(Path::new("")).into();
-    let authenticator = Authenticator::new(Arc::default(), folder);
+    let authenticator = Authenticator::new(Client::default(), folder);
     let approvers =
         Arc::new(PolicyApprovers { path: path.into(), authenticator, compiled: Mutex::default() });
     approvers.current()?;

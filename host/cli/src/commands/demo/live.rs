@@ -45,7 +45,7 @@ pub(super) async fn run(port: u16) -> Result<ExitCode> {
     );
     let all = async { tokio::join!(show, first, second, third) };
     let (shown, first, second, third) =
-        gate.attend(policy.display().to_string(), "a pretend server".into(), all).await;
+        gate.run_with_heartbeat(policy.display().to_string(), "a pretend server".into(), all).await;
     first.and(second).and(third).and(shown)
 }
 

@@ -15,6 +15,7 @@ use callgate_gate::Gate;
 use callgate_mcp::{Bounds, Incoming, Json, Message, key, method};
 use callgate_proxy::{Endpoint, Proxy};
 use callgate_upstream::{CommandLine, Connector, LineReader, LineWriter, Target};
+use callgate_web::Trust;
 use clap::Args;
 use serde_json::{Value, json};
 use tokio::io::DuplexStream;
@@ -85,7 +86,7 @@ fn connect(
     };
     let proxy = Proxy {
         gate: Arc::clone(gate),
-        connector: Connector::new(Arc::default(), Bounds::default(), 1),
+        connector: Connector::new(Trust::default(), Bounds::default(), 1),
         endpoint: Endpoint::One(Target::Command(server)),
         policy_folder: folder.into(),
         drain: Duration::ZERO,

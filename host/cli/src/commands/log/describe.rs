@@ -2,8 +2,9 @@
 
 use anstyle::Style;
 use callgate_audit::{ApprovalRecord, CallRecord, Decision, Record, Recorded, Stage};
+use callgate_mcp::{ItemKind, method};
 
-use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, paint};
+use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, item, paint};
 
 pub(crate) fn describe(record: &Record) -> String {
     let plain = |text: &Option<String>| paint(Style::new(), text.as_deref().unwrap_or_default());
@@ -24,7 +25,7 @@ pub(crate) fn describe(record: &Record) -> String {
             format!(
                 "{}  {}  {}  {}",
                 paint(DIM, "outcome "),
-                paint(BOLD, &outcome.tool),
+                item(BOLD, outcome.kind, &outcome.name),
                 paint(DIM, what),
                 plain(&outcome.reason)
             )
@@ -42,7 +43,13 @@ fn describe_call(call: &CallRecord) -> String {
         Decision::RequireApproval => paint(WARY, "held    "),
         Decision::Unknown => paint(WARY, "unknown "),
     };
-    let mut parts = vec![decision, paint(BOLD, &call.tool)];
+    let mut parts = vec![decision, item(BOLD, call.kind, &call.name)];
+    // Subscriptions and completions are recorded under their item, so only the method tells them from a use of it.
+    if matches!(call.kind, ItemKind::Resource | ItemKind::Prompt)
+        && ![method::READ_RESOURCE, method::GET_PROMPT].contains(&call.method.as_str())
+    {
+        parts.push(paint(DIM, format!("({})", call.method)));
+    }
     parts.extend(call.caller.iter().filter(|id| *id != "anonymous").map(|id| paint(DIM, format!("by {id}"))));
     parts.extend(call.approved_by.iter().map(|id| paint(GOOD, format!("approved by {id}"))));
     parts.extend(call.approval_id.iter().map(|id| paint(DIM, format!("request {id}"))));
@@ -68,7 +75,7 @@ fn describe_approval(approval: &ApprovalRecord) -> String {
     let by = approval.by.as_ref().map(|id| format!(" by {id}")).unwrap_or_default();
     let mut parts = vec![
         paint(style, "approval"),
-        paint(BOLD, &approval.tool),
+        item(BOLD, approval.kind, &approval.name),
         paint(style, format!("{}{by}", approval.stage.as_str())),
         paint(DIM, format!("request {} from {}", approval.approval_id, approval.caller)),
     ];

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use callgate_audit::{Decision, Entry, Filter, Reader, Search};
+use callgate_mcp::ItemKind;
 use clap::{Args, Subcommand, ValueEnum};
 use jiff::Timestamp;
 
@@ -41,8 +42,20 @@ pub(crate) struct LogArgs {
     until: Option<Timestamp>,
 
     /// Only this tool; * stands for any text
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", group = "item")]
     tool: Option<String>,
+
+    /// Only this resource; * stands for any text
+    #[arg(long, value_name = "URI", group = "item")]
+    resource: Option<String>,
+
+    /// Only this prompt; * stands for any text
+    #[arg(long, value_name = "NAME", group = "item")]
+    prompt: Option<String>,
+
+    /// Only this method, among those that MCP does not define; * stands for any text
+    #[arg(long, value_name = "NAME", group = "item")]
+    method: Option<String>,
 
     /// Only this caller
     #[arg(long, value_name = "ID")]
@@ -143,11 +156,13 @@ async fn print(args: &LogArgs, state: &StateArgs) -> Result<ExitCode> {
 
 impl LogArgs {
     fn filter(&self, state: &StateArgs) -> Filter {
+        let (kind, name) = self.item().unzip();
         Filter {
             prefix: state.state_prefix.clone(),
             since: self.since,
             until: self.until,
-            tool: self.tool.clone(),
+            kind,
+            name: name.map(str::to_owned),
             caller: self.caller.clone(),
             text: None,
             decision: self.decision.map(|decided| match decided {
@@ -158,11 +173,22 @@ impl LogArgs {
         }
     }
 
+    /// The kind and the name pattern that the flags ask for. At most one of these flags is given.
+    fn item(&self) -> Option<(ItemKind, &str)> {
+        let flags = [
+            (ItemKind::Tool, &self.tool),
+            (ItemKind::Resource, &self.resource),
+            (ItemKind::Prompt, &self.prompt),
+            (ItemKind::Method, &self.method),
+        ];
+        flags.into_iter().find_map(|(kind, name)| Some((kind, name.as_deref()?)))
+    }
+
     fn narrows(&self) -> bool {
-        let Self { since, until, tool, caller, decision, last, .. } = self;
+        let Self { since, until, caller, decision, last, .. } = self;
         since.is_some()
             || until.is_some()
-            || tool.is_some()
+            || self.item().is_some()
             || caller.is_some()
             || decision.is_some()
             || last.is_some()

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use callgate_catalog::clients::ConfiguredServer;
 use callgate_catalog::{Launch, Mask, list_tools};
-use callgate_gate::{LoadError, policy_name};
-use callgate_mcp::{Bounds, Json, printable};
+use callgate_gate::LoadError;
+use callgate_mcp::{Bounds, Json, merged_name, printable};
 use callgate_policy::{Definition, MAX_FILE_BYTES, Pins, Policy, ServerSpec};
-use callgate_upstream::{Connector, Target, Web};
+use callgate_upstream::{Connector, Target};
+use callgate_web::Trust;
 use futures_util::{StreamExt, stream};
 use sha2::{Digest, Sha256};
 
@@ -92,11 +92,11 @@ fn read_policy(path: &Path) -> Result<Policy, LoadError> {
 }
 
 /// Every tool of every server, or an error: a server that is left out would lose its tools.
-pub(super) async fn list(servers: Vec<Server>, web: Arc<Web>, time_limit: Duration) -> Result<Vec<Listed>> {
+pub(super) async fn list(servers: Vec<Server>, trust: Trust, time_limit: Duration) -> Result<Vec<Listed>> {
     let listings = servers.into_iter().map(|server| {
         // A child that was asked in one era may still be stopping when the next is started.
         let (connector, target) =
-            (Connector::new(Arc::clone(&web), Bounds::default(), 2), server.target.clone());
+            (Connector::new(trust.clone(), Bounds::default(), 2), server.target.clone());
         let listing = async move {
             Ok(list_tools(&connector, target, time_limit).await.map_err(|error| error.to_string())?.tools)
         };
@@ -109,7 +109,7 @@ pub(super) async fn list(servers: Vec<Server>, web: Arc<Web>, time_limit: Durati
             anyhow!("nothing was pinned, since the server {name} cannot be listed: {cause}")
         })?;
         let named = |tool: Json| {
-            let name = policy_name(is_aliased.then_some(name.as_str()), &tool.get("name")?.as_str()?);
+            let name = merged_name::join(is_aliased.then_some(name.as_str()), &tool.get("name")?.as_str()?);
             Some((name, Definition::new(tool)))
         };
         let tools: Vec<_> = tools.into_iter().filter_map(named).collect();

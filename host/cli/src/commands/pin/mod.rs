@@ -65,7 +65,7 @@ pub(crate) async fn run(args: PinArgs, _state: &StateArgs) -> Result<ExitCode> {
             bail!("cannot use the lock file {path:?}: {cause}; mend it, or give --accept to replace it")
         }
     };
-    let listed = listing::list(targets, args.server.web()?, Duration::from_secs(args.timeout)).await?;
+    let listed = listing::list(targets, args.server.trust()?, Duration::from_secs(args.timeout)).await?;
 
     let mut lines = match &pinned {
         Some(pinned) => report::difference(pinned, &listed),

@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 use crate::state::StateArgs;
 use crate::terminal::{BOLD, DIM, paint, say};
 
-/// The default of a policy, with room to rewrite.
+/// A policy's default budget, with enough output to rewrite the largest message.
 const BUDGET: Budget = Budget { time: Duration::from_millis(250), memory: 128 << 20, output: 65 << 20 };
 
 #[derive(Args)]
@@ -65,6 +65,7 @@ pub(super) async fn inspect(args: &InspectArgs, state: &StateArgs) -> Result<Exi
         "size": code.len(),
         "sha256": hex::encode(hash),
         "hooks": about.hooks.iter().map(|hook| hook.name()).collect::<Vec<_>>(),
+        "judges": about.judges.iter().map(|kind| kind.as_str()).collect::<Vec<_>>(),
         "needs": about.needs.iter().map(|grant| grant.as_str()).collect::<Vec<_>>(),
         "imports": plugin.module().imports(),
     });

@@ -21,7 +21,7 @@ pub(crate) enum PluginCommand {
     Build(build::BuildArgs),
     /// Give a plugin one call, and show its verdict, logs, time and memory
     Run(run::RunArgs),
-    /// Show a plugin's kind, hooks, imports, hash and the grants that it needs
+    /// Show a plugin's kind, hooks, imports and hash, what it judges, and the grants that it needs
     Inspect(examine::InspectArgs),
     /// List the bundled plugins
     List,

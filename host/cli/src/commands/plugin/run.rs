@@ -6,17 +6,19 @@ use std::time::Instant;
 
 use anstyle::Style;
 use anyhow::{Result, anyhow};
-use callgate_gate::{as_source, sample_input};
-use callgate_mcp::{Bounds, Json, ToolCall};
-use callgate_policy::{Call, Caller, Decision, Grant, Stage, Verdict, accepts_settings, plugin_charges};
+use callgate_gate::{InputKind, as_source, sample_input};
+use callgate_mcp::{Bounds, ItemKind, Json};
+use callgate_policy::{
+    Call, Caller, Decision, Grant, Item, Stage, Verdict, accepts_settings, plugin_charges,
+};
 use callgate_sandbox::{Hook, Run};
 use clap::Args;
 use serde_json::json;
 
 use super::examine::{Opened, describe, open};
-use crate::commands::check::{json_value, object};
+use crate::commands::request::{Request, json_value, object};
 use crate::state::StateArgs;
-use crate::terminal::{BAD, DIM, GOOD, WARY, paint, say};
+use crate::terminal::{self, BAD, DIM, GOOD, WARY, paint, say};
 
 const GRANTS: [Grant; 4] = [Grant::RewriteArguments, Grant::RewriteResult, Grant::Limits, Grant::State];
 
@@ -26,13 +28,20 @@ pub(crate) struct RunArgs {
     /// A .wasm or .wat file, or the name of a bundled plugin
     file: PathBuf,
 
-    /// The tool's name
-    #[arg(default_value = "tool")]
-    tool: String,
+    /// The tool's name [default: tool]
+    tool: Option<String>,
 
-    /// Its arguments, as a JSON object
-    #[arg(value_name = "ARGS_JSON", default_value = "{}", value_parser = object)]
-    arguments: Json,
+    /// Its arguments, as a JSON object [default: {}]
+    #[arg(value_name = "ARGS_JSON", value_parser = object)]
+    arguments: Option<Json>,
+
+    /// Give it a read of this resource, instead of a tool call
+    #[arg(long, value_name = "URI", conflicts_with_all = ["tool", "prompt"])]
+    resource: Option<String>,
+
+    /// Give it a request for this prompt, with ARGS_JSON and no TOOL
+    #[arg(long, value_name = "NAME", conflicts_with = "arguments")]
+    prompt: Option<String>,
 
     /// The plugin's settings
     #[arg(long, value_name = "JSON", default_value = "{}", value_parser = json_value)]
@@ -56,13 +65,23 @@ pub(crate) struct RunArgs {
 }
 
 pub(super) async fn run(args: RunArgs, state: &StateArgs) -> Result<ExitCode> {
-    let call = ToolCall::new(&args.tool, args.arguments).map_err(anyhow::Error::msg)?;
+    let is_tool = args.resource.is_none() && args.prompt.is_none();
+    let first = args.tool.or_else(|| is_tool.then(|| "tool".to_owned()));
+    let flags = [(ItemKind::Resource, args.resource), (ItemKind::Prompt, args.prompt)];
+    let request = match Request::from_command_line(flags, first, args.arguments) {
+        Ok(request) => request,
+        Err(cause) => {
+            terminal::error(&cause);
+            return Ok(ExitCode::from(2));
+        }
+    };
+    let operation = request.operation().map_err(anyhow::Error::msg)?;
     let (hook, stage) = if args.result.is_some() {
         (Hook::Inspect, Stage::Inspect)
     } else {
         (Hook::Evaluate, Stage::Evaluate)
     };
-    let input = sample_input(&call, args.state, args.result);
+    let input = sample_input(&operation, args.state, args.result);
     let now = input.get("time_ms").and_then(|time| time.as_u64()).unwrap_or_default();
 
     let started = Instant::now();
@@ -72,8 +91,19 @@ pub(super) async fn run(args: RunArgs, state: &StateArgs) -> Result<ExitCode> {
     let configured = configured
         .and_then(|answer| accepts_settings(answer).map_err(|why| format!("it refuses its settings: {why}")));
     let load_ms = started.elapsed().as_millis();
-    if !describe(&plugin).await?.hooks.contains(&hook) {
+    let description = describe(&plugin).await?;
+    if !description.hooks.contains(&hook) {
         return Err(anyhow!("the plugin has no `{}`", hook.name()));
+    }
+    if !description
+        .judges
+        .iter()
+        .any(|judged| matches!(judged, InputKind::Item(kind) if *kind == request.kind))
+    {
+        let kind = request.kind.as_str();
+        return Err(anyhow!(
+            "the plugin does not judge {kind}s: the `judges` of its `describe` lacks \"{kind}\""
+        ));
     }
     if args.repeat.is_some() && plugin.lacks_snapshot() {
         plugin.take_snapshot(as_source(code));
@@ -90,13 +120,14 @@ pub(super) async fn run(args: RunArgs, state: &StateArgs) -> Result<ExitCode> {
     let outcome = configured.and(run.output.map_err(|failure| failure.to_string())).and_then(|output| {
         let Verdict { decision, arguments, limits, .. } = Verdict::parse(output.clone(), stage, &GRANTS)?;
         if let Some(arguments) = arguments {
-            call.clone()
+            operation
+                .clone()
                 .with_arguments(arguments, Bounds::default())
                 .map_err(|cause| format!("its arguments are refused: {cause}"))?;
         }
         let sample = Call {
-            tool: call.name(),
-            arguments: call.arguments(),
+            item: Item { kind: request.kind, name: operation.name(), server: None },
+            arguments: operation.arguments(),
             caller: &Caller::anonymous(),
             session: "",
             category: None,

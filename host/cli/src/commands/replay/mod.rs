@@ -9,15 +9,16 @@ use std::collections::HashMap;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use callgate_audit::{CallRecord, Decision, Outcome, OutcomeRecord, Reader, Record, Recorded};
+use callgate_audit::{CallRecord, Decision, OutcomeRecord, Reader, Record, Recorded};
 use callgate_gate::{Loader, PolicySnapshot, Simulator, TestCase};
-use callgate_policy::{Code, Outcome as RuleOutcome, Trace};
+use callgate_mcp::OperationKind;
+use callgate_policy::{Code, Item, Outcome, Trace};
 use clap::Args;
 use jiff::Timestamp;
 
 use self::open_calls::OpenCalls;
 use self::order::Queue;
-use self::recorded_call::RecordedCall;
+use self::recorded_call::{RecordedCall, is_refund};
 use self::report::{Finding, Report};
 use crate::args::PolicyArgs;
 use crate::commands::log::moment;
@@ -123,10 +124,10 @@ impl Replay {
             return Ok(Finding::Incomparable("too_many_prefixes"));
         };
         let Some(test_case) = recorded.test_case() else { return Ok(Finding::Incomparable("unreadable")) };
-        if recorded.arguments().is_none() && needs_arguments(simulator, &recorded.call.tool, &test_case) {
+        if recorded.arguments().is_none() && needs_arguments(simulator, recorded.call, &test_case) {
             return Ok(Finding::LacksArguments);
         }
-        let simulation = simulator.play(test_case).await;
+        let simulation = simulator.run(test_case).await;
         let objection = match simulation.outcome {
             Ok(forwarded) => {
                 // Only a call that did run has an outcome to wait for.
@@ -156,12 +157,11 @@ impl Replay {
     }
 }
 
-fn needs_arguments(simulator: &Simulator, tool: &str, test_case: &TestCase) -> bool {
-    let admission = simulator.snapshot().policy().admit(tool, &test_case.caller, &mut Trace::off());
-    !matches!(admission, RuleOutcome::Deny(denial) if matches!(denial.code, Code::Hidden | Code::Unlisted))
-        && simulator.reads_arguments(tool, &test_case.caller, test_case.category)
-}
-
-fn is_refund(outcome: &OutcomeRecord) -> bool {
-    matches!(outcome.outcome, Outcome::Error | Outcome::NotSent)
+/// Whether the decision may depend on the arguments or claims, which only `audit.arguments: full` records.
+fn needs_arguments(simulator: &Simulator, call: &CallRecord, test_case: &TestCase) -> bool {
+    let item = Item { kind: call.kind, name: &call.name, server: call.server.as_deref() };
+    let admission = simulator.snapshot().policy().admit(item, &test_case.caller, &mut Trace::off());
+    !matches!(admission, Outcome::Deny(denial) if denial.code != Code::NeedsApproval)
+        && !matches!(test_case.operation.kind(), OperationKind::Complete(_))
+        && simulator.reads_arguments(item, &test_case.caller, test_case.category)
 }

@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 use callgate_audit::{Decision, Entry, Record, Recorded};
 use callgate_gate::Code;
 
-use super::is_refund;
-use super::recorded_call::{RecordedCall, written_ms};
+use super::recorded_call::{RecordedCall, is_refund, written_ms};
 
 const MAX_RECORDS: usize = 20_000;
 const MAX_BYTES: usize = 64 << 20;

@@ -1,10 +1,10 @@
-//! What a call's record says of it.
+//! Reads from a decision's record what a replay needs: the request, its context and what was decided.
 
 use std::sync::Arc;
 
-use callgate_audit::{CallRecord, Decision, Record};
+use callgate_audit::{CallRecord, Decision, Outcome, OutcomeRecord, Record};
 use callgate_gate::{Caller, Code, TestCase};
-use callgate_mcp::{Json, ToolCall};
+use callgate_mcp::{ItemKind, Json, Operation, merged_name, method};
 use callgate_policy::Category;
 
 pub(super) struct RecordedCall<'a> {
@@ -13,16 +13,15 @@ pub(super) struct RecordedCall<'a> {
 }
 
 impl RecordedCall<'_> {
-    /// The call as it came, with no arguments if they were not kept. `None` if it cannot be simulation.
+    /// Rebuilds the request as it came, with no arguments if they were not kept. `None` if it cannot be replayed.
     pub(super) fn test_case(&self) -> Option<TestCase> {
         let call = self.call;
-        if self.has_code(Code::StateUnavailable) || self.lacked_definition() {
+        if self.has_code(Code::StateUnavailable)
+            || self.lacked_definition()
+            || self.record.may_have_cut_name()
+        {
             return None;
         }
-        let tool = match &call.server {
-            Some(alias) => call.tool.strip_prefix(alias.as_str())?.strip_prefix("__")?,
-            None => call.tool.as_str(),
-        };
         let text = |json: Json| json.as_str().map(String::from);
         let groups = self.context("groups").into_iter().flat_map(|groups| groups.elements());
         let caller = Caller {
@@ -31,7 +30,7 @@ impl RecordedCall<'_> {
             claims: self.context("claims").unwrap_or_else(Json::empty_object),
         };
         Some(TestCase {
-            call: ToolCall::new(tool, self.arguments().unwrap_or_else(Json::empty_object)).ok()?,
+            operation: self.operation()?,
             server: call.server.clone(),
             caller: Arc::new(caller),
             session: call.session.clone().unwrap_or_default(),
@@ -45,7 +44,31 @@ impl RecordedCall<'_> {
         })
     }
 
-    /// As the agent sent them. A hash beside them means that only some were kept.
+    fn operation(&self) -> Option<Operation> {
+        let CallRecord { kind, name, server, .. } = self.call;
+        let name = match (kind, server) {
+            (ItemKind::Tool | ItemKind::Prompt, Some(alias)) => {
+                name.strip_prefix(&merged_name::join(alias.as_str(), ""))?
+            }
+            _ => name.as_str(),
+        };
+        let completion = |reference: &str, key: &str| {
+            let reference = Json::object([("type", Json::string(reference)), (key, Json::string(name))]);
+            Operation::request(method::COMPLETE, Json::object([("ref", reference)]))
+        };
+        let operation = match (kind, self.call.method.as_str()) {
+            (ItemKind::Prompt, method::COMPLETE) => completion("ref/prompt", "name"),
+            (ItemKind::Resource, method::COMPLETE) => completion("ref/resource", "uri"),
+            // Each URI of a `subscriptions/listen` is judged and recorded as a subscription of its own.
+            (ItemKind::Resource, method::SUBSCRIBE | method::LISTEN) => {
+                Operation::request(method::SUBSCRIBE, Json::object([("uri", Json::string(name))]))
+            }
+            _ => Operation::new(*kind, name, self.arguments().unwrap_or_else(Json::empty_object)),
+        };
+        operation.ok().filter(|operation| operation.item() == Some(*kind))
+    }
+
+    /// The arguments as the agent sent them, if all were kept. A hash beside them means that only some were.
     pub(super) fn arguments(&self) -> Option<Json> {
         let is_whole = self.call.arguments_sha256.is_none() && !self.is_cut();
         self.call.arguments.clone().filter(|_| is_whole).map(|kept| self.context("sent").unwrap_or(kept))
@@ -73,7 +96,7 @@ impl RecordedCall<'_> {
         }
     }
 
-    /// Why its decision tells nothing of a policy, if it does not.
+    /// Why the recorded decision cannot be compared with a new one, if it cannot.
     pub(super) fn incomparable(&self) -> Option<&'static str> {
         let says = |words: &str| self.call.reason.as_deref().is_some_and(|reason| reason.contains(words));
         let is_capped = self.has_code(Code::RateLimited) && says("requests for approval") && says("pending");
@@ -81,7 +104,7 @@ impl RecordedCall<'_> {
             ("state_unavailable", self.has_code(Code::StateUnavailable)),
             ("tool_changed", self.lacked_definition()),
             ("too_many_approvals", is_capped),
-            ("truncated", self.is_cut()),
+            ("truncated", self.is_cut() || self.record.may_have_cut_name()),
             ("unreadable", self.call.decision == Decision::Unknown),
         ];
         causes.into_iter().find(|(_, holds)| *holds).map(|(cause, _)| cause)
@@ -116,7 +139,7 @@ impl RecordedCall<'_> {
             || (matches!(self.rule(), Some("pins" | "categories")) && self.context("category").is_none())
     }
 
-    /// Arguments or a context that are too long are left out of a record whole.
+    /// Whether the arguments or the context may have been left out of the record for their size.
     fn is_cut(&self) -> bool {
         self.record.truncated && (self.call.arguments.is_none() || self.call.context.is_none())
     }
@@ -124,6 +147,11 @@ impl RecordedCall<'_> {
     fn context(&self, key: &str) -> Option<Json> {
         self.call.context.as_ref()?.get(key)
     }
+}
+
+/// Whether the call's limits were given back when it ended this way.
+pub(super) fn is_refund(outcome: &OutcomeRecord) -> bool {
+    matches!(outcome.outcome, Outcome::Error | Outcome::NotSent)
 }
 
 pub(super) fn written_ms(record: &Record) -> u64 {

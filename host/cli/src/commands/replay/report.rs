@@ -7,7 +7,7 @@ use std::io;
 use anstyle::Style;
 use callgate_audit::Decision;
 use callgate_gate::Denial;
-use callgate_mcp::shorten;
+use callgate_mcp::{ItemKind, shorten};
 use serde::Serialize;
 use serde_json::json;
 
@@ -20,7 +20,7 @@ const MAX_QUOTED: usize = 200;
 
 /// What became of one recorded call.
 pub(super) enum Finding {
-    /// With the policy's objection, if it has one.
+    /// It was judged again. This holds the policy's objection, if it has one.
     Judged(Option<Denial>),
     LacksArguments,
     Incomparable(&'static str),
@@ -50,9 +50,11 @@ struct Change {
 struct Example {
     time: String,
     call_id: String,
+    kind: &'static str,
+    /// The item's name or URI, whatever its kind.
     tool: String,
     caller: Option<String>,
-    /// The start of their text.
+    /// The start of the arguments, as JSON text.
     arguments: Option<String>,
     reason: Option<String>,
 }
@@ -96,9 +98,13 @@ impl Report {
             change.examples.push(Example {
                 time: format!("{:.0}", recorded.record.time),
                 call_id: recorded.call.call_id.clone(),
-                tool: recorded.call.tool.clone(),
+                kind: recorded.call.kind.as_str(),
+                tool: recorded.call.name.clone(),
                 caller: recorded.call.caller.clone(),
-                arguments: recorded.arguments().map(|json| shorten(json.text(), MAX_QUOTED).into_owned()),
+                arguments: recorded
+                    .arguments()
+                    .filter(|_| recorded.call.kind != ItemKind::Resource)
+                    .map(|json| shorten(json.text(), MAX_QUOTED).into_owned()),
                 reason: objection.map(|denial| shorten(&denial.reason, MAX_QUOTED).into_owned()),
             });
         }
@@ -153,8 +159,9 @@ impl Change {
     fn show(&self) -> io::Result<()> {
         let rule = paint(BOLD, self.rule.as_deref().unwrap_or("(rule not known)"));
         say!("{rule}: {}, {} → {}", count(self.count, "call", "calls"), self.from, paint(WARY, self.to))?;
-        for Example { time, tool, caller, arguments, reason, .. } in &self.examples {
-            let parts = [caller.as_deref(), Some(tool.as_str()), arguments.as_deref()];
+        for Example { time, kind, tool, caller, arguments, reason, .. } in &self.examples {
+            let kind = Some(*kind).filter(|kind| *kind != ItemKind::Tool.as_str());
+            let parts = [caller.as_deref(), kind, Some(tool.as_str()), arguments.as_deref()];
             let call = parts.into_iter().flatten().collect::<Vec<_>>().join("  ");
             say!("  {}  {}", paint(DIM, time), paint(Style::new(), call))?;
             if let Some(reason) = reason {

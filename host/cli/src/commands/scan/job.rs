@@ -1,14 +1,14 @@
 //! Scans running servers, a few at a time.
 
 use std::io::{self, Write};
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use callgate_catalog::clients::ConfiguredServer;
 use callgate_catalog::{AuthKind, Launch, ListingSource, Mask, Record, list_tools, offers_oauth};
 use callgate_mcp::{Bounds, printable, shorten};
-use callgate_upstream::{Connector, Target, Web};
+use callgate_upstream::{Connector, Target};
+use callgate_web::{Client, Trust};
 use futures_util::{StreamExt, stream};
 use indicatif::ProgressBar;
 
@@ -24,7 +24,7 @@ pub(super) struct ScanJob {
     launch: Launch,
     written_secrets: Vec<String>,
     target: Result<Target, String>,
-    web: Arc<Web>,
+    trust: Trust,
 }
 
 pub(super) async fn scan_all(jobs: Vec<ScanJob>, time_limit: Duration) -> Vec<Result<Record>> {
@@ -51,24 +51,24 @@ pub(super) async fn scan_all(jobs: Vec<ScanJob>, time_limit: Duration) -> Vec<Re
 }
 
 impl ScanJob {
-    pub(super) fn named(target: Target, web: Arc<Web>) -> Self {
+    pub(super) fn named(target: Target, trust: Trust) -> Self {
         Self {
             name: None,
             launch: Launch::from(&target),
             written_secrets: Vec::new(),
             target: Ok(target),
-            web,
+            trust,
         }
     }
 
-    pub(super) fn configured(server: &ConfiguredServer, web: Arc<Web>) -> Self {
+    pub(super) fn configured(server: &ConfiguredServer, trust: Trust) -> Self {
         let target = connect::target_of(&server.launch);
         let (name, written_secrets) = (Some(server.name.clone()), server.written_secrets.clone());
-        Self { name, launch: server.launch.clone(), written_secrets, target, web }
+        Self { name, launch: server.launch.clone(), written_secrets, target, trust }
     }
 
     async fn scan(&self, time_limit: Duration) -> Result<Record, String> {
-        let connector = Connector::new(Arc::clone(&self.web), Bounds::default(), 1);
+        let connector = Connector::new(self.trust.clone(), Bounds::default(), 1);
         let listing = match list_tools(&connector, self.target.clone()?, time_limit).await {
             Ok(listing) => listing,
             Err(error) if error.to_string().contains("HTTP 401") && self.has_oauth().await => {
@@ -92,6 +92,7 @@ impl ScanJob {
 
     async fn has_oauth(&self) -> bool {
         let Ok(Target::Url(remote)) = &self.target else { return false };
-        tokio::time::timeout(OAUTH_TIMEOUT, offers_oauth(&self.web, &remote.url)).await.unwrap_or(false)
+        let client = Client::new(self.trust.clone());
+        tokio::time::timeout(OAUTH_TIMEOUT, offers_oauth(&client, &remote.url)).await.unwrap_or(false)
     }
 }

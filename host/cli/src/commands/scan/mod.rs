@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail};
 use callgate_catalog::clients::ConfiguredServer;
 use callgate_catalog::{Catalog, Listing, ListingSource, Record, recommend};
 use callgate_policy::Policy;
+use callgate_web::Trust;
 use clap::{ArgGroup, Args};
 
 use self::job::{ScanJob, scan_all};
@@ -78,7 +79,8 @@ pub(crate) async fn scan_configured(
     state: &StateArgs,
     time_limit: Duration,
 ) -> Vec<Result<Record>> {
-    let jobs = servers.iter().map(|server| ScanJob::configured(server, Default::default()));
+    let trust = Trust::default();
+    let jobs = servers.iter().map(|server| ScanJob::configured(server, trust.clone()));
     save_to_catalog(scan_all(jobs.collect(), time_limit).await, state)
 }
 
@@ -87,13 +89,13 @@ async fn gather(args: &ScanArgs) -> Result<Vec<Result<Record>>> {
         let listing = Listing::open(path).with_context(|| format!("cannot scan {}", path.display()))?;
         return Ok(vec![Ok(Record::new(&listing, ListingSource::File(path)))]);
     }
-    let web = args.server.web()?;
+    let trust = args.server.trust()?;
     let jobs = match &args.client {
         Some(client) => super::connect::servers_of(client)?
             .iter()
-            .map(|server| ScanJob::configured(server, web.clone()))
+            .map(|server| ScanJob::configured(server, trust.clone()))
             .collect(),
-        None => vec![ScanJob::named(args.server.target(false)?.context("name a server to scan")?, web)],
+        None => vec![ScanJob::named(args.server.target(false)?.context("name a server to scan")?, trust)],
     };
     Ok(scan_all(jobs, args.timeout).await)
 }

@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use callgate_proxy::{Endpoint, Proxy};
 use callgate_store::Store;
 use callgate_upstream::{Connector, Target};
+use callgate_web::Client;
 
 pub(crate) use self::flags::ServeArgs;
 use super::target::without_secrets;
@@ -39,7 +40,7 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     let ServeArgs { server, alias, limits, .. } = &args;
     let proxy = Arc::new(Proxy {
         gate,
-        connector: Connector::new(server.web()?, bounds, limits.max_children),
+        connector: Connector::new(server.trust()?, bounds, limits.max_children),
         endpoint: target
             .map(Endpoint::One)
             .or(alias.as_deref().map(|alias| Endpoint::Alias(alias.into())))
@@ -47,14 +48,14 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
         policy_folder: std::path::absolute(policy)?.parent().unwrap_or(Path::new("")).into(),
         drain: limits.drain,
     });
-    crate::webhook::notify_from_now_on(Arc::clone(&proxy.gate), Arc::clone(&proxy.connector.web));
+    crate::webhook::notify_from_now_on(Arc::clone(&proxy.gate), Client::new(proxy.connector.trust.clone()));
     if let Some(port) = args.listen.metrics_port {
         let address =
             callgate_proxy::serve_metrics(Arc::clone(&proxy.gate), SocketAddr::new(args.listen.bind, port))
                 .await?;
         log.announce(&format!("metrics at http://{address}/metrics"));
     }
-    let serving = proxy.gate.attend(
+    let serving = proxy.gate.run_with_heartbeat(
         std::path::absolute(policy)?.display().to_string(),
         args.summary(),
         serve(Arc::clone(&proxy), &args, state.shared_sessions(policy)?, log),

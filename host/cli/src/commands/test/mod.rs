@@ -11,22 +11,24 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use callgate_gate::{Denial, LoadError, PolicySnapshot, Simulation, Simulator, TestCase};
-use callgate_mcp::{Json, Message, ToolCall, printable, shorten};
+use callgate_mcp::{ItemKind, Json, Message, printable, shorten};
 use callgate_policy::{Effect, Expectation, MAX_FILE_BYTES, Policy, Problems, RuleId, Step, TestCaseSpec};
 use clap::Args;
 
 use crate::args::PolicyArgs;
-use crate::commands::check::{scanned, scanned_category, split};
+use crate::commands::check::{scanned, scanned_category};
+use crate::commands::request::Request;
 use crate::state::StateArgs;
 use crate::terminal;
 
-/// 2026-01-01T00:00:00Z. Every fixed window starts with a file.
+/// Each file starts at 2026-01-01T00:00:00Z, which is also the start of every fixed window.
 const START_MS: u64 = 1_767_225_600_000;
 const MAX_NAMES_BYTES: usize = 1000;
 
 #[derive(Args)]
 #[command(after_help = "Exits with 0 if every case passes, and 1 if not.\n\n\
-    A file is a list of cases, such as:\n  - {tool: read_file, arguments: {path: a.txt}, expect: allow}")]
+    A file is a list of cases, such as:\n  - {tool: read_file, arguments: {path: a.txt}, expect: allow}\n  \
+    - {resource: \"file:///etc/passwd\", expect: deny}")]
 pub(crate) struct TestArgs {
     #[command(flatten)]
     policy: PolicyArgs,
@@ -70,11 +72,11 @@ pub(crate) async fn run(args: TestArgs, state: &StateArgs) -> Result<ExitCode> {
         };
         let simulator = Simulator::new(snapshot)?;
         for (case, test_case) in cases {
-            let simulation = simulator.play(test_case).await;
+            let simulation = simulator.run(test_case).await;
             unreached.remove_reached(&simulation);
             let denial = match (simulation.outcome, &case.result) {
-                (Ok(mut call), Some(result)) => {
-                    call.answered(Message::result(&Json::from(0_u64), result.clone())).await.err()
+                (Ok(mut forwarded), Some(result)) => {
+                    forwarded.filter(Message::result(&Json::from(0_u64), result.clone())).await.err()
                 }
                 (outcome, _) => outcome.err(),
             };
@@ -115,12 +117,15 @@ fn find_categories(
 ) {
     let (mut records, mut guessed) = (None, BTreeSet::new());
     for (case, test_case) in files.iter_mut().flatten() {
-        let Ok((server, tool)) = split(snapshot.policy(), &case.tool) else { continue };
-        if test_case.category.is_none() && snapshot.lacks_category(server, tool) {
+        let (server, tool) = (test_case.server.as_deref(), test_case.operation.name());
+        if case.kind == ItemKind::Tool
+            && test_case.category.is_none()
+            && snapshot.lacks_category(server, tool)
+        {
             test_case.category =
                 scanned_category(records.get_or_insert_with(|| scanned(state)).as_slice(), server, tool);
             if test_case.category.is_none() {
-                guessed.insert(case.tool.clone());
+                guessed.insert(case.item.clone());
             }
         }
     }
@@ -134,11 +139,12 @@ fn find_categories(
 }
 
 fn test_case(case: &TestCaseSpec, policy: &Policy) -> Result<TestCase, String> {
-    let (server, tool) = split(policy, &case.tool)?;
+    let request = Request { kind: case.kind, name: case.item.clone(), arguments: case.arguments.clone() };
+    let (server, operation) = request.route(policy, case.server.as_deref(), &case.caller)?;
     let time_ms = START_MS + case.elapsed_ms;
     Ok(TestCase {
-        call: ToolCall::new(tool, case.arguments.clone())?,
-        server: server.map(str::to_owned),
+        operation,
+        server,
         caller: Arc::new(case.caller.clone()),
         // No two callers share a session.
         session: format!("{}:{}", case.caller.id, case.session.as_deref().unwrap_or_default()),

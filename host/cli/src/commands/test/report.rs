@@ -7,15 +7,19 @@ use callgate_policy::{Effect, Expectation};
 use serde_json::{Value, json};
 
 use super::{CaseResult, Unreached};
-use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, paint, say};
+use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, paint, say};
 
 pub(super) fn text(results: &[CaseResult], unreached: &Unreached) -> io::Result<()> {
     for result in results {
-        let name = result.case.name.as_deref().unwrap_or(&result.case.tool);
+        let case = &result.case;
+        let title = |style| match &case.name {
+            Some(name) => paint(style, name),
+            None => terminal::item(style, case.kind, &case.item),
+        };
         if result.passed() {
-            say!("{} {}  {}", paint(GOOD, "✓"), paint(Style::new(), name), paint(DIM, result.decision()))?;
+            say!("{} {}  {}", paint(GOOD, "✓"), title(Style::new()), paint(DIM, result.decision()))?;
         } else {
-            say!("{} {}  {}", paint(BAD, "✗"), paint(BOLD, name), paint(DIM, &result.case.location))?;
+            say!("{} {}  {}", paint(BAD, "✗"), title(BOLD), paint(DIM, &case.location))?;
             failure(result)?;
         }
     }
@@ -80,7 +84,8 @@ fn case(result: &CaseResult) -> Value {
     json!({
         "name": result.case.name,
         "at": result.case.location.to_string(),
-        "tool": result.case.tool,
+        "kind": result.case.kind.as_str(),
+        "tool": result.case.item,
         "passed": result.passed(),
         "expect": {"decision": expect.decision, "code": expect.code, "rule": expect.rule, "reason": expect.reason},
         "decision": result.decision(),

@@ -3,8 +3,8 @@
 use anstyle::Style;
 use anyhow::Result;
 use callgate_catalog::clients::{ClientConfig, ConfiguredServer, Outcome, Plan};
-use callgate_mcp::shorten;
-use callgate_policy::{Caller, Code, Outcome as Admission, Policy, Trace};
+use callgate_mcp::{ItemKind, shorten};
+use callgate_policy::{Caller, Code, Item, Policy, Trace};
 
 use super::{scan, warn};
 use crate::state::StateArgs;
@@ -62,6 +62,7 @@ fn changed(config: &ClientConfig, plan: &Plan) -> Vec<ConfiguredServer> {
 }
 
 fn is_unlisted(policy: &Policy, tool: &str) -> bool {
-    let admission = policy.admit(tool, &Caller::anonymous(), &mut Trace::off());
-    matches!(admission, Admission::Deny(denial) if denial.code == Code::Unlisted)
+    let item = Item { kind: ItemKind::Tool, name: tool, server: None };
+    let admission = policy.admit(item, &Caller::anonymous(), &mut Trace::off());
+    matches!(admission, callgate_policy::Outcome::Deny(denial) if denial.code == Code::Unlisted)
 }

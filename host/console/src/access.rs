@@ -1,16 +1,16 @@
 //! Finds who is asking, from their bearer token.
 
-use std::hint::black_box;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
+use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use callgate_gate::Approver;
-use sha2::{Digest, Sha256};
+use callgate_web::inbound::{bearer_token, secrets_match};
 
 use crate::Console;
 use crate::failure::Failure;
@@ -20,15 +20,15 @@ const MIN_TOKEN_CHARACTERS: usize = 16;
 
 /// Finds the approver whose token a request's headers carry.
 pub type People = Box<dyn Fn(HeaderMap) -> Identifying + Send + Sync>;
-type Identifying = Pin<Box<dyn Future<Output = Result<Approver, Unadmitted>> + Send>>;
+type Identifying = Pin<Box<dyn Future<Output = Result<Approver, SignInError>> + Send>>;
 
-/// Why someone does not get in. They are told the text.
-pub enum Unadmitted {
-    /// Their token is nobody's.
+/// Why a person is not signed in. The text in a variant is sent to them.
+pub enum SignInError {
+    /// The token belongs to no known caller.
     Unknown(String),
-    /// They are known, and may not answer.
+    /// The caller is known, but is not one of the policy's approvers.
     NoApprover,
-    /// It cannot be told now.
+    /// The token cannot be checked at the moment.
     Unavailable(String),
 }
 
@@ -36,14 +36,14 @@ pub enum Unadmitted {
 pub struct Token(String);
 
 impl Token {
-    /// 192 random bits, in hex.
+    /// Makes a token of 192 random bits, in hex.
     pub fn random() -> io::Result<Self> {
         let mut bytes = [0; 24];
         getrandom::fill(&mut bytes).map_err(|error| io::Error::other(format!("no random bytes: {error}")))?;
         Ok(Self(hex::encode(bytes)))
     }
 
-    /// One that the user chose. The error says what it must be.
+    /// Checks a token that the user chose. The error says what a token must look like.
     pub fn chosen(text: String) -> Result<Self, String> {
         if text.len() < MIN_TOKEN_CHARACTERS || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(format!(
@@ -53,19 +53,13 @@ impl Token {
         Ok(Self(text))
     }
 
-    /// The text itself.
+    /// Returns the token's text.
     pub fn expose(&self) -> &str {
         &self.0
     }
-
-    /// Compares digests, so that the time tells neither its length nor where a guess differs.
-    fn is(&self, shown: &str) -> bool {
-        let (own, other) = (Sha256::digest(&self.0), Sha256::digest(shown));
-        own.iter().zip(other.iter()).fold(0_u8, |difference, (a, b)| black_box(difference | (a ^ b))) == 0
-    }
 }
 
-/// Leaves an [`Approver`] in the request, for its handler.
+/// Identifies the sender, and adds the [`Approver`] to the request's extensions for its handler.
 pub(crate) async fn sign_in(
     State(console): State<Arc<Console>>,
     mut request: Request,
@@ -79,17 +73,16 @@ pub(crate) async fn sign_in(
 
 async fn identify(console: &Console, headers: HeaderMap) -> Result<Approver, Failure> {
     let unauthorized = |cause: &str| Failure::new(StatusCode::UNAUTHORIZED, cause);
-    let (_, shown) = single(&headers, "authorization")?
-        .and_then(|value| value.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .ok_or_else(|| unauthorized("the request needs a token, as `Authorization: Bearer TOKEN`"))?;
-    if console.token.is(shown.trim()) {
+    // The console answers a repeated or non-ASCII header with 400, not 401.
+    single(&headers, &AUTHORIZATION)?;
+    let presented = bearer_token(&headers).map_err(|error| unauthorized(&error.to_string()))?;
+    if secrets_match(presented, console.token.expose()) {
         return Ok(console.token_owner.clone());
     }
     let people = console.people.as_ref().ok_or_else(|| unauthorized("the token is not known"))?;
     people(headers).await.map_err(|why| match why {
-        Unadmitted::Unknown(cause) => unauthorized(&cause),
-        Unadmitted::NoApprover => Failure::forbidden("you are not one of this policy's approvers"),
-        Unadmitted::Unavailable(cause) => Failure::unavailable(cause),
+        SignInError::Unknown(cause) => unauthorized(&cause),
+        SignInError::NoApprover => Failure::forbidden("you are not one of this policy's approvers"),
+        SignInError::Unavailable(cause) => Failure::unavailable(cause),
     })
 }

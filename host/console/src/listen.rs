@@ -1,4 +1,4 @@
-//! Connections, bounded in number and in time.
+//! Accepts the console's connections, and limits their number and their duration.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -14,21 +14,21 @@ use tokio::time::{sleep, timeout};
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_HEADER_BYTES: usize = 64 << 10;
-/// Also how long a connection may be idle.
+/// How long a request's headers may take, and how long a connection may be idle.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 /// A connection takes requests for this long, and has as long again to finish, so one that never reads ends.
 const LIFETIME: Duration = Duration::from_secs(60);
 
 pub(crate) async fn accept(listener: TcpListener, router: Router) -> Infallible {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     loop {
         match listener.accept().await {
             Ok((socket, _)) => {
-                let Ok(place) = Arc::clone(&places).try_acquire_owned() else { continue };
+                let Ok(permit) = Arc::clone(&permits).try_acquire_owned() else { continue };
                 let router = router.clone();
                 tokio::spawn(async move {
-                    converse(socket, router).await;
-                    drop(place);
+                    serve_http1(socket, router).await;
+                    drop(permit);
                 });
             }
             Err(error) => {
@@ -39,7 +39,7 @@ pub(crate) async fn accept(listener: TcpListener, router: Router) -> Infallible 
     }
 }
 
-async fn converse(socket: TcpStream, router: Router) {
+async fn serve_http1(socket: TcpStream, router: Router) {
     _ = socket.set_nodelay(true);
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())

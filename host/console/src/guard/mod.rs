@@ -3,21 +3,21 @@
 #[cfg(test)]
 mod tests;
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{Request, State};
-use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::http::header::{HOST, ORIGIN};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use callgate_web::inbound::{is_allowed_host, parse_host, single_header};
 use tokio::time::timeout;
 
 use crate::Console;
 use crate::failure::Failure;
 
-/// For a request's body and its answer together.
+/// The time limit for reading a request's body and answering it.
 const TIMEOUT: Duration = Duration::from_secs(30);
 const CSP: &str =
     "default-src 'self'; base-uri 'none'; form-action 'none'; object-src 'none'; frame-ancestors 'none'";
@@ -46,7 +46,7 @@ pub(crate) async fn protect(State(console): State<Arc<Console>>, request: Reques
 }
 
 fn check(headers: &HeaderMap, path: &str, hosts: &[String]) -> Result<(), Failure> {
-    let host = single(headers, "host")?.unwrap_or_default();
+    let host = single(headers, &HOST)?.unwrap_or_default();
     if !allows_host(host, hosts) {
         return Err(Failure::forbidden("this host name is not allowed; --allow-host allows it"));
     }
@@ -55,38 +55,20 @@ fn check(headers: &HeaderMap, path: &str, hosts: &[String]) -> Result<(), Failur
         authority.is_some_and(|authority| authority.eq_ignore_ascii_case(host))
     };
     // A link on another site may lead to the page, which holds no data.
-    let site = single(headers, "sec-fetch-site")?.filter(|_| path.starts_with("/api"));
-    if !single(headers, "origin")?.is_none_or(is_own) || !matches!(site, None | Some("same-origin" | "none"))
-    {
+    let site =
+        single(headers, &HeaderName::from_static("sec-fetch-site"))?.filter(|_| path.starts_with("/api"));
+    if !single(headers, &ORIGIN)?.is_none_or(is_own) || !matches!(site, None | Some("same-origin" | "none")) {
         return Err(Failure::forbidden("the request comes from another site"));
     }
     Ok(())
 }
 
 fn allows_host(host: &str, hosts: &[String]) -> bool {
-    // Only a name can be rebound.
-    name_of(host).is_some_and(|name| {
-        name == "localhost"
-            || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-            || hosts.iter().any(|listed| name_of(listed).as_ref() == Some(&name))
-    })
+    let listed: Vec<_> = hosts.iter().filter_map(|listed| parse_host(listed)).collect();
+    parse_host(host).is_some_and(|host| is_allowed_host(&host, &listed))
 }
 
-/// Reads `host` or `host:port`.
-fn name_of(text: &str) -> Option<String> {
-    let authority = text.parse::<Authority>().ok().filter(|_| !text.contains('@'))?;
-    Some(authority.host().trim_end_matches('.').to_ascii_lowercase())
-}
-
-pub(crate) fn single<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>, Failure> {
-    let mut values = headers.get_all(name).iter();
-    let first = values.next();
-    if values.next().is_some() {
-        return Err(Failure::bad_request(format!("the {name} header is repeated")));
-    }
-    first
-        .map(|value| {
-            value.to_str().map_err(|_| Failure::bad_request(format!("the {name} header is not ASCII")))
-        })
-        .transpose()
+/// Returns a header's only value. A repeated or non-ASCII header is a bad request.
+pub(crate) fn single<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a str>, Failure> {
+    single_header(headers, name).map_err(Failure::bad_request)
 }

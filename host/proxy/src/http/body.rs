@@ -1,28 +1,50 @@
 //! Reads a POST's body, in bounded time and memory.
 
-use callgate_mcp::{ClientMessage, Frame, FrameBuffer, Incoming, Refusal, Role};
+use std::time::Duration;
+
+use callgate_mcp::{Bounds, ClientMessage, Frame, FrameBuffer, Incoming, Refusal, Role};
 use http::StatusCode;
 use http::header::{CONNECTION, CONTENT_TYPE};
 use http_body_util::BodyExt;
 use hyper::body::Body;
 use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
 
-use super::HttpServer;
-use super::admission::body_timeout;
+use super::admission::RequestAdmission;
 use super::headers::text;
-use super::reply::{self, Refused};
-use super::routes::{AuthenticatedRequest, busy};
+use super::options::Listen;
+use super::reply::{self, Refused, busy};
+use super::request::AuthenticatedRequest;
+use super::timeouts::body_timeout;
 
 pub(super) type ParsedBody = Incoming<ClientMessage>;
 
-impl HttpServer {
-    pub(super) async fn read_body(
+pub(super) struct BodyReader {
+    admission: RequestAdmission,
+    bounds: Bounds,
+    stall_timeout: Duration,
+    /// Once this is cancelled, a body with a request in it is refused.
+    draining: CancellationToken,
+}
+
+impl BodyReader {
+    pub(super) fn new(listen: &Listen, bounds: Bounds, draining: CancellationToken) -> Self {
+        Self {
+            admission: RequestAdmission::new(listen),
+            bounds,
+            stall_timeout: listen.header_timeout,
+            draining,
+        }
+    }
+
+    /// Reads and parses a body. Its bytes and requests are counted against the limits in `request.admitted`.
+    pub(super) async fn read(
         &self,
         request: &mut AuthenticatedRequest,
         mut body: hyper::body::Incoming,
     ) -> Result<ParsedBody, Refused> {
         let AuthenticatedRequest { parts, identity, admitted, .. } = request;
-        let bounds = self.proxy.connector.bounds;
+        let bounds = self.bounds;
         let refuse = |status, cause: &str| {
             Refused::new(reply::with(*reply::refuse(status, None, cause), CONNECTION, "close"))
         };
@@ -45,7 +67,7 @@ impl HttpServer {
         let mut buffer = FrameBuffer::new(bounds.max_bytes);
         let started = Instant::now();
         while !body.is_end_stream() {
-            let time_limit = body_timeout(self.listen.header_timeout, started.elapsed(), admitted.body_bytes);
+            let time_limit = body_timeout(self.stall_timeout, started.elapsed(), admitted.body_bytes);
             match timeout(time_limit, body.frame()).await {
                 Ok(Some(Ok(frame))) => {
                     let piece: &[u8] = frame.data_ref().map_or(&[], |data| data);
@@ -63,7 +85,7 @@ impl HttpServer {
             }
         }
         let parsed = Incoming::from_client(buffer.finish().unwrap_or(Frame::Whole(Vec::new())), bounds);
-        if self.stop.soon.is_cancelled() && has_requests(&parsed) {
+        if self.draining.is_cancelled() && has_requests(&parsed) {
             return Err(busy(None, "it is shutting down"));
         }
         let id = if let Incoming::One(Ok(message)) = &parsed { message.message().id() } else { None };

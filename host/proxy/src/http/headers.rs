@@ -1,4 +1,4 @@
-//! What a request's headers say.
+//! Reads the request headers that choose between the revisions and response formats of MCP.
 
 use callgate_mcp::revision;
 use http::HeaderMap;
@@ -10,6 +10,7 @@ pub(super) fn claims_modern(headers: &HeaderMap) -> bool {
     text(headers, VERSION).is_some_and(|version| !revision::LEGACY.contains(&version))
 }
 
+/// Whether the revision lets a stream begin with an empty event, which gives the client an id to resume from.
 pub(super) fn has_priming(headers: &HeaderMap) -> bool {
     text(headers, VERSION) == Some(revision::LAST_LEGACY)
 }
@@ -23,9 +24,4 @@ pub(super) fn takes_streams(headers: &HeaderMap) -> bool {
 
 pub(super) fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
-}
-
-/// All the values of a header.
-pub(crate) fn header_values(headers: &HeaderMap, name: &str) -> Vec<Vec<u8>> {
-    headers.get_all(name).iter().map(|value| value.as_bytes().to_vec()).collect()
 }

@@ -17,7 +17,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::reply::{self, Response};
-use crate::ServeError;
+use crate::error::ServeError;
 
 const MAX_SCRAPES: usize = 16;
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -27,7 +27,7 @@ pub(super) async fn respond(gate: &Gate) -> Response {
     reply::with(response, CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")
 }
 
-/// Serves the metrics, and nothing else, from now on. Gives the address that it got.
+/// Serves the metrics, and nothing else, from now on. Returns the address that it bound.
 pub async fn serve_metrics(gate: Arc<Gate>, address: SocketAddr) -> Result<SocketAddr, ServeError> {
     let listener = TcpListener::bind(address).await.map_err(|error| ServeError::Listen(address, error))?;
     let (address, permits) = (listener.local_addr()?, Arc::new(Semaphore::new(MAX_SCRAPES)));

@@ -3,11 +3,11 @@
 #[cfg(test)]
 mod tests;
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use callgate_mcp::{printable, shorten};
+use callgate_web::inbound::{is_allowed_host, parse_host, single_header};
 use http::header::{HOST, ORIGIN};
-use http::uri::Authority;
 use http::{HeaderMap, HeaderName};
 use url::{Host, Url};
 
@@ -15,13 +15,13 @@ const MAX_SHOWN: usize = 200;
 
 /// The hosts and origins that requests may name.
 pub(super) struct AllowList {
-    /// Bound beyond loopback with no list of hosts, so the names that clients use cannot be known.
+    /// True if the listener is reachable beyond loopback and no hosts are listed, so clients may use any name.
     names_are_unknown: bool,
     hosts: Vec<Host>,
     origins: Vec<Origin>,
 }
 
-/// Unlike the `url` crate's, it can stand for any scheme, such as a browser extension's.
+/// A web origin. Unlike `url::Origin`, it can have any scheme, such as a browser extension's.
 #[derive(PartialEq)]
 struct Origin {
     scheme: String,
@@ -63,8 +63,7 @@ impl AllowList {
     }
 
     fn allows_host(&self, host: &Host) -> bool {
-        // Only a name can be rebound.
-        !matches!(host, Host::Domain(_)) || is_loopback(host) || self.hosts.contains(host)
+        is_allowed_host(host, &self.hosts) || is_loopback(host)
     }
 
     fn allows_origin(&self, origin: &str) -> bool {
@@ -91,16 +90,6 @@ fn listed<T>(flag: &str, entries: &[String], parse: fn(&str) -> Option<T>) -> im
     })
 }
 
-/// Reads `host` or `host:port`.
-fn parse_host(text: &str) -> Option<Host> {
-    if let Ok(SocketAddr::V4(address)) = text.parse() {
-        return Some(Host::Ipv4(*address.ip()));
-    }
-    let authority = text.parse::<Authority>().ok().filter(|_| !text.contains('@'))?;
-    let host = authority.host();
-    Host::parse(host.strip_suffix('.').unwrap_or(host)).ok()
-}
-
 fn is_loopback(host: &Host) -> bool {
     match host {
         Host::Domain(name) => name == "localhost" || name.ends_with(".localhost"),
@@ -110,12 +99,7 @@ fn is_loopback(host: &Host) -> bool {
 }
 
 fn single<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a str>, String> {
-    let mut values = headers.get_all(name).iter();
-    let first = values.next();
-    if values.next().is_some() {
-        return Err(format!("the {name} header is repeated"));
-    }
-    first.map(|value| value.to_str().map_err(|_| format!("the {name} header is not ASCII"))).transpose()
+    single_header(headers, name).map_err(|error| error.to_string())
 }
 
 fn refusal(kind: &str, value: &str) -> String {

@@ -1,38 +1,56 @@
-//! A POST: a client's message, and the response that carries what comes back for it.
+//! Handles a POST: passes the client's message to its session, and responds with what comes back.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use callgate_gate::{ClientHeaders, Gate};
 use callgate_mcp::{Incoming, Json, Message, Refusal, Role, code, headers, key, method};
-use callgate_upstream::Extras;
 use http::{HeaderMap, StatusCode};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::HttpServer;
-use super::body::{ParsedBody, has_requests};
-use super::headers::{claims_modern, has_priming, header_values, takes_streams, text};
+use super::body::{BodyReader, ParsedBody, has_requests};
+use super::headers::{claims_modern, has_priming, takes_streams, text};
 use super::reply::{self, Refused, Response, SESSION_ID};
-use super::routes::AuthenticatedRequest;
-use super::sessions::InUse;
+use super::request::AuthenticatedRequest;
+use super::sessions::{EndOnDrop, InUse, SessionTable, SharedSessions};
+use super::sse::{self, EventFormat};
 use super::stream::{Reader, Stream, StreamOutlet};
-use super::streams::{self, EndOnDrop, EventFormat};
+use crate::header_values::header_values;
 use crate::outlet::Outlet;
-use crate::session::{Client, Rest, no_batches, record_refusal};
+use crate::session::{Client, RemainingWork, no_batches, record_refusal};
 
 /// How long an answer is waited for before a stream is opened for it. A legacy client needs a stream early,
 /// to be able to resume. A modern one needs the status, which depends on the answer.
 const LEGACY_WAIT: Duration = Duration::from_millis(200);
 const MODERN_WAIT: Duration = Duration::from_secs(10);
 
-impl HttpServer {
+pub(super) struct PostHandler {
+    /// Records the messages that are refused before they reach a session.
+    gate: Arc<Gate>,
+    bodies: BodyReader,
+    sessions: Arc<SessionTable>,
+    shared: Arc<SharedSessions>,
+}
+
+impl PostHandler {
+    pub(super) fn new(
+        gate: Arc<Gate>,
+        bodies: BodyReader,
+        sessions: Arc<SessionTable>,
+        shared: Arc<SharedSessions>,
+    ) -> Self {
+        Self { gate, bodies, sessions, shared }
+    }
+
+    /// Handles a POST to `/mcp`, under any revision of Streamable HTTP.
     pub(super) async fn post(
-        self: &Arc<Self>,
+        &self,
         mut request: AuthenticatedRequest,
         body: hyper::body::Incoming,
     ) -> Result<Response, Refused> {
-        let parsed = self.read_body(&mut request, body).await?;
+        let parsed = self.bodies.read(&mut request, body).await?;
         let headers = &request.parts.headers;
         let message = match &parsed {
             Incoming::One(Ok(message)) => Some(message.message()),
@@ -51,7 +69,7 @@ impl HttpServer {
         if is_handshake {
             return Box::pin(self.post_handshake(request, parsed, id)).await;
         }
-        let entry = self.find_session(text(headers, SESSION_ID.as_str()), &request, id.as_ref()).await?;
+        let entry = self.shared.find(text(headers, SESSION_ID.as_str()), &request, id.as_ref()).await?;
         if matches!(parsed, Incoming::Batch(_)) && !entry.0.session.takes_batches() {
             return Err(self.refused(&no_batches()));
         }
@@ -59,33 +77,33 @@ impl HttpServer {
             (has_priming(headers), takes_streams(headers), has_requests(&parsed));
         let bad_answer =
             if let Incoming::One(Err(refusal)) = &parsed { Some(refusal.to_error()) } else { None };
-        let (reader, rest) = submit(&entry, request, parsed, None).await;
+        let (reader, remaining) = submit(&entry, request, parsed, None).await;
         if !wants_answer {
             return Ok(bad_answer.map_or_else(
                 || reply::empty(StatusCode::ACCEPTED),
                 |error| reply::json(StatusCode::BAD_REQUEST, error.json()),
             ));
         }
-        Ok(match first_answer(&reader, rest, streams.then_some(LEGACY_WAIT)).await {
+        Ok(match first_answer(&reader, remaining, streams.then_some(LEGACY_WAIT)).await {
             Some(answer) => reply::json(StatusCode::OK, &answer),
             None => {
                 entry.0.keep(reader.stream());
-                streams::respond(reader, EventFormat::Resumable { priming }, entry)
+                sse::respond(reader, EventFormat::Resumable { priming }, entry)
             }
         })
     }
 
     async fn post_handshake(
-        self: &Arc<Self>,
+        &self,
         request: AuthenticatedRequest,
         parsed: ParsedBody,
         request_id: Option<Json>,
     ) -> Result<Response, Refused> {
-        let (id, entry) = self.issue_session(&request, request_id.as_ref())?;
-        self.share(&id, &entry.0);
-        let mut end_on_failure = EndOnDrop(Arc::clone(self), Some(id.clone()));
-        let (reader, rest) = submit(&entry, request, parsed, None).await;
-        let mut response = match first_answer(&reader, rest, None).await {
+        let (id, entry) = self.sessions.issue(&request, request_id.as_ref())?;
+        self.shared.share(&id, &entry.0);
+        let end_on_failure = EndOnDrop::new(&self.sessions, id.clone());
+        let (reader, remaining) = submit(&entry, request, parsed, None).await;
+        let mut response = match first_answer(&reader, remaining, None).await {
             Some(answer) if answer.get("result").is_none() => {
                 return Ok(reply::json(StatusCode::OK, &answer));
             }
@@ -93,9 +111,9 @@ impl HttpServer {
                 entry.0.save().await;
                 reply::json(StatusCode::OK, &answer)
             }
-            None => streams::respond(reader, EventFormat::Plain(String::new()), entry),
+            None => sse::respond(reader, EventFormat::Plain(String::new()), entry),
         };
-        end_on_failure.1 = None;
+        end_on_failure.disarm();
         response.headers_mut().extend(id.parse().map(|id| (SESSION_ID, id)));
         Ok(response)
     }
@@ -130,15 +148,15 @@ impl HttpServer {
         if message.method() == method::INITIALIZE {
             return Err(refuse(code::METHOD_NOT_FOUND, "this revision has no initialize"));
         }
-        let entry = self.callers_session(&request, message.id())?;
+        let entry = self.sessions.of_caller(&request, message.id())?;
         let (hangup, streams) = (CancellationToken::new(), takes_streams(&request.parts.headers));
         let connected = hangup.clone().drop_guard();
-        let (reader, rest) = submit(&entry, request, parsed, Some(hangup)).await;
-        Ok(match first_answer(&reader, rest, streams.then_some(MODERN_WAIT)).await {
+        let (reader, remaining) = submit(&entry, request, parsed, Some(hangup)).await;
+        Ok(match first_answer(&reader, remaining, streams.then_some(MODERN_WAIT)).await {
             Some(answer) => {
                 reply::json(status_of(answer.at(&["error", "code"]).and_then(|code| code.as_i64())), &answer)
             }
-            None => streams::respond(reader, EventFormat::Plain(String::new()), (entry, connected)),
+            None => sse::respond(reader, EventFormat::Plain(String::new()), (entry, connected)),
         })
     }
 
@@ -153,8 +171,8 @@ impl HttpServer {
             .uri
             .query()
             .and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("sessionId=")));
-        let entry = self.issued_session(id, &request, None)?;
-        let parsed = self.read_body(&mut request, body).await?;
+        let entry = self.sessions.find(id, &request, None)?;
+        let parsed = self.bodies.read(&mut request, body).await?;
         entry
             .0
             .session
@@ -169,7 +187,7 @@ impl HttpServer {
     }
 
     fn refused(&self, refusal: &Refusal) -> Refused {
-        record_refusal(&self.proxy.gate, refusal);
+        record_refusal(&self.gate, refusal);
         let status = if refusal.code == code::METHOD_NOT_FOUND {
             StatusCode::NOT_FOUND
         } else {
@@ -179,13 +197,13 @@ impl HttpServer {
     }
 }
 
-/// Hands a message to its session, and gives what comes back for it.
+/// Passes a body to its session. Returns a reader for what comes back, and the work that is still to be polled.
 async fn submit(
     entry: &InUse,
     request: AuthenticatedRequest,
     parsed: ParsedBody,
     hangup: Option<CancellationToken>,
-) -> (Reader, Rest) {
+) -> (Reader, RemainingWork) {
     static STREAMS: AtomicU64 = AtomicU64::new(1);
     let stream = Stream::new(entry.0.standalone.number + STREAMS.fetch_add(1, Ordering::Relaxed));
     let reader = stream.read(None);
@@ -202,13 +220,18 @@ fn client(
     outlet: Arc<dyn Outlet>,
     hangup: Option<CancellationToken>,
 ) -> Client {
-    let extras = Extras { client_headers: Some(Arc::new(request.parts.headers)), params: Vec::new() };
-    Client { outlet: request.admitted.held_by(outlet), caller: request.identity.caller, extras, hangup }
+    let headers = ClientHeaders(Some(Arc::new(request.parts.headers)));
+    Client { outlet: request.admitted.held_by(outlet), caller: request.identity.caller, headers, hangup }
 }
 
-/// The answer, if it is the first thing to come, and comes in time.
-async fn first_answer(reader: &Reader, rest: Rest, time_limit: Option<Duration>) -> Option<Json> {
-    rest.work_until(timeout(time_limit.unwrap_or(Duration::MAX), reader.answer_if_first()))
+/// Returns the answer, if it arrives within the time limit and before any other message.
+async fn first_answer(
+    reader: &Reader,
+    remaining: RemainingWork,
+    time_limit: Option<Duration>,
+) -> Option<Json> {
+    remaining
+        .work_until(timeout(time_limit.unwrap_or(Duration::MAX), reader.answer_if_first()))
         .await
         .ok()
         .flatten()

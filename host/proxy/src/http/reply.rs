@@ -1,11 +1,11 @@
-//! HTTP responses.
+//! Builds HTTP responses.
 
 use std::convert::Infallible;
 
 use bytes::Bytes;
 use callgate_mcp::{Json, Message, code};
 use futures_util::{Stream, StreamExt};
-use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderName, HeaderValue, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Either, Full, StreamBody};
@@ -29,10 +29,26 @@ pub(super) fn json(status: StatusCode, body: &Json) -> Response {
     with(empty(status).map(|_| body), CONTENT_TYPE, "application/json")
 }
 
-/// An error about the HTTP request, under the id of the message in it if that is known.
+/// Builds a JSON-RPC error about the HTTP request. `id` is that of the message in its body, if it is known.
 pub(super) fn refuse(status: StatusCode, id: Option<&Json>, cause: &str) -> Refused {
     let code = if status.is_server_error() { code::INTERNAL_ERROR } else { code::INVALID_REQUEST };
     json(status, Message::error(id, code, &format!("Callgate refused the request: {cause}")).json()).into()
+}
+
+/// A 503 that asks the client to retry in a second.
+pub(super) fn busy(id: Option<&Json>, cause: &str) -> Refused {
+    let mut refused = refuse(StatusCode::SERVICE_UNAVAILABLE, id, cause);
+    refused.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+    refused
+}
+
+pub(super) fn wrong_method(allowed: &'static str) -> Refused {
+    with(*refuse(StatusCode::METHOD_NOT_ALLOWED, None, &format!("this takes {allowed}")), ALLOW, allowed)
+        .into()
+}
+
+pub(super) fn unknown_session(request_id: Option<&Json>) -> Refused {
+    refuse(StatusCode::NOT_FOUND, request_id, "its session is unknown, or has ended")
 }
 
 pub(super) fn events(events: impl Stream<Item = Bytes> + Send + 'static) -> Response {

@@ -1,4 +1,4 @@
-//! The messages on one of a client's streams. They wait here to be read, and stay a while to be read again.
+//! Buffers the messages of one event stream until the client reads them, and keeps the latest for a resumption.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use crate::outlet::{Outlet, Sending};
 
-/// With this much unread, the server is held back. With no reader, this much is kept, or else the last message.
+/// A sender waits while this much is unread. If there is no reader, the oldest messages are dropped instead.
 const UNREAD_BYTES: usize = 1 << 20;
 /// How much of what has been read is kept for a resumption.
 const READ_BYTES: usize = 64 << 10;
@@ -53,10 +53,10 @@ pub(super) struct Reader {
     number: u64,
 }
 
-/// The way into a stream.
+/// The outlet through which a session writes to a stream.
 pub(super) struct StreamOutlet {
     stream: Arc<Stream>,
-    /// Takes all but the answer, if the client takes no stream or has hung up before it got one.
+    /// Gets every message but the answer, if the client accepts no event stream or hung up before it got one.
     standalone: Arc<Stream>,
     takes_stream: bool,
     finishes: bool,
@@ -141,7 +141,7 @@ impl Stream {
 }
 
 impl Reader {
-    /// Waits for something to happen, and takes the answer if that is the first thing.
+    /// Waits for the first message or the end of the stream, and takes that message if it is the answer.
     pub(super) async fn answer_if_first(&self) -> Option<Json> {
         let happened = |state: &mut State| state.finished || !state.unread.messages.is_empty();
         self.stream
@@ -192,13 +192,13 @@ impl Queue {
     }
 }
 
-/// With about what it costs to keep one.
+/// Returns a message's length, plus an estimate of the overhead of queueing it.
 fn size(message: &Json) -> usize {
     message.text().len() + 100
 }
 
 impl StreamOutlet {
-    /// For one POST. Its stream finishes when the last request that came in it is done.
+    /// Makes the outlet of one POST. Its stream finishes when the last request in that POST is done.
     pub(super) fn of_request(
         stream: Arc<Stream>,
         standalone: Arc<Stream>,
@@ -207,6 +207,7 @@ impl StreamOutlet {
         Arc::new(Self { stream, standalone, takes_stream, finishes: true })
     }
 
+    /// Makes an outlet to a session's standalone stream, which stays open when the outlet is dropped.
     pub(super) fn of_session(stream: &Arc<Stream>) -> Arc<dyn Outlet> {
         let (stream, standalone) = (Arc::clone(stream), Arc::clone(stream));
         Arc::new(Self { stream, standalone, takes_stream: false, finishes: false })

@@ -16,7 +16,7 @@ use tokio_rustls::TlsAcceptor;
 pub(super) fn acceptor(cert: &Path, key: &Path) -> io::Result<TlsAcceptor> {
     let chain = read_chain(cert).map_err(|error| unreadable("certificate", cert, &error))?;
     let secret = PrivateKeyDer::from_pem_file(key).map_err(|error| unreadable("private key", key, &error))?;
-    let mut config = ServerConfig::builder_with_provider(Arc::new(callgate_upstream::crypto()))
+    let mut config = ServerConfig::builder_with_provider(Arc::new(callgate_web::crypto()))
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, secret))
         .map_err(|error| {

@@ -1,4 +1,4 @@
-//! An amount that callers draw on. One that holds as much as is still free gets no more.
+//! A limited amount that callers share. A caller who already holds as much as is still free gets no more.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ pub(super) struct Pool {
 #[derive(Default)]
 struct Held {
     total: usize,
-    /// Only those who hold something.
+    /// A caller who holds nothing has no entry.
     by_caller: HashMap<Arc<str>, usize>,
 }
 
@@ -45,7 +45,7 @@ impl Pool {
 }
 
 impl Claim {
-    /// The error names the limit.
+    /// Raises the claim to `amount`. The error names the limit that prevents it.
     pub(super) fn grow_to(&mut self, amount: usize) -> Result<(), String> {
         self.add(amount.saturating_sub(self.amount), self.pool.limit)
     }

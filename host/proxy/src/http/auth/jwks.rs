@@ -8,26 +8,26 @@ use std::time::Duration;
 
 use callgate_mcp::printable;
 use callgate_policy::Jwks;
-use callgate_upstream::Web;
+use callgate_web::Client;
 use http::StatusCode;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::Rejected;
 use super::keys::KeySet;
+use super::rejected::Rejected;
 
 const MAX_BYTES: usize = 1 << 20;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// When keys are fetched, and how long they last.
 pub(super) struct Timing {
-    /// A set is used for this long without asking again.
+    /// A key set is used for this long before it is fetched again.
     pub(super) fresh: Duration,
-    /// And for this long while asking fails.
+    /// While fetching fails, a key set is used until it is this old.
     pub(super) usable: Duration,
     /// The least time between two fetches.
     pub(super) min_interval: Duration,
-    /// The same, for a request that a stale set can serve.
+    /// The least time between two fetches, if a stale key set can serve the request.
     pub(super) stale_min_interval: Duration,
 }
 
@@ -51,7 +51,7 @@ pub(super) struct KeyCache {
 #[derive(Default)]
 struct Attempts {
     last_started: Option<Instant>,
-    /// The start of the last one that ran to its end. One is cut short when its client goes away.
+    /// When the last completed fetch started. A fetch is abandoned if its client disconnects.
     last_completed: Option<Instant>,
     failed: bool,
 }
@@ -78,7 +78,7 @@ impl KeyCache {
         }
         let stale = self.younger_than(self.timing.usable).filter(|keys| keys.knows(id));
         let may_fetch_again = |last: Instant| last.elapsed() >= self.timing.stale_min_interval;
-        // With a key in hand, nobody queues for an issuer that may be down.
+        // A request that a stale key can serve does not wait in line for an issuer that may be down.
         let mut attempts = match stale {
             Some(keys) => match self.attempts.try_lock() {
                 Ok(attempts) if attempts.last_started.is_none_or(may_fetch_again) => attempts,
@@ -128,9 +128,9 @@ impl KeyCache {
 }
 
 /// The bytes of a JWKS.
-pub(super) async fn fetch(source: &Jwks, web: &Web, policy_folder: &Path) -> Result<Vec<u8>, String> {
+pub(super) async fn fetch(source: &Jwks, client: &Client, policy_folder: &Path) -> Result<Vec<u8>, String> {
     match source {
-        Jwks::Url(url) => web.get(url, MAX_BYTES).await,
+        Jwks::Url(url) => client.get(url, MAX_BYTES).await.map_err(|error| error.to_string()),
         Jwks::File(path) => {
             let path = policy_folder.join(path);
             let read = move || read_file(&path).map_err(|error| format!("{}: {error}", path.display()));

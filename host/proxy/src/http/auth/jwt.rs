@@ -10,9 +10,9 @@ use jsonwebtoken::{AlgorithmFamily, Header, Validation, get_current_timestamp};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use super::Rejected;
 use super::jwks::{KeyCache, Timing};
 use super::keys::KeySet;
+use super::rejected::Rejected;
 
 /// How far the issuer's clock may be from this one.
 const LEEWAY_SECONDS: u64 = 10;
@@ -23,7 +23,7 @@ const MAX_ID_BYTES: usize = 512;
 pub(super) struct Verifier {
     pub(super) settings: Arc<Jwt>,
     keys: KeyCache,
-    /// By the token's hash. A signature costs more than all the rest of a call.
+    /// A cache by the token's hash, because checking a signature costs more than all the rest of a call.
     verified_tokens: Mutex<HashMap<[u8; 32], Verified>>,
 }
 
@@ -140,7 +140,7 @@ fn text(value: &Json) -> Option<String> {
     value.as_str().map(String::from)
 }
 
-/// The library's own words can quote the token.
+/// Describes an error without the library's message, which can quote the token.
 fn explain(error: &ErrorKind) -> String {
     match error {
         ErrorKind::InvalidSignature => "the token's signature is wrong".into(),

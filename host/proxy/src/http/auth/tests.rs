@@ -1,15 +1,24 @@
 use std::cell::Cell;
 use std::future::ready;
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use callgate_policy::{Caller, Policy};
+use callgate_web::inbound::NO_TOKEN;
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderValue, StatusCode};
 use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp};
 use serde_json::{Value, json};
 
+use super::authenticator::bearer_token;
+use super::identity::{Credential, Identity};
 use super::jwks::{KeyCache, Timing};
+use super::jwt::Verifier;
 use super::keys::KeySet;
-use super::*;
+use super::metadata::metadata;
+use super::rejected::Rejected;
 
 const CALLERS: &str = "callers: {bot: {token: a-long-enough-test-token}}";
 const AUTH: &str =
@@ -76,8 +85,6 @@ fn only_one_whole_bearer_token_counts() {
     for values in cases {
         assert_eq!(bearer_token(&authorization(values)).unwrap_err().status, StatusCode::UNAUTHORIZED);
     }
-    assert!(is_same("abc", "abc"));
-    assert!(!["", "ab", "abd", "abcd", "abc\0"].iter().any(|shown| is_same(shown, "abc")));
 }
 
 #[test]

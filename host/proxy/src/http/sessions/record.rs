@@ -10,21 +10,22 @@ use callgate_upstream::{ServerSession, SharedSession};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::session::Terms;
+use crate::session::Negotiated;
 
 const FORMAT: u32 = 1;
 /// A session whose record would be larger stays on its replica.
 const MAX_BYTES: usize = 8 << 10;
-/// How often a write that another replica overtook is tried.
+/// How many times a write is tried while other replicas keep writing first.
 pub(super) const TRIES: usize = 16;
 
+/// The field names are the stored format, which replicas of other versions read too.
 #[derive(Deserialize, Serialize)]
 pub(super) struct Record {
     format: u32,
     pub(super) caller: String,
     pub(super) alias: String,
     pub(super) label: String,
-    pub(super) terms: Terms,
+    pub(super) terms: Negotiated,
     /// The number of the newest copy. The first is 0.
     pub(super) copy: u64,
     renewed_ms: u64,
@@ -38,7 +39,7 @@ struct Server {
     version: Option<String>,
 }
 
-/// Where one session's record is kept. The store never sees the session's id.
+/// Reads and writes one session's record. Its key is a digest, so the store never sees the session's id.
 #[derive(Clone)]
 pub(super) struct RecordHandle {
     store: Arc<dyn Store>,
@@ -47,11 +48,11 @@ pub(super) struct RecordHandle {
 }
 
 impl Record {
-    pub(super) fn new(caller: String, alias: String, label: String, terms: Terms) -> Self {
+    pub(super) fn new(caller: String, alias: String, label: String, terms: Negotiated) -> Self {
         Self { format: FORMAT, caller, alias, label, terms, copy: 0, renewed_ms: 0, servers: BTreeMap::new() }
     }
 
-    /// Takes in the servers' sessions that were opened here. False if there are none.
+    /// Adds the servers' sessions that this replica opened and has not saved. Returns false if there are none.
     pub(super) fn copy_servers_from(&mut self, shared_session: &SharedSession) -> bool {
         let unsaved = shared_session.unsaved();
         let any = !unsaved.is_empty();
@@ -75,20 +76,20 @@ impl RecordHandle {
     }
 
     /// The shortest time between two renewals.
-    pub(super) fn pause(&self) -> Duration {
+    pub(super) fn renewal_interval(&self) -> Duration {
         self.idle / 8
     }
 
-    /// Longer than a session may be idle, by as much as a renewal may lag behind its last use.
+    /// How long the store keeps the record: the idle limit, plus the most that a renewal may lag behind the last use.
     pub(super) fn lifetime(&self) -> Duration {
         self.idle.saturating_add(self.idle / 4)
     }
 
     pub(super) fn needs_renewal(&self, record: &Record) -> bool {
-        now_ms().abs_diff(record.renewed_ms) >= millis(self.pause())
+        now_ms().abs_diff(record.renewed_ms) >= millis(self.renewal_interval())
     }
 
-    /// The record, with the version that a write must name.
+    /// Returns the record, with the version that the next write must name.
     pub(super) async fn read(&self) -> Result<(Option<Record>, u64), StoreError> {
         let state = self.store.state(&self.key, now_ms()).await?;
         let Some(text) = state.value else { return Ok((None, state.version)) };
@@ -98,7 +99,7 @@ impl RecordHandle {
         }
     }
 
-    /// Renews it too. False if another write came first.
+    /// Writes the record and renews its lifetime. Returns false if another write came first.
     pub(super) async fn write(&self, record: &mut Record, version: u64) -> Result<bool, StoreError> {
         record.renewed_ms = now_ms();
         let text = serde_json::to_string(record).ok().filter(|text| text.len() <= MAX_BYTES);

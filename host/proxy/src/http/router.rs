@@ -1,43 +1,89 @@
-//! Which request goes where, and what all must pass first.
+//! Checks each request's host, origin and token, and picks its handler by path and method.
 
 use std::sync::Arc;
 
+use callgate_gate::Gate;
 use callgate_mcp::Json;
-use http::header::{self, ALLOW, HOST, ORIGIN, RETRY_AFTER, VARY, WWW_AUTHENTICATE};
+use callgate_web::Client;
+use http::header::{self, HOST, ORIGIN, VARY, WWW_AUTHENTICATE};
 use http::request::Parts;
-use http::{HeaderValue, Method, Request, StatusCode};
+use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
+use tokio_util::sync::CancellationToken;
+use url::Url;
 
-use super::HttpServer;
 use super::admission::Admitted;
-use super::auth::{self, Identity};
-use super::reply::{self, Refused, Response};
-use crate::servers::Endpoint;
+use super::auth::{self, Authenticator, Identity};
+use super::body::BodyReader;
+use super::metrics;
+use super::options::Listen;
+use super::origin::AllowList;
+use super::post::PostHandler;
+use super::reply::{self, Refused, Response, wrong_method};
+use super::request::AuthenticatedRequest;
+use super::sessions::{SessionTable, SharedSessions};
+use super::streams::{SSE_MESSAGES, StreamHandler};
+use crate::proxy::Proxy;
 
 const METADATA: &str = "/.well-known/oauth-protected-resource";
-pub(super) const SSE_MESSAGES: &str = "/messages";
 
-/// A request that has passed the common checks.
-pub(super) struct AuthenticatedRequest {
-    pub(super) parts: Parts,
-    pub(super) identity: Identity,
-    /// The alias in the path, or nothing.
-    pub(super) alias: String,
-    pub(super) admitted: Admitted,
+pub(super) struct Router {
+    gate: Arc<Gate>,
+    allow_list: AllowList,
+    authenticator: Authenticator,
+    posts: PostHandler,
+    streams: StreamHandler,
+    scheme: &'static str,
+    public_url: Option<Url>,
+    /// Cancelled once the proxy has been asked to stop.
+    draining: CancellationToken,
 }
 
-impl HttpServer {
-    pub(super) async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response {
+impl Router {
+    pub(super) fn new(
+        proxy: &Arc<Proxy>,
+        listen: &Listen,
+        sessions: &Arc<SessionTable>,
+        draining: &CancellationToken,
+    ) -> Self {
+        let shared = Arc::new(SharedSessions::new(Arc::clone(proxy), Arc::clone(sessions), listen));
+        let bodies = BodyReader::new(listen, proxy.connector.bounds, draining.clone());
+        Self {
+            gate: Arc::clone(&proxy.gate),
+            allow_list: AllowList::new(
+                listen.address.ip(),
+                listen.hosts.clone(),
+                listen.origins.clone(),
+                listen.public_url.as_ref(),
+            ),
+            authenticator: Authenticator::new(
+                Client::new(proxy.connector.trust.clone()),
+                proxy.policy_folder.clone(),
+            ),
+            posts: PostHandler::new(
+                Arc::clone(&proxy.gate),
+                bodies,
+                Arc::clone(sessions),
+                Arc::clone(&shared),
+            ),
+            streams: StreamHandler::new(Arc::clone(sessions), shared),
+            scheme: listen.scheme(),
+            public_url: listen.public_url.clone(),
+            draining: draining.clone(),
+        }
+    }
+
+    pub(super) async fn respond(&self, request: Request<Incoming>) -> Response {
         let status = |status, word: &str| reply::json(status, &Json::object([("status", word.into())]));
         match request.uri().path() {
-            "/readyz" if self.stop.soon.is_cancelled() => {
+            "/readyz" if self.draining.is_cancelled() => {
                 return status(StatusCode::SERVICE_UNAVAILABLE, "draining");
             }
             "/healthz" | "/readyz" => return status(StatusCode::OK, "ok"),
             _ => {}
         }
         if let Err(cause) =
-            self.origins.check(request.headers(), self.proxy.gate.snapshot().policy().requires_callers())
+            self.allow_list.check(request.headers(), self.gate.snapshot().policy().requires_callers())
         {
             return *reply::refuse(StatusCode::FORBIDDEN, None, &cause);
         }
@@ -55,7 +101,7 @@ impl HttpServer {
         response
     }
 
-    async fn route(self: &Arc<Self>, request: Request<Incoming>) -> Result<Response, Refused> {
+    async fn route(&self, request: Request<Incoming>) -> Result<Response, Refused> {
         let (parts, body) = request.into_parts();
         let path = parts.uri.path().trim_end_matches('/');
         if parts.method == Method::OPTIONS {
@@ -64,13 +110,12 @@ impl HttpServer {
         if let Some(resource) = path.strip_prefix(METADATA) {
             let resource =
                 format!("{}{}", self.base_url(&parts), if resource.is_empty() { "/mcp" } else { resource });
-            let metadata =
-                auth::metadata(self.proxy.gate.snapshot().policy(), &resource).ok_or_else(not_found)?;
+            let metadata = auth::metadata(self.gate.snapshot().policy(), &resource).ok_or_else(not_found)?;
             return Ok(reply::json(StatusCode::OK, &metadata));
         }
         if path == "/metrics" {
             self.identify(&parts).await?;
-            return Ok(Box::pin(super::metrics::respond(&self.proxy.gate)).await);
+            return Ok(Box::pin(metrics::respond(&self.gate)).await);
         }
         let (root, alias) = ["/mcp", "/sse", SSE_MESSAGES]
             .into_iter()
@@ -86,18 +131,19 @@ impl HttpServer {
             admitted: Admitted::default(),
             parts,
         };
+        // The rarer handlers are boxed, so that the future of a POST stays small.
         match (root, &request.parts.method) {
-            ("/mcp", &Method::POST) => self.post(request, body).await,
-            ("/mcp", &Method::GET) => Box::pin(self.open_stream(&request)).await,
-            ("/mcp", &Method::DELETE) => Box::pin(self.delete(&request)).await,
-            ("/sse", &Method::GET) => self.open_sse_session(&request),
-            (SSE_MESSAGES, &Method::POST) => Box::pin(self.post_to_sse_session(request, body)).await,
+            ("/mcp", &Method::POST) => self.posts.post(request, body).await,
+            ("/mcp", &Method::GET) => Box::pin(self.streams.open(&request)).await,
+            ("/mcp", &Method::DELETE) => Box::pin(self.streams.delete(&request)).await,
+            ("/sse", &Method::GET) => self.streams.open_sse_session(&request),
+            (SSE_MESSAGES, &Method::POST) => Box::pin(self.posts.post_to_sse_session(request, body)).await,
             _ => Err(wrong_method(if root == "/sse" { "GET" } else { "POST" })),
         }
     }
 
     async fn identify(&self, parts: &Parts) -> Result<Identity, Refused> {
-        let snapshot = self.proxy.gate.snapshot();
+        let snapshot = self.gate.snapshot();
         self.authenticator.identify(snapshot.policy(), &parts.headers).await.map_err(|rejected| {
             let metadata = snapshot
                 .policy()
@@ -111,44 +157,19 @@ impl HttpServer {
         })
     }
 
-    /// What a path's alias serves.
-    pub(super) fn endpoint(&self, alias: &str) -> Result<Endpoint, Refused> {
-        let offered = match &self.proxy.endpoint {
-            endpoint if alias.is_empty() => return Ok(endpoint.clone()),
-            Endpoint::Merged => {
-                self.proxy.gate.snapshot().policy().servers().iter().any(|spec| spec.alias == alias)
-            }
-            Endpoint::Alias(own) => **own == *alias,
-            Endpoint::One(_) => false,
-        };
-        offered
-            .then(|| Endpoint::Alias(alias.into()))
-            .ok_or_else(|| reply::refuse(StatusCode::NOT_FOUND, None, "there is no such server"))
-    }
-
     fn base_url(&self, parts: &Parts) -> String {
-        match &self.listen.public_url {
+        match &self.public_url {
             Some(url) => url.as_str().trim_end_matches('/').trim_end_matches("/mcp").into(),
             None => format!(
                 "{}://{}",
-                self.scheme(),
+                self.scheme,
                 parts.headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or("localhost")
             ),
         }
     }
-
-    pub(super) fn too_many_connections(&self) -> Response {
-        *busy(
-            None,
-            &format!(
-                "{} connections are open, which is the limit (--max-connections)",
-                self.listen.max_connections
-            ),
-        )
-    }
 }
 
-/// For a page on an origin that is allowed.
+/// Answers a CORS preflight request. Its origin has already been checked.
 fn preflight(parts: &Parts) -> Response {
     let mut response = reply::with(
         reply::empty(StatusCode::NO_CONTENT),
@@ -158,21 +179,6 @@ fn preflight(parts: &Parts) -> Response {
     let asked = parts.headers.get(header::ACCESS_CONTROL_REQUEST_HEADERS).cloned();
     response.headers_mut().extend(asked.map(|names| (header::ACCESS_CONTROL_ALLOW_HEADERS, names)));
     response
-}
-
-pub(super) fn busy(id: Option<&Json>, cause: &str) -> Refused {
-    let mut refused = reply::refuse(StatusCode::SERVICE_UNAVAILABLE, id, cause);
-    refused.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
-    refused
-}
-
-pub(super) fn wrong_method(allowed: &'static str) -> Refused {
-    reply::with(
-        *reply::refuse(StatusCode::METHOD_NOT_ALLOWED, None, &format!("this takes {allowed}")),
-        ALLOW,
-        allowed,
-    )
-    .into()
 }
 
 fn not_found() -> Refused {

@@ -10,27 +10,27 @@ use tokio::time::{Sleep, sleep};
 
 const MIN_BYTES_A_SECOND: u64 = 64 << 10;
 
-/// How long to wait for more of a body. It has `stall` in all, and more for what it has sent, but never
-/// `stall` of silence.
-pub(in crate::http) fn body_timeout(stall: Duration, elapsed: Duration, received: usize) -> Duration {
+/// Returns how long to wait for more of a body. The whole body may take `stall`, plus a second for each 64 KiB
+/// received. No single pause may be longer than `stall`.
+pub(super) fn body_timeout(stall: Duration, elapsed: Duration, received: usize) -> Duration {
     let earned = Duration::from_millis(received as u64 * 1000 / MIN_BYTES_A_SECOND);
     (stall + earned).saturating_sub(elapsed).min(stall)
 }
 
 /// A socket that fails once the client has taken nothing for a while. Otherwise an unread response would be
 /// kept for ever, with its connection and its session.
-pub(in crate::http) struct WriteTimeout<T> {
+pub(super) struct WriteTimeout<T> {
     socket: T,
     time_limit: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
 }
 
 impl<T: Unpin> WriteTimeout<T> {
-    pub(in crate::http) fn new(socket: T, time_limit: Duration) -> Self {
+    pub(super) fn new(socket: T, time_limit: Duration) -> Self {
         Self { socket, time_limit, stalled: None }
     }
 
-    fn watch<R>(
+    fn poll_with_timeout<R>(
         &mut self,
         context: &mut Context<'_>,
         write: impl FnOnce(Pin<&mut T>, &mut Context<'_>) -> Poll<io::Result<R>>,
@@ -58,7 +58,7 @@ impl<T: AsyncRead + Unpin> AsyncRead for WriteTimeout<T> {
 
 impl<T: AsyncWrite + Unpin> AsyncWrite for WriteTimeout<T> {
     fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.get_mut().watch(context, |socket, context| socket.poll_write(context, bytes))
+        self.get_mut().poll_with_timeout(context, |socket, context| socket.poll_write(context, bytes))
     }
 
     fn poll_write_vectored(
@@ -66,14 +66,15 @@ impl<T: AsyncWrite + Unpin> AsyncWrite for WriteTimeout<T> {
         context: &mut Context<'_>,
         pieces: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.get_mut().watch(context, |socket, context| socket.poll_write_vectored(context, pieces))
+        self.get_mut()
+            .poll_with_timeout(context, |socket, context| socket.poll_write_vectored(context, pieces))
     }
 
     fn is_write_vectored(&self) -> bool {
         self.socket.is_write_vectored()
     }
 
-    // A TCP socket does these two at once, and that is no sign of a client that reads.
+    // A TCP socket flushes and shuts down at once, even if the client reads nothing, so neither resets the timer.
     fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.get_mut().socket).poll_flush(context)
     }

@@ -1,4 +1,6 @@
+mod cycles;
 mod layers;
+mod source_file;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,12 +1,12 @@
 //! The store that replicas share: Redis 7 or later, or Valkey. Each operation is one Lua script.
 
 mod audit;
+mod client;
 mod dsn;
-mod ledger;
-mod link;
 mod scripts;
 #[cfg(test)]
 pub(crate) mod server;
+mod take;
 #[cfg(test)]
 mod tests;
 
@@ -15,8 +15,8 @@ use std::sync::Arc;
 
 use redis::{FromRedisValue, Script, ToRedisArgs};
 
-use self::ledger::{amount, hex};
-use self::link::Link;
+use self::client::ScriptClient;
+use self::take::{amount, hex};
 use crate::limit::{MAX_COUNTERS, MAX_NAME_BYTES, MAX_STATE_BYTES, MAX_STATES, bounded_ms};
 use crate::{
     Gauge, Limit, MAX_GAUGES, MAX_LISTED, Peek, Receipt, Store, StoreError, StoreFuture, Take, Versioned,
@@ -32,7 +32,7 @@ const SESSIONS_ROOT: &str = "callgate:v1:sessions:";
 /// It goes by Redis's clock, and ignores the time that a call gives.
 #[derive(Clone)]
 pub struct RedisStore {
-    link: Arc<Link>,
+    client: Arc<ScriptClient>,
     /// Starts its keys, and those of the indexes and tallies that bound them.
     root: &'static str,
     /// Starts this prefix's keys. It holds the prefix's length, so that no two prefixes share a key.
@@ -45,9 +45,9 @@ pub struct RedisStore {
 impl RedisStore {
     /// Reads a `redis://`, `rediss://` or `redis+sentinel://` address. The first operation connects.
     pub fn open(dsn: &str, prefix: &str) -> Result<Self, StoreError> {
-        let link = Arc::new(Link::new(dsn::parse(dsn).map_err(StoreError::Dsn)?));
+        let client = Arc::new(ScriptClient::new(dsn::parse(dsn).map_err(StoreError::Dsn)?));
         Ok(Self {
-            link,
+            client,
             root: ROOT,
             scope: scope(ROOT, prefix),
             max_counters: MAX_COUNTERS,
@@ -68,7 +68,7 @@ impl RedisStore {
     ) -> Result<T, StoreError> {
         let now = if self.callers_clock { bounded_ms(now_ms).to_string() } else { String::new() };
         let arguments = (now, self.root, self.scope.as_str(), arguments).to_redis_args();
-        redis::from_redis_value(self.link.run(script, &arguments).await?).map_err(|_| damaged())
+        redis::from_redis_value(self.client.run(script, &arguments).await?).map_err(|_| damaged())
     }
 
     fn state_key(&self, key: &str) -> Result<String, StoreError> {
@@ -100,7 +100,7 @@ impl Store for RedisStore {
     }
 
     fn peek<'a>(&'a self, limits: &'a [Limit], now_ms: u64) -> StoreFuture<'a, Peek> {
-        Box::pin(self.look(limits, now_ms))
+        Box::pin(self.check_limits(limits, now_ms))
     }
 
     fn refund(&self, receipt: Receipt) -> StoreFuture<'_, ()> {

@@ -75,7 +75,7 @@ impl Database {
 
     fn checked<T>(&self, outcome: Result<T>) -> Result<T, StoreError> {
         if let (Some(file), Err(error)) = (&self.file, &outcome) {
-            file.note(error);
+            file.record_error(error);
         }
         Ok(outcome?)
     }

@@ -42,7 +42,7 @@ impl File {
         !self.seen.lock().is_good(|| identity(&self.path) == Some(opened))
     }
 
-    pub(super) fn note(&self, error: &Error) {
+    pub(super) fn record_error(&self, error: &Error) {
         if matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)) {
             *self.opened.lock() = None;
         }

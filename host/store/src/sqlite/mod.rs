@@ -4,12 +4,12 @@ mod checkpoint;
 mod counter;
 mod database;
 mod file;
-mod group;
-mod ledger;
+mod group_commit;
+mod list;
 mod open;
 mod state;
-mod survey;
 mod sweep;
+mod take;
 #[cfg(test)]
 mod tests;
 
@@ -20,7 +20,7 @@ use rusqlite::Connection;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use self::database::{Access, Database};
-use self::state::{Capacity, Slot};
+use self::state::{Capacity, StateRow};
 use crate::limit::{MAX_COUNTERS, MAX_NAME_BYTES, MAX_STATE_BYTES, MAX_STATES, bounded_ms, validate};
 use crate::{Gauge, Limit, Peek, Receipt, Store, StoreError, StoreFuture, Take, Versioned};
 
@@ -33,7 +33,7 @@ pub struct SqliteStore {
     prefix: String,
     max_counters: i64,
     capacity: Capacity,
-    group: Arc<group::Group>,
+    group: Arc<group_commit::Group>,
 }
 
 impl SqliteStore {
@@ -70,11 +70,11 @@ impl SqliteStore {
         }
     }
 
-    fn slot<'a>(&'a self, key: &'a str, now_ms: u64) -> Result<Slot<'a>, StoreError> {
+    fn row<'a>(&'a self, key: &'a str, now_ms: u64) -> Result<StateRow<'a>, StoreError> {
         if key.len() > MAX_NAME_BYTES {
             return Err(StoreError::LongKey(MAX_NAME_BYTES));
         }
-        Ok(Slot { prefix: &self.prefix, key, now: bounded_ms(now_ms) })
+        Ok(StateRow { prefix: &self.prefix, key, now: bounded_ms(now_ms) })
     }
 
     /// A charge dated before its wait for the lock would stop counting too soon.
@@ -85,7 +85,7 @@ impl SqliteStore {
         now_ms: u64,
         waited_ms: u64,
     ) -> rusqlite::Result<Option<Take>> {
-        let mut take = ledger::take(
+        let mut take = take::take(
             db,
             &self.prefix,
             limits,
@@ -127,14 +127,14 @@ impl Store for SqliteStore {
     ) -> StoreFuture<'a, Option<Take>> {
         Box::pin(async move {
             validate(limits)?;
-            let slot = self.slot(key, now_ms)?;
+            let row = self.row(key, now_ms)?;
             let spend = |db: &Connection, waited_ms| {
-                if !slot.has_version(db, version.cast_signed())? {
+                if !row.has_version(db, version.cast_signed())? {
                     return Ok(None);
                 }
                 let take = self.take_in(db, limits, now_ms, waited_ms)?;
                 if let Some(Take::Taken { .. }) = take {
-                    slot.delete(db)?;
+                    row.delete(db)?;
                 }
                 Ok(Some(take))
             };
@@ -150,7 +150,7 @@ impl Store for SqliteStore {
         Box::pin(async move {
             validate(limits)?;
             let now = bounded_ms(now_ms);
-            self.database.run(Access::Read, |db, _| ledger::peek(db, &self.prefix, limits, now)).await
+            self.database.run(Access::Read, |db, _| take::peek(db, &self.prefix, limits, now)).await
         })
     }
 
@@ -172,8 +172,8 @@ impl Store for SqliteStore {
 
     fn state<'a>(&'a self, key: &'a str, now_ms: u64) -> StoreFuture<'a, Versioned> {
         Box::pin(async move {
-            let slot = self.slot(key, now_ms)?;
-            self.database.run(Access::Read, |db, _| slot.read(db)).await
+            let row = self.row(key, now_ms)?;
+            self.database.run(Access::Read, |db, _| row.read(db)).await
         })
     }
 
@@ -186,11 +186,11 @@ impl Store for SqliteStore {
         now_ms: u64,
     ) -> StoreFuture<'a, bool> {
         Box::pin(async move {
-            let slot = self.slot(key, now_ms)?;
+            let row = self.row(key, now_ms)?;
             let (expected, ttl) = (expected_version.cast_signed(), bounded_ms(ttl_ms));
             let swapped = self
                 .database
-                .run(Access::Write, |db, _| slot.swap(db, expected, value, ttl, self.capacity))
+                .run(Access::Write, |db, _| row.swap(db, expected, value, ttl, self.capacity))
                 .await?;
             swapped.ok_or(StoreError::StatesFull { states: self.capacity.states, bytes: self.capacity.bytes })
         })
@@ -205,19 +205,18 @@ impl Store for SqliteStore {
     fn keys<'a>(&'a self, family: &'a str, now_ms: u64) -> StoreFuture<'a, Vec<String>> {
         Box::pin(
             self.database
-                .run(Access::Read, move |db, _| survey::keys(db, &self.prefix, family, bounded_ms(now_ms))),
+                .run(Access::Read, move |db, _| list::keys(db, &self.prefix, family, bounded_ms(now_ms))),
         )
     }
 
     fn gauges(&self, now_ms: u64) -> StoreFuture<'_, Vec<Gauge>> {
         Box::pin(
-            self.database
-                .run(Access::Read, move |db, _| survey::gauges(db, &self.prefix, bounded_ms(now_ms))),
+            self.database.run(Access::Read, move |db, _| list::gauges(db, &self.prefix, bounded_ms(now_ms))),
         )
     }
 
     fn prefixes(&self, now_ms: u64) -> StoreFuture<'_, Vec<String>> {
-        Box::pin(self.database.run(Access::Read, move |db, _| survey::prefixes(db, bounded_ms(now_ms))))
+        Box::pin(self.database.run(Access::Read, move |db, _| list::prefixes(db, bounded_ms(now_ms))))
     }
 
     fn under(&self, prefix: &str) -> Arc<dyn Store> {

@@ -18,7 +18,7 @@ pub(super) struct Capacity {
 
 /// The place of one state, at one moment.
 #[derive(Clone, Copy)]
-pub(super) struct Slot<'a> {
+pub(super) struct StateRow<'a> {
     pub(super) prefix: &'a str,
     pub(super) key: &'a str,
     pub(super) now: i64,
@@ -37,7 +37,7 @@ struct Tally {
     deleted_version: i64,
 }
 
-impl Slot<'_> {
+impl StateRow<'_> {
     pub(super) fn read(self, db: &Connection) -> Result<Versioned> {
         let live: Option<(Option<String>, i64)> = db
             .prepare_cached(

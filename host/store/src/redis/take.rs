@@ -16,7 +16,7 @@ impl RedisStore {
         version: u64,
         now_ms: u64,
     ) -> Result<Option<Take>, StoreError> {
-        let (outcome, judged, charges) = self.ask("take", limits, spent, version, now_ms).await?;
+        let (outcome, judged, charges) = self.run_take_script("take", limits, spent, version, now_ms).await?;
         match outcome.as_str() {
             "gone" => return Ok(None),
             "full" => return Err(StoreError::Full(self.max_counters)),
@@ -33,14 +33,14 @@ impl RedisStore {
         Ok(Some(Take::Taken { receipt, monitored: peek.monitored }))
     }
 
-    pub(super) async fn look(&self, limits: &[Limit], now_ms: u64) -> Result<Peek, StoreError> {
+    pub(super) async fn check_limits(&self, limits: &[Limit], now_ms: u64) -> Result<Peek, StoreError> {
         if limits.is_empty() {
             return Ok(Peek::default());
         }
-        read(limits, &self.ask("peek", limits, "", 0, now_ms).await?.1)
+        read(limits, &self.run_take_script("peek", limits, "", 0, now_ms).await?.1)
     }
 
-    async fn ask(
+    async fn run_take_script(
         &self,
         mode: &str,
         limits: &[Limit],

@@ -17,57 +17,57 @@ const TIMEOUT: Duration = Duration::from_millis(1400);
 /// A script that starts later than this does nothing. The rest of the timeout is for its reply.
 const START_WITHIN: Duration = Duration::from_millis(1100);
 /// After this long with no reply, Redis is asked the time first. That also finds a connection that has died.
-const READING_LIFE: Duration = Duration::from_secs(30);
+const CLOCK_READING_LIFETIME: Duration = Duration::from_secs(30);
 const PROBE_TIMEOUT: Duration = Duration::from_millis(400);
 /// After a silence, requests fail at once for this long. Else calls in a line would each wait in turn.
-const REST: Duration = Duration::from_millis(500);
+const FAIL_FAST_PERIOD: Duration = Duration::from_millis(500);
 const MAX_IN_FLIGHT: usize = 512;
 
-pub(super) struct Link {
+pub(super) struct ScriptClient {
     target: Target,
     current: Mutex<Option<Arc<Connection>>>,
     connecting: tokio::sync::Mutex<()>,
     in_flight: Semaphore,
-    fell_silent: Mutex<Option<Instant>>,
+    last_timeout: Mutex<Option<Instant>>,
 }
 
 struct Connection {
     manager: ConnectionManager,
     /// `None` after an error: the next server to answer may have another clock.
-    reading: Mutex<Option<Reading>>,
+    reading: Mutex<Option<ClockReading>>,
 }
 
 /// Redis's clock showed `redis_ms` no later than `at`, so a deadline worked out from it errs early.
 #[derive(Clone, Copy)]
-struct Reading {
+struct ClockReading {
     redis_ms: u64,
     at: Instant,
 }
 
-impl Link {
+impl ScriptClient {
     pub(super) fn new(target: Target) -> Self {
         Self {
             target,
             current: Mutex::default(),
             connecting: Default::default(),
             in_flight: Semaphore::new(MAX_IN_FLIGHT),
-            fell_silent: Mutex::default(),
+            last_timeout: Mutex::default(),
         }
     }
 
     pub(super) async fn run(&self, script: &Script, arguments: &[Vec<u8>]) -> Result<Value, StoreError> {
         let started = Instant::now();
-        if self.fell_silent.lock().is_some_and(|at| started < at + REST) {
-            return Err(silent());
+        if self.last_timeout.lock().is_some_and(|at| started < at + FAIL_FAST_PERIOD) {
+            return Err(timed_out());
         }
         let (start_by, give_up) = (started + START_WITHIN, started + TIMEOUT);
-        let _place = timeout_at(start_by, self.in_flight.acquire())
+        let _permit = timeout_at(start_by, self.in_flight.acquire())
             .await
             .map_err(|_| unavailable("too many requests are waiting for it"))?;
         // Only a script that says that it did nothing is sent again: Redis's clock may have jumped.
         for _ in 0..2 {
             let (connection, reading) =
-                timeout_at(start_by, self.ready()).await.map_err(|_| self.rest())??;
+                timeout_at(start_by, self.ready()).await.map_err(|_| self.record_timeout())??;
             let left = start_by.saturating_duration_since(reading.at);
             if start_by <= Instant::now() {
                 break;
@@ -78,7 +78,7 @@ impl Link {
             let mut manager = connection.manager.clone();
             match timeout_at(give_up, call.invoke_async::<(u64, bool, Value)>(&mut manager)).await {
                 Ok(Ok((redis_ms, in_time, value))) => {
-                    connection.note(redis_ms);
+                    connection.record_time(redis_ms);
                     if in_time {
                         return Ok(value);
                     }
@@ -89,23 +89,23 @@ impl Link {
                 }
                 Err(_) => {
                     self.abandon(&connection);
-                    return Err(self.rest());
+                    return Err(self.record_timeout());
                 }
             }
         }
         Err(unavailable("it came to the request too late"))
     }
 
-    fn rest(&self) -> StoreError {
-        *self.fell_silent.lock() = Some(Instant::now());
-        silent()
+    fn record_timeout(&self) -> StoreError {
+        *self.last_timeout.lock() = Some(Instant::now());
+        timed_out()
     }
 
-    async fn ready(&self) -> Result<(Arc<Connection>, Reading), StoreError> {
+    async fn ready(&self) -> Result<(Arc<Connection>, ClockReading), StoreError> {
         if let Some(ready) = self.known() {
             return Ok(ready);
         }
-        let _alone = self.connecting.lock().await;
+        let _connecting = self.connecting.lock().await;
         if let Some(ready) = self.known() {
             return Ok(ready);
         }
@@ -128,9 +128,10 @@ impl Link {
         Ok((connection, reading))
     }
 
-    fn known(&self) -> Option<(Arc<Connection>, Reading)> {
+    fn known(&self) -> Option<(Arc<Connection>, ClockReading)> {
         let connection = self.current.lock().clone()?;
-        let reading = (*connection.reading.lock()).filter(|reading| reading.at.elapsed() < READING_LIFE)?;
+        let reading =
+            (*connection.reading.lock()).filter(|reading| reading.at.elapsed() < CLOCK_READING_LIFETIME)?;
         Some((connection, reading))
     }
 
@@ -148,17 +149,17 @@ impl Link {
 }
 
 impl Connection {
-    async fn ask_time(&self) -> Result<Reading, RedisError> {
+    async fn ask_time(&self) -> Result<ClockReading, RedisError> {
         let (seconds, micros): (u64, u64) = redis::cmd("TIME").query_async(&mut self.manager.clone()).await?;
-        Ok(self.note(seconds.saturating_mul(1000).saturating_add(micros / 1000)))
+        Ok(self.record_time(seconds.saturating_mul(1000).saturating_add(micros / 1000)))
     }
 
-    fn note(&self, redis_ms: u64) -> Reading {
-        *self.reading.lock().insert(Reading { redis_ms, at: Instant::now() })
+    fn record_time(&self, redis_ms: u64) -> ClockReading {
+        *self.reading.lock().insert(ClockReading { redis_ms, at: Instant::now() })
     }
 }
 
-fn silent() -> StoreError {
+fn timed_out() -> StoreError {
     unavailable("it did not answer in time")
 }
 

@@ -15,16 +15,16 @@ pub(super) fn take(
     now: i64,
     max_counters: i64,
 ) -> Result<Option<Take>> {
-    let (mut peek, mut due) = judge(db, prefix, limits, now)?;
-    if peek.refused.is_none() && !has_room(db, &due, max_counters)? {
-        sweep::idle_counters(db, now, due.len())?;
+    let (mut peek, mut planned) = check_limits(db, prefix, limits, now)?;
+    if peek.refused.is_none() && !has_room(db, &planned, max_counters)? {
+        sweep::idle_counters(db, now, planned.len())?;
         // The sweep may have removed an idle counter of this very call.
-        (peek, due) = judge(db, prefix, limits, now)?;
-        if !has_room(db, &due, max_counters)? {
+        (peek, planned) = check_limits(db, prefix, limits, now)?;
+        if !has_room(db, &planned, max_counters)? {
             // A monitor limit never stops a call, so it goes uncounted instead.
-            due.retain(|due| !(due.monitor && due.counter.is_new()));
+            planned.retain(|planned| !(planned.monitor && planned.counter.is_new()));
         }
-        if !has_room(db, &due, max_counters)? {
+        if !has_room(db, &planned, max_counters)? {
             return Ok(None);
         }
     }
@@ -34,7 +34,7 @@ pub(super) fn take(
 
     let mut receipt = Receipt::default();
     let mut sweeps = 0;
-    for Due { counter, amount, .. } in due {
+    for PlannedCharge { counter, amount, .. } in planned {
         sweeps += usize::from(counter.is_new() || counter.sweep_is_due());
         receipt.charges.push(counter.charge(db, amount)?);
     }
@@ -43,25 +43,25 @@ pub(super) fn take(
 }
 
 pub(super) fn peek(db: &Connection, prefix: &str, limits: &[Limit], now: i64) -> Result<Peek> {
-    Ok(judge(db, prefix, limits, now)?.0)
+    Ok(check_limits(db, prefix, limits, now)?.0)
 }
 
 /// What one counter is to be charged if the call goes ahead.
-struct Due<'a> {
+struct PlannedCharge<'a> {
     counter: Counter<'a>,
     amount: i64,
     /// Only monitor limits name this counter.
     monitor: bool,
 }
 
-fn judge<'a>(
+fn check_limits<'a>(
     db: &Connection,
     prefix: &'a str,
     limits: &'a [Limit],
     now: i64,
-) -> Result<(Peek, Vec<Due<'a>>)> {
+) -> Result<(Peek, Vec<PlannedCharge<'a>>)> {
     let mut peek = Peek::default();
-    let mut due = Vec::new();
+    let mut planned = Vec::new();
     for (index, limit) in limits.iter().enumerate() {
         let sharers = || limits.iter().filter(move |other| other.shares_counter(limit));
         let (amount, allowance) = limit.amount_and_allowance(limits);
@@ -80,13 +80,13 @@ fn judge<'a>(
         let fits = !monitor || sharers().all(|other| used <= other.max - amount);
         let first = !limits.iter().take(index).any(|other| other.shares_counter(limit));
         if first && fits && amount > 0 {
-            due.push(Due { counter, amount, monitor });
+            planned.push(PlannedCharge { counter, amount, monitor });
         }
     }
-    Ok((peek, due))
+    Ok((peek, planned))
 }
 
-fn has_room(db: &Connection, due: &[Due<'_>], max_counters: i64) -> Result<bool> {
-    let new: i64 = due.iter().map(|due| i64::from(due.counter.is_new())).sum();
+fn has_room(db: &Connection, planned: &[PlannedCharge<'_>], max_counters: i64) -> Result<bool> {
+    let new: i64 = planned.iter().map(|planned| i64::from(planned.counter.is_new())).sum();
     Ok(new == 0 || sweep::counters_held(db)? + new <= max_counters)
 }

@@ -1,4 +1,9 @@
 //! Reads a stream of server-sent events, in bounded memory, however it is cut into pieces.
+//!
+//! The parser is written by hand because the usual libraries buffer a line or an event of any length, so a server
+//! could exhaust the proxy's memory. This one refuses an event whose data exceeds the message limit, reports it as
+//! oversized, and continues with the next. It caps every other field too. Data stays as bytes, so that the JSON
+//! parser decides what to do with invalid UTF-8.
 
 #[cfg(test)]
 mod tests;
@@ -33,7 +38,8 @@ pub struct SseParser {
     event_name: Vec<u8>,
     data: FrameBuffer,
     has_data: bool,
-    /// It counts only once its event is whole, or resuming would skip that event.
+    /// The id of the event being read. It becomes `last_id` only when the event is complete, or resuming would skip
+    /// that event.
     event_id: Option<String>,
     last_id: String,
     retry_ms: Option<u64>,

@@ -1,11 +1,17 @@
 //! Validates JSON and makes it compact. Text that is compact already is not copied.
+//!
+//! The parser is written by hand because the policy must read a message exactly as the server will. In strict mode
+//! it refuses an object with a repeated key, at any depth and however the key is escaped. A library such as
+//! `serde_json` accepts that and keeps the last value, while a server may keep the first. It also refuses lone
+//! surrogates, which `serde_json` lets through in raw values. Numbers are never converted to floats, so their
+//! digits reach the server unchanged.
 
 use std::borrow::Cow;
 
 use super::strings::{self, Escape};
 use crate::shorten;
 
-/// How much a parser forgives.
+/// Which departures from unambiguous JSON the parser accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strictness {
     /// Refuses all that two parsers could read differently.
@@ -238,7 +244,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// How many bytes of a string need no second look. 0xC2 and 0xE2 start the Unicode line breaks.
+/// Counts the leading bytes of a string that can be kept as they are. 0xC2 and 0xE2 can start a Unicode line break.
 fn plain_length(text: &[u8]) -> usize {
     let special = |b: &u8| (*b < 0x20) | (*b == b'"') | (*b == b'\\') | (*b == 0xC2) | (*b == 0xE2);
     // A fold has no early exit, so the compiler checks a whole block at once.

@@ -1,4 +1,9 @@
-//! WASI preview 1, closed: a clock, random bytes and a log. There is nothing to open, and nothing blocks.
+//! A minimal WASI preview 1, which gives a module a clock, random bytes and a log, and nothing else.
+//!
+//! It is written by hand because `wasmtime-wasi` implements real files, sockets and timers, and relies on its
+//! configuration to withhold them. Here that code does not exist: every file or socket call fails. A sleep returns
+//! at once instead of blocking a host thread, the clocks do not show real elapsed time, and each call does a
+//! bounded amount of work, since the time limit cannot interrupt the host.
 
 use wasmtime::{Caller, FuncType, Linker, Val};
 

@@ -1,5 +1,9 @@
-//! WASI 0.2, closed: a clock, random bytes and a log. Compilers import far more than they use, so the rest
-//! links, and fails the call that uses it.
+//! A minimal WASI 0.2, which gives a component a clock, random bytes and a log, and nothing else.
+//!
+//! It is written by hand because `wasmtime-wasi` implements real files, sockets and timers, and relies on its
+//! configuration to withhold them. Here that code does not exist. Compilers import far more of WASI than a plugin
+//! uses, so the other functions link, but using one fails the plugin's call. A sleep returns at once instead of
+//! blocking a host thread, the clocks do not show real elapsed time, and handles and writes are capped.
 
 use wasmtime::component::types::{ComponentExtern, ComponentItem};
 use wasmtime::component::{ComponentType, LinkerInstance, Lower, Resource, ResourceType, Val, WasmList};
@@ -34,7 +38,7 @@ enum StreamError {
     Closed,
 }
 
-/// `io/streams` for `wasi:io/streams@0.2.3`.
+/// Returns the interface that a WASI 0.2 import names, such as `io/streams` for `wasi:io/streams@0.2.3`.
 pub(super) fn interface(import: &str) -> Option<&str> {
     let (interface, version) = import.strip_prefix("wasi:")?.split_once('@')?;
     (version.starts_with("0.2.") && PACKAGES.contains(&interface.split_once('/')?.0)).then_some(interface)

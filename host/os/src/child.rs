@@ -12,7 +12,7 @@ use rustix::process::Signal;
 
 use crate::places::find_program;
 
-/// What to start for a program's name. Windows finds only `.exe` files by itself, and `npx` is `npx.cmd`.
+/// Returns the program to start for a name. Windows finds only `.exe` files by itself, but `npx` is `npx.cmd`.
 pub fn program(name: &OsStr) -> OsString {
     let path = Path::new(name);
     // A relative path means nothing on the PATH, and a relative folder there would be the current one.
@@ -44,7 +44,7 @@ pub fn contain(command: &mut CommandWrap) {
     command.wrap(process_wrap::tokio::KillOnDrop).wrap(process_wrap::tokio::JobObject);
 }
 
-/// Asks a group to leave. Windows has no way to ask.
+/// Sends SIGTERM to a process group. Windows has no equivalent, so there it does nothing.
 pub fn terminate(group: &dyn ChildWrapper) {
     #[cfg(unix)]
     let _ = group.signal(Signal::TERM.as_raw());
@@ -52,11 +52,11 @@ pub fn terminate(group: &dyn ChildWrapper) {
     let _ = group;
 }
 
-/// Whether a group that was asked to leave has members to wait for.
+/// Whether a process group that was sent SIGTERM still has running members.
 pub fn is_leaving(group: &dyn ChildWrapper) -> bool {
     #[cfg(unix)]
     {
-        // Harmless to a process that is running, so it tells whether there is one.
+        // SIGCONT does nothing to a running process, and sending it fails if the group is empty.
         group.signal(Signal::CONT.as_raw()).is_ok()
     }
     #[cfg(windows)]

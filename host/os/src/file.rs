@@ -1,4 +1,4 @@
-//! Which file a path leads to, and whether it has changed.
+//! Tells which file a path refers to, and whether that file has changed.
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
@@ -7,12 +7,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-/// Tells a file that is held open from another that has taken its name.
+/// Distinguishes an open file from another file that has replaced it at the same path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Identity {
     #[cfg(unix)]
     device_and_inode: (u64, u64),
-    /// A weak sign, but enough: Windows lets nobody delete or replace a file that SQLite has open.
+    /// The creation time is not unique, but it is enough: Windows lets nobody delete or replace a file that SQLite
+    /// has open.
     #[cfg(windows)]
     created: Option<SystemTime>,
 }
@@ -53,15 +54,16 @@ pub fn stamp(path: &Path) -> Option<Stamp> {
     })
 }
 
-/// When a file in constant use was last found in order, so that not every use costs a `stat`.
+/// Remembers when a heavily used file last passed a check, so that not every use costs a `stat`.
 #[derive(Debug, Default)]
 pub struct LastLook(Option<Instant>);
 
 impl LastLook {
-    /// How long a good look holds. A write lost to a deletion just before it would be lost to one just after.
+    /// How long a passed check is trusted. A write that this loses to a deletion would also have been lost had the
+    /// deletion come a moment later.
     pub const HOLDS: Duration = Duration::from_millis(1);
 
-    /// Whether the file is in order. `look` is asked unless it has just said so.
+    /// Returns whether the file passes the check `look`, which is skipped if it passed within [`Self::HOLDS`].
     pub fn is_good(&mut self, look: impl FnOnce() -> bool) -> bool {
         if self.0.is_none_or(|seen| seen.elapsed() >= Self::HOLDS) {
             self.0 = look().then(Instant::now);
@@ -82,7 +84,7 @@ pub fn open_to_touch(path: &Path) -> io::Result<File> {
     options.read(true).open(path)
 }
 
-/// A path to this very file, whatever has been renamed since it was opened. Only Linux has one.
+/// Returns a path that refers to this open file, even if it has been renamed or replaced. Only Linux has one.
 pub fn path_to_open(file: &File) -> Option<PathBuf> {
     #[cfg(target_os = "linux")]
     {

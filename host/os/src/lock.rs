@@ -1,4 +1,4 @@
-//! Locks between processes, which keep no reader out.
+//! File locks between processes. None of them blocks a reader.
 
 use std::fs::File;
 use std::io;
@@ -6,7 +6,7 @@ use std::path::Path;
 
 /// Makes [`is_being_written`] true until this file, which is open for writing, is closed.
 pub fn mark_being_written(file: &File) {
-    // On Windows a lock would keep readers out, and the open handle is mark enough.
+    // On Windows a lock would block readers, and an open handle can be detected without one.
     if cfg!(unix) {
         _ = file.try_lock();
     }
@@ -30,7 +30,7 @@ pub fn is_being_written(path: &Path) -> bool {
     }
 }
 
-/// The file whose lock stands for a folder's.
+/// Opens the file to lock in order to lock a folder.
 pub fn for_folder(folder: &Path) -> io::Result<File> {
     if cfg!(unix) {
         return File::open(folder);

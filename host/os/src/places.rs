@@ -4,10 +4,11 @@ use std::env;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-/// What parts a path on Windows, and is an ordinary part of a name elsewhere.
+/// Characters that separate the parts of a path on Windows, but are ordinary characters on this platform.
 pub const FOREIGN_SEPARATORS: &[char] = if cfg!(windows) { &[] } else { &['\\', ':'] };
 
-/// On Windows, npm and its kin are batch files, which `Command` does not look for.
+/// The extensions to try after a program's name. On Windows, tools such as npm are batch files, which `Command`
+/// does not find.
 const PROGRAM_ENDINGS: &[&str] = if cfg!(windows) { &[".exe", ".cmd", ".bat"] } else { &[""] };
 
 /// The user's home folder.
@@ -25,7 +26,7 @@ pub fn data() -> Option<PathBuf> {
     windows_variable("LOCALAPPDATA").or_else(dirs::data_local_dir)
 }
 
-/// On Windows `dirs` asks the system, and MCP clients ask the environment.
+/// Reads a folder from the environment on Windows, as MCP clients do. The `dirs` crate asks the system instead.
 fn windows_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| cfg!(windows) && !value.is_empty()).map(PathBuf::from)
 }

@@ -21,8 +21,8 @@ pub fn allow_many_descriptors() {
     }
 }
 
-/// Makes this process a helper that yields to others and dumps no core. Only Linux holds it to `memory_bytes`,
-/// and kills it with its parent. On Windows nothing changes.
+/// Lowers this process's priority and turns off core dumps. On Linux it also limits its memory to `memory_bytes`,
+/// and has it killed when its parent dies. On Windows it does nothing.
 pub fn confine(memory_bytes: u64) {
     #[cfg(unix)]
     {
@@ -38,7 +38,7 @@ pub fn confine(memory_bytes: u64) {
     let _ = memory_bytes;
 }
 
-/// Ready when the process that started this one has died. On Windows it never is.
+/// Completes when the process that started this one has died. On Windows it never completes.
 pub async fn launcher_gone() {
     #[cfg(target_os = "linux")]
     {
@@ -46,7 +46,7 @@ pub async fn launcher_gone() {
         use tokio::net::unix::pipe::Receiver;
 
         let launcher = getppid().and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
-        // A process's descriptor becomes readable when it exits, which is all that is asked of this "pipe".
+        // A pidfd becomes readable when its process exits. It is wrapped as a pipe only so that Tokio can poll it.
         match launcher.and_then(|fd| Receiver::from_owned_fd_unchecked(fd).ok()) {
             Some(launcher) => _ = launcher.readable().await,
             None => std::future::pending().await,
@@ -73,7 +73,8 @@ pub fn thread_time() -> Duration {
     {
         rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
     }
-    // Windows charges threads in steps of about 16 ms, too coarse for a budget. So waiting for a core counts.
+    // Windows counts a thread's time in steps of about 16 ms, which is too coarse for a budget. Wall time is used
+    // instead.
     #[cfg(windows)]
     {
         use std::sync::LazyLock;

@@ -16,7 +16,7 @@ pub struct StopSignals {
 }
 
 impl StopSignals {
-    /// From now on they do not end the process.
+    /// Starts to listen for the signals. From then on they no longer end the process.
     pub fn listen() -> io::Result<Self> {
         #[cfg(unix)]
         let pair = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -35,7 +35,7 @@ impl StopSignals {
     }
 }
 
-/// Listens at once, and is ready at the first of the [`StopSignals`].
+/// Starts to listen immediately, and returns a future that completes at the first of the [`StopSignals`].
 pub fn first_stop() -> io::Result<impl Future<Output = ()>> {
     let mut signals = StopSignals::listen()?;
     Ok(async move { signals.recv().await })

@@ -7,7 +7,7 @@ use callgate_os::process::thread_time;
 /// The limits of one call. Going over either fails that call, and only that one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Budget {
-    /// Processor time, so that a busy machine does not fail an innocent plugin. It is checked every 2 ms.
+    /// Processor time, checked every 2 ms. Wall time would make a well-behaved plugin fail on a busy machine.
     pub time: Duration,
     /// All of its memories and tables together, in bytes. Its native stack is capped apart, at 512 KiB.
     pub memory: usize,
@@ -16,7 +16,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Room for any verdict that rewrites nothing.
+    /// An output limit that fits any verdict without rewritten arguments or results.
     pub const SMALL_OUTPUT: usize = 1 << 20;
 }
 

@@ -25,7 +25,7 @@ pub(crate) type Key = [u8; 32];
 
 pub(crate) struct Cache(PathBuf);
 
-/// Native code that Callgate made. It is empty where a snapshot proved impossible.
+/// Native code that Callgate compiled. Empty code records that the plugin cannot be snapshotted.
 pub(crate) enum Artifact {
     Fresh(Vec<u8>),
     Checked { file: File, path: PathBuf, is_empty: bool },
@@ -52,7 +52,8 @@ impl Cache {
         Some(Artifact::Checked { file, path, is_empty: length == 0 })
     }
 
-    /// Of processes that start together, one compiles and the others wait for it.
+    /// Returns the cached code, or makes and stores it. If several processes need it at once, one compiles and the
+    /// others wait.
     pub(crate) fn get_or_make(
         &self,
         key: &Key,
@@ -108,7 +109,7 @@ impl Cache {
     }
 }
 
-/// Gives the length of the code.
+/// Checks that an entry can be trusted, and returns the length of its code.
 fn check(file: &mut File, key: &Key) -> io::Result<u64> {
     let metadata = file.metadata()?;
     private::ours_alone(&metadata)?;

@@ -62,7 +62,7 @@ pub(crate) fn in_child(program: &Path, job: Job, spare_a_core: bool) -> Result<V
     }
 }
 
-/// The child's side. Call it before any thread is started.
+/// Runs the compiler in the child process. Call it before any thread is started.
 pub fn compile_for_parent() -> ExitCode {
     callgate_os::process::confine(MEMORY_LIMIT);
     let job = Job::read(io::stdin()).map_err(|error| LoadError::Compiler(error.to_string()));
@@ -89,7 +89,8 @@ impl Job {
         }
     }
 
-    /// Three numbers, the settings, then the source. A time of zero means no snapshot.
+    /// Writes the job as three numbers, the settings and the source. A time budget of zero means that no snapshot
+    /// is wanted.
     fn write(self, mut to: impl Write) -> io::Result<()> {
         let (settings, time, memory) = self
             .snapshot
@@ -129,7 +130,7 @@ fn precompile(sandbox: &Sandbox, binary: &[u8]) -> Result<Vec<u8>, LoadError> {
     }?)
 }
 
-/// The cause and the place, without the excerpt that follows them.
+/// Returns an error's message and location, without the source excerpt that follows them.
 fn wat_error(error: &wat::Error) -> String {
     let text = error.to_string();
     let mut lines = text.lines();

@@ -1,4 +1,4 @@
-//! The engine that all plugins share, and getting code for it.
+//! The wasmtime engine that all plugins share. It compiles their code, or loads it from the cache.
 
 use std::hash::Hash;
 use std::path::PathBuf;
@@ -68,7 +68,7 @@ pub enum LoadError {
     Invalid(String),
     #[error("{0}")]
     Compiler(String),
-    /// The compiler did not finish, which says nothing certain of the module.
+    /// The compiler did not finish, so the module may or may not be valid.
     #[error("{0}")]
     Unfinished(String),
     #[error("it imports `{0}`, which plugins do not get")]
@@ -139,7 +139,8 @@ impl Sandbox {
         Ok(Module { sandbox: self.clone(), code: artifact?.link(&self.engine)?, hash, started: false })
     }
 
-    /// The cached snapshot of a plugin under these very settings, which spares loading the plugin itself.
+    /// Loads the cached snapshot of a plugin with exactly these settings, if there is one. The plugin's own code is
+    /// then not needed.
     pub fn load_snapshot(&self, hash: [u8; 32], settings: &[u8], budget: Budget) -> Option<Module> {
         let artifact = self
             .cached(&self.snapshot_key(&hash, settings, budget))
@@ -173,7 +174,8 @@ impl Sandbox {
         }
     }
 
-    /// Code is only good for the engine, the settings and the kind of processor that it was made for.
+    /// Makes a cache key. It covers the engine, its settings and the processor, since compiled code is specific to
+    /// them.
     pub(crate) fn key(&self, parts: &[&[u8]]) -> Key {
         let mut hasher = Sha256Hasher(Sha256::new());
         (env!("CARGO_PKG_VERSION"), self.engine.precompile_compatibility_hash(), parts).hash(&mut hasher);

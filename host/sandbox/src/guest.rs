@@ -1,4 +1,4 @@
-//! The host's side of one instance: what it has used and said, and how it can fail.
+//! The host's state for one instance: its resource use, output and logs, and the ways in which a call can fail.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -125,12 +125,13 @@ impl Guest {
         Ok(())
     }
 
-    /// Never zero, which Go's runtime takes for a broken clock.
+    /// Returns the wall clock's time. It is never zero, which Go's runtime would treat as a broken clock.
     pub(crate) fn wall_ns(&self) -> u64 {
         self.time_ms.max(1).saturating_mul(1_000_000)
     }
 
-    /// It moves with each reading and not with time, so a guest cannot measure what the host is doing.
+    /// Returns the monotonic clock. It advances with each reading and not with time, so a guest cannot time the
+    /// host.
     pub(crate) fn monotonic_ns(&mut self) -> u64 {
         self.clock_reads += 1;
         self.wall_ns().saturating_add(self.clock_reads * 1000)
@@ -184,7 +185,8 @@ impl Guest {
         self.logs.push(LogLine { level, text: text.trim_end().to_owned() });
     }
 
-    /// Traps instead of refusing, for a guest's own out-of-memory path would hide the cause.
+    /// Counts more memory against the budget. Exceeding it traps, because a guest's own out-of-memory handling
+    /// would hide the cause.
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         let used = self.memory_used.saturating_add(bytes);
         if used > self.memory_budget {

@@ -11,15 +11,15 @@ use crate::budget::{Budget, Stopwatch};
 use crate::engine::Module;
 use crate::guest::{Failure, Guest, Input};
 
-/// Two ticks, for the first may come at once.
+/// How many epoch ticks an inline call may last. It is two because the first tick may come immediately.
 const INLINE_TICKS: u64 = 2;
 
 /// Where guest code runs.
 #[derive(Clone, Copy)]
 pub(crate) enum Thread {
-    /// On a thread that others need, so for a few milliseconds at most.
+    /// On the async runtime's thread, which other tasks need, so for a few milliseconds at most.
     Inline,
-    /// For as long as its budget allows.
+    /// On a dedicated thread, for as long as the time budget allows.
     OwnThread(Stopwatch),
 }
 
@@ -28,7 +28,7 @@ pub(crate) struct Instance {
     store: Store<Guest>,
     started: Option<Started>,
     time: Duration,
-    /// After the store, so that it is given back once the pool really has room.
+    /// Declared after `store` so that it is dropped later, when the instance has really left wasmtime's pool.
     _slot: OwnedSemaphorePermit,
 }
 
@@ -40,7 +40,7 @@ impl Instance {
         Self { module, store, started: None, time: budget.time, _slot: slot }
     }
 
-    /// Must come before [`Instance::start`] too, because a start function is guest code.
+    /// Sets the time limit. Call it before [`Instance::start`] too, because starting runs guest code.
     pub(crate) fn set_deadline(&mut self, place: Thread) {
         let allowed = self.time;
         self.store.set_epoch_deadline(if matches!(place, Thread::Inline) { INLINE_TICKS } else { 1 });
@@ -66,7 +66,7 @@ impl Instance {
             _ if self.started.is_none() => drop(self.start(settings)?),
             _ => {}
         }
-        // What starting up logs was shown when the plugin was loaded.
+        // Logs from start-up are dropped, because they were shown when the plugin was loaded.
         self.guest().take_logs();
         self.enter(hook, input)
     }
@@ -88,7 +88,8 @@ impl Instance {
         (self.guest().input, self.guest().output) = (input, None);
         let ended = self.started.ok_or(Failure::NoOutput)?.call(&mut self.store, hook).map_err(Failure::from);
         match (ended, self.guest().output.take()) {
-            // A language with no way to unwind says why it gives up, and then traps.
+            // A guest that cannot unwind writes an error as its output and then traps. That error says more than
+            // the trap.
             (Err(Failure::Trap(_)), Some(output)) if output.starts_with(br#"{"error":"#) => Ok(output),
             (ended, output) => ended.and(output.ok_or(Failure::NoOutput)),
         }

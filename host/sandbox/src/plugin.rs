@@ -4,8 +4,9 @@
 //! If it is still going after a few milliseconds it is abandoned and run again on a thread of its own, and so
 //! are that plugin's next calls, until one of them is quick again.
 //!
-//! With one thread there is one client. The used instance is then torn down and a fresh one made ready while the
-//! server is at work, so that the next call waits for neither. With more, an instance stays on one core, in its cache.
+//! A single-threaded runtime serves one client. There, the used instance is dropped and the next one prepared while
+//! the MCP server handles the call, so the next call waits for neither. On a multi-threaded runtime, an instance is
+//! made, used and dropped on one core, which keeps it in that core's cache.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -32,13 +33,13 @@ const THREADS_PER_PLUGIN: usize = 4;
 /// A module with its settings and its budget.
 pub struct Plugin {
     module: Module,
-    /// The module as it is after starting with these settings. `None` inside, if it cannot be had.
+    /// The snapshot of the module after it started with these settings. It holds `None` if no snapshot can be made.
     snapshot: OnceLock<Option<Module>>,
     settings: Input,
     budget: Budget,
     slow: AtomicBool,
     threads: Arc<Semaphore>,
-    /// Started and configured, and never called.
+    /// An instance that is ready for the next call: started and configured, but not yet used.
     spare: Mutex<Option<Instance>>,
 }
 
@@ -111,7 +112,8 @@ impl Plugin {
         run
     }
 
-    /// As [`Plugin::call`], but on this thread, with making the instance and tearing it down in its time.
+    /// Does what [`Plugin::call`] does, on this thread. The elapsed time includes creating and dropping the
+    /// instance.
     pub async fn measure(&self, hook: Hook, input: Vec<u8>, time_ms: u64) -> Run {
         let (slot, started) = (self.slot().await, Instant::now());
         let run = self.run_to_end(slot, hook, Arc::new(input), time_ms);
@@ -175,7 +177,8 @@ impl Plugin {
         Arc::clone(&self.module.sandbox.slots).acquire_owned().await.ok()
     }
 
-    /// Spares leave half of the pool free, so that they never make a call wait.
+    /// Drops a used instance and prepares a spare. Spares leave half of the pool free, so that they never make a
+    /// call wait.
     fn replace(&self, used: Instance) {
         drop(used);
         let roomy = self.module.sandbox.slots.available_permits() > SLOTS as usize / 2;

@@ -1,4 +1,4 @@
-//! Makes a module that starts where another stood after `_initialize` and `configure`.
+//! Makes a snapshot: a module whose initial state is that of a plugin after `_initialize` and `configure` have run.
 
 use std::sync::Arc;
 
@@ -68,7 +68,7 @@ fn impossible(cause: &str) -> LoadError {
 struct Reader<'a> {
     store: &'a mut Store<Guest>,
     started: Started,
-    /// False once something could not be read, which wizer has no way to be told.
+    /// False once any read has failed. wizer's interface has no way to return that error.
     whole: bool,
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use wasmtime::Engine;
 
 const TICK: Duration = Duration::from_millis(2);
-/// Waking the thread costs as much as a call, so it keeps going this long after the last one.
+/// The thread keeps ticking for this many ticks after the last call, because waking it costs as much as a call.
 const LINGER_TICKS: u32 = 10;
 
 pub(crate) struct Ticker {
@@ -38,7 +38,7 @@ impl Ticker {
     pub(crate) fn ticking(&self) -> Ticking<'_> {
         self.shared.running.fetch_add(1, SeqCst);
         self.shared.used.store(true, SeqCst);
-        // This is no system call unless the thread is parked, and it is remembered if the thread is about to be.
+        // `unpark` makes no system call unless the thread is parked. If the thread is about to park, it will not.
         self.thread.unpark();
         Ticking(&self.shared)
     }

@@ -1,6 +1,7 @@
 //! Exact counters for limits, and plugins' states, shared between processes. Internal to Callgate.
 //!
-//! Every call says what time it is, though Redis goes by its own clock. Amounts are whole millionths.
+//! The caller passes the time to every method, although the Redis store uses Redis's clock instead. Amounts are
+//! integers, in millionths of a unit.
 
 mod limit;
 mod redis;
@@ -22,8 +23,8 @@ pub trait Store: Send + Sync {
     /// Charges all of `limits` or none, in one step that is atomic across processes.
     fn take<'a>(&'a self, limits: &'a [Limit], now_ms: u64) -> StoreFuture<'a, Take>;
 
-    /// As [`Store::take`], and deletes a state in the same step if the limits are taken. `None`, with nothing
-    /// changed, if the state is gone or no longer has this version.
+    /// Does what [`Store::take`] does, and deletes the state `key` in the same step if the limits are charged.
+    /// Returns `None`, and changes nothing, if that state is gone or no longer has this version.
     fn take_spending<'a>(
         &'a self,
         limits: &'a [Limit],
@@ -35,7 +36,7 @@ pub trait Store: Send + Sync {
     /// Says what [`Store::take`] would do and how full each counter is, and writes nothing.
     fn peek<'a>(&'a self, limits: &'a [Limit], now_ms: u64) -> StoreFuture<'a, Peek>;
 
-    /// Gives a take back, into the windows that it was taken from.
+    /// Undoes the charges in a receipt, in the windows that they were made in.
     fn refund(&self, receipt: Receipt) -> StoreFuture<'_, ()>;
 
     /// Reads a state, and writes nothing.
@@ -57,13 +58,13 @@ pub trait Store: Send + Sync {
     /// Drops every counter and state whose name starts with `name_prefix`.
     fn forget<'a>(&'a self, name_prefix: &'a str) -> StoreFuture<'a, ()>;
 
-    /// The keys of the states that start with `family`, which ends in a slash: [`MAX_LISTED`] at most.
+    /// Lists up to [`MAX_LISTED`] keys of states that start with `family`, which must end in a slash.
     fn keys<'a>(&'a self, family: &'a str, now_ms: u64) -> StoreFuture<'a, Vec<String>>;
 
-    /// The counters that hold something: the [`MAX_GAUGES`] that were charged last.
+    /// Lists the counters that are not empty, up to the [`MAX_GAUGES`] most recently charged.
     fn gauges(&self, now_ms: u64) -> StoreFuture<'_, Vec<Gauge>>;
 
-    /// The prefixes that are in use in the whole store: [`MAX_LISTED`] at most.
+    /// Lists up to [`MAX_LISTED`] prefixes that are in use anywhere in the store.
     fn prefixes(&self, now_ms: u64) -> StoreFuture<'_, Vec<String>>;
 
     /// A handle on another prefix of the same store.
@@ -80,11 +81,11 @@ pub const MAX_GAUGES: u32 = 200;
 pub struct Versioned {
     /// `None` if it is absent or has expired.
     pub value: Option<String>,
-    /// What to hand to [`Store::set_state`]. An absent state has one too, and a key never returns to an old one.
+    /// The version to pass to [`Store::set_state`]. An absent state has one too, and a key's versions never repeat.
     pub version: u64,
 }
 
-/// A store's answer. Dropping it early is safe: the work is then either whole or not begun.
+/// The result of a store operation. It is safe to drop early: the operation then happens completely or not at all.
 pub type StoreFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
 
 /// Why the store gave no answer. Nothing was charged or changed, unless a reply from Redis was lost.
@@ -101,7 +102,7 @@ pub enum StoreError {
         /// What went wrong.
         cause: String,
     },
-    /// The address of a Redis makes no sense.
+    /// The Redis address cannot be parsed.
     #[error("invalid --state-dsn: {0}")]
     Dsn(String),
     /// A later Callgate wrote the store.
@@ -128,7 +129,7 @@ pub enum StoreError {
         /// The most bytes of keys and values.
         bytes: usize,
     },
-    /// A state's key is out of bounds.
+    /// A state's key is too long.
     #[error("a state's key is longer than {0} bytes")]
     LongKey(usize),
     /// The limits make no sense, or are out of bounds.

@@ -1,4 +1,4 @@
-//! What a call asks of a store, and what it is told.
+//! The limits that a call is charged against, and the results of charging them.
 
 use crate::StoreError;
 
@@ -16,13 +16,13 @@ const MAX_MS: u64 = 1 << 53;
 
 /// One limit on one call.
 ///
-/// Limits with the same `counter` and `window` share a counter. Named twice in a call, it is charged
-/// once with the greatest cost, and each `max` is checked.
+/// Limits with the same `counter` and `window` share a counter. If a call names a counter twice, it is charged once
+/// with the greater cost, and each `max` is checked.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Limit {
     /// The counter's name, of at most 4,096 bytes.
     pub counter: String,
-    /// What people know it as. The counter keeps that of its last charge.
+    /// The name that is shown to people. The counter stores the label of its latest charge.
     pub label: String,
     /// The most that a window admits, in millionths.
     pub max: i64,
@@ -55,7 +55,7 @@ pub enum Take {
         /// The monitor limits that would have refused.
         monitored: Vec<Refusal>,
     },
-    /// Nothing was charged. Of several full limits, this is the first with the longest wait.
+    /// Nothing was charged. If several limits are full, this is the first of those with the longest wait.
     Refused(Refusal),
 }
 
@@ -92,7 +92,7 @@ pub struct Refusal {
 #[derive(Debug, Default)]
 pub struct Receipt {
     pub(crate) charges: Vec<Charge>,
-    /// Which SQLite file it is for: see `Database::generation`.
+    /// Identifies the SQLite file that was charged, in case it is replaced: see `Database::generation`.
     pub(crate) generation: u64,
 }
 
@@ -111,7 +111,7 @@ impl Receipt {
         self.charges.is_empty()
     }
 
-    /// The part of one of `count` equal takes that were charged together.
+    /// Returns one take's part of a receipt for `count` equal takes that were charged together.
     pub(crate) fn share(&self, count: usize) -> Self {
         let count = i64::try_from(count).unwrap_or(i64::MAX);
         let part =
@@ -132,7 +132,8 @@ impl Peek {
 }
 
 impl Limit {
-    /// What a call with these limits charges this one's counter, and the most that it may hold beforehand.
+    /// Returns the amount that a call with these limits charges to this limit's counter, and the most that the
+    /// counter may already hold for the call to fit.
     pub(crate) fn amount_and_allowance(&self, limits: &[Self]) -> (i64, i64) {
         let sharers = || limits.iter().filter(|other| other.shares_counter(self));
         let greatest_cost = sharers().map(|other| other.cost).max().unwrap_or(self.cost);

@@ -30,7 +30,8 @@ pub(super) fn link(component: &Component) -> Result<InstancePre<Guest>, LoadErro
 
 pub(super) fn call(instance: Instance, store: &mut Store<Guest>, hook: Hook) -> wasmtime::Result<()> {
     let input = Arc::clone(&store.data().input);
-    // The string must be copied out before the guest frees it, so it is fuel that bounds its size.
+    // wasmtime copies the returned string before its length can be checked, so host-call fuel is what limits its
+    // size.
     store.set_hostcall_fuel(store.data().max_output + 4096);
     let function = instance.get_typed_func::<(&str,), (String,)>(&mut *store, hook.name())?;
     let called = function.call(&mut *store, (str::from_utf8((*input).as_ref())?,));

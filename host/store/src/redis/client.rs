@@ -1,4 +1,5 @@
-//! Runs scripts on Redis: once at most, and soon or never.
+//! Runs scripts on Redis. A script takes effect at most once, and does nothing if it reaches Redis after its
+//! deadline.
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -16,10 +17,12 @@ use crate::StoreError;
 const TIMEOUT: Duration = Duration::from_millis(1400);
 /// A script that starts later than this does nothing. The rest of the timeout is for its reply.
 const START_WITHIN: Duration = Duration::from_millis(1100);
-/// After this long with no reply, Redis is asked the time first. That also finds a connection that has died.
+/// After this long without a reply, Redis's clock is read again before the next script. That also detects a dead
+/// connection.
 const CLOCK_READING_LIFETIME: Duration = Duration::from_secs(30);
 const PROBE_TIMEOUT: Duration = Duration::from_millis(400);
-/// After a silence, requests fail at once for this long. Else calls in a line would each wait in turn.
+/// After a timeout, new requests fail immediately for this long. Otherwise each queued call would wait for its own
+/// timeout.
 const FAIL_FAST_PERIOD: Duration = Duration::from_millis(500);
 const MAX_IN_FLIGHT: usize = 512;
 
@@ -37,7 +40,7 @@ struct Connection {
     reading: Mutex<Option<ClockReading>>,
 }
 
-/// Redis's clock showed `redis_ms` no later than `at`, so a deadline worked out from it errs early.
+/// Redis's clock showed `redis_ms` no later than `at`. A deadline computed from this can be early, but never late.
 #[derive(Clone, Copy)]
 struct ClockReading {
     redis_ms: u64,
@@ -64,7 +67,8 @@ impl ScriptClient {
         let _permit = timeout_at(start_by, self.in_flight.acquire())
             .await
             .map_err(|_| unavailable("too many requests are waiting for it"))?;
-        // Only a script that says that it did nothing is sent again: Redis's clock may have jumped.
+        // A script is sent again only if it reports that it missed its deadline and did nothing, as it does when
+        // Redis's clock has jumped.
         for _ in 0..2 {
             let (connection, reading) =
                 timeout_at(start_by, self.ready()).await.map_err(|_| self.record_timeout())??;
@@ -135,7 +139,8 @@ impl ScriptClient {
         Some((connection, reading))
     }
 
-    /// The manager reconnects by itself, but only to the same address, and not while the socket is open.
+    /// Drops the connection if the master may have moved. The connection manager reconnects by itself, but only to
+    /// the same address, and only once the socket has closed.
     fn failed(&self, connection: &Arc<Connection>, error: &RedisError) {
         *connection.reading.lock() = None;
         if matches!(self.target, Target::Sentinels { .. }) || error.code() == Some("READONLY") {

@@ -64,7 +64,7 @@ impl Target {
         };
         let mut problem = String::new();
         for _ in sentinels {
-            // Moving on at once means that a silent or mistaken sentinel is not first the next time.
+            // Advancing before the query means that a sentinel which is down or wrong is not asked first next time.
             let Some(sentinel) = sentinels.get(next.fetch_add(1, Ordering::Relaxed) % sentinels.len()) else {
                 break;
             };

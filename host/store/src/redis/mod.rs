@@ -23,22 +23,22 @@ use crate::{
     Window,
 };
 
-/// Starts every key. The number is the format's version.
+/// The start of every key. The number is the version of the stored format.
 const ROOT: &str = "callgate:v1:";
 const SESSIONS_ROOT: &str = "callgate:v1:sessions:";
 
 /// A handle on the counters and states of one prefix in Redis. Clones share a connection.
 ///
-/// It goes by Redis's clock, and ignores the time that a call gives.
+/// It uses Redis's clock, and ignores the time that the caller passes.
 #[derive(Clone)]
 pub struct RedisStore {
     client: Arc<ScriptClient>,
-    /// Starts its keys, and those of the indexes and tallies that bound them.
+    /// The start of all this store's keys, including the indexes and totals that enforce its capacity.
     root: &'static str,
-    /// Starts this prefix's keys. It holds the prefix's length, so that no two prefixes share a key.
+    /// The start of this prefix's keys. It includes the prefix's length, so that no two prefixes share a key.
     scope: String,
     max_counters: i64,
-    /// Set by tests only.
+    /// Makes the scripts use the caller's time instead of Redis's clock. Only tests set it.
     callers_clock: bool,
 }
 

@@ -13,7 +13,7 @@ macro_rules! scripts {
     )*};
 }
 
-// A Redis that is read-only or out of memory refuses these whole, before they begin.
+// These scripts write. A Redis that is read-only or out of memory refuses them before they start.
 scripts! {
     "#!lua";
     TAKE = "counters" "states" "take";
@@ -23,7 +23,8 @@ scripts! {
     APPEND_AUDIT = "append_audit";
 }
 
-// These only read, so a full Redis can be looked into. `no-writes` would also let a stale replica answer.
+// These scripts only read, so they may run when Redis is out of memory. The `no-writes` flag is not used, because
+// it would also let a stale replica answer.
 scripts! {
     "#!lua flags=allow-oom";
     STATE = "states" "state";

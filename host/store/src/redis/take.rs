@@ -1,10 +1,11 @@
-//! Puts a call's limits to the take script, and reads its answer.
+//! Passes a call's limits to the `take` script, and reads its reply.
 
 use super::{RedisStore, damaged, scripts};
 use crate::limit::{Charge, validate};
 use crate::{Limit, Peek, Receipt, Refusal, StoreError, Take};
 
-/// The outcome; each limit's fill and wait; each charge's key, counter id, end and amount.
+/// The script's reply: the outcome, each limit's used amount and wait, and each charge's key, counter id, expiry
+/// and amount.
 type Answer = (String, Vec<(String, i64)>, Vec<(String, i64, i64, String)>);
 
 impl RedisStore {
@@ -76,7 +77,7 @@ fn read(limits: &[Limit], judged: &[(String, i64)]) -> Result<Peek, StoreError> 
     Ok(peek)
 }
 
-/// An amount as the scripts take it: as a number it would be rounded.
+/// Formats an amount for the scripts. Lua's numbers are floats, so a large amount would be rounded if sent as one.
 pub(super) fn hex(amount: i64) -> String {
     format!("{amount:016x}")
 }

@@ -48,12 +48,13 @@ fn restart_log(path: &Path) -> Result<()> {
     let mut db = open::connect(path)?;
     db.busy_handler(Some(wait_for_lock))?;
     db.execute_batch("PRAGMA synchronous = NORMAL")?;
-    // The bulk is copied while calls go on. Under steady calls that never catches up, so writers are
-    // then held for the remainder. A short log means that another process got here first.
+    // The passive checkpoint copies most of the log while writers continue. Under steady load it never catches up,
+    // so a second checkpoint blocks writers for the rest. A short log means that another process has just done
+    // this.
     let long =
         checkpoint(&db, "PRAGMA wal_checkpoint(PASSIVE)")?.is_some_and(|pages| pages >= LONG_LOG_PAGES);
     if long && checkpoint(&db, "PRAGMA wal_checkpoint(RESTART)")?.is_some() {
-        // The first write to a restarted log syncs its header: better here than in a call.
+        // The first write to a restarted log waits for the disk. Writing here keeps that wait out of a call.
         db.execute("UPDATE tally SET checkpoints = checkpoints + 1", [])?;
     }
     Ok(())

@@ -1,8 +1,8 @@
 //! One counter's window, kept as running totals.
 //!
-//! Each row of `charges` holds what the counter's total was before it. So the amount in a window is the
-//! total now less that of the oldest row that still counts: one look-up, however many rows there are
-//! and however many have just expired. Totals wrap at 2^63, which no window can hold.
+//! Each row of `charges` holds the counter's running total before that charge. The amount in a window is therefore
+//! the current total minus that of the oldest unexpired row. That takes one look-up, however many rows there are.
+//! Totals wrap at 2^63, which is more than any window can hold.
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
@@ -67,7 +67,8 @@ impl<'a> Counter<'a> {
         Ok(self.contents_at(db, self.now)?.used)
     }
 
-    /// When a window that holds more than `allowance` stops doing so, if ever.
+    /// Returns the time at which enough charges have expired for the window to hold `allowance` or less, or `None`
+    /// if that never happens.
     pub(super) fn drains_to(&self, db: &Connection, allowance: i64) -> Result<Option<i64>> {
         if allowance < 0 {
             return Ok(None);
@@ -122,7 +123,8 @@ impl<'a> Counter<'a> {
         Ok(Charge { key: String::new(), counter: id, until, amount })
     }
 
-    /// A charge that expires together with the last one shares its row, and writes a single page.
+    /// Whether this charge needs a new row. One that expires at the same time as the previous charge shares its
+    /// row, which saves a page write.
     fn needs_row(&self) -> bool {
         self.limit.window.until(self.now) != self.stored.until
     }

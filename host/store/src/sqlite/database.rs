@@ -1,7 +1,7 @@
 //! Runs transactions from async code.
 //!
-//! A transaction is shorter than waking a thread, so it runs where the call already is. It never spans
-//! an `await`, which is why dropping a future cannot leave one open.
+//! A transaction takes less time than waking another thread, so it runs on the caller's thread. It never spans an
+//! `await`, so dropping a future cannot leave one open.
 
 use std::path::Path;
 use std::time::Duration;
@@ -14,10 +14,12 @@ use super::file::File;
 use super::open;
 use crate::StoreError;
 
-/// Leaves a busy runtime some room to deliver the error within two seconds.
+/// How long a call waits for the lock. It is under two seconds, so that even a busy runtime reports the error by
+/// then.
 const TIMEOUT: Duration = Duration::from_millis(1800);
 
-/// The lock is usually free again within microseconds, far sooner than a timer can fire.
+/// How many times the lock is tried before sleeping. It is usually free within microseconds, sooner than a timer
+/// fires.
 const TRIES_PER_PAUSE: u32 = 8;
 
 /// The pause never grows: backing off would favour newcomers over those who have waited longest.
@@ -31,7 +33,8 @@ pub(super) enum Access {
 
 #[derive(Debug)]
 pub(super) struct Database {
-    /// First come, first served. Only the call at the front contends with other processes.
+    /// This mutex is fair, so calls run in order of arrival. Only its holder competes with other processes for the
+    /// file.
     connection: Mutex<Connection>,
     file: Option<File>,
 }
@@ -46,7 +49,8 @@ impl Database {
         Ok(Self { connection, file: Some(File::new(state_dir)) })
     }
 
-    /// Changes when the file is opened anew. A counter's id means nothing in another generation.
+    /// Returns a number that changes each time the file is reopened. A counter's id is valid only within one
+    /// generation.
     pub(super) fn generation(&self) -> u64 {
         self.file.as_ref().map_or(0, File::generation)
     }

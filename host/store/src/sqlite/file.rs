@@ -13,7 +13,8 @@ use rusqlite::{Connection, Error, ErrorCode};
 use super::open;
 use crate::StoreError;
 
-/// This wait blocks a thread of the runtime. The next call tries again.
+/// How long reopening waits for a lock. It is short because it blocks a runtime thread, and the next call tries
+/// again.
 const TIMEOUT: Duration = Duration::from_millis(20);
 
 #[derive(Debug)]
@@ -54,7 +55,8 @@ impl File {
         }
         *self.opened.lock() = None;
         self.generation.fetch_add(1, Ordering::Relaxed);
-        // The old connection must let go of the log's files first. Its stand-in has no tables, so it fails closed.
+        // The old connection must close the write-ahead log before the file is reopened. The in-memory database
+        // that replaces it has no tables, so every query fails if reopening does.
         *connection = Connection::open_in_memory()?;
         *connection = open::read_write(&self.dir, TIMEOUT)
             .map_err(|error| StoreError::Unavailable(error.to_string()))?;

@@ -1,4 +1,5 @@
-//! Commits the takes of many calls together. Each ends as it would have alone, in the order that they came.
+//! Lets concurrent takes share one SQLite transaction. Each has the result that it would have had alone, in order
+//! of arrival. Consecutive takes of the same limits are summed into one charge.
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
@@ -40,7 +41,7 @@ impl SqliteStore {
     }
 
     async fn commit_group(self) {
-        // Lets the calls that are ready to run get this far.
+        // Yielding lets other calls that are ready to run join this transaction.
         tokio::task::yield_now().await;
         let group = std::mem::take(&mut *self.group.0.lock());
         let takes = self.database.run(Access::Write, |db, _| {
@@ -72,7 +73,7 @@ impl SqliteStore {
         let [first, .., _] = alike else { return Ok(None) };
         let sum = |limit: &Limit| {
             let cost = limit.cost.checked_mul(i64::try_from(alike.len()).ok()?)?;
-            // A monitor limit charges the takes that fit and not the rest.
+            // A monitor limit cannot be summed, because it charges only those takes that fit.
             (!limit.monitor).then(|| Limit { cost, ..limit.clone() })
         };
         let Some(limits) = first.limits.iter().map(sum).collect::<Option<Vec<_>>>() else { return Ok(None) };

@@ -1,4 +1,4 @@
-//! Lists what the store holds, for people to look at.
+//! Lists the keys, counters and prefixes in the store.
 
 use rusqlite::{Connection, Result, Row, params};
 

@@ -42,8 +42,8 @@ impl SqliteStore {
         Ok(Self::new(Database::in_file(state_dir)?, prefix))
     }
 
-    /// Opens the store for a brief look, creating and changing nothing. A missing store reads as
-    /// empty. Only what writes nothing works.
+    /// Opens the store for reading, without creating or changing any file. A missing store reads as empty, and
+    /// every write fails.
     pub fn read_only(state_dir: &Path, prefix: &str) -> Result<Self, StoreError> {
         Ok(Self::new(Database::new(open::read_only(state_dir)?), prefix))
     }
@@ -77,7 +77,8 @@ impl SqliteStore {
         Ok(StateRow { prefix: &self.prefix, key, now: bounded_ms(now_ms) })
     }
 
-    /// A charge dated before its wait for the lock would stop counting too soon.
+    /// Charges the limits inside a transaction. The time spent waiting for the lock is added to `now_ms`, or the
+    /// charge would expire too soon.
     fn take_in(
         &self,
         db: &Connection,
@@ -106,7 +107,8 @@ impl Store for SqliteStore {
                 return Ok(Take::Taken { receipt: Receipt::default(), monitored: Vec::new() });
             }
             validate(limits)?;
-            // With one thread there is one client, whose call should not wait for company.
+            // A single-threaded runtime serves one client, so waiting for other calls to share the commit would
+            // gain nothing.
             let take = if Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread {
                 self.database
                     .run(Access::Write, |db, waited_ms| self.take_in(db, limits, now_ms, waited_ms))

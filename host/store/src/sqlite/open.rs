@@ -106,7 +106,8 @@ fn check_version(path: &Path, found: i64) -> Result<(), StoreError> {
     }
 }
 
-/// SQLite's busy timeout would not do: it does not cover every lock that a switch to WAL takes.
+/// Retries `work` while the database is locked. SQLite's own busy timeout does not cover every lock that the switch
+/// to WAL mode takes.
 fn with_timeout<T>(time_limit: Duration, work: impl Fn() -> Result<T>) -> Result<T> {
     let started = Instant::now();
     loop {
@@ -118,7 +119,8 @@ fn with_timeout<T>(time_limit: Duration, work: impl Fn() -> Result<T>) -> Result
     }
 }
 
-/// SQLite gives the log's files the permissions of the database.
+/// Creates the database file so that only its owner can use it. SQLite gives its write-ahead log the same
+/// permissions.
 fn create_owner_only(state_dir: &Path, path: &Path) -> io::Result<()> {
     // Closing a file drops all of the process's locks on it, so no other thread may get to SQLite
     // while this one has the new file open.
@@ -132,7 +134,7 @@ fn create_owner_only(state_dir: &Path, path: &Path) -> io::Result<()> {
     }
 }
 
-/// Absolute, because SQLite would take a relative path that starts with `file:` for a URI.
+/// Returns the database's absolute path. SQLite would read a relative path that starts with `file:` as a URI.
 fn file_in(state_dir: &Path) -> Result<PathBuf, StoreError> {
     let path = state_dir.join(FILE_NAME);
     std::path::absolute(&path).map_err(cannot_open(&path))

@@ -1,8 +1,8 @@
 //! Plugins' states, changed by compare-and-swap.
 //!
-//! Each write takes the next odd version of the whole store. An absent state is given the even one that
-//! the store has reached, which stands for "absent as of then". So no version comes back with another
-//! meaning, and a deleted state needs no row.
+//! Versions come from one sequence for the whole store. A write gives its state the next odd number. Reading an
+//! absent state returns the sequence's current even number, which means "absent at that point". So a version is
+//! never reused, and a deleted state needs no tombstone row.
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
@@ -16,7 +16,7 @@ pub(super) struct Capacity {
     pub(super) bytes: usize,
 }
 
-/// The place of one state, at one moment.
+/// Identifies one state's row, with the time against which its expiry is checked.
 #[derive(Clone, Copy)]
 pub(super) struct StateRow<'a> {
     pub(super) prefix: &'a str,
@@ -54,7 +54,8 @@ impl StateRow<'_> {
         Ok(Versioned { value, version: version.cast_unsigned() })
     }
 
-    /// `None` means that there is no room. It is no error here, because the sweep must be committed.
+    /// Writes or deletes the state if it still has the `expected` version, and says whether it did. `None` means
+    /// that the store is full. That is not an error here, because the cleanup must still be committed.
     pub(super) fn swap(
         self,
         db: &Connection,

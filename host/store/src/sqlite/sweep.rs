@@ -1,7 +1,7 @@
-//! Deletes what no longer counts, in bounded steps.
+//! Deletes expired counters, charges and states, a few rows at a time.
 //!
-//! The writes that add rows pay for the steps, and a step can delete more than they added.
-//! So the file levels off with no timer.
+//! Each write that adds rows also runs a step of this cleanup, and a step can delete more rows than the write
+//! added. So the file stops growing, without a background timer.
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
@@ -12,7 +12,7 @@ const COUNTERS_PER_STEP: usize = 4;
 const CHARGES_PER_STEP: i64 = 128;
 const STATES_PER_STEP: i64 = 8;
 
-/// The review time of a dropped counter, which is always due.
+/// A counter's `review` column says when to consider deleting it. This value means at the next step.
 const AT_ONCE: i64 = 0;
 
 pub(super) fn idle_counters(db: &Connection, now: i64, steps: usize) -> Result<()> {
@@ -68,7 +68,8 @@ pub(super) fn forget(db: &Connection, prefix: &str, name_prefix: &str) -> Result
     idle_counters(db, AT_ONCE, dropped.min(COUNTERS_PER_STEP))
 }
 
-/// UTF-8 has no 0xFF, so the second sorts after every name that starts with the prefix.
+/// Returns the start and the exclusive end of the names that begin with `name_prefix`. UTF-8 never contains 0xFF,
+/// so the end sorts after all of them.
 pub(super) fn range_of(name_prefix: &str) -> (&[u8], Vec<u8>) {
     (name_prefix.as_bytes(), [name_prefix.as_bytes(), b"\xFF"].concat())
 }
@@ -77,7 +78,8 @@ pub(super) fn counters_held(db: &Connection) -> Result<i64> {
     db.prepare_cached("SELECT counters FROM tally")?.query_row([], |row| row.get(0))
 }
 
-/// A counter with too many rows for one step loses its name, so that no call finds it half deleted.
+/// Deletes a counter. One with too many charges for a single step only loses its name for now, so that no call
+/// finds it half deleted.
 fn remove(db: &Connection, id: i64) -> Result<()> {
     if expired_charges(db, id, i64::MAX)? {
         db.prepare_cached("DELETE FROM counters WHERE id = ?1")?.execute([id])?;

@@ -1,4 +1,4 @@
-//! Judges a call's limits together, and charges all of them or none.
+//! Checks a call's limits together, and charges all of them or none.
 
 use rusqlite::{Connection, Result};
 

@@ -7,11 +7,14 @@
 
 #define CG_PRINTF(position) __attribute__((format(printf, position, position + 1)))
 
-/* One tool call, and who made it. */
+/* What a call is about. Only `inspect` receives notifications. */
+typedef enum { CG_CALL_TOOL, CG_CALL_RESOURCE, CG_CALL_PROMPT, CG_CALL_NOTIFICATION } cg_call_kind;
+
+/* One request to judge, and who made it. */
 typedef struct {
     const char *call_id;
-    const char *tool;        /* The policy's name for the tool. */
-    const char *server_tool; /* The server's own name for it. */
+    const char *tool;        /* The policy's name for the tool. It is "" for any other kind. */
+    const char *server_tool; /* The server's own name for the tool, or "". */
     const char *server;      /* The server's alias, or NULL. */
     const char *category;    /* NULL when unknown. */
     const char *session;     /* A label, never the session id itself. */
@@ -23,6 +26,9 @@ typedef struct {
     cg_json arguments;     /* Best read with cg_argument. */
     cg_json state;         /* What this plugin last stored, or null. */
     cg_json result, error; /* In `inspect`, one of them holds the server's answer. */
+    cg_call_kind kind;
+    const char *name;   /* The tool's or prompt's name, the resource's URI, or the notification's method. */
+    cg_json definition; /* The tool as its server lists it. It is absent if that is not known. */
 } cg_call;
 
 /* Admits at most `max` in any span of `window_s` seconds. */
@@ -56,6 +62,19 @@ typedef enum {
     CG_GRANT_REWRITE_RESULT = 8,
 } cg_grant;
 
+typedef enum {
+    CG_JUDGES_TOOL = 1 << CG_CALL_TOOL,
+    CG_JUDGES_RESOURCE = 1 << CG_CALL_RESOURCE,
+    CG_JUDGES_PROMPT = 1 << CG_CALL_PROMPT,
+    CG_JUDGES_NOTIFICATION = 1 << CG_CALL_NOTIFICATION,
+} cg_judges;
+
+/* Tool names and resource URIs. A policy that keeps one of them from the plugin is refused.
+ * Each list ends with NULL, and may itself be NULL. */
+typedef struct {
+    const char *const *tools, *const *resources;
+} cg_must_see;
+
 /* Only `evaluate` is required. */
 typedef struct {
     const char *name, *version, *description;
@@ -66,6 +85,12 @@ typedef struct {
     const char *(*configure)(cg_json settings);
     cg_verdict (*evaluate)(const cg_call *call);
     cg_verdict (*inspect)(const cg_call *call);
+    /* The kinds of call that the hooks receive: cg_judges values, joined with `|`. Zero means tools alone. */
+    unsigned judges;
+    /* The default for `state.per` in the plugin's policy entry. */
+    enum { CG_STATE_PER_UNSET, CG_STATE_PER_SESSION, CG_STATE_PER_CALLER } state_per;
+    /* What that entry must cover. It may point to a global that `configure` fills in. */
+    const cg_must_see *must_see;
 } cg_plugin;
 
 extern const cg_plugin callgate_plugin;

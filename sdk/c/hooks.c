@@ -4,6 +4,12 @@
 #include "callgate.h"
 #include "host.h"
 
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* These are in the order of cg_call_kind, and of the bits of cg_grant. */
+static const char *const kind_names[] = {"tool", "resource", "prompt", "notification"};
+static const char *const grant_names[] = {"state", "limits", "rewrite_arguments", "rewrite_result"};
+
 static cg_json read_input(size_t length) {
     char *text = cg_alloc(length);
     cg_host_read_input(text);
@@ -44,6 +50,15 @@ static const char *read_text(cg_json json) {
     return text;
 }
 
+static cg_call_kind read_kind(cg_json json) {
+    const char *name = read_text(json);
+    if (!name) return CG_CALL_TOOL;
+    for (size_t kind = 0; kind < COUNT(kind_names); kind++) {
+        if (!strcmp(name, kind_names[kind])) return (cg_call_kind)kind;
+    }
+    cg_panic("the call has the unknown kind `%s`", name);
+}
+
 /* One pass, because the arguments and the result may be long. */
 static cg_call read_call(cg_json input) {
     cg_call call = {0};
@@ -51,6 +66,9 @@ static cg_call read_call(cg_json input) {
         char name[32];
         if (!cg_json_decode(key, name, sizeof name)) continue;
         if (!strcmp(name, "call_id")) call.call_id = read_text(value);
+        else if (!strcmp(name, "kind")) call.kind = read_kind(value);
+        else if (!strcmp(name, "name")) call.name = read_text(value);
+        else if (!strcmp(name, "definition")) call.definition = value;
         else if (!strcmp(name, "tool")) call.tool = read_text(value);
         else if (!strcmp(name, "server_tool")) call.server_tool = read_text(value);
         else if (!strcmp(name, "server")) call.server = read_text(value);
@@ -67,6 +85,9 @@ static cg_call read_call(cg_json input) {
             call.caller.claims = cg_json_get(value, "claims");
         }
     }
+    if (!call.tool) call.tool = "";
+    if (!call.server_tool) call.server_tool = "";
+    if (!call.name) call.name = call.tool;
     return call;
 }
 
@@ -94,13 +115,28 @@ static const char *refuse_any(cg_json settings) {
     return empty ? NULL : "this plugin takes no settings";
 }
 
-static const char *list_grants(unsigned needs) {
-    static const char *const names[] = {"state", "limits", "rewrite_arguments", "rewrite_result"};
+/* Returns a JSON list of the names whose bits are set in `flags`. */
+static const char *list_flags(unsigned flags, const char *const *names, size_t count) {
     const char *list = "";
-    for (size_t bit = 0; bit < sizeof names / sizeof *names; bit++) {
-        if (needs >> bit & 1) list = cg_format("%s%s\"%s\"", list, *list ? "," : "", names[bit]);
+    for (size_t bit = 0; bit < count; bit++) {
+        if (flags >> bit & 1) list = cg_format("%s%s\"%s\"", list, *list ? "," : "", names[bit]);
     }
     return cg_format("[%s]", list);
+}
+
+/* Returns a JSON list of `texts`, which ends with NULL. */
+static const char *list_texts(const char *const *texts) {
+    size_t size = sizeof "[]";
+    for (size_t i = 0; texts && texts[i]; i++) size += strlen(cg_quote(texts[i])) + 1;
+    char *list = cg_alloc(size), *out = append(list, "[");
+    for (size_t i = 0; texts && texts[i]; i++) out = append(append(out, i ? "," : ""), cg_quote(texts[i]));
+    strcpy(out, "]");
+    return list;
+}
+
+static const char *must_see_json(const cg_must_see *must_see) {
+    if (!must_see) return NULL;
+    return cg_format("{\"tools\":%s,\"resources\":%s}", list_texts(must_see->tools), list_texts(must_see->resources));
 }
 
 CG_EXPORT("evaluate") void cg_export_evaluate(size_t length) { judge(callgate_plugin.evaluate, length); }
@@ -115,12 +151,17 @@ CG_EXPORT("configure") void cg_export_configure(size_t length) {
 
 CG_EXPORT("describe") void cg_export_describe(size_t length) {
     (void)length;
+    static const char *const scopes[] = {NULL, "session", "caller"};
     const cg_plugin *plugin = &callgate_plugin;
+    CG_CHECK((unsigned)plugin->state_per < COUNT(scopes));
     write_output((member[]){
         {"name", quoted(plugin->name)},
         {"version", quoted(plugin->version)},
         {"description", quoted(plugin->description)},
-        {"needs", list_grants(plugin->needs)},
+        {"needs", list_flags(plugin->needs, grant_names, COUNT(grant_names))},
+        {"judges", list_flags(plugin->judges ? plugin->judges : CG_JUDGES_TOOL, kind_names, COUNT(kind_names))},
+        {"state_per", quoted(scopes[plugin->state_per])},
+        {"must_see", must_see_json(plugin->must_see)},
         {"settings_schema", plugin->settings_schema},
         {"hooks", cg_format("[\"describe\",\"configure\",\"evaluate\"%s]", plugin->inspect ? ",\"inspect\"" : "")},
         {0},

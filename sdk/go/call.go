@@ -6,12 +6,18 @@ import (
 	"strings"
 )
 
-// Call is one tool call, and who made it.
+// Call is one request to judge, and who made it.
 type Call struct {
-	ID string `json:"call_id"`
+	ID   string `json:"call_id"`
+	Kind Kind   `json:"kind"`
+	// Name is the tool's or prompt's name, the resource's URI, or the notification's method.
+	Name string `json:"name"`
 	// Tool is the policy's name for the tool, and ServerTool the server's own.
+	// Both are empty unless Kind is KindTool.
 	Tool       string `json:"tool"`
 	ServerTool string `json:"server_tool"`
+	// Definition is the tool as its server lists it. It is nil if that is not known.
+	Definition json.RawMessage `json:"definition"`
 	// Server is the server's alias. It and Category are empty when there is none.
 	Server   string `json:"server"`
 	Category string `json:"category"`
@@ -27,6 +33,17 @@ type Call struct {
 	Result json.RawMessage `json:"result"`
 	Error  json.RawMessage `json:"error"`
 }
+
+// Kind says what a call is about.
+type Kind string
+
+// The kinds of call. Only Inspect receives notifications.
+const (
+	KindTool         Kind = "tool"
+	KindResource     Kind = "resource"
+	KindPrompt       Kind = "prompt"
+	KindNotification Kind = "notification"
+)
 
 // Caller is who made a call.
 type Caller struct {
@@ -65,4 +82,19 @@ func State[T any](call *Call) (state T, err error) {
 		err = json.Unmarshal(call.State, &state)
 	}
 	return state, err
+}
+
+// parseCall decodes a hook's input. An input with no kind is a tool call.
+func parseCall(input []byte) (*Call, error) {
+	call := &Call{Kind: KindTool}
+	if err := json.Unmarshal(input, call); err != nil {
+		return nil, fmt.Errorf("cannot read the call: %w", err)
+	}
+	if call.Name == "" {
+		call.Name = call.Tool
+	}
+	if string(call.Definition) == "null" {
+		call.Definition = nil
+	}
+	return call, nil
 }

@@ -15,12 +15,24 @@ type Plugin[S any] struct {
 	Needs []Grant
 	// SettingsSchema is a JSON Schema for the settings.
 	SettingsSchema json.RawMessage
+	// Judges lists the kinds of call that the hooks receive. The default is tools alone.
+	Judges []Kind
+	// StatePer is the default for `state.per` in the plugin's policy entry: PerSession or PerCaller.
+	StatePer Per
+	// MustSee returns what that entry must cover, given the settings.
+	MustSee func(settings *S) MustSee
 	// Configure checks or completes the decoded settings. An error refuses the policy.
 	Configure func(settings *S) error
 	// Evaluate judges a call before the server sees it.
 	Evaluate func(call *Call, settings *S) (Verdict, error)
 	// Inspect judges call.Result or call.Error before the client sees it.
 	Inspect func(call *Call, settings *S) (Verdict, error)
+}
+
+// MustSee holds tool names and resource URIs. A policy that keeps one of them from the plugin is refused.
+type MustSee struct {
+	Tools     []string `json:"tools,omitempty"`
+	Resources []string `json:"resources,omitempty"`
 }
 
 // Grant is a right that the policy file gives a plugin.
@@ -41,13 +53,22 @@ var hooks struct{ describe, configure, evaluate, inspect hook }
 // Register makes plugin the module's policy. Call it from init: main never runs.
 func Register[S any](plugin Plugin[S]) {
 	settings := new(S)
-	hooks.describe = plugin.describe
-	hooks.configure = func(input []byte) (any, error) { return struct{}{}, plugin.configure(input, settings) }
+	// This stays nil for `callgate plugin inspect`, which asks for the description without any settings.
+	var mustSee *MustSee
+	hooks.describe = func([]byte) (any, error) { return plugin.describe(mustSee), nil }
+	hooks.configure = func(input []byte) (any, error) {
+		err := plugin.configure(input, settings)
+		if err == nil && plugin.MustSee != nil {
+			required := plugin.MustSee(settings)
+			mustSee = &required
+		}
+		return struct{}{}, err
+	}
 	hooks.evaluate = judge(plugin.Evaluate, settings)
 	hooks.inspect = judge(plugin.Inspect, settings)
 }
 
-func (p Plugin[S]) describe([]byte) (any, error) {
+func (p Plugin[S]) describe(mustSee *MustSee) any {
 	names := []string{"describe", "configure", "evaluate"}
 	if p.Inspect != nil {
 		names = append(names, "inspect")
@@ -59,7 +80,10 @@ func (p Plugin[S]) describe([]byte) (any, error) {
 		Needs          []Grant         `json:"needs,omitempty"`
 		SettingsSchema json.RawMessage `json:"settings_schema,omitempty"`
 		Hooks          []string        `json:"hooks"`
-	}{p.Name, p.Version, p.Description, p.Needs, p.SettingsSchema, names}, nil
+		Judges         []Kind          `json:"judges,omitempty"`
+		StatePer       Per             `json:"state_per,omitempty"`
+		MustSee        *MustSee        `json:"must_see,omitempty"`
+	}{p.Name, p.Version, p.Description, p.Needs, p.SettingsSchema, names, p.Judges, p.StatePer, mustSee}
 }
 
 func (p Plugin[S]) configure(input []byte, settings *S) error {
@@ -82,11 +106,11 @@ func judge[S any](policy func(*Call, *S) (Verdict, error), settings *S) hook {
 		return nil
 	}
 	return func(input []byte) (any, error) {
-		var call Call
-		if err := json.Unmarshal(input, &call); err != nil {
-			return nil, fmt.Errorf("cannot read the call: %w", err)
+		call, err := parseCall(input)
+		if err != nil {
+			return nil, err
 		}
-		return policy(&call, settings)
+		return policy(call, settings)
 	}
 }
 

@@ -42,7 +42,7 @@ type Limit struct {
 	Per  Per      `json:"per,omitempty"`
 }
 
-// Per says who shares a limit.
+// Per says who shares a limit or a state.
 type Per string
 
 // The scopes of a limit.

@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, NotRequired, Self, TypedDict, TypeVar
 
 Settings = TypeVar("Settings")
 Grant = Literal["state", "limits", "rewrite_arguments", "rewrite_result"]
+Kind = Literal["tool", "resource", "prompt", "notification"]
 
 
 @dataclass(slots=True)
@@ -19,9 +20,10 @@ class Caller:
 
 @dataclass(slots=True)
 class Call:
-    """One tool call. In `inspect`, it has either `result` or `error`."""
+    """One request to judge. In `inspect`, it has either `result` or `error`."""
 
-    tool: str
+    tool: str = ""
+    """The policy's name for the tool. It is empty unless `kind` is "tool"."""
     arguments: dict[str, Any] = field(default_factory=dict)
     state: Any = None
     caller: Caller = field(default_factory=Caller)
@@ -33,6 +35,14 @@ class Call:
     time_ms: int = 0
     result: dict[str, Any] | None = None
     error: dict[str, Any] | None = None
+    kind: Kind = "tool"
+    name: str = ""
+    """The tool's or prompt's name, the resource's URI, or the notification's method."""
+    definition: dict[str, Any] | None = None
+    """The tool as its server lists it, or None if that is not known."""
+
+    def __post_init__(self) -> None:
+        self.name = self.name or self.tool
 
     def argument(self, name: str, default: object = None) -> object:
         """One argument, under any spelling that a lenient server would take for `name`."""
@@ -105,6 +115,13 @@ def require_approval(reason: str) -> Verdict:
     return Verdict("require_approval", reason)
 
 
+class MustSee(TypedDict, total=False):
+    """Tool names and resource URIs. A policy that keeps one of them from the plugin is refused."""
+
+    tools: Sequence[str]
+    resources: Sequence[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plugin(Generic[Settings]):
     """A plugin's hooks and description. policy.py names one `plugin`."""
@@ -118,3 +135,9 @@ class Plugin(Generic[Settings]):
     description: str = ""
     needs: Sequence[Grant] = ()
     settings_schema: Mapping[str, Any] | None = None
+    judges: Sequence[Kind] = ("tool",)
+    """The kinds of call that the hooks receive. Only `inspect` receives notifications."""
+    state_per: Literal["session", "caller"] | None = None
+    """The default for `state.per` in the plugin's policy entry."""
+    must_see: Callable[[Settings], MustSee] | None = None
+    """Returns what the plugin's policy entry must cover, given the settings."""

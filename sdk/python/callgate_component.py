@@ -16,6 +16,7 @@ _CALLER_KEYS = frozenset(Caller.__dataclass_fields__)
 
 _plugin: Plugin[Any] = policy.plugin
 _settings: Any = None
+_configured = False
 
 
 class WitWorld:
@@ -62,16 +63,19 @@ def _known(members: dict[str, Any], keys: frozenset[str]) -> dict[str, Any]:
 
 
 def _configure(settings: Any) -> dict[str, Any]:
-    global _settings
+    global _settings, _configured
     if _plugin.configure:
         _settings = _plugin.configure(settings)
     elif settings != {}:
         raise ValueError("this plugin takes no settings")
+    _configured = True
     return {}
 
 
 def _describe() -> dict[str, Any]:
     schema = _plugin.settings_schema
+    # `callgate plugin inspect` asks for the description without any settings.
+    must_see = _plugin.must_see(_settings) if _plugin.must_see and _configured else None
     return {
         "name": _plugin.name,
         "version": _plugin.version,
@@ -79,6 +83,9 @@ def _describe() -> dict[str, Any]:
         "needs": list(_plugin.needs),
         "hooks": ["evaluate", "configure", "describe", *(["inspect"] if _plugin.inspect else [])],
         **({} if schema is None else {"settings_schema": dict(schema)}),
+        "judges": list(_plugin.judges),
+        **({} if _plugin.state_per is None else {"state_per": _plugin.state_per}),
+        **({} if must_see is None else {"must_see": must_see}),
     }
 
 

@@ -1,4 +1,4 @@
-//! One tool call, and who made it. The defaults are for tests.
+//! One request to judge, and who made it. The defaults are for tests.
 
 const std = @import("std");
 const Json = @import("Json.zig");
@@ -7,10 +7,15 @@ const Call = @This();
 /// Its memory ends with the call, so nothing needs to be freed.
 allocator: std.mem.Allocator,
 call_id: []const u8 = "",
-/// The policy's name for the tool.
+kind: Kind = .tool,
+/// The tool's or prompt's name, the resource's URI, or the notification's method.
+name: []const u8 = "",
+/// The policy's name for the tool. It is empty for any other kind.
 tool: []const u8 = "",
 /// The server's own name for the tool.
 server_tool: []const u8 = "",
+/// The tool as its server lists it, if that is known.
+definition: ?Json = null,
 /// The server's alias.
 server: ?[]const u8 = null,
 category: ?[]const u8 = null,
@@ -25,6 +30,9 @@ state: Json = .nil,
 /// In `inspect`, this or `error` holds the server's answer.
 result: ?Json = null,
 @"error": ?Json = null,
+
+/// What a call is about. Only `inspect` receives notifications.
+pub const Kind = enum { tool, resource, prompt, notification };
 
 pub const Caller = struct {
     id: ?[]const u8 = null,

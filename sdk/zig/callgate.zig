@@ -10,7 +10,7 @@ pub const Verdict = @import("Verdict.zig");
 ///
 /// The plugin has these public declarations, of which `configure` and `inspect` are optional:
 ///
-///     const about: About
+///     const about: About                                or `var`, if `configure` changes it
 ///     const Settings: a struct
 ///     fn configure(Allocator, *Settings) ?[]const u8    null, or why the policy is refused
 ///     fn evaluate(Call, Settings) !Verdict
@@ -31,6 +31,18 @@ pub const About = struct {
     /// The grants without which the plugin must not load.
     needs: []const Grant = &.{},
     settings_schema: ?Json = null,
+    /// The kinds of call that the hooks receive.
+    judges: []const Call.Kind = &.{.tool},
+    /// The default for `state.per` in the plugin's policy entry.
+    state_per: ?enum { session, caller } = null,
+    /// What that entry must cover.
+    must_see: ?MustSee = null,
+};
+
+/// Tool names and resource URIs. A policy that keeps one of them from the plugin is refused.
+pub const MustSee = struct {
+    tools: []const []const u8 = &.{},
+    resources: []const []const u8 = &.{},
 };
 
 pub const Grant = enum { state, limits, rewrite_arguments, rewrite_result };

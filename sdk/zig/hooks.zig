@@ -75,6 +75,8 @@ fn readCall(json: Json) Json.Error!Call {
     var call: Call = .{ .allocator = heap() };
     var members = try json.members();
     while (members.next()) |member| {
+        // A null member keeps the field's default, such as the empty `tool` of a resource.
+        if (std.mem.eql(u8, member.value.text, Json.nil.text)) continue;
         const key = try member.key.as([]const u8, call.allocator);
         inline for (std.meta.fields(Call)) |field| {
             if (field.type != Allocator and std.mem.eql(u8, key, field.name)) {
@@ -82,6 +84,7 @@ fn readCall(json: Json) Json.Error!Call {
             }
         }
     }
+    if (call.name.len == 0) call.name = call.tool;
     return call;
 }
 

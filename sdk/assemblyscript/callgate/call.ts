@@ -1,6 +1,6 @@
 import { Json } from "./json";
 
-/** One tool call. Each part is read from the input only when it is asked for. */
+/** One request to judge. Each part is read from the input only when it is asked for. */
 export class Call {
   constructor(private readonly input: Json) {}
 
@@ -17,9 +17,25 @@ export class Call {
     return found;
   }
 
-  /** The policy's name for the tool. */
+  /** One of `tool`, `resource`, `prompt` and `notification`. */
+  get kind(): string {
+    return stringOr(this.input.get("kind"), "tool");
+  }
+
+  /** The tool's or prompt's name, the resource's URI, or the notification's method. */
+  get name(): string {
+    return stringOr(this.input.get("name"), this.tool);
+  }
+
+  /** The policy's name for the tool. It is empty for any other kind. */
   get tool(): string {
-    return this.input.get("tool").asString();
+    return stringOr(this.input.get("tool"), "");
+  }
+
+  /** The tool as its server lists it. It is JSON's null if that is not known. */
+  get definition(): Json {
+    const definition = this.input.get("definition");
+    return definition.exists ? definition : Json.ofNull();
   }
 
   get arguments(): Json {
@@ -45,7 +61,7 @@ export class Call {
 
   /** The server's name for the tool. */
   get serverTool(): string {
-    return this.input.get("server_tool").asString();
+    return stringOr(this.input.get("server_tool"), "");
   }
 
   get category(): string | null {
@@ -91,6 +107,10 @@ export class Caller {
   get claims(): Json {
     return this.input.get("claims");
   }
+}
+
+function stringOr(value: Json, fallback: string): string {
+  return value.isString ? value.asString() : fallback;
 }
 
 function optional(value: Json): string | null {

@@ -27,12 +27,19 @@ export function configure(length: i32): void {
 export function describe(_length: i32): void {
   const hooks = ["evaluate", "configure", "describe"];
   if (plugin.inspect) hooks.push("inspect");
+  const statePer = plugin.statePer;
+  const mustSee = Json.object()
+    .with("tools", strings(plugin.mustSee.tools))
+    .with("resources", strings(plugin.mustSee.resources));
   const description = Json.object()
     .with("name", Json.ofString(plugin.name))
     .with("version", Json.ofString(plugin.version))
     .with("description", Json.ofString(plugin.description))
     .with("needs", strings(plugin.needs))
     .with("hooks", strings(hooks))
+    .with("judges", strings(plugin.judges))
+    .with("state_per", statePer === null ? Json.nothing() : Json.ofString(statePer))
+    .with("must_see", mustSee)
     .with("settings_schema", plugin.settingsSchema);
   write(description.text);
 }

@@ -12,10 +12,22 @@ export class Plugin {
   /** Any of `state`, `limits`, `rewrite_arguments` and `rewrite_result`. */
   needs: string[] = [];
   settingsSchema: Json = Json.nothing();
+  /** The kinds of call that the hooks receive: any of `tool`, `resource`, `prompt` and `notification`. */
+  judges: string[] = ["tool"];
+  /** The default for `state.per` in the plugin's policy entry: `session` or `caller`. */
+  statePer: string | null = null;
+  /** What that entry must cover. `configure` may fill it in. */
+  readonly mustSee: MustSee = new MustSee();
 
   constructor(
     readonly name: string,
     readonly version: string,
     readonly evaluate: (call: Call) => Verdict,
   ) {}
+}
+
+/** Tool names and resource URIs. A policy that keeps one of them from the plugin is refused. */
+export class MustSee {
+  tools: string[] = [];
+  resources: string[] = [];
 }

@@ -3,7 +3,7 @@
 #include "callgate/callgate.h"
 
 static cg_decision decide(const char *arguments) {
-    cg_call call = {.tool = "run", .arguments = cg_json_of(arguments)};
+    cg_call call = {.kind = CG_CALL_TOOL, .name = "run", .tool = "run", .arguments = cg_json_of(arguments)};
     return callgate_plugin.evaluate(&call).decision;
 }
 

@@ -8,6 +8,7 @@ import { allow, isObject, parse, stringify } from "./index.js";
 const plugin = /** @type {Plugin<unknown>} */ (policy);
 /** @type {unknown} */
 let settings;
+let configured = false;
 
 // Every call starts from the same memory, so a generator with a seed would repeat itself.
 Math.random = () => {
@@ -35,6 +36,7 @@ export function configure(input) {
     if (plugin.configure) settings = finished(plugin.configure(given));
     else if (!isObject(given) || Object.keys(given).length > 0)
       throw new Error("this plugin takes no settings");
+    configured = true;
     return {};
   });
 }
@@ -42,13 +44,23 @@ export function configure(input) {
 /** @type {(input: string) => string} */
 export function describe(_input) {
   const { name, version, description = "", needs = [], settings_schema } = plugin;
+  const { judges = ["tool"], state_per } = plugin;
   const hooks = ["evaluate", "configure", "describe", ...(plugin.inspect ? ["inspect"] : [])];
-  return answer(() => ({ name, version, description, needs, settings_schema, hooks }));
+  return answer(() => {
+    // `callgate plugin inspect` asks for the description without any settings.
+    const must_see = configured ? finished(plugin.must_see?.(settings)) : undefined;
+    return { name, version, description, needs, settings_schema, hooks, judges, state_per, must_see };
+  });
 }
 
 /** @type {(hook: (call: Call, settings: unknown) => Verdict, input: string) => Verdict} */
 function judge(hook, input) {
   const call = /** @type {Call} */ (parse(input));
+  call.kind ??= "tool";
+  call.tool ??= "";
+  call.server_tool ??= "";
+  call.name ??= call.tool;
+  call.definition ??= null;
   call.arguments ??= {};
   const verdict = finished(hook.call(plugin, call, settings));
   if (!verdict?.decision) throw new TypeError("the hook returned no verdict");

@@ -8,9 +8,14 @@ export { parse, stringify } from "./json.js";
  */
 /** @typedef {{[key: string]: Json | undefined}} JsonObject */
 
+/** @typedef {"tool" | "resource" | "prompt" | "notification"} Kind */
+
 /**
  * @typedef {object} Call
- * @property {string} tool The policy's name for the tool.
+ * @property {Kind} kind
+ * @property {string} name The tool's or prompt's name, the resource's URI, or the notification's method.
+ * @property {string} tool The policy's name for the tool. It is empty for any other kind.
+ * @property {JsonObject | null} definition The tool as its server lists it, if that is known.
  * @property {JsonObject} arguments Read these through `argument`.
  * @property {Json} state What the last verdict stored, or null.
  * @property {{id: string | null, groups: string[], claims: JsonObject}} caller
@@ -45,6 +50,11 @@ export { parse, stringify } from "./json.js";
 /** @typedef {{decision: "allow" | "deny" | "require_approval", reason?: string} & Extras} Verdict */
 
 /**
+ * Tool names and resource URIs. A policy that keeps one of them from the plugin is refused.
+ * @typedef {{tools?: string[], resources?: string[]}} MustSee
+ */
+
+/**
  * @template Settings
  * @typedef {object} Plugin
  * @property {string} name
@@ -55,6 +65,9 @@ export { parse, stringify } from "./json.js";
  * @property {string} [description]
  * @property {("state" | "limits" | "rewrite_arguments" | "rewrite_result")[]} [needs]
  * @property {JsonObject} [settings_schema]
+ * @property {Kind[]} [judges] The kinds of call that the hooks receive. The default is tools alone.
+ * @property {"session" | "caller"} [state_per] The default for `state.per` in the plugin's policy entry.
+ * @property {(settings: Settings) => MustSee} [must_see] Returns what that entry must cover.
  */
 
 /**

@@ -3,6 +3,7 @@ import { test } from "node:test";
 import plugin from "./policy.js";
 
 test("denies only rm -rf", () => {
-  assert.equal(plugin.evaluate({ tool: "run", arguments: { command: "rm -rf build" } }).decision, "deny");
-  assert.equal(plugin.evaluate({ tool: "run", arguments: { command: "ls" } }).decision, "allow");
+  const run = (command) => ({ kind: "tool", name: "run", tool: "run", arguments: { command } });
+  assert.equal(plugin.evaluate(run("rm -rf build")).decision, "deny");
+  assert.equal(plugin.evaluate(run("ls")).decision, "allow");
 });

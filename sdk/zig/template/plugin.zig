@@ -23,7 +23,7 @@ comptime {
 test "denies only recursive removal" {
     var arena: std.heap.ArenaAllocator = .init(std.testing.allocator);
     defer arena.deinit();
-    var call: callgate.Call = .{ .allocator = arena.allocator(), .tool = "run" };
+    var call: callgate.Call = .{ .allocator = arena.allocator(), .kind = .tool, .name = "run", .tool = "run" };
 
     call.arguments = try .from(call.allocator, .{ .command = "rm -rf build" });
     try std.testing.expectEqual(.deny, (try evaluate(call, .{})).decision);

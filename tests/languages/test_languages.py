@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -22,23 +24,39 @@ ODD_TOOL = 'pay "Zoë" \\ 円 💶'
 
 
 def pay(amount, outcome, **more):
-    return "pay", {"amount": amount, **more}, outcome
+    return tool("pay", outcome, amount=amount, **more)
 
 
-# Each case is one session under a cap of 100: its calls in order, as (tool, arguments, outcome).
+def tool(name, outcome, **arguments):
+    return "tool", name, arguments, outcome
+
+
+def resource(uri, outcome):
+    return "resource", uri, {}, outcome
+
+
+def prompt(name, outcome, **arguments):
+    return "prompt", name, arguments, outcome
+
+
+def private(name):
+    return "denied", f"{name} is private"
+
+
+# Each case is one session under a cap of 100: its requests in order, as (kind, name, arguments, outcome).
 CASES = {
-    "no amount": [("pay", {}, ALLOWED), pay(100, ALLOWED)],
+    "no amount": [tool("pay", ALLOWED), pay(100, ALLOWED)],
     "the cap itself": [pay(101, OVER), pay(100, ALLOWED), pay(0, ALLOWED), pay(1, OVER)],
     "spending adds up": [pay(60, ALLOWED), pay(41, OVER), pay(40, ALLOWED), pay(1, OVER)],
-    "a verdict without state keeps it": [pay(100, ALLOWED), ("pay", {}, ALLOWED), pay(1, OVER)],
+    "a verdict without state keeps it": [pay(100, ALLOWED), tool("pay", ALLOWED), pay(1, OVER)],
     "amounts that are not whole": [pay(amount, NOT_WHOLE) for amount in (-1, 1.5, "5", True, [1], {})],
     "an amount beyond 32 bits": [pay(2**32 + 1, OVER)],
     "a nested amount is not the amount": [
-        ("pay", {"order": {"amount": 500}, "note": '"amount": 500'}, ALLOWED),
-        ("pay", {"order": [{"amount": 1}, "}]"], "amount": 500}, OVER),
+        tool("pay", ALLOWED, order={"amount": 500}, note='"amount": 500'),
+        tool("pay", OVER, order=[{"amount": 1}, "}]"], amount=500),
     ],
     "quotes and non-ASCII": [
-        (ODD_TOOL, {"amount": 101}, ("denied", f"over the cap of 100 for {ODD_TOOL}")),
+        tool(ODD_TOOL, ("denied", f"over the cap of 100 for {ODD_TOOL}"), amount=101),
         pay(1, ALLOWED, note=ODD_TOOL + "\n\0"),
     ],
     "a large call": [pay(100, ALLOWED, note="x" * 100_000), pay(1, OVER)],
@@ -49,9 +67,32 @@ CASES = {
     ],
     "a panic fails one call only": [
         pay(60, ALLOWED),
-        ("crash", {}, ("plugin_failed", "spend-cap")),
+        tool("crash", ("plugin_failed", "spend-cap")),
         pay(41, OVER),
         pay(40, ALLOWED),
+    ],
+    "resources": [
+        resource("ledger://private/2026", private("ledger://private/2026")),
+        resource("ledger://public/2026", ALLOWED),
+        resource("ledger://private-eye", ALLOWED),
+    ],
+    "prompts": [prompt("payroll", private("payroll")), prompt("payroll-help", ALLOWED, topic="tax")],
+    "a rule for one kind leaves the others alone": [
+        tool("payroll", ALLOWED),
+        prompt("crash", ALLOWED),
+        prompt("wipe", ALLOWED),
+        prompt("pay", ALLOWED, amount="101"),
+    ],
+    "resources and prompts keep the state": [
+        pay(100, ALLOWED),
+        resource("ledger://public/2026", ALLOWED),
+        prompt("summary", ALLOWED),
+        pay(1, OVER),
+    ],
+    "a tool's definition": [tool("wipe", ("denied", "wipe is destructive")), tool("tidy", ALLOWED)],
+    "inspect withholds only a tool's result": [
+        resource("ledger://public/CONFIDENTIAL", ALLOWED),
+        prompt("summary", ALLOWED, note="CONFIDENTIAL"),
     ],
 }
 
@@ -59,8 +100,38 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_case(plugin, case):
     with plugin.proxy({"cap": 100}) as client:
-        for tool, arguments, outcome in CASES[case]:
-            check(client.call(tool, arguments), arguments, outcome)
+        for kind, name, arguments, outcome in CASES[case]:
+            if kind == "tool":
+                check(client.call(name, arguments), arguments, outcome)
+            elif kind == "resource":
+                reply = client.request("resources/read", {"uri": name})
+                check_reply(reply, {"contents": [{"uri": name, "text": name}]}, outcome)
+            else:
+                reply = client.request("prompts/get", {"name": name, "arguments": arguments})
+                content = {"type": "text", "text": json.dumps(arguments)}
+                check_reply(reply, {"messages": [{"role": "user", "content": content}]}, outcome)
+
+
+def test_a_resource_reaches_both_evaluate_and_inspect(plugin):
+    with plugin.proxy({"cap": 100}, "--metrics-port", "0") as client:
+        assert "result" in client.request("resources/read", {"uri": "ledger://public/2026"})
+        # This metric counts the hooks that ran.
+        assert 'callgate_plugin_seconds_count{plugin="spend-cap"} 2' in plugin.metrics()
+
+
+@pytest.mark.parametrize(
+    ("flag", "name", "status"),
+    [
+        ("--resource", "ledger://private/2026", 1),
+        ("--resource", "ledger://public/2026", 0),
+        ("--prompt", "payroll", 1),
+        ("--prompt", "summary", 0),
+    ],
+)
+def test_plugin_run_takes_a_resource_or_a_prompt(plugin, flag, name, status):
+    done = plugin.callgate("plugin", "run", plugin.module, flag, name, "--settings", '{"cap": 100}', "--json")
+    assert done.returncode == status
+    assert (f"{name} is private" in done.stdout) == (status == 1)
 
 
 def test_the_cap_comes_from_the_settings(plugin):
@@ -102,6 +173,7 @@ def test_it_describes_itself(plugin):
     about = json.loads(plugin.callgate("plugin", "inspect", plugin.module, "--json").stdout)
     assert (about["name"], about["version"], about["needs"]) == ("spend-cap", "1.0.0", ["state"])
     assert {"evaluate", "configure", "inspect"} <= set(about["hooks"])
+    assert about["judges"] == ["tool", "resource", "prompt"]
 
 
 def check(result, arguments, outcome):
@@ -114,6 +186,20 @@ def check(result, arguments, outcome):
         assert code_of(result) == code, text
         assert reason in text
         assert "CONFIDENTIAL" not in json.dumps(result)
+
+
+def check_reply(reply, servers_result, outcome):
+    """Checks the reply for a resource or a prompt, whose denial is a JSON-RPC error."""
+    if outcome is ALLOWED:
+        assert reply.get("result") == servers_result, reply
+        return
+    assert "error" in reply, reply
+    (code, reason), error = outcome, reply["error"]
+    assert error["code"] == -32010
+    assert error["message"].startswith("Policy violation: ")
+    assert reason in error["message"]
+    denial = error["data"]["callgate/denial"]
+    assert (denial["code"], denial["plugin"]) == (code, "spend-cap")
 
 
 def code_of(result):
@@ -134,6 +220,7 @@ def plugin(request, tmp_path_factory, state):
 class Plugin:
     def __init__(self, module, folder, state):
         self.module, self.folder, self.state = module, folder, state
+        self.log = folder / "stderr.log"
 
     def policy(self, settings, **more):
         entry = {"name": "spend-cap", "path": str(self.module), "settings": settings, "may": ["state"]}
@@ -148,9 +235,10 @@ class Plugin:
         return done
 
     @contextmanager
-    def proxy(self, settings):
-        command = [CALLGATE, "-c", self.policy(settings), "--state-dir", self.state, "--", *SERVER]
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def proxy(self, settings, *flags):
+        command = [CALLGATE, "-c", self.policy(settings), "--state-dir", self.state, *flags, "--", *SERVER]
+        with self.log.open("wb") as log:
+            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
         watchdog = threading.Timer(TIMEOUT_S, process.kill)
         watchdog.start()
         try:
@@ -158,6 +246,15 @@ class Plugin:
         finally:
             process.communicate()
             watchdog.cancel()
+            # pytest shows this only for a test that failed.
+            print(self.log.read_text(errors="replace"))
+
+    def metrics(self):
+        """Returns the lines of the running proxy's metrics, from the port that it announced."""
+        port = re.search(r"http://127\.0\.0\.1:(\d+)/metrics", self.log.read_text())[1]
+        with closing(HTTPConnection("127.0.0.1", int(port), timeout=TIMEOUT_S)) as connection:
+            connection.request("GET", "/metrics")
+            return connection.getresponse().read().decode().splitlines()
 
 
 class Client:
@@ -172,6 +269,10 @@ class Client:
         self.ask("tools/call", {"name": tool, "arguments": arguments})
         return self.result()
 
+    def request(self, method, params):
+        self.ask(method, params)
+        return self.reply()
+
     def ask(self, method, params):
         self.last_id += 1
         self.send(id=self.last_id, method=method, params=params)
@@ -181,9 +282,13 @@ class Client:
         self.process.stdin.flush()
 
     def result(self):
+        reply = self.reply()
+        assert "result" in reply, reply
+        return reply["result"]
+
+    def reply(self):
         for line in self.process.stdout:
             message = json.loads(line)
             if "id" in message:
-                assert "result" in message, message
-                return message["result"]
+                return message
         pytest.fail("the proxy ended without an answer")

@@ -1,4 +1,4 @@
-// Caps the sum of the `amount` arguments, and withholds confidential results.
+// Caps the sum of `amount`, denies what is private or destructive, and withholds confidential results.
 
 import { allow, Call, deny, Json, Plugin, Verdict } from "./callgate";
 
@@ -10,6 +10,8 @@ function configure(settings: Json): void {
 }
 
 function evaluate(call: Call): Verdict {
+  if (call.kind !== "tool") return isPrivate(call) ? deny(`${call.name} is private`) : allow();
+  if (isDestructive(call)) return deny(`${call.name} is destructive`);
   if (call.tool === "crash") throw new Error("boom");
   const amount = call.argument("amount");
   if (!amount.exists) return allow();
@@ -23,11 +25,21 @@ function evaluate(call: Call): Verdict {
   return allow().withState(Json.object().with("spent", Json.ofI64(spent + amount.asI64())));
 }
 
+function isPrivate(call: Call): bool {
+  return call.kind === "resource" ? call.name.startsWith("ledger://private/") : call.name === "payroll";
+}
+
+function isDestructive(call: Call): bool {
+  return call.definition.get("annotations").get("destructiveHint").text === "true";
+}
+
 function inspect(call: Call): Verdict {
+  if (call.kind !== "tool") return allow();
   return call.result.text.includes("CONFIDENTIAL") ? deny("confidential") : allow();
 }
 
 export const plugin = new Plugin("spend-cap", "1.0.0", evaluate);
 plugin.needs = ["state"];
+plugin.judges = ["tool", "resource", "prompt"];
 plugin.configure = configure;
 plugin.inspect = inspect;

@@ -1,4 +1,4 @@
-/* A Callgate plugin that caps the sum of `amount` over calls, and withholds confidential results. */
+/* Caps the sum of `amount`, denies what is private or destructive, and withholds confidential results. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -10,7 +10,21 @@ static const char *configure(cg_json settings) {
     return cg_json_int(cg_json_get(settings, "cap"), &cap) ? NULL : "`cap` must be an integer";
 }
 
+static bool is_private(const cg_call *call) {
+    static const char prefix[] = "ledger://private/";
+    if (call->kind == CG_CALL_RESOURCE) return strncmp(call->name, prefix, strlen(prefix)) == 0;
+    return strcmp(call->name, "payroll") == 0;
+}
+
+static bool is_destructive(const cg_call *call) {
+    cg_json annotations = cg_json_get(call->definition, "annotations");
+    bool hint;
+    return cg_json_bool(cg_json_get(annotations, "destructiveHint"), &hint) && hint;
+}
+
 static cg_verdict evaluate(const cg_call *call) {
+    if (call->kind != CG_CALL_TOOL) return is_private(call) ? cg_deny("%s is private", call->name) : cg_allow();
+    if (is_destructive(call)) return cg_deny("%s is destructive", call->name);
     if (strcmp(call->tool, "crash") == 0) cg_panic("boom");
     cg_json argument = cg_argument(call, "amount");
     if (cg_json_absent(argument)) return cg_allow();
@@ -24,6 +38,7 @@ static cg_verdict evaluate(const cg_call *call) {
 }
 
 static cg_verdict inspect(const cg_call *call) {
+    if (call->kind != CG_CALL_TOOL) return cg_allow();
     return cg_json_contains(call->result, "CONFIDENTIAL") ? cg_deny("confidential") : cg_allow();
 }
 
@@ -31,6 +46,7 @@ const cg_plugin callgate_plugin = {
     .name = "spend-cap",
     .version = "1.0.0",
     .needs = CG_GRANT_STATE,
+    .judges = CG_JUDGES_TOOL | CG_JUDGES_RESOURCE | CG_JUDGES_PROMPT,
     .configure = configure,
     .evaluate = evaluate,
     .inspect = inspect,

@@ -1,4 +1,4 @@
-// A Callgate plugin that caps the sum of `amount` over calls, and withholds confidential results.
+// Caps the sum of `amount`, denies what is private or destructive, and withholds confidential results.
 package main
 
 import (
@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"callgate"
 )
@@ -19,16 +20,31 @@ type ledger struct {
 	Spent int64 `json:"spent"`
 }
 
+type definition struct {
+	Annotations struct {
+		DestructiveHint bool `json:"destructiveHint"`
+	} `json:"annotations"`
+}
+
 func configure(settings *Settings) error {
 	if settings.Cap == nil {
 		return errors.New("`cap` must be an integer")
 	}
 	// Using a type once here puts encoding/json's study of it in the snapshot.
-	_, err := json.Marshal(ledger{})
+	_, err := json.Marshal([]any{ledger{}, definition{}})
 	return err
 }
 
 func evaluate(call *callgate.Call, settings *Settings) (callgate.Verdict, error) {
+	if isPrivate(call) {
+		return callgate.Deny(call.Name + " is private"), nil
+	}
+	if call.Kind != callgate.KindTool {
+		return callgate.Allow(), nil
+	}
+	if isDestructive(call) {
+		return callgate.Deny(call.Name + " is destructive"), nil
+	}
 	if call.Tool == "crash" {
 		panic("boom")
 	}
@@ -49,8 +65,20 @@ func evaluate(call *callgate.Call, settings *Settings) (callgate.Verdict, error)
 	return callgate.Allow().WithState(ledger{Spent: state.Spent + amount}), nil
 }
 
+func isPrivate(call *callgate.Call) bool {
+	if call.Kind == callgate.KindResource {
+		return strings.HasPrefix(call.Name, "ledger://private/")
+	}
+	return call.Kind == callgate.KindPrompt && call.Name == "payroll"
+}
+
+func isDestructive(call *callgate.Call) bool {
+	var tool definition
+	return json.Unmarshal(call.Definition, &tool) == nil && tool.Annotations.DestructiveHint
+}
+
 func inspect(call *callgate.Call, _ *Settings) (callgate.Verdict, error) {
-	if bytes.Contains(call.Result, []byte("CONFIDENTIAL")) {
+	if call.Kind == callgate.KindTool && bytes.Contains(call.Result, []byte("CONFIDENTIAL")) {
 		return callgate.Deny("confidential"), nil
 	}
 	return callgate.Allow(), nil
@@ -61,6 +89,7 @@ func init() {
 		Name:      "spend-cap",
 		Version:   "1.0.0",
 		Needs:     []callgate.Grant{callgate.GrantState},
+		Judges:    []callgate.Kind{callgate.KindTool, callgate.KindResource, callgate.KindPrompt},
 		Configure: configure,
 		Evaluate:  evaluate,
 		Inspect:   inspect,

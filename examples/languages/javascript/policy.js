@@ -1,11 +1,14 @@
-// Caps the sum of the `amount` arguments, and withholds confidential results.
+// Caps the sum of `amount`, denies what is private or destructive, and withholds confidential results.
 
 import { allow, argument, definePlugin, deny, isObject, stringify } from "./callgate/index.js";
+
+/** @import { Call } from "./callgate/index.js" */
 
 export default definePlugin({
   name: "spend-cap",
   version: "1.0.0",
   needs: ["state"],
+  judges: ["tool", "resource", "prompt"],
 
   configure(settings) {
     const cap = isObject(settings) ? integer(settings.cap) : undefined;
@@ -14,6 +17,8 @@ export default definePlugin({
   },
 
   evaluate(call, cap) {
+    if (call.kind !== "tool") return isPrivate(call) ? deny(`${call.name} is private`) : allow();
+    if (isDestructive(call)) return deny(`${call.name} is destructive`);
     if (call.tool === "crash") throw new Error("boom");
     const given = argument(call, "amount");
     if (given === undefined) return allow();
@@ -25,9 +30,20 @@ export default definePlugin({
   },
 
   inspect(call) {
+    if (call.kind !== "tool") return allow();
     return stringify(call.result).includes("CONFIDENTIAL") ? deny("confidential") : allow();
   },
 });
+
+/** @type {(call: Call) => boolean} */
+function isPrivate({ kind, name }) {
+  return kind === "resource" ? name.startsWith("ledger://private/") : name === "payroll";
+}
+
+/** @type {(call: Call) => boolean} */
+function isDestructive({ definition }) {
+  return isObject(definition?.annotations) && definition.annotations.destructiveHint === true;
+}
 
 /** @type {(value: unknown) => bigint | undefined} */
 function integer(value) {

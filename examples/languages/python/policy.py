@@ -1,4 +1,4 @@
-"""Caps the sum of the `amount` arguments, and withholds confidential results."""
+"""Caps the sum of `amount`, denies what is private or destructive, and withholds confidential results."""
 
 import json
 from typing import Any
@@ -16,6 +16,10 @@ def configure(settings: Any) -> int:
 
 
 def evaluate(call: Call, cap: int) -> Verdict:
+    if call.kind != "tool":
+        return deny(f"{call.name} is private") if is_private(call) else allow()
+    if is_destructive(call):
+        return deny(f"{call.name} is destructive")
     if call.tool == "crash":
         raise RuntimeError("boom")
     amount = call.argument("amount", ABSENT)
@@ -30,7 +34,20 @@ def evaluate(call: Call, cap: int) -> Verdict:
     return allow().with_state({"spent": spent})
 
 
+def is_private(call: Call) -> bool:
+    if call.kind == "resource":
+        return call.name.startswith("ledger://private/")
+    return call.name == "payroll"
+
+
+def is_destructive(call: Call) -> bool:
+    annotations = (call.definition or {}).get("annotations")
+    return isinstance(annotations, dict) and annotations.get("destructiveHint") is True
+
+
 def inspect(call: Call, cap: int) -> Verdict:
+    if call.kind != "tool":
+        return allow()
     return deny("confidential") if "CONFIDENTIAL" in json.dumps(call.result) else allow()
 
 
@@ -38,6 +55,7 @@ plugin = Plugin(
     name="spend-cap",
     version="1.0.0",
     needs=["state"],
+    judges=["tool", "resource", "prompt"],
     configure=configure,
     evaluate=evaluate,
     inspect=inspect,

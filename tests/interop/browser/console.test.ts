@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
-import { answer, denial, text } from "../typescript/harness.ts";
+import { answer, denial, POLICY_VIOLATION, text } from "../typescript/harness.ts";
 import { POLICY, setUp } from "./fixture.ts";
 
 const card = (page: Page, hasText: string) => page.locator(".request", { hasText });
@@ -23,6 +23,33 @@ test("an approved call runs, and the log says who approved", async (t) => {
 
   await page.locator(".call summary", { hasText: /Approved by.* m?s$/ }).click();
   await page.locator(".call dd", { hasText: "The server answered" }).waitFor();
+});
+
+test("a held resource read shows its URI and kind, and resources and prompts are among the calls", async (t) => {
+  const uri = "file:///srv/reports/2026.txt";
+  const policy = `${POLICY}resources:\n  "file:///srv/reports/*": {action: require_approval}\n`;
+  const { page, link, request } = await setUp(t, policy);
+  await page.goto(link);
+
+  const read = request("resources/read", JSON.stringify({ uri }));
+  await card(page, uri)
+    .getByText(/^resource$/i)
+    .first()
+    .waitFor();
+  await card(page, uri)
+    .getByRole(...button("Approve"))
+    .click();
+  assert.notEqual((await read).code, POLICY_VIOLATION);
+  assert.equal((await request("prompts/get", '{"name":"payroll"}')).code, POLICY_VIOLATION);
+
+  for (const [name, kind, decision] of [
+    [uri, /^resource$/i, "Allowed"],
+    ["payroll", /^prompt$/i, "Denied"],
+  ] as const) {
+    const row = page.locator(".call summary", { hasText: name });
+    await row.getByText(kind).waitFor();
+    await row.getByText(decision, { exact: true }).waitFor();
+  }
 });
 
 test("a reason typed by keyboard outlasts updates, and reaches the agent", async (t) => {

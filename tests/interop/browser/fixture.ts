@@ -27,14 +27,14 @@ const browser = await chromium.launch({
 });
 after(() => browser.close());
 
-export async function setUp(test: TestContext) {
+export async function setUp(test: TestContext, firstPolicy = POLICY) {
   const folder = fs.mkdtempSync(join(tmpdir(), "callgate-browser-"));
   const policy = join(folder, "policy.yaml");
   const setPolicy = (text: string): void => {
     fs.writeFileSync(`${policy}.new`, text);
     fs.renameSync(`${policy}.new`, policy);
   };
-  setPolicy(POLICY);
+  setPolicy(firstPolicy);
 
   const stops: (() => Promise<unknown>)[] = [];
   const start = (...args: string[]) => {
@@ -88,7 +88,7 @@ export async function setUp(test: TestContext) {
 
   for await (const line of start("console", "--port", "0", ...state).lines) {
     const link = /^console at (\S+)/.exec(line)?.[1];
-    if (link) return { page, link, call, setPolicy, scan };
+    if (link) return { page, link, request, call, setPolicy, scan };
   }
   assert.fail("the console printed no link");
 }

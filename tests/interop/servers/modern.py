@@ -65,6 +65,18 @@ def welcome() -> str:
     return "Welcome"
 
 
+@server.resource("note://salaries")
+def salaries() -> str:
+    """A note for policies to deny."""
+    return "Plenty"
+
+
+@server.prompt()
+def payroll() -> str:
+    """A prompt for policies to deny."""
+    return "List everyone's pay"
+
+
 @server.prompt(name="simple-prompt")
 def simple_prompt() -> str:
     """A fixed prompt."""

@@ -1,17 +1,9 @@
 /** A call that waits for a person, as a client meets it. */
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { join } from "node:path";
 import { describe, test } from "node:test";
 import { current, legacy } from "./clients.ts";
-import { answer, callgate, everything, Harness, modern, until } from "./harness.ts";
-
-function run(harness: Harness, ...args: string[]): string {
-  return execFileSync(callgate, [...args, "--state-dir", join(harness.folder, "state")], {
-    encoding: "utf8",
-  });
-}
+import { answer, everything, Harness, modern, until } from "./harness.ts";
 
 for (const [era, connect, server] of [
   ["legacy", legacy, everything],
@@ -25,9 +17,9 @@ for (const [era, connect, server] of [
       const result = client.callTool({ name: "echo", arguments: message, _meta: { progressToken: "mine" } });
       await until("progress", () => received.progress.length > 0);
 
-      const [request] = JSON.parse(run(harness, "approvals", "list", "--json"));
+      const [request] = JSON.parse(harness.run("approvals", "list", "--json"));
       assert.deepEqual(request.arguments, message);
-      run(harness, "approvals", "approve", request.id);
+      harness.run("approvals", "approve", request.id);
       assert.equal(answer(await result), "Echo: hello");
     });
 
@@ -35,7 +27,7 @@ for (const [era, connect, server] of [
       const harness = new Harness(t, connect);
       const { call } = await harness.proxied("ask-client.yaml", server);
       assert.equal(answer(await call("echo", { message: "hello" })), "Echo: hello");
-      assert.match(run(harness, "log", "--json"), /"approved_by":"client"/);
+      assert.match(harness.run("log", "--json"), /"approved_by":"client"/);
     });
   });
 }

@@ -24,6 +24,7 @@ export interface Client {
   readResource(resource: { uri: string }): Promise<Result>;
   listPrompts(): Promise<Result>;
   getPrompt(prompt: { name: string }): Promise<Result>;
+  request(request: { method: string }, schema: typeof schemas.ResultSchema): Promise<Result>;
   close(): Promise<void>;
   getNegotiatedProtocolVersion?(): string | undefined;
 }

@@ -1,6 +1,7 @@
 /** One test's folder, and its connections to servers, direct or through Callgate. */
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -18,7 +19,16 @@ export const policies = join(interop, "policies");
 const official = (name: string): string =>
   join(interop, "node_modules/@modelcontextprotocol", name, "dist/index.js");
 export const everything: Command = [process.execPath, official("server-everything"), "stdio"];
+export const memory = (file: string): Command => [
+  "env",
+  `MEMORY_FILE_PATH=${file}`,
+  process.execPath,
+  official("server-memory"),
+];
 export const modern: Command = ["python3", join(interop, "servers/modern.py")];
+
+/** The JSON-RPC error code of a denied request, other than a tool call. */
+export const POLICY_VIOLATION = -32010;
 
 export interface Session {
   client: Client;
@@ -63,6 +73,11 @@ export class Harness {
     const file = join(this.folder, "policy.yaml");
     fs.writeFileSync(file, fs.readFileSync(join(policies, policy), "utf8").replaceAll("FOLDER", this.folder));
     return [callgate, "-c", file, "--state-dir", join(this.folder, "state"), ...args];
+  }
+
+  /** Runs one of Callgate's other commands on this test's state, and returns its output. */
+  run(...args: string[]): string {
+    return execFileSync(callgate, [...args, "--state-dir", join(this.folder, "state")], { encoding: "utf8" });
   }
 
   /** Runs `steps` directly and through Callgate, and returns what both must have seen. */

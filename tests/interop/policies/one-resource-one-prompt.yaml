@@ -1,0 +1,6 @@
+version: "1"
+default: deny
+resources:
+  "note://welcome": {}
+prompts:
+  simple-prompt: {}

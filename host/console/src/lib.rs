@@ -20,7 +20,7 @@ use callgate_audit::Search;
 use callgate_gate::{Admin, Approver};
 use tokio::net::TcpListener;
 
-pub use self::access::{People, Token, Unadmitted};
+pub use self::access::{People, SignInError, Token};
 
 /// Makes the answer of `/api/catalog`, given the running proxies' policy files, newest first. It may block.
 pub type Records = Box<dyn Fn(Vec<String>) -> Result<serde_json::Value, String> + Send + Sync>;

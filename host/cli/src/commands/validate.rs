@@ -16,7 +16,7 @@ pub(crate) async fn run(args: &PolicyArgs, state: &StateArgs) -> Result<ExitCode
         "{} {} is valid: {}, {}, {}",
         paint(GOOD, "✓"),
         paint(BOLD, args.config.display()),
-        count(policy.entry_count(), "tool entry", "tool entries"),
+        count(policy.entry_count(), "entry", "entries"),
         count(policy.rule_count(), "rule", "rules"),
         count(snapshot.plugin_names().count(), "plugin", "plugins"),
     )?;

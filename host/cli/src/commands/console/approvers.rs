@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
-use callgate_console::{HeaderMap, People, Token, Unadmitted};
+use callgate_console::{HeaderMap, People, SignInError, Token};
 use callgate_gate::{Approver, LoadError};
 use callgate_policy::{Address, MAX_FILE_BYTES, Policy};
 use callgate_proxy::Authenticator;
@@ -30,21 +30,21 @@ pub(super) fn from_policy(path: &Path) -> Result<People> {
 }
 
 impl PolicyApprovers {
-    async fn identify(self: Arc<Self>, headers: HeaderMap) -> Result<Approver, Unadmitted> {
+    async fn identify(self: Arc<Self>, headers: HeaderMap) -> Result<Approver, SignInError> {
         let own = Arc::clone(&self);
         // The cause may quote the policy, and whoever asks is not known yet.
         let policy =
             tokio::task::spawn_blocking(move || own.current().ok()).await.ok().flatten().ok_or_else(
                 || {
-                    Unadmitted::Unavailable(
+                    SignInError::Unavailable(
                     "the policy does not load, so only the admin can sign in; `callgate validate` says why"
                         .into(),
                 )
                 },
             )?;
-        let person = self.authenticator.person(&policy, &headers).await.map_err(Unadmitted::Unknown)?;
+        let person = self.authenticator.person(&policy, &headers).await.map_err(SignInError::Unknown)?;
         if !person.is_among(&policy.approvals().approvers) {
-            return Err(Unadmitted::NoApprover);
+            return Err(SignInError::NoApprover);
         }
         Ok(Approver::Person { id: person.id.clone(), groups: person.groups.clone() })
     }

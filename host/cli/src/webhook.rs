@@ -3,29 +3,36 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use callgate_gate::{Approval, Gate};
-use callgate_mcp::{printable, shorten};
+use callgate_mcp::{ItemKind, printable, shorten};
 use callgate_policy::Webhook;
-use callgate_upstream::Web;
+use callgate_web::{Client, Error};
 use ring::hmac;
 use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::sync::broadcast::error::RecvError;
 
 const MAX_AT_ONCE: usize = 16;
-/// The seconds before each try.
-const PAUSES: [u64; 6] = [0, 1, 2, 5, 15, 60];
+/// The pauses before the five retries. Jitter can double each, so they grow from 1 s to at most 60 s.
+const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_secs(1))
+    .with_factor(2.5)
+    .with_max_delay(Duration::from_secs(30))
+    .with_max_times(5)
+    .with_jitter();
 
-pub(crate) fn notify_from_now_on(gate: Arc<Gate>, web: Arc<Web>) {
-    let (mut requests, places) = (gate.requests(), Arc::new(Semaphore::new(MAX_AT_ONCE)));
+/// Spawns the task that posts each new request to the webhook that the policy names at that time.
+pub(crate) fn notify_from_now_on(gate: Arc<Gate>, client: Client) {
+    let (mut requests, slots) = (gate.requests(), Arc::new(Semaphore::new(MAX_AT_ONCE)));
     tokio::spawn(async move {
-        while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+        while let Ok(slot) = Arc::clone(&slots).acquire_owned().await {
             match (requests.recv().await, gate.snapshot().policy().approvals().notify.clone()) {
                 (Ok(request), Some(webhook)) => {
-                    let web = Arc::clone(&web);
+                    let client = client.clone();
                     tokio::spawn(async move {
-                        deliver(&web, &webhook, &request).await;
-                        drop(place);
+                        deliver(&client, &webhook, &request).await;
+                        drop(slot);
                     });
                 }
                 (Err(RecvError::Lagged(count)), Some(_)) => {
@@ -38,43 +45,55 @@ pub(crate) fn notify_from_now_on(gate: Arc<Gate>, web: Arc<Web>) {
     });
 }
 
-async fn deliver(web: &Web, webhook: &Webhook, request: &Approval) {
-    let (body, mut cause) = (body(request), String::new());
-    for pause in PAUSES {
-        tokio::time::sleep(Duration::from_secs(pause)).await;
-        let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        let mut headers = vec![("callgate-id", request.id.clone()), ("callgate-timestamp", time.to_string())];
-        headers.extend(webhook.secret.iter().map(|secret| {
-            let tag = hmac::sign(
-                &hmac::Key::new(hmac::HMAC_SHA256, secret.expose().as_bytes()),
-                format!("{time}.{body}").as_bytes(),
-            );
-            ("callgate-signature", format!("sha256={}", hex::encode(tag)))
-        }));
-        cause = match web.post(webhook.url.expose(), &headers, body.clone()).await {
-            Ok(status) if status.is_success() => return,
-            Ok(status) => format!("it answered HTTP {status}"),
-            Err(cause) => cause,
+async fn deliver(client: &Client, webhook: &Webhook, request: &Approval) {
+    let (body, mut pauses) = (body(request), RETRIES.build());
+    while let Err(error) = post(client, webhook, &request.id, &body).await {
+        let cause = printable(&error.to_string()).into_owned();
+        tracing::warn!("the webhook did not take request {}: {cause}", request.id);
+        let Some(pause) = pauses.next() else {
+            tracing::error!("giving up on telling the webhook of request {}: {cause}", request.id);
+            return;
         };
-        tracing::warn!("the webhook did not take request {}: {}", request.id, printable(&cause));
+        tokio::time::sleep(pause).await;
     }
-    tracing::error!("giving up on telling the webhook of request {}: {}", request.id, printable(&cause));
+}
+
+/// Makes one attempt, with a timestamp and signature of its own.
+async fn post(client: &Client, webhook: &Webhook, id: &str, body: &str) -> Result<(), Error> {
+    let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    let mut headers = vec![("callgate-id", id.to_owned()), ("callgate-timestamp", time.to_string())];
+    headers.extend(webhook.secret.iter().map(|secret| {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, secret.expose().as_bytes());
+        let tag = hmac::sign(&key, format!("{time}.{body}").as_bytes());
+        ("callgate-signature", format!("sha256={}", hex::encode(tag)))
+    }));
+    let status = client.post_json(webhook.url.expose(), &headers, body.to_owned()).await?;
+    if status.is_success() { Ok(()) } else { Err(Error::Status(status)) }
 }
 
 /// The arguments stay out: they may hold secrets, and a chat has more readers than approvers.
 fn body(request: &Approval) -> String {
-    let Approval { id, tool, server, caller, reason, expires_ms, .. } = request;
+    let Approval { id, kind, tool, server, caller, reason, expires_ms, .. } = request;
+    let verb = match kind {
+        ItemKind::Tool => "call",
+        ItemKind::Resource => "read the resource",
+        ItemKind::Prompt => "get the prompt",
+        ItemKind::Method => "use the method",
+    };
     let text = format!(
-        "{} wants to call {}, which needs an approval: {}\nLook at it in the console, or with `callgate approvals list`. Its id is `{id}`.",
+        "{} wants to {verb} {}, which needs an approval: {}\nLook at it in the console, or with `callgate approvals list`. Its id is `{id}`.",
         as_code(caller),
         as_code(tool),
         as_code(reason)
     );
-    let approval = json!({"id": id, "tool": tool, "server": server, "caller": caller, "reason": reason, "expires_ms": expires_ms});
+    let approval = json!({
+        "id": id, "kind": kind.as_str(), "tool": tool, "server": server, "caller": caller, "reason": reason,
+        "expires_ms": expires_ms,
+    });
     json!({"text": text, "event": "approval_requested", "approval": approval}).to_string()
 }
 
-/// So that Slack finds no mention, link or style in it.
+/// Formats text as code, so that Slack finds no mention, link or style in it.
 fn as_code(text: &str) -> String {
     format!(
         "`{}`",
@@ -84,4 +103,15 @@ fn as_code(text: &str) -> String {
             .replace('>', "&gt;")
             .replace('`', "'")
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn five_retries_wait_from_a_second_to_a_minute() {
+        let pauses: Vec<_> = RETRIES.build().map(|pause| pause.as_secs()).collect();
+        assert!(matches!(pauses[..], [1..=2, 2..=5, 6..=12, 15..=31, 30..=60]), "{pauses:?}");
+    }
 }

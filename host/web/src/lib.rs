@@ -1,1 +1,13 @@
 //! Internal to Callgate: the HTTP plumbing that clients and listeners share.
+//!
+//! [`Client`] makes every HTTP request that is not MCP, and [`inbound`] checks the requests that Callgate gets.
+
+pub mod inbound;
+
+mod client;
+mod error;
+mod trust;
+
+pub use client::{Client, USER_AGENT};
+pub use error::{Error, root_cause};
+pub use trust::{Trust, crypto};

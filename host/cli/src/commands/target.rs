@@ -2,10 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use callgate_upstream::{CommandLine, Environment, Target, Web};
+use callgate_upstream::{CommandLine, Environment, Target};
+use callgate_web::Trust;
 use clap::Args;
 use url::Url;
 
@@ -61,18 +61,19 @@ impl ServerArgs {
             .map_err(|cause| anyhow!("--upstream cannot be used: {cause}"))
     }
 
-    /// The program or the origin alone: a command's arguments and a URL's path may hold secrets.
+    /// Returns only the program or the origin, since a command's arguments and a URL's path may hold secrets.
     pub(crate) fn summary(&self) -> Option<String> {
         let program = self.command.first().map(|program| program.to_string_lossy().into_owned());
         program.or_else(|| Some(Url::parse(self.upstream.as_ref()?).ok()?.origin().ascii_serialization()))
     }
 
-    pub(crate) fn web(&self) -> Result<Arc<Web>> {
-        Web::new(self.ca_file.as_deref()).map_err(anyhow::Error::msg)
+    /// Returns the certificates to trust: the system's, and those in `--ca-file`.
+    pub(crate) fn trust(&self) -> Result<Trust> {
+        Ok(Trust::with_ca_file(self.ca_file.as_deref())?)
     }
 }
 
-/// A server with a caller's token or the store's password could lift its own limits.
+/// Returns a child's environment. With a caller's token or the store's password, it could lift its own limits.
 pub(crate) fn without_secrets(token_variables: &[String]) -> Environment {
     Environment::Without(token_variables.iter().cloned().chain([DSN_VARIABLE.to_owned()]).collect())
 }

@@ -1,0 +1,173 @@
+//! The HTTP client for everything but MCP: signing keys, webhooks and servers' metadata.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use callgate_policy::is_loopback;
+use http::header::CONTENT_TYPE;
+use http::{HeaderName, HeaderValue, Method, StatusCode};
+use reqwest::RequestBuilder;
+use reqwest::redirect::Policy;
+use url::Url;
+
+use crate::error::{Error, root_cause};
+use crate::trust::{Trust, trusting_nobody};
+
+/// The `User-Agent` of Callgate's requests.
+pub const USER_AGENT: &str = concat!("callgate/", env!("CARGO_PKG_VERSION"));
+/// The limit for a whole request, from connecting to the end of the body.
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// Shorter than the five seconds after which Node and uvicorn close an idle connection.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// Makes small requests. It follows no redirect, sends a URL's user and password as Basic authentication, and
+/// uses the environment's proxy except for loopback. Clones share their connections.
+#[derive(Clone, Default)]
+pub struct Client {
+    trust: Trust,
+    clients: Arc<Clients>,
+}
+
+/// reqwest fixes the proxy and the roots when a client is built, so each kind of URL has its own, built on
+/// first use. Plain HTTP then also works on a system that has no root certificates.
+#[derive(Default)]
+struct Clients {
+    loopback_http: LazyClient,
+    loopback_https: LazyClient,
+    remote_http: LazyClient,
+    remote_https: LazyClient,
+}
+
+type LazyClient = OnceLock<Result<reqwest::Client, Error>>;
+
+impl Client {
+    /// Makes a client. Nothing is loaded until its first request.
+    pub fn new(trust: Trust) -> Self {
+        Self { trust, clients: Arc::default() }
+    }
+
+    /// Fetches a document of at most `max_bytes`. Any status but a success is an error.
+    pub async fn get(&self, url: &str, max_bytes: usize) -> Result<Vec<u8>, Error> {
+        let mut response = self.request(Method::GET, url)?.send().await?;
+        if !response.status().is_success() {
+            return Err(Error::Status(response.status()));
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await? {
+            if body.len() + chunk.len() > max_bytes {
+                return Err(Error::TooLarge(max_bytes));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
+    }
+
+    /// Posts JSON and returns the status, whatever it is. The response's body is not read.
+    pub async fn post_json(
+        &self,
+        url: &str,
+        headers: &[(&str, String)],
+        body: String,
+    ) -> Result<StatusCode, Error> {
+        let mut request = self.request(Method::POST, url)?.header(CONTENT_TYPE, "application/json");
+        for (name, value) in headers {
+            let (Ok(parsed), Ok(value)) = (name.parse::<HeaderName>(), value.parse::<HeaderValue>()) else {
+                return Err(Error::InvalidHeader((*name).into()));
+            };
+            request = request.header(parsed, value);
+        }
+        Ok(request.body(body).send().await?.status())
+    }
+
+    fn request(&self, method: Method, url: &str) -> Result<RequestBuilder, Error> {
+        let url = Url::parse(url).map_err(Error::InvalidUrl)?;
+        let client = match (is_loopback(&url), url.scheme()) {
+            (true, "http") => &self.clients.loopback_http,
+            (true, "https") => &self.clients.loopback_https,
+            (false, "http") => &self.clients.remote_http,
+            (false, "https") => &self.clients.remote_https,
+            _ => return Err(Error::NotHttp),
+        };
+        let client = client.get_or_init(|| self.build_for(&url)).as_ref().map_err(Error::clone)?;
+        Ok(client.request(method, url))
+    }
+
+    fn build_for(&self, url: &Url) -> Result<reqwest::Client, Error> {
+        let tls = match url.scheme() {
+            "https" => self.trust.client_config(),
+            _ if is_loopback(url) => trusting_nobody(),
+            // The proxy may need TLS even though the URL does not.
+            _ => self.trust.client_config().or_else(|_| trusting_nobody()),
+        };
+        let tls = tls.map_err(|error| Error::Unreachable(root_cause(&error)))?;
+        let builder = reqwest::Client::builder()
+            .tls_backend_preconfigured(Arc::unwrap_or_clone(tls))
+            .redirect(Policy::none())
+            .timeout(TIMEOUT)
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .user_agent(USER_AGENT);
+        let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
+        builder.build().map_err(|error| Error::Unreachable(root_cause(&error)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+    use std::thread::{self, JoinHandle};
+
+    use super::*;
+
+    /// Answers one request on loopback. Returns the address, and a thread that gives the request's head.
+    fn serve_once(response: &'static str) -> (String, JoinHandle<Vec<String>>) {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        let serve = move || {
+            let (mut socket, _) = listener.accept().unwrap();
+            let lines = BufReader::new(&socket).lines().map(Result::unwrap);
+            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            socket.write_all(response.as_bytes()).unwrap();
+            head
+        };
+        (address, thread::spawn(serve))
+    }
+
+    async fn get(response: &'static str, max_bytes: usize) -> Result<Vec<u8>, Error> {
+        let (address, _) = serve_once(response);
+        Client::default().get(&format!("http://{address}/keys?key=hush"), max_bytes).await
+    }
+
+    const HELLO: &str = "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nhello";
+
+    #[tokio::test]
+    async fn a_document_may_be_as_large_as_the_limit_and_no_larger() {
+        assert_eq!(get(HELLO, 5).await.unwrap(), b"hello");
+        assert_eq!(get(HELLO, 4).await, Err(Error::TooLarge(4)));
+    }
+
+    #[tokio::test]
+    async fn a_redirect_is_not_followed() {
+        let redirect = "HTTP/1.1 302 Found\r\nLocation: /other\r\nContent-Length: 0\r\n\r\n";
+        assert_eq!(get(redirect, 5).await, Err(Error::Status(StatusCode::FOUND)));
+    }
+
+    #[tokio::test]
+    async fn an_error_never_shows_the_url() {
+        let error = get("", 5).await.unwrap_err();
+        assert!(matches!(error, Error::ConnectionBroke(_)), "{error}");
+        assert!(!format!("{error} {error:?}").contains("hush"), "{error:?}");
+        assert_eq!(Client::default().get("data:,hush", 5).await, Err(Error::NotHttp));
+    }
+
+    #[tokio::test]
+    async fn a_urls_credentials_become_basic_authentication() {
+        let (address, server) = serve_once(HELLO);
+        let (url, headers) = (format!("http://ann:p%40ss@{address}/hook"), [("x-id", "7".to_owned())]);
+        assert_eq!(Client::default().post_json(&url, &headers, String::new()).await, Ok(StatusCode::OK));
+        let head = server.join().unwrap();
+        for line in ["POST /hook HTTP/1.1", "authorization: Basic YW5uOnBAc3M=", "x-id: 7"] {
+            assert!(head.iter().any(|sent| sent == line), "{head:?}");
+        }
+    }
+}

@@ -16,11 +16,12 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use crate::event::Inbox;
-use crate::link::{Link, Wire};
+use crate::link::{Link, Transport};
+use crate::lost::Cause;
 use crate::pending::PendingRequests;
 use crate::pipes::Pipes;
 
-/// How long a server has to leave after its input closes, and then after SIGTERM.
+/// How long a server has to exit after its input closes, and then after SIGTERM.
 const AFTER_EOF: Duration = Duration::from_secs(2);
 const AFTER_TERM: Duration = Duration::from_secs(1);
 const MAX_LOG_LINE_BYTES: u64 = 8192;
@@ -44,7 +45,7 @@ pub struct CommandLine {
 /// Which variables a child gets.
 #[derive(Clone)]
 pub enum Environment {
-    /// Callgate's own, but for these.
+    /// Callgate's own variables, except these.
     Without(Vec<String>),
     /// These, and the basics that any program needs.
     Only(Vec<(String, String)>),
@@ -72,7 +73,7 @@ impl Environment {
 /// A running server. Dropping it kills its whole process group.
 pub struct Child {
     process: Box<dyn ChildWrapper>,
-    link: Link,
+    pub(crate) link: Arc<Link>,
     log: JoinHandle<()>,
     stopped: bool,
 }
@@ -95,13 +96,13 @@ impl Child {
         };
         let log = tokio::spawn(log_lines(Arc::clone(&inbox.server), errors));
         let pending = PendingRequests::new(inbox, bounds);
-        let link = Link::new(Arc::clone(&pending), Wire::Pipes(Pipes::open(&pending, output, input)));
+        let link = Link::new(Arc::clone(&pending), Transport::Pipes(Pipes::open(&pending, output, input)));
         Ok(Self { process, link, log, stopped: false })
     }
 
-    /// The connection to it.
-    pub fn link(&self) -> &Link {
-        &self.link
+    /// Waits until its output has ended, and all that it wrote has been delivered.
+    pub async fn output_ended(&self) {
+        self.link.ended().await;
     }
 
     /// Waits until it exits or closes its output.
@@ -113,7 +114,7 @@ impl Child {
     }
 
     /// Ends it as the specification says: close its input, then SIGTERM, then SIGKILL. Once `hurry` is
-    /// ready, the first wait is cut short. Its link goes on reading what it left in the pipe.
+    /// ready, the first wait is cut short. What it left in the pipe is still read.
     pub async fn stop(&mut self, hurry: impl Future<Output = ()>) -> io::Result<ExitStatus> {
         let leave = async {
             self.link.close().await;
@@ -123,7 +124,7 @@ impl Child {
             _ = timeout(AFTER_EOF, leave) => {}
             () = hurry => {}
         }
-        // Also when it has left already, for it may have left others behind.
+        // This is needed even if it has exited, since processes that it started may still run.
         let deadline = tokio::time::Instant::now() + AFTER_TERM;
         child::terminate(self.process.as_ref());
         while (self.process.inner_mut().try_wait()?.is_none() || child::is_leaving(self.process.as_ref()))
@@ -144,7 +145,7 @@ impl Drop for Child {
         if !self.stopped {
             _ = self.process.start_kill();
         }
-        self.link.pending.end("it has exited");
+        self.link.pending.end(Cause::Exited);
     }
 }
 

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use callgate_mcp::Message;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
+use crate::lost::Lost;
+
 /// What becomes of a request.
 #[derive(Debug)]
 pub enum Event {
@@ -16,16 +18,6 @@ pub enum Event {
     Lost(Lost),
     /// The server closed this subscription, with this notification.
     Closed(Message),
-}
-
-/// Why a request has no answer.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{cause}")]
-pub struct Lost {
-    /// What happened, for the client. It holds no secret.
-    pub cause: String,
-    /// False only if the server provably never received the request.
-    pub may_have_run: bool,
 }
 
 /// Something from the server. Nothing more is read from that stream until this is dropped, which keeps its
@@ -56,28 +48,18 @@ pub struct Inbox {
     pub messages: mpsc::UnboundedSender<Box<Delivery<Unrelated>>>,
 }
 
+/// While this is held, the stream that it came from delivers nothing more.
 pub(crate) type Turn = Option<OwnedSemaphorePermit>;
 
 /// Lets one stream have one delivery outstanding.
 pub(crate) struct Turns(Arc<Semaphore>);
-
-impl Lost {
-    /// A request that the server never received.
-    pub fn unsent(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), may_have_run: false }
-    }
-
-    pub(crate) fn unanswered(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), may_have_run: true }
-    }
-}
 
 impl<T> Delivery<T> {
     pub(crate) fn new(item: T, turn: Turn) -> Self {
         Self { item, _turn: turn }
     }
 
-    /// The item, and an empty delivery that holds the server back in its place.
+    /// Returns the item, and an empty delivery that holds the stream back until it is dropped.
     pub fn split(self) -> (T, Delivery<()>) {
         (self.item, Delivery::new((), self._turn))
     }

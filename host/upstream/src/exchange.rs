@@ -1,71 +1,38 @@
-//! One open request, from the side that waits for it.
+//! A client's request that is with a server.
 
 use std::sync::Arc;
 
-use callgate_mcp::Message;
-use tokio::sync::mpsc::UnboundedReceiver;
+use callgate_gate::ClientHeaders;
+use callgate_mcp::{Message, Operation, Role, method};
 
-use crate::event::{Delivery, Event, Lost};
-use crate::inline_task::InlineTask;
-use crate::pending::PendingRequests;
+use crate::event::{Delivery, Event};
+use crate::link::Link;
+use crate::replies::Replies;
 
 /// One open request. Once it is dropped, whatever else comes for the request is discarded.
 pub struct Exchange {
-    pending: Arc<PendingRequests>,
-    pub(crate) id: u64,
-    pub(crate) modern: bool,
-    events: UnboundedReceiver<Box<Delivery<Event>>>,
-    /// The HTTP request behind it, if any.
-    task: InlineTask,
+    replies: Replies,
+    link: Arc<Link>,
+    headers: ClientHeaders,
 }
 
 impl Exchange {
-    pub(crate) fn new(
-        pending: Arc<PendingRequests>,
-        id: u64,
-        modern: bool,
-        events: UnboundedReceiver<Box<Delivery<Event>>>,
-    ) -> Self {
-        Self { pending, id, modern, events, task: InlineTask::default() }
+    pub(crate) fn new(replies: Replies, link: Arc<Link>, headers: ClientHeaders) -> Self {
+        Self { replies, link, headers }
     }
 
-    /// Waits for the next event. Nothing is lost if this is cancelled.
+    /// Waits for the next event. No event is lost if the wait is cancelled.
     pub async fn next(&mut self) -> Delivery<Event> {
-        let ended = || Delivery::new(Event::Lost(Lost::unanswered("the request has ended")), None);
-        self.task.until(self.events.recv()).await.map_or_else(ended, |delivery| *delivery)
+        self.replies.next().await
     }
 
-    pub(crate) async fn answer(mut self) -> Result<Message, Lost> {
-        loop {
-            match self.next().await.item {
-                Event::Answer(answer) => return Ok(answer),
-                Event::Lost(lost) => return Err(lost),
-                Event::Related(_) | Event::Closed(_) => {}
-            }
-        }
-    }
-
-    /// Sets the work that brings the events. It goes on while someone waits, and stops with the exchange.
-    pub(crate) fn carry(&mut self, work: impl Future<Output = ()> + Send + 'static) {
-        self.task = InlineTask::of(work);
-    }
-
-    /// Waits for something other than an event.
-    pub(crate) async fn until<T>(&mut self, goal: impl Future<Output = T>) -> T {
-        self.task.until(goal).await
-    }
-
-    /// Discards what has come and what will, so that none of it holds the server back.
-    pub(crate) fn abandon(&mut self) {
-        self.task = InlineTask::default();
-        self.pending.forget(self.id);
-        self.events.close();
-        while self.events.try_recv().is_ok() {}
-    }
-}
-
-impl Drop for Exchange {
-    fn drop(&mut self) {
-        self.abandon();
+    /// Gives up on the request and tells the server, with the client's own `notifications/cancelled` if
+    /// there is one. Any other operation is ignored, since it has no permit.
+    pub async fn cancel(&mut self, notification: Option<&Operation>) {
+        let is_cancellation =
+            |it: &&Message| it.role() == Role::Notification && it.method() == method::CANCELLED;
+        let own = notification.map(Operation::message).filter(is_cancellation);
+        // Boxed, so that the future of every call need not have room for a cancellation.
+        Box::pin(self.link.cancel(&mut self.replies, own, &self.headers)).await;
     }
 }

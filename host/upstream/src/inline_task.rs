@@ -1,4 +1,4 @@
-//! Does work in the task that waits for its outcome, which saves a task and its hand-offs.
+//! Polls a future on the task that waits for its outcome, which saves spawning and waking another task.
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 type Work = Pin<Box<dyn Future<Output = ()> + Send>>;
 
-/// Work that goes on only while someone waits, and stops when this is dropped.
+/// A future that makes progress only during [`Self::until`], and stops when this is dropped.
 // The lock is never taken: it only makes this `Sync`.
 #[derive(Default)]
 pub struct InlineTask(Mutex<Option<Work>>);
@@ -18,7 +18,7 @@ impl InlineTask {
         Self(Mutex::new(Some(Box::pin(work))))
     }
 
-    /// Does the work while it waits for `goal`.
+    /// Polls the inner future on the current task until `goal` completes.
     pub async fn until<T>(&mut self, goal: impl Future<Output = T>) -> T {
         let mut goal = pin!(goal);
         poll_fn(|context| {
@@ -30,7 +30,7 @@ impl InlineTask {
         .await
     }
 
-    /// The work, unless it is done.
+    /// Takes the inner future out, unless it is done.
     pub fn take(&mut self) -> Option<Work> {
         self.0.get_mut().take()
     }

@@ -1,31 +1,50 @@
 //! Internal to Callgate: talks to an MCP server.
 //!
-//! A [`Link`] carries one session's messages to one server, over pipes or HTTP. Each request opens an
-//! [`Exchange`], on which its notifications and its answer come back. A [`Connection`] keeps a link up.
+//! An [`Upstream`] is one server as a session sees it, over pipes or HTTP. A client's request reaches the
+//! server only through [`Upstream::send`], which takes the gate's permit and returns an [`Exchange`] for the
+//! notifications and the answer. Callgate's own requests, such as lists, each have a narrow method, and no
+//! public function sends a method of the caller's choice.
 
-mod begin;
+mod backoff;
 mod child;
-mod connection;
+mod connector;
+mod definitions;
+mod era;
 mod event;
 mod exchange;
+mod handshake;
 mod http;
 mod inline_task;
 mod lines;
 mod link;
 mod lists;
+mod lost;
+mod newest_headers;
 mod pending;
+mod ping_client;
 mod pipes;
+mod poll_once;
+mod pool;
+mod remote;
+mod replies;
+mod scanner;
 mod shared_session;
-mod web;
+mod supervisor;
+mod upstream;
 
-pub use begin::begin;
 pub use child::{Child, CommandLine, Environment};
-pub use connection::{Connection, Connector, Handshake, Target};
-pub use event::{Delivery, Event, Inbox, Lost, Unrelated};
+pub use connector::Connector;
+pub use event::{Delivery, Event, Inbox, Unrelated};
 pub use exchange::Exchange;
-pub use http::Remote;
+pub use handshake::Handshake;
 pub use inline_task::InlineTask;
 pub use lines::{LineReader, LineWriter};
-pub use link::{Extras, Link};
+pub use lost::{Cause, Lost};
+#[doc(hidden)]
+pub use ping_client::PingClient;
+pub use poll_once::poll_once;
+pub use remote::{Remote, take_credentials};
+pub use scanner::Scanner;
 pub use shared_session::{ServerSession, SharedSession};
-pub use web::{Web, crypto, take_credentials};
+pub use supervisor::Target;
+pub use upstream::Upstream;

@@ -56,7 +56,7 @@ impl LineWriter {
         self.finish().await
     }
 
-    /// After a failed write: whether the reader may have had the whole of `line` all the same.
+    /// Says, after a failed write, whether the reader may still have received the whole of `line`.
     pub(crate) fn may_have_delivered(&self, line: &Json) -> bool {
         self.unfinished.as_ref().is_none_or(|(own, written)| own == line && *written >= own.text().len())
     }
@@ -71,5 +71,52 @@ impl LineWriter {
         }
         self.unfinished = None;
         self.sink.flush().await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, duplex};
+
+    use super::*;
+    use crate::poll_once::poll_once;
+
+    #[tokio::test]
+    async fn an_abandoned_line_is_finished_before_the_next() {
+        let (sink, mut source) = duplex(4);
+        let mut writer = LineWriter::new(sink);
+        let abandoned = poll_once(async { writer.write(&Json::string("first")).await.unwrap() }).await;
+        assert!(abandoned.is_some());
+        drop(abandoned);
+
+        let mut text = String::new();
+        let writing = async move {
+            writer.write(&Json::string("second")).await.unwrap();
+            drop(writer);
+        };
+        tokio::join!(writing, source.read_to_string(&mut text)).1.unwrap();
+        assert_eq!(text, "\"first\"\n\"second\"\n");
+    }
+
+    #[tokio::test]
+    async fn a_failed_line_may_have_arrived_only_if_all_but_its_line_feed_was_written() {
+        let line = Json::string("ab");
+        for (room, may_have_arrived) in [(3, false), (4, true)] {
+            let (sink, source) = duplex(room);
+            let mut writer = LineWriter::new(sink);
+            let writing = poll_once(async { assert!(writer.write(&line).await.is_err()) }).await.unwrap();
+            drop(source);
+            writing.await;
+            assert_eq!(writer.may_have_delivered(&line), may_have_arrived);
+            assert!(!writer.may_have_delivered(&Json::string("later")));
+        }
+    }
+
+    #[tokio::test]
+    async fn blank_and_oversized_lines_do_not_spoil_the_next() {
+        let mut reader = LineReader::new(&b" \n123456789\n{}"[..], 8);
+        assert!(matches!(reader.next().await, Some(Frame::Oversized(_))));
+        assert!(matches!(reader.next().await, Some(Frame::Whole(line)) if line == b"{}"));
+        assert!(reader.next().await.is_none());
     }
 }

@@ -7,12 +7,13 @@ use callgate_mcp::Message;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use crate::begin::begin;
-use crate::event::{Lost, Turns};
+use crate::event::Turns;
 use crate::lines::{LineReader, LineWriter};
+use crate::lost::{Cause, Lost};
 use crate::pending::{PendingRequests, Stream};
+use crate::poll_once::poll_once;
 
-/// How long a server that is not reading may hold up what it writes, when it is owed an error.
+/// How long reading pauses to send an error to a server that is not reading its input.
 const ERROR_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The lock is fair, so messages leave in the order that they were offered.
@@ -39,9 +40,10 @@ impl Pipes {
         Input(Arc::clone(&self.0).lock_owned().await)
     }
 
-    pub(crate) async fn send(&self, pending: &PendingRequests, message: &Message) {
-        let write = async { self.0.lock().await.as_mut()?.write(message.json()).await.ok() };
-        pending.ended.run_until_cancelled(write).await;
+    pub(crate) async fn send(&self, pending: &PendingRequests, message: &Message) -> Result<(), Lost> {
+        let write = async { self.reserve().await.write_line(message).await };
+        let written = pending.ended.run_until_cancelled(write).await;
+        written.unwrap_or_else(|| Err(Lost::unanswered(Cause::Gone)))
     }
 
     pub(crate) async fn close(&self) {
@@ -61,23 +63,28 @@ impl Pipes {
             turns.next().await
         };
         pending.ended.run_until_cancelled(reading).await;
-        pending.end("it closed its output");
+        pending.end(Cause::OutputClosed);
     }
 }
 
 impl Input {
-    /// A server may refuse to read on until what it writes is taken, so the exchange does not wait for this.
+    /// Finishes a long write in the background, since a server may not read on until its own output is read.
     pub(crate) async fn write(mut self, pending: &Arc<PendingRequests>, id: u64, request: Message) {
         let pending = Arc::clone(pending);
         let writing = async move {
-            let Some(writer) = self.0.as_mut() else {
-                return pending.fail(id, Lost::unsent("it is stopping"));
-            };
-            if let Some(Err(_)) = pending.ended.run_until_cancelled(writer.write(request.json())).await {
-                let may_have_run = writer.may_have_delivered(request.json());
-                pending.fail(id, Lost { cause: "it no longer reads its input".into(), may_have_run });
+            if let Some(Err(lost)) = pending.ended.run_until_cancelled(self.write_line(&request)).await {
+                pending.fail(id, lost);
             }
         };
-        begin(writing).await.map(tokio::spawn);
+        poll_once(writing).await.map(tokio::spawn);
+    }
+
+    async fn write_line(&mut self, message: &Message) -> Result<(), Lost> {
+        let writer = self.0.as_mut().ok_or_else(|| Lost::unsent(Cause::Stopping))?;
+        let written = writer.write(message.json()).await;
+        written.map_err(|_| Lost {
+            cause: Cause::InputClosed,
+            may_have_run: writer.may_have_delivered(message.json()),
+        })
     }
 }

@@ -7,6 +7,7 @@ mod headers;
 mod jwt;
 mod merging;
 mod operations;
+mod renewal;
 mod safety;
 mod servers;
 

@@ -9,26 +9,28 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
+use callgate_web::root_cause;
 use http::Request;
 use http_body_util::BodyExt;
 use hyper::body::{Frame, Incoming, SizeHint};
-use hyper::client::conn::http1::{self, Connection, SendRequest};
+use hyper::client::conn::http1::{self, SendRequest};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until};
 
 use super::dial::{Dialer, Socket};
-use super::{Response, describe};
-use crate::event::Lost;
+use crate::lost::{Cause, Lost};
 
 /// Shorter than the five seconds after which Node and uvicorn close an idle connection: a request that
 /// crosses such a close may have run, and so cannot be sent again.
 const IDLE_TIME: Duration = Duration::from_secs(4);
 const MAX_IDLE: usize = 1024;
 
-/// Dropped when a request's body is taken by a connection.
-pub(crate) type Departure = Option<oneshot::Sender<()>>;
+pub(crate) type Response = http::Response<ResponseBody>;
+
+/// Dropped when a connection takes the request's body, which tells the receiver that the request has left.
+pub(crate) type SentSignal = Option<oneshot::Sender<()>>;
 
 pub(super) struct Pool {
     pub(super) dialer: Dialer,
@@ -38,27 +40,27 @@ pub(super) struct Pool {
 #[derive(Default)]
 struct Idle {
     /// Oldest first, each with the time at which it is closed.
-    wires: VecDeque<(Box<Wire>, Instant)>,
+    connections: VecDeque<(Box<Connection>, Instant)>,
     is_swept: bool,
 }
 
-struct Wire {
-    sender: SendRequest<Outgoing>,
-    /// `None` once it has ended.
-    connection: Option<Connection<Box<dyn Socket>, Outgoing>>,
+struct Connection {
+    sender: SendRequest<RequestBody>,
+    /// hyper's future that does the reading and writing. It is `None` once the connection has ended.
+    driver: Option<http1::Connection<Box<dyn Socket>, RequestBody>>,
 }
 
 /// A request's body.
 #[derive(Default)]
-pub(crate) struct Outgoing {
+pub(crate) struct RequestBody {
     bytes: Option<Bytes>,
-    departure: Departure,
+    sent: SentSignal,
 }
 
 /// A response's body. Dropping it before its end closes the connection.
-pub(crate) struct Body {
+pub(crate) struct ResponseBody {
     incoming: Incoming,
-    wire: Option<Box<Wire>>,
+    connection: Option<Box<Connection>>,
     pool: Arc<Pool>,
 }
 
@@ -67,50 +69,50 @@ impl Pool {
         Arc::new(Self { dialer, idle: Mutex::default() })
     }
 
-    pub(super) async fn send(self: &Arc<Self>, mut request: Request<Outgoing>) -> Result<Response, Lost> {
+    pub(super) async fn send(self: &Arc<Self>, mut request: Request<RequestBody>) -> Result<Response, Lost> {
         loop {
-            let idle = self.idle.lock().wires.pop_back().filter(|(_, until)| Instant::now() < *until);
-            let (mut wire, is_new) = match idle {
-                Some((wire, _)) => (wire, false),
+            let idle = self.idle.lock().connections.pop_back().filter(|(_, until)| Instant::now() < *until);
+            let (mut connection, is_new) = match idle {
+                Some((connection, _)) => (connection, false),
                 None => (Box::pin(self.open()).await?, true),
             };
-            let mut head = pin!(wire.sender.try_send_request(request));
+            let mut head = pin!(connection.sender.try_send_request(request));
             let head = poll_fn(|context| {
-                wire.drive(context);
+                connection.drive(context);
                 head.as_mut().poll(context)
             });
             let mut error = match head.await {
                 Ok(head) => {
-                    return Ok(head.map(|incoming| Body {
+                    return Ok(head.map(|incoming| ResponseBody {
                         incoming,
-                        wire: Some(wire),
+                        connection: Some(connection),
                         pool: Arc::clone(self),
                     }));
                 }
                 Err(error) => error,
             };
             // hyper hands a request back only if none of it was written.
-            match (error.take_message(), describe(&error.into_error())) {
+            match (error.take_message(), root_cause(&error.into_error())) {
                 (Some(unsent), _) if !is_new => request = unsent,
                 (Some(_), cause) => return Err(unreachable(&cause)),
-                (None, cause) => return Err(Lost::unanswered(format!("the connection broke: {cause}"))),
+                (None, cause) => return Err(Lost::unanswered(Cause::ConnectionBroke(cause))),
             }
         }
     }
 
-    async fn open(&self) -> Result<Box<Wire>, Lost> {
-        let socket = self.dialer.dial().await.map_err(|error| unreachable(&describe(&*error)))?;
-        let (sender, connection) =
-            http1::handshake(socket).await.map_err(|error| unreachable(&describe(&error)))?;
-        Ok(Box::new(Wire { sender, connection: Some(connection) }))
+    async fn open(&self) -> Result<Box<Connection>, Lost> {
+        let socket = self.dialer.dial().await.map_err(|error| unreachable(&root_cause(&*error)))?;
+        let (sender, driver) =
+            http1::handshake(socket).await.map_err(|error| unreachable(&root_cause(&error)))?;
+        Ok(Box::new(Connection { sender, driver: Some(driver) }))
     }
 
-    fn keep(self: &Arc<Self>, wire: Box<Wire>) {
+    fn keep(self: &Arc<Self>, connection: Box<Connection>) {
         let mut idle = self.idle.lock();
-        if idle.wires.len() >= MAX_IDLE {
+        if idle.connections.len() >= MAX_IDLE {
             return;
         }
-        idle.wires.push_back((wire, Instant::now() + IDLE_TIME));
+        idle.connections.push_back((connection, Instant::now() + IDLE_TIME));
         if !std::mem::replace(&mut idle.is_swept, true)
             && let Ok(runtime) = Handle::try_current()
         {
@@ -124,9 +126,9 @@ impl Pool {
         loop {
             let next = {
                 let (mut idle, now) = (self.idle.lock(), Instant::now());
-                idle.wires.retain(|(_, until)| now < *until);
-                idle.is_swept = !idle.wires.is_empty();
-                idle.wires.front().map(|(_, until)| *until)
+                idle.connections.retain(|(_, until)| now < *until);
+                idle.is_swept = !idle.connections.is_empty();
+                idle.connections.front().map(|(_, until)| *until)
             };
             let Some(next) = next else { return };
             sleep_until(next).await;
@@ -135,23 +137,23 @@ impl Pool {
 }
 
 fn unreachable(cause: &str) -> Lost {
-    Lost::unsent(format!("it cannot be reached: {cause}"))
+    Lost::unsent(Cause::Unreachable(cause.into()))
 }
 
-impl Wire {
+impl Connection {
     /// Lets the connection read and write. Its errors reach the request or the body that they concern.
     fn drive(&mut self, context: &mut Context<'_>) {
-        self.connection.take_if(|connection| Pin::new(connection).poll(context).is_ready());
+        self.driver.take_if(|driver| Pin::new(driver).poll(context).is_ready());
     }
 }
 
-impl Outgoing {
-    pub(crate) fn new(bytes: Bytes, departure: Departure) -> Self {
-        Self { bytes: Some(bytes), departure }
+impl RequestBody {
+    pub(crate) fn new(bytes: Bytes, sent: SentSignal) -> Self {
+        Self { bytes: Some(bytes), sent }
     }
 }
 
-impl hyper::body::Body for Outgoing {
+impl hyper::body::Body for RequestBody {
     type Data = Bytes;
     type Error = Infallible;
 
@@ -159,7 +161,7 @@ impl hyper::body::Body for Outgoing {
         mut self: Pin<&mut Self>,
         _: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        self.departure = None;
+        self.sent = None;
         Poll::Ready(self.bytes.take().map(|bytes| Ok(Frame::data(bytes))))
     }
 
@@ -172,7 +174,7 @@ impl hyper::body::Body for Outgoing {
     }
 }
 
-impl hyper::body::Body for Body {
+impl hyper::body::Body for ResponseBody {
     type Data = Bytes;
     type Error = hyper::Error;
 
@@ -182,33 +184,37 @@ impl hyper::body::Body for Body {
     ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
         let frame = Pin::new(&mut self.incoming).poll_frame(context);
         if frame.is_pending()
-            && let Some(wire) = &mut self.wire
+            && let Some(connection) = &mut self.connection
         {
-            // What this brings wakes the task.
-            wire.drive(context);
+            // Any data that this reads wakes the task, which then polls the body again.
+            connection.drive(context);
         }
         frame
     }
 }
 
-impl Body {
+impl ResponseBody {
     /// Discards the response, and sends what is left of the request: a server may answer before it reads.
     pub(crate) async fn finish(mut self) {
         while let Some(Ok(_)) = self.frame().await {}
-        let Some(wire) = &mut self.wire else { return };
+        let Some(connection) = &mut self.connection else { return };
         poll_fn(|context| {
-            wire.drive(context);
-            if wire.connection.is_none() || wire.sender.is_ready() { Poll::Ready(()) } else { Poll::Pending }
+            connection.drive(context);
+            if connection.driver.is_none() || connection.sender.is_ready() {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
         })
         .await;
     }
 }
 
-impl Drop for Body {
+impl Drop for ResponseBody {
     fn drop(&mut self) {
         // It is ready only once the whole response has been read from the socket.
-        if let Some(wire) = self.wire.take().filter(|wire| wire.sender.is_ready()) {
-            self.pool.keep(wire);
+        if let Some(connection) = self.connection.take().filter(|connection| connection.sender.is_ready()) {
+            self.pool.keep(connection);
         }
     }
 }

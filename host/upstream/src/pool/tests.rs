@@ -1,20 +1,21 @@
 use bytes::Bytes;
+use callgate_web::Trust;
 use http::{HeaderMap, Method};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
-use super::{Address, Outgoing, Response, Web};
+use super::{Address, Pools, RequestBody, Response};
 
 const ACCEPTED: &[u8] = b"HTTP/1.1 202 Accepted\r\nContent-Length: 2\r\n\r\nok";
 
 async fn server() -> (TcpListener, std::sync::Arc<Address>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/mcp", listener.local_addr().unwrap());
-    (listener, Web::default().address(url.parse().unwrap()).unwrap())
+    (listener, Pools::new(Trust::default()).address(url.parse().unwrap()).unwrap())
 }
 
 async fn post(address: &Address, bytes: usize) -> Response {
-    let body = Outgoing::new(Bytes::from(vec![b'x'; bytes]), None);
+    let body = RequestBody::new(Bytes::from(vec![b'x'; bytes]), None);
     address.send(Method::POST, HeaderMap::new(), body).await.unwrap()
 }
 

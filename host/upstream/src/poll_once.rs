@@ -1,12 +1,12 @@
-//! Work that starts at once, and becomes a task only if it has to wait.
+//! Starts a future at once, so that it needs a task only if it has to wait.
 
 use std::pin::Pin;
 use std::task::Poll;
 
-/// Runs `work` until it first waits, and gives back what is left of it to be spawned.
+/// Polls `work` once, and returns it for spawning if it is not done.
 ///
-/// Work that is begun in order thus joins fair queues in that order, which spawning does not promise.
-pub fn begin<F: Future<Output = ()>>(work: F) -> impl Future<Output = Option<Pin<Box<F>>>> {
+/// Futures that are started in order thus join fair queues in that order, which spawning does not promise.
+pub fn poll_once<F: Future<Output = ()>>(work: F) -> impl Future<Output = Option<Pin<Box<F>>>> {
     // Boxed out here, or every future that awaits this one would have room for it too.
     let mut work = Box::pin(work);
     async move {

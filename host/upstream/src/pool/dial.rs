@@ -2,10 +2,11 @@
 
 use std::error::Error;
 use std::future::poll_fn;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use callgate_policy::is_loopback;
+use callgate_web::Trust;
 use http::Uri;
 use http::uri::Scheme;
 use hyper::rt::{Read, Write};
@@ -13,9 +14,6 @@ use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use rustls::ClientConfig;
-use rustls::pki_types::CertificateDer;
-use rustls_platform_verifier::Verifier;
 use tokio::time::timeout;
 use tower_service::Service;
 use url::Url;
@@ -32,25 +30,17 @@ impl<T: Read + Write + Send + Sync + Unpin> Socket for T {}
 pub(super) struct Dialer {
     origin: Uri,
     proxy: Option<Intercept>,
-    trust: Arc<Trust>,
-}
-
-/// Whose certificates are believed.
-#[derive(Default)]
-pub(super) struct Trust {
-    extra_roots: Vec<CertificateDer<'static>>,
-    /// Made when first needed, since the system's roots are slow to load.
-    config: OnceLock<Result<Arc<ClientConfig>, rustls::Error>>,
+    trust: Trust,
 }
 
 impl Dialer {
-    pub(super) fn new(url: &Url, origin: Uri, trust: Arc<Trust>) -> Self {
+    pub(super) fn new(url: &Url, origin: Uri, trust: Trust) -> Self {
         let proxy = if is_loopback(url) { None } else { Matcher::from_env().intercept(&origin) };
         Self { origin, proxy, trust }
     }
 
-    /// The proxy, if it is sent the requests themselves. TLS goes through a tunnel instead.
-    pub(super) fn relay(&self) -> Option<&Intercept> {
+    /// Returns the proxy if requests are addressed to it, as plain HTTP ones are. TLS uses a tunnel instead.
+    pub(super) fn forward_proxy(&self) -> Option<&Intercept> {
         self.proxy.as_ref().filter(|_| !is_secure(&self.origin))
     }
 
@@ -68,7 +58,7 @@ impl Dialer {
             return open(tcp, first_hop).await;
         }
         tcp.enforce_http(false);
-        let config = self.trust.config()?;
+        let config = self.trust.client_config()?;
         let direct = HttpsConnector::from((tcp, Arc::clone(&config)));
         let Some(proxy) = self.proxy.as_ref().filter(|_| is_secure(&self.origin)) else {
             return open(direct, first_hop).await;
@@ -85,31 +75,6 @@ where
 {
     poll_fn(|context| connector.poll_ready(context)).await.map_err(Into::into)?;
     Ok(Box::new(connector.call(to.clone()).await.map_err(Into::into)?))
-}
-
-impl Trust {
-    pub(super) fn with(extra_roots: Vec<CertificateDer<'static>>) -> Self {
-        Self { extra_roots, config: OnceLock::new() }
-    }
-
-    fn config(&self) -> Result<Arc<ClientConfig>, rustls::Error> {
-        let make = || {
-            let provider = Arc::new(crypto());
-            let verifier = Verifier::new_with_extra_roots(self.extra_roots.clone(), Arc::clone(&provider))?;
-            let builder =
-                ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-            // "Dangerous" is rustls's word for any verifier but its own. This one is the system's.
-            let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
-            Ok(Arc::new(builder.with_no_client_auth()))
-        };
-        self.config.get_or_init(make).clone()
-    }
-}
-
-/// The ciphers for TLS, on both sides.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and quick to build")]
-pub fn crypto() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
 }
 
 fn is_secure(uri: &Uri) -> bool {

@@ -1,0 +1,67 @@
+//! Starts servers, and holds what all of them share.
+
+use std::sync::Arc;
+
+use callgate_mcp::Bounds;
+use callgate_web::Trust;
+use tokio::sync::{Semaphore, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::event::Inbox;
+use crate::handshake::Handshake;
+use crate::lost::Cause;
+use crate::pool::Pools;
+use crate::supervisor::{Shared, State, Supervisor, Target};
+use crate::upstream::Upstream;
+
+/// Makes each [`Upstream`] of a process.
+pub struct Connector {
+    /// Which certificates HTTPS servers may present.
+    pub trust: Trust,
+    /// How large a message may be.
+    pub bounds: Bounds,
+    shared: Arc<Shared>,
+    tasks: TaskTracker,
+}
+
+impl Connector {
+    /// Makes a connector that runs up to `max_children` processes.
+    pub fn new(trust: Trust, bounds: Bounds, max_children: usize) -> Arc<Self> {
+        let pools = Arc::new(Pools::new(trust.clone()));
+        let children = Arc::new(Semaphore::new(max_children));
+        let shared = Arc::new(Shared { pools, bounds, children, max_children });
+        Arc::new(Self { trust, bounds, shared, tasks: TaskTracker::new() })
+    }
+
+    /// Starts a server. `changed` is notified when it goes down, and when it comes up after requests have
+    /// stopped waiting for it.
+    pub fn connect(
+        &self,
+        target: Target,
+        inbox: Inbox,
+        handshake: Arc<Handshake>,
+        changed: watch::Sender<()>,
+    ) -> Upstream {
+        if let Target::Url(remote) = &target {
+            handshake.headers.track(&remote.forward);
+        }
+        let ((state, states), stop) = (watch::channel(State::Starting), CancellationToken::new());
+        let upstream = Upstream::new(states, Arc::clone(&handshake), stop.clone());
+        let shared = Arc::clone(&self.shared);
+        self.tasks.spawn(Supervisor { shared, target, inbox, handshake, state, changed, stop }.run());
+        upstream
+    }
+
+    /// Says why no more children can be started, if none can.
+    pub fn full(&self) -> Option<String> {
+        let Shared { children, max_children, .. } = &*self.shared;
+        (children.available_permits() == 0).then(|| Cause::TooManyChildren(*max_children).to_string())
+    }
+
+    /// Waits until every upstream has been dropped, and its server has been stopped.
+    pub async fn all_stopped(&self) {
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+}

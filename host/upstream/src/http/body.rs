@@ -1,0 +1,89 @@
+//! Reads the body of a response, whole or as server-sent events.
+
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use callgate_mcp::{Frame, FrameBuffer, SseEvent, SseParser};
+use callgate_web::root_cause;
+use http::header::CONTENT_TYPE;
+use http_body_util::BodyExt;
+
+use crate::lost::{Cause, Lost};
+use crate::pool::{Response, ResponseBody};
+
+/// The events in a response, and in those that resume it.
+pub(super) struct Events {
+    body: ResponseBody,
+    unread: Bytes,
+    parser: SseParser,
+}
+
+impl Events {
+    pub(super) fn new(response: Response, max_bytes: usize) -> Self {
+        Self { body: response.into_body(), unread: Bytes::new(), parser: SseParser::new(max_bytes) }
+    }
+
+    /// Returns the next event, or `None` when the stream ends, cleanly or not.
+    pub(super) async fn next(&mut self) -> Option<SseEvent> {
+        loop {
+            let mut rest = &self.unread[..];
+            let event = self.parser.next(&mut rest);
+            self.unread.advance(self.unread.len() - rest.len());
+            if event.is_some() {
+                return event;
+            }
+            self.unread = self.body.frame().await?.ok()?.into_data().unwrap_or_default();
+        }
+    }
+
+    /// Returns the data of the next event that carries an MCP message.
+    pub(super) async fn next_message(&mut self) -> Option<Frame> {
+        loop {
+            let event = self.next().await?;
+            if event.name == "message" {
+                return Some(event.data);
+            }
+        }
+    }
+
+    pub(super) fn last_id(&self) -> Option<&str> {
+        self.parser.last_id()
+    }
+
+    /// How long the server has asked clients to wait before they reconnect.
+    pub(super) fn retry(&self) -> Duration {
+        Duration::from_millis(self.parser.retry_ms().unwrap_or(0))
+    }
+
+    /// Goes on with the response to a reconnection.
+    pub(super) fn resume(&mut self, response: Response) -> &mut Self {
+        self.parser.reconnected();
+        (self.body, self.unread) = (response.into_body(), Bytes::new());
+        self
+    }
+}
+
+pub(super) fn is_stream(response: &Response) -> bool {
+    let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
+    response.status().is_success()
+        && kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("text/event-stream"))
+}
+
+/// Reads a body whole. It stops at the limit, since the response already tells which request it is for.
+pub(super) async fn read_body(mut response: Response, max_bytes: usize) -> Result<Option<Frame>, Lost> {
+    let mut body = FrameBuffer::new(max_bytes);
+    let broken = |error: hyper::Error| Lost::unanswered(Cause::ConnectionBroke(root_cause(&error)));
+    while !body.is_oversized()
+        && let Some(frame) = response.body_mut().frame().await
+    {
+        body.push(&frame.map_err(broken)?.into_data().unwrap_or_default());
+    }
+    Ok(body.finish())
+}
+
+/// Discards a response that says only that the message was accepted, so that its connection can be reused.
+pub(super) async fn discard(response: Response) {
+    if !is_stream(&response) {
+        response.into_body().finish().await;
+    }
+}

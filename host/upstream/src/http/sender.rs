@@ -1,0 +1,168 @@
+//! Builds and sends the HTTP requests to one server.
+//!
+//! Headers come from the judged body and from the server's settings. Of the client's own headers, only the
+//! trace headers and those that the policy forwards are copied.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use callgate_gate::ClientHeaders;
+use callgate_mcp::Message;
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, LOCATION};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use parking_lot::Mutex;
+
+use crate::era::{self, SessionHeaders};
+use crate::lost::{Cause, Lost};
+use crate::pool::{Address, Pools, RequestBody, Response, SentSignal};
+use crate::remote::Remote;
+
+/// The W3C trace headers, which MCP also has as keys of `_meta`.
+pub(crate) const TRACE_HEADERS: [&str; 2] = ["traceparent", "tracestate"];
+static TRACE: [HeaderName; 2] =
+    [HeaderName::from_static(TRACE_HEADERS[0]), HeaderName::from_static(TRACE_HEADERS[1])];
+const MAX_REDIRECTS: usize = 3;
+
+/// The sources of one request's own headers.
+pub(crate) struct RequestHeaders {
+    pub(crate) client: ClientHeaders,
+    /// The `Mcp-Param-*` headers of a tool call.
+    pub(crate) params: Vec<(String, String)>,
+}
+
+impl From<ClientHeaders> for RequestHeaders {
+    fn from(client: ClientHeaders) -> Self {
+        Self { client, params: Vec::new() }
+    }
+}
+
+pub(super) struct Sender {
+    pools: Arc<Pools>,
+    pub(super) remote: Arc<Remote>,
+    pub(super) session: Mutex<SessionHeaders>,
+    addresses: Mutex<Addresses>,
+}
+
+#[derive(Default)]
+struct Addresses {
+    /// The server's URL, or where a redirect has moved it.
+    server: Option<Arc<Address>>,
+    /// Where messages are posted, if the server speaks HTTP+SSE.
+    sse_endpoint: Option<Arc<Address>>,
+}
+
+impl Sender {
+    pub(super) fn new(pools: Arc<Pools>, remote: Arc<Remote>) -> Self {
+        Self { pools, remote, session: Mutex::default(), addresses: Mutex::default() }
+    }
+
+    pub(super) async fn post(
+        &self,
+        message: &Message,
+        own: &RequestHeaders,
+        sent: SentSignal,
+    ) -> Result<Response, Lost> {
+        let headers = || {
+            let mut headers = self.headers(Some(message), &own.client);
+            headers.extend(own.params.iter().filter_map(|(name, value)| header(name, value)));
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+            headers
+        };
+        self.send(Method::POST, headers, Some(message), sent).await
+    }
+
+    pub(super) async fn get_stream(
+        &self,
+        client: &ClientHeaders,
+        last_event: Option<&str>,
+    ) -> Result<Response, Lost> {
+        let headers = || {
+            let mut headers = self.headers(None, client);
+            headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
+            headers.extend(last_event.and_then(|id| header("last-event-id", id)));
+            headers
+        };
+        self.send(Method::GET, headers, None, None).await
+    }
+
+    pub(super) async fn delete_session(&self, client: &ClientHeaders) -> Result<Response, Lost> {
+        self.send(Method::DELETE, || self.headers(None, client), None, None).await
+    }
+
+    pub(super) fn session_id(&self) -> Option<HeaderValue> {
+        self.session.lock().id.clone()
+    }
+
+    /// Whether the server has turned out to speak HTTP+SSE.
+    pub(super) fn uses_sse(&self) -> bool {
+        self.addresses.lock().sse_endpoint.is_some()
+    }
+
+    /// Posts a session's messages to the endpoint that an HTTP+SSE server has named.
+    pub(super) fn set_sse_endpoint(&self, path: &str) -> Result<(), Lost> {
+        let server = self.server_address()?;
+        let url = server.url.join(path).ok().filter(|url| url.origin() == server.url.origin());
+        let address = self.pools.address(url.ok_or_else(|| Lost::unsent(Cause::ForeignEndpoint))?)?;
+        self.addresses.lock().sse_endpoint = Some(address);
+        Ok(())
+    }
+
+    fn headers(&self, message: Option<&Message>, client: &ClientHeaders) -> HeaderMap {
+        let mut headers = HeaderMap::with_capacity(12);
+        if let Some(client) = &client.0 {
+            for name in TRACE.iter().chain(&self.remote.forward) {
+                headers.remove(name);
+                client.get_all(name).iter().for_each(|value| _ = headers.append(name, value.clone()));
+            }
+        }
+        if !self.remote.headers.is_empty() {
+            headers.extend(self.remote.headers.clone());
+        }
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        era::add_headers(&mut headers, message, || self.session.lock().clone());
+        headers
+    }
+
+    /// Sends a request. It follows the redirects that keep the method, on the same origin only.
+    async fn send(
+        &self,
+        method: Method,
+        headers: impl Fn() -> HeaderMap,
+        message: Option<&Message>,
+        mut sent: SentSignal,
+    ) -> Result<Response, Lost> {
+        let in_session = message.is_some_and(|message| era::has_session(message.era()));
+        let endpoint = if in_session { self.addresses.lock().sse_endpoint.clone() } else { None };
+        let is_endpoint = endpoint.is_some();
+        let mut address = endpoint.map_or_else(|| self.server_address(), Ok)?;
+        for _ in 0..=MAX_REDIRECTS {
+            let body = message
+                .map(|message| RequestBody::new(Bytes::from_owner(message.json().clone()), sent.take()));
+            let response = address.send(method.clone(), headers(), body.unwrap_or_default()).await?;
+            if !matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
+                return Ok(response);
+            }
+            let location =
+                response.headers().get(LOCATION).and_then(|to| address.url.join(to.to_str().ok()?).ok());
+            let location = location.filter(|to| to.origin() == self.remote.url.origin());
+            address = self.pools.address(location.ok_or_else(|| Lost::unsent(Cause::ForeignRedirect))?)?;
+            if !is_endpoint {
+                self.addresses.lock().server = Some(Arc::clone(&address));
+            }
+        }
+        Err(Lost::unsent(Cause::TooManyRedirects(MAX_REDIRECTS)))
+    }
+
+    fn server_address(&self) -> Result<Arc<Address>, Lost> {
+        let server = &mut self.addresses.lock().server;
+        Ok(Arc::clone(match server {
+            Some(known) => known,
+            None => server.insert(self.pools.address(self.remote.url.clone())?),
+        }))
+    }
+}
+
+fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
+    Some((name.parse().ok()?, value.parse().ok()?))
+}

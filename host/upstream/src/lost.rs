@@ -1,0 +1,109 @@
+//! Why a request has no answer, and whether it is safe to send it again.
+
+use http::StatusCode;
+
+/// A request that will get no answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}")]
+pub struct Lost {
+    /// What happened.
+    pub cause: Cause,
+    /// False only if the server provably did not run the request, so that a retry or a refund is safe.
+    pub may_have_run: bool,
+}
+
+/// What went wrong with a server. The texts reach clients, so they hold no secret. In them, "it" is the server.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each variant's message describes it")]
+pub enum Cause {
+    #[error("the request was cancelled")]
+    Cancelled,
+    #[error("the request has ended")]
+    RequestEnded,
+    #[error("a notification has no answer")]
+    NotARequest,
+    #[error("the session has ended")]
+    SessionEnded,
+
+    #[error("{0} children are running, which is the limit (--max-children)")]
+    TooManyChildren(usize),
+    #[error("cannot start {program:?}: {error}")]
+    CannotStart { program: std::ffi::OsString, error: String },
+    #[error("it is still starting")]
+    Starting,
+    #[error("it did not answer the handshake")]
+    HandshakeTimeout,
+    #[error("it refused the handshake: {0}")]
+    HandshakeRefused(String),
+    #[error("it is stopping")]
+    Stopping,
+    #[error("it has stopped")]
+    Stopped,
+    #[error("it has exited")]
+    Exited,
+    #[error("it has exited, or closed its stream")]
+    Gone,
+    #[error("it closed its output")]
+    OutputClosed,
+    #[error("it no longer reads its input")]
+    InputClosed,
+
+    #[error("its URL is no HTTP address")]
+    InvalidUrl,
+    #[error("it cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("the connection broke: {0}")]
+    ConnectionBroke(String),
+    #[error("it redirects to another origin, which is not followed")]
+    ForeignRedirect,
+    #[error("it redirects more than {0} times")]
+    TooManyRedirects(usize),
+    #[error("it answered HTTP {0}")]
+    Status(StatusCode),
+    #[error("it answered HTTP {0}: it wants credentials, or other ones, in its headers")]
+    WantsCredentials(StatusCode),
+    #[error("it was too slow to take the request")]
+    SendTimeout,
+    #[error("it is too slow to open a new session")]
+    RenewalTimeout,
+    #[error("it has forgotten the session, and did not open another")]
+    RenewalFailed,
+
+    #[error("it does not speak HTTP+SSE at this URL")]
+    NotSse,
+    #[error("it speaks only HTTP+SSE")]
+    OnlySse,
+    #[error("it named no endpoint for messages")]
+    NoEndpoint,
+    #[error("its endpoint is on another origin")]
+    ForeignEndpoint,
+    #[error("it closed its stream")]
+    StreamClosed,
+
+    #[error("it closed the stream before the answer")]
+    StreamClosedEarly,
+    #[error("its response held no answer")]
+    NoAnswer,
+    #[error("its answer is compressed, though it was asked for a plain one")]
+    Compressed,
+    #[error("its answer is larger than the limit of {0} bytes")]
+    AnswerTooLarge(usize),
+    #[error("its answer was refused: {0}")]
+    InvalidAnswer(String),
+    #[error("it refused {method}, with code {code}")]
+    ListRefused { method: &'static str, code: i64 },
+    #[error("its list is over the size limit, or {max_pages} pages")]
+    ListTooLong { max_pages: usize },
+}
+
+impl Lost {
+    /// A request that the server did not run.
+    pub fn unsent(cause: Cause) -> Self {
+        Self { cause, may_have_run: false }
+    }
+
+    /// A request that the server may have run.
+    pub(crate) fn unanswered(cause: Cause) -> Self {
+        Self { cause, may_have_run: true }
+    }
+}

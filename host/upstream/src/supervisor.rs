@@ -1,0 +1,282 @@
+//! Starts a server, repeats the handshake to it, and starts it again when it dies.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use callgate_mcp::{Bounds, Json, Message, Role, method, printable};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::backoff::Backoff;
+use crate::child::{Child, CommandLine};
+use crate::event::Inbox;
+use crate::handshake::Handshake;
+use crate::http::Http;
+use crate::link::{Link, Transport};
+use crate::lost::Cause;
+use crate::pending::PendingRequests;
+use crate::pool::Pools;
+use crate::remote::Remote;
+
+/// Requests wait this long for a server's handshake. After that they fail at once, until it is done.
+const START_TIMEOUT: Duration = Duration::from_secs(5);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long the last answers of a stopped child may take to leave its pipe.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// Requests wait through this many restarts in a row, whose pauses are short. After that they fail at once.
+const AWAITED_RESTARTS: usize = 3;
+
+/// How a server is reached.
+#[derive(Clone)]
+pub enum Target {
+    /// As a child process.
+    Command(CommandLine),
+    /// Over HTTP.
+    Url(Arc<Remote>),
+}
+
+/// What all supervisors share.
+pub(crate) struct Shared {
+    pub(crate) pools: Arc<Pools>,
+    pub(crate) bounds: Bounds,
+    /// Has one permit for each child that may still be started.
+    pub(crate) children: Arc<Semaphore>,
+    pub(crate) max_children: usize,
+}
+
+/// The task that keeps one server running.
+pub(crate) struct Supervisor {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) target: Target,
+    pub(crate) inbox: Inbox,
+    pub(crate) handshake: Arc<Handshake>,
+    pub(crate) state: watch::Sender<State>,
+    pub(crate) changed: watch::Sender<()>,
+    pub(crate) stop: CancellationToken,
+}
+
+pub(crate) enum State {
+    /// Requests wait for the server.
+    Starting,
+    Up(Arc<Ready>),
+    /// Requests fail at once.
+    Down(Cause),
+}
+
+/// A server that takes requests.
+pub(crate) struct Ready {
+    pub(crate) link: Arc<Link>,
+    /// The result of `initialize`, if Callgate sent it in the client's place.
+    pub(crate) hello: Option<Json>,
+    sent_initialized: AtomicBool,
+}
+
+/// One run of a server, from its start to its end.
+struct Running {
+    link: Arc<Link>,
+    child: Option<(Box<Child>, OwnedSemaphorePermit)>,
+    /// Whether it has joined a session that is open already, and so needs no handshake.
+    resumed: bool,
+}
+
+impl Supervisor {
+    pub(crate) async fn run(self) {
+        let fresh_backoff = || (Backoff::new(FIRST_PAUSE, LONGEST_PAUSE), 0_usize);
+        let ((mut backoff, mut restarts), mut first) = (fresh_backoff(), true);
+        loop {
+            let started = Instant::now();
+            let (cause, running) = match self.launch() {
+                Ok(mut running) => {
+                    (self.stop.run_until_cancelled(self.serve(&mut running, first)).await, Some(running))
+                }
+                Err(cause) => (Some(cause), None),
+            };
+            if started.elapsed() > LONGEST_PAUSE {
+                (backoff, restarts) = fresh_backoff();
+            }
+            if let Some(cause) = cause {
+                self.went_down(cause, restarts < AWAITED_RESTARTS);
+            }
+            if let Some(running) = running {
+                Box::pin(running.stop()).await;
+            }
+            if self.stop.run_until_cancelled(sleep(backoff.next_pause())).await.is_none() {
+                return;
+            }
+            (restarts, first) = (restarts.saturating_add(1), false);
+        }
+    }
+
+    fn launch(&self) -> Result<Running, Cause> {
+        let Shared { pools, bounds, children, max_children } = &*self.shared;
+        match &self.target {
+            Target::Url(remote) => {
+                let pending = PendingRequests::new(self.inbox.clone(), *bounds);
+                let http = Http::new(&pending, pools, remote, &self.handshake);
+                let resumed = self.handshake.params().is_some_and(|params| http.resume(params));
+                Ok(Running { link: Link::new(pending, Transport::Http(http)), child: None, resumed })
+            }
+            Target::Command(command) => {
+                let permit = Arc::clone(children).try_acquire_owned();
+                let permit = permit.map_err(|_| Cause::TooManyChildren(*max_children))?;
+                let child = Child::spawn(command, *bounds, self.inbox.clone()).map_err(|error| {
+                    Cause::CannotStart { program: command.program.clone(), error: error.to_string() }
+                })?;
+                let link = Arc::clone(&child.link);
+                Ok(Running { link, child: Some((Box::new(child), permit)), resumed: false })
+            }
+        }
+    }
+
+    /// Runs until the server is gone, and says why.
+    async fn serve(&self, running: &mut Running, first: bool) -> Cause {
+        let (link, resumed) = (Arc::clone(&running.link), running.resumed);
+        let up = async {
+            let hello = if resumed { Ok(None) } else { Box::pin(self.shake_hands(&link)).await };
+            let ready = match hello {
+                Ok(hello) => Ready::new(Arc::clone(&link), hello),
+                Err(cause) => return cause,
+            };
+            ready.send_initialized(&self.handshake).await;
+            let awaited = matches!(self.state.send_replace(State::Up(Arc::clone(&ready))), State::Starting);
+            // The client may have finished its handshake in between, and found the server down.
+            ready.send_initialized(&self.handshake).await;
+            if !(first && awaited) {
+                tracing::info!("{} is up", self.inbox.server);
+                self.changed.send_replace(());
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            cause = up => cause,
+            () = running.gone() => Cause::Gone,
+        }
+    }
+
+    /// Repeats the client's `initialize`, if it has sent one, and returns the result.
+    async fn shake_hands(&self, link: &Link) -> Result<Option<Json>, Cause> {
+        let Some(params) = self.handshake.params() else { return Ok(None) };
+        let headers = self.handshake.headers.get();
+        let mut asking = std::pin::pin!(link.ask(method::INITIALIZE, params, &headers));
+        let answer = match timeout(START_TIMEOUT, &mut asking).await {
+            Ok(answer) => answer,
+            Err(_) => {
+                tracing::warn!("{} is slow to start, and joins when it is ready", self.inbox.server);
+                self.state.send_replace(State::Down(Cause::Starting));
+                timeout(HANDSHAKE_TIMEOUT, asking).await.map_err(|_| Cause::HandshakeTimeout)?
+            }
+        };
+        match answer.map_err(|lost| lost.cause)? {
+            answer if answer.role() == Role::Result => Ok(answer.body().cloned()),
+            error => {
+                let message = error.at(&["message"]).unwrap_or_else(Json::null);
+                Err(Cause::HandshakeRefused(message.text().chars().take(300).collect()))
+            }
+        }
+    }
+
+    fn went_down(&self, cause: Cause, restarts_soon: bool) {
+        if !matches!(&*self.state.borrow(), State::Down(known) if *known == cause) {
+            let text = cause.to_string();
+            tracing::warn!("{} is down, and will be tried again: {}", self.inbox.server, printable(&text));
+        }
+        let was_up = matches!(*self.state.borrow(), State::Up(_));
+        self.state.send_replace(if was_up && restarts_soon { State::Starting } else { State::Down(cause) });
+        if was_up {
+            self.changed.send_replace(());
+        }
+    }
+}
+
+impl Ready {
+    pub(crate) fn new(link: Arc<Link>, hello: Option<Json>) -> Arc<Self> {
+        Arc::new(Self { link, hello, sent_initialized: AtomicBool::new(false) })
+    }
+
+    /// Ends a handshake that Callgate began, once the client has ended its own. It sends at most once.
+    pub(crate) async fn send_initialized(&self, handshake: &Handshake) {
+        let due = self.hello.is_some() && handshake.is_finished();
+        if due && !self.sent_initialized.swap(true, Ordering::SeqCst) {
+            let headers = handshake.headers.get();
+            _ = Box::pin(self.link.send(&Message::notification(method::INITIALIZED, None), &headers)).await;
+        }
+    }
+}
+
+impl Running {
+    async fn gone(&mut self) {
+        match &mut self.child {
+            Some((child, _)) => child.gone().await,
+            None => self.link.ended().await,
+        }
+    }
+
+    async fn stop(self) {
+        match self.child {
+            Some((mut child, _permit)) => {
+                _ = child.stop(std::future::pending()).await;
+                _ = timeout(DRAIN_TIMEOUT, self.link.ended()).await;
+            }
+            None => self.link.close().await,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use callgate_web::Trust;
+    use tokio::io::{empty, sink};
+    use tokio::sync::mpsc;
+
+    use super::*;
+    use crate::pipes::Pipes;
+
+    /// Makes a supervisor that has no room for a child, so that it never starts one.
+    fn supervisor() -> Supervisor {
+        let (pools, children) = (Arc::new(Pools::new(Trust::default())), Arc::new(Semaphore::new(0)));
+        Supervisor {
+            shared: Arc::new(Shared { pools, bounds: Bounds::default(), children, max_children: 0 }),
+            target: Target::Command(CommandLine::default()),
+            inbox: Inbox { server: "a".into(), messages: mpsc::unbounded_channel().0 },
+            handshake: Arc::default(),
+            state: watch::channel(State::Starting).0,
+            changed: watch::channel(()).0,
+            stop: CancellationToken::new(),
+        }
+    }
+
+    #[tokio::test]
+    async fn requests_wait_only_for_a_server_that_was_up_and_restarts_soon() {
+        for (was_up, restarts_soon, requests_wait) in
+            [(true, true, true), (true, false, false), (false, true, false), (false, false, false)]
+        {
+            let supervisor = supervisor();
+            let changes = supervisor.changed.subscribe();
+            if was_up {
+                let pending = PendingRequests::new(supervisor.inbox.clone(), Bounds::default());
+                let pipes = Transport::Pipes(Pipes::open(&pending, empty(), sink()));
+                supervisor.state.send_replace(State::Up(Ready::new(Link::new(pending, pipes), None)));
+            }
+            supervisor.went_down(Cause::Gone, restarts_soon);
+            assert_eq!(matches!(*supervisor.state.borrow(), State::Starting), requests_wait);
+            assert_eq!(matches!(*supervisor.state.borrow(), State::Down(Cause::Gone)), !requests_wait);
+            assert_eq!(changes.has_changed().unwrap(), was_up);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_server_that_cannot_start_is_down_with_the_cause_until_it_is_stopped() {
+        let supervisor = supervisor();
+        let (mut states, stop) = (supervisor.state.subscribe(), supervisor.stop.clone());
+        let watching = async {
+            states.changed().await.unwrap();
+            assert!(matches!(*states.borrow(), State::Down(Cause::TooManyChildren(0))));
+            stop.cancel();
+        };
+        tokio::join!(supervisor.run(), watching);
+    }
+}

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use callgate_mcp::Json;
-use callgate_upstream::Web;
+use callgate_web::Client;
 use sha2::{Digest, Sha256};
 use url::Url;
 
@@ -131,10 +131,10 @@ pub(crate) fn auth(launch: &Launch) -> Auth {
 }
 
 /// Whether the server names an OAuth server in its metadata (RFC 9728). Only its own origin is asked.
-pub async fn offers_oauth(web: &Web, url: &Url) -> bool {
+pub async fn offers_oauth(client: &Client, url: &Url) -> bool {
     let metadata = format!("{}/.well-known/oauth-protected-resource", url.origin().ascii_serialization());
     for address in [format!("{metadata}{}", url.path().trim_end_matches('/')), metadata] {
-        let document = web.get(&address, 1 << 16).await.ok().and_then(|body| Json::parse(body).ok());
+        let document = client.get(&address, 1 << 16).await.ok().and_then(|body| Json::parse(body).ok());
         if document.is_some_and(|document| document.get("authorization_servers").is_some()) {
             return true;
         }

@@ -11,6 +11,7 @@ mod listing;
 mod mask;
 mod recommend;
 mod record;
+mod scan_error;
 #[cfg(test)]
 mod tests;
 
@@ -18,7 +19,8 @@ pub use assess::ListingSource;
 pub use catalog::{Catalog, CatalogError};
 pub use identity::offers_oauth;
 pub use launch::Launch;
-pub use listing::{Listing, ScanError, list_tools};
+pub use listing::{Listing, list_tools};
 pub use mask::Mask;
 pub use recommend::recommend;
 pub use record::{Auth, AuthKind, Claimed, Record, ServerRecord, ToolRecord, Verified, treatment};
+pub use scan_error::ScanError;

@@ -1,5 +1,5 @@
-use callgate_mcp::Json;
-use callgate_policy::{Category, Policy};
+use callgate_mcp::{ItemKind, Json};
+use callgate_policy::{Access, Caller, Category, Item, Policy};
 use serde_json::{Value, json};
 
 use crate::{Catalog, Launch, Listing, ListingSource, Mask, Record, recommend};
@@ -27,6 +27,15 @@ fn an_odd_name_lists_only_itself() {
     for name in ["get_all", "axbc", "x"] {
         assert_eq!(policy.treatment("", name, Category::Other), "denied (not listed)");
     }
+}
+
+#[test]
+fn resources_and_prompts_stay_allowed_though_unlisted_tools_are_not() {
+    let policy = policy(&[record("a", json!([{"name": "get_user"}]))]);
+    let access = |kind, name| policy.access(Item { kind, name, server: None }, &Caller::anonymous());
+    assert_eq!(access(ItemKind::Resource, "note://today"), Access::Allowed);
+    assert_eq!(access(ItemKind::Prompt, "greet"), Access::Allowed);
+    assert_eq!(access(ItemKind::Tool, "other"), Access::Denied);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use callgate_os::private;
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
@@ -109,21 +110,19 @@ pub(super) enum Encoding {
 }
 
 impl Encoding {
+    /// Reads UTF-8, or the encoding that a byte order mark names. Returns `None` if any byte is invalid.
     pub(super) fn decode(bytes: &[u8]) -> Option<(Self, String)> {
-        let narrow = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).ok();
-        let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-            let (pairs, odd) = bytes.as_chunks::<2>();
-            let units: Vec<_> = pairs.iter().copied().map(unit).collect();
-            String::from_utf16(&units).ok().filter(|_| odd.is_empty())
+        let (text, used, has_errors) = UTF_8.decode(bytes);
+        let encoding = match encoding_rs::Encoding::for_bom(bytes) {
+            None => Self::Utf8,
+            Some(_) if used == UTF_16LE => Self::Utf16Little,
+            Some(_) if used == UTF_16BE => Self::Utf16Big,
+            Some(_) => Self::Utf8WithMark,
         };
-        Some(match bytes {
-            [0xEF, 0xBB, 0xBF, rest @ ..] => (Self::Utf8WithMark, narrow(rest)?),
-            [0xFF, 0xFE, rest @ ..] => (Self::Utf16Little, wide(rest, u16::from_le_bytes)?),
-            [0xFE, 0xFF, rest @ ..] => (Self::Utf16Big, wide(rest, u16::from_be_bytes)?),
-            _ => (Self::Utf8, narrow(bytes)?),
-        })
+        (!has_errors).then(|| (encoding, text.into_owned()))
     }
 
+    /// Writes text back as it was stored. `encoding_rs` has no encoder for UTF-16.
     pub(super) fn encode(self, text: &str) -> Vec<u8> {
         let marked = format!("\u{feff}{text}");
         match self {

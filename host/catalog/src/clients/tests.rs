@@ -87,3 +87,11 @@ fn a_server_with_oauth_is_left_alone() {
     let plan = wrap(&config(r#"{"mcp": {"servers": {"a": {"url": "http://127.0.0.1:1", "oauth": {}}}}}"#));
     assert!(matches!(&plan.servers[..], [(_, Outcome::Left(why))] if why.contains("OAuth")));
 }
+
+#[test]
+fn a_config_with_invalid_bytes_is_refused_rather_than_repaired() {
+    let (latin_1, odd_length, lone_surrogate) = (b"\"\xe9\"", b"\xff\xfe{\0}", b"\xfe\xff\xd8\0");
+    for bytes in [&latin_1[..], &odd_length[..], &lone_surrogate[..]] {
+        assert!(Encoding::decode(bytes).is_none(), "{bytes:?}");
+    }
+}

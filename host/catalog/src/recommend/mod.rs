@@ -11,6 +11,12 @@ use self::yaml::{comment, pattern};
 use crate::record::{Record, ToolRecord};
 
 const RATE_LIMIT: &str = "rate_limit: {max: 30, window: 1m, per: caller}";
+/// A scan lists only tools, and `default: deny` alone would deny every resource and prompt.
+const RESOURCES_AND_PROMPTS: &str = "\
+# The scan did not list resources or prompts, so all are allowed. To narrow that, write entries or `deny`.
+resources: allow
+prompts: allow
+";
 
 /// From the mildest to the strictest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +43,7 @@ pub fn recommend(records: &[Record]) -> String {
         comment(0, &format!("Server: {} ({} risk)", server.name, server.risk.as_str()))
     }));
     lines.push("version: \"1\"\n\n# A tool that is not listed here is denied, also one that a server adds later.\ndefault: deny\n".into());
+    lines.push(RESOURCES_AND_PROMPTS.into());
     let entries = entries(records);
     lines.push(if entries.is_empty() { "tools: {}" } else { "tools:" }.into());
     for group in entries.chunk_by(|one, other| one.care == other.care) {

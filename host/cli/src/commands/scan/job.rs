@@ -71,7 +71,7 @@ impl ScanJob {
         let connector = Connector::new(self.trust.clone(), Bounds::default(), 1);
         let listing = match list_tools(&connector, self.target.clone()?, time_limit).await {
             Ok(listing) => listing,
-            Err(error) if error.to_string().contains("HTTP 401") && self.has_oauth().await => {
+            Err(error) if error.is_unauthorized() && self.has_oauth().await => {
                 return Err(
                     "it wants an OAuth token: give one with --header 'Authorization: Bearer TOKEN'".into()
                 );

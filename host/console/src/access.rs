@@ -19,7 +19,7 @@ use crate::guard::single;
 const MIN_TOKEN_CHARACTERS: usize = 16;
 
 /// Finds the approver whose token a request's headers carry.
-pub type People = Box<dyn Fn(HeaderMap) -> Identifying + Send + Sync>;
+pub type IdentifyApprover = Box<dyn Fn(HeaderMap) -> Identifying + Send + Sync>;
 type Identifying = Pin<Box<dyn Future<Output = Result<Approver, SignInError>> + Send>>;
 
 /// Why a person is not signed in. The text in a variant is sent to them.
@@ -79,8 +79,9 @@ async fn identify(console: &Console, headers: HeaderMap) -> Result<Approver, Fai
     if secrets_match(presented, console.token.expose()) {
         return Ok(console.token_owner.clone());
     }
-    let people = console.people.as_ref().ok_or_else(|| unauthorized("the token is not known"))?;
-    people(headers).await.map_err(|why| match why {
+    let identify_approver =
+        console.identify_approver.as_ref().ok_or_else(|| unauthorized("the token is not known"))?;
+    identify_approver(headers).await.map_err(|why| match why {
         SignInError::Unknown(cause) => unauthorized(&cause),
         SignInError::NoApprover => Failure::forbidden("you are not one of this policy's approvers"),
         SignInError::Unavailable(cause) => Failure::unavailable(cause),

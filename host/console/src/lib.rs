@@ -20,7 +20,7 @@ use callgate_audit::Search;
 use callgate_gate::{Admin, Approver};
 use tokio::net::TcpListener;
 
-pub use self::access::{People, SignInError, Token};
+pub use self::access::{IdentifyApprover, SignInError, Token};
 
 /// Makes the answer of `/api/catalog`, given the running proxies' policy files, newest first. It may block.
 pub type Records = Box<dyn Fn(Vec<String>) -> Result<serde_json::Value, String> + Send + Sync>;
@@ -38,7 +38,7 @@ pub struct Console {
     /// Whose answers those are that come with that token.
     pub token_owner: Approver,
     /// Identifies everyone else. Without it, only the admin gets in.
-    pub people: Option<People>,
+    pub identify_approver: Option<IdentifyApprover>,
     /// Names that a `Host` header may have, beside `localhost` and addresses.
     pub hosts: Vec<String>,
 }

@@ -52,7 +52,7 @@ pub(crate) async fn run(args: ConsoleArgs, state: &StateArgs) -> Result<ExitCode
             .map_err(|rule| anyhow!("{TOKEN_VARIABLE} {rule}"))?,
         None => Token::random()?,
     };
-    let people = args.config.as_deref().map(approvers::from_policy).transpose()?;
+    let identify_approver = args.config.as_deref().map(approvers::from_policy).transpose()?;
     let prefix = args
         .config
         .as_deref()
@@ -79,7 +79,7 @@ pub(crate) async fn run(args: ConsoleArgs, state: &StateArgs) -> Result<ExitCode
         catalog,
         token,
         token_owner: super::approvals::local_approver(),
-        people,
+        identify_approver,
         hosts: args.hosts,
     };
     tokio::select! {

@@ -42,7 +42,7 @@ pub(super) async fn list(
     let pending = console.admin.pending().await.map_err(Failure::unavailable)?;
     let show = |request: Prefixed<Approval>| ApprovalView {
         arguments_text: request.item.arguments.text().into(),
-        barred: who.bar(&request.item.caller, &request.item.approvers),
+        barred: who.why_barred(&request.item.caller, &request.item.approvers),
         request,
     };
     Ok(Json(Pending { now_ms: now_ms(), approvals: pending.into_iter().map(show).collect() }))

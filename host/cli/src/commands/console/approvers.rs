@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
-use callgate_console::{HeaderMap, People, SignInError, Token};
+use callgate_console::{HeaderMap, IdentifyApprover, SignInError, Token};
 use callgate_gate::{Approver, LoadError};
 use callgate_policy::{Address, MAX_FILE_BYTES, Policy};
 use callgate_proxy::Authenticator;
@@ -19,14 +19,13 @@ struct PolicyApprovers {
     compiled: Mutex<Option<(Vec<u8>, Arc<Policy>)>>,
 }
 
-pub(super) fn from_policy(path: &Path) -> Result<People> {
+pub(super) fn from_policy(path: &Path) -> Result<IdentifyApprover> {
     let folder = std::path::absolute(path)?.parent().unwrap_or(Path::new("")).into();
     let authenticator = Authenticator::new(Client::default(), folder);
     let approvers =
         Arc::new(PolicyApprovers { path: path.into(), authenticator, compiled: Mutex::default() });
     approvers.current()?;
-    let people: People = Box::new(move |headers| Box::pin(Arc::clone(&approvers).identify(headers)));
-    Ok(people)
+    Ok(Box::new(move |headers| Box::pin(Arc::clone(&approvers).identify(headers))))
 }
 
 impl PolicyApprovers {

@@ -9,6 +9,7 @@ mod chart;
 mod client;
 mod http;
 mod http_client;
+mod http_clients;
 mod http_server;
 mod idle;
 mod languages;
@@ -39,6 +40,7 @@ type Section = (&'static str, fn(&mut Chart) -> io::Result<()>);
 const SECTIONS: &[Section] = &[
     ("stdio", stdio::run),
     ("http", http::run),
+    ("http-clients", |_| http_clients::run()),
     ("plugins", |_| plugins::run()),
     ("scale", |_| scale::run()),
     ("large", |_| large::run()),

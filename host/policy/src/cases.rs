@@ -1,22 +1,26 @@
 //! A file of test cases for a policy.
 
-use callgate_mcp::{Json, decode_text};
+use callgate_mcp::{ItemKind, Json};
 
 use crate::caller::Caller;
 use crate::category::Category;
-use crate::policy::{MAX_FILE_BYTES, Policy};
-use crate::problem::{Finding, Location, Problems, Source, Span};
+use crate::policy::Policy;
+use crate::problem::{Location, Problems};
 use crate::read;
 
-/// One call, and what should become of it.
+/// One request, and what should become of it.
 #[derive(Clone, Debug)]
 pub struct TestCaseSpec {
-    /// Where its `tool` is written.
+    /// Where its `tool`, `resource` or `prompt` is written.
     pub location: Location,
     /// What reports call it.
     pub name: Option<String>,
-    /// The policy's name for the tool.
-    pub tool: String,
+    /// Whether it uses a tool, a resource or a prompt.
+    pub kind: ItemKind,
+    /// The policy's name for the tool or prompt, or the resource's URI.
+    pub item: String,
+    /// For a resource, the alias of its server: the one that the case names, or else the policy's only one.
+    pub server: Option<String>,
     /// An object.
     pub arguments: Json,
     /// Who makes it.
@@ -51,14 +55,6 @@ pub struct Expectation {
 impl TestCaseSpec {
     /// Reads the cases of a YAML or JSON file. A caller that `policy` names has its groups from there.
     pub fn parse_all(file_name: &str, bytes: &[u8], policy: &Policy) -> Result<Vec<Self>, Problems> {
-        let (message, fix) = match decode_text(bytes) {
-            _ if bytes.len() > MAX_FILE_BYTES => {
-                (format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20), "split it")
-            }
-            Ok(text) => return read::cases(&Source::new(file_name, text), policy),
-            Err(error) => (format!("the file is not text: {error}"), "save it as UTF-8"),
-        };
-        let error = Finding::new(Span::START, message, fix);
-        Err(Problems::errors(&Source::new(file_name, String::new()), [error]))
+        read::cases(&read::source(file_name, bytes, "split it")?, policy)
     }
 }

@@ -10,8 +10,9 @@ use std::fmt;
 use callgate_mcp::{Json, Kind, Number};
 use regex::Regex;
 
-use crate::judge::Call;
+use crate::call::Call;
 use crate::path::{Found, Path};
+use crate::uri::Readings;
 use crate::words::clip;
 
 #[derive(Debug)]
@@ -51,33 +52,45 @@ pub(crate) struct Objection<'a> {
 }
 
 impl Condition {
-    /// `None` if the condition is certainly `needed`.
-    pub(crate) fn objection(&self, call: &Call<'_>, needed: bool) -> Option<Objection<'_>> {
+    /// `None` if the condition is certainly `needed`. For a resource, `uri` has the readings of its name.
+    pub(crate) fn objection(
+        &self,
+        call: &Call<'_>,
+        uri: Option<&Readings>,
+        needed: bool,
+    ) -> Option<Objection<'_>> {
         match (self, needed) {
             (Self::All(parts), true) | (Self::Any(parts), false) => {
-                parts.iter().find_map(|part| part.objection(call, needed))
+                parts.iter().find_map(|part| part.objection(call, uri, needed))
             }
             (Self::All(parts), false) | (Self::Any(parts), true) => {
                 let mut first = None;
                 for part in parts {
-                    let objection = part.objection(call, needed)?;
+                    let objection = part.objection(call, uri, needed)?;
                     first.get_or_insert(objection);
                 }
                 first
             }
-            (Self::Not(inner), _) => inner.objection(call, !needed),
-            (Self::Compare(comparison), _) => comparison.objection(call, needed),
+            (Self::Not(inner), _) => inner.objection(call, uri, !needed),
+            (Self::Compare(comparison), _) => comparison.objection(call, uri, needed),
         }
     }
 }
 
 impl Comparison {
-    fn objection(&self, call: &Call<'_>, needed: bool) -> Option<Objection<'_>> {
-        let found = self.path.find(call, &mut |found: Found| {
+    fn objection(&self, call: &Call<'_>, uri: Option<&Readings>, needed: bool) -> Option<Objection<'_>> {
+        let mut check = |found: Found| {
             let fine = self.test(&found).is_some_and(|result| (result != self.negated) == needed);
             let excused = self.optional && matches!(found, Found::Missing);
             (!fine && !excused).then_some(found)
-        })?;
+        };
+        let as_found = |text: &str| Found::Value(Json::string(text));
+        let found = match uri.filter(|_| self.path.is_name()) {
+            // The caller needs the test to succeed, as with an entry that allows.
+            Some(uri) if needed != self.negated => uri.to_allow().find_map(|it| check(as_found(&it.text))),
+            Some(uri) => uri.all().find_map(|it| check(as_found(&it.text))),
+            None => self.path.find(call, &mut check),
+        }?;
         Some(Objection { comparison: self, found })
     }
 

@@ -2,13 +2,15 @@
 
 use std::sync::OnceLock;
 
-use callgate_mcp::Json;
+use callgate_mcp::{Json, Strictness};
 use sha2::{Digest, Sha256};
 
 use crate::category::Category;
 
 /// The model reads none of these, and servers vary them with the revision of MCP.
 const UNPINNED: [&str; 3] = ["_meta", "execution", "icons"];
+/// The JSON parsers of some plugin SDKs fail on deeper values.
+const MAX_DEPTH_FOR_PLUGINS: usize = 64;
 
 /// One member of a list of tools. What is worked out from it is worked out once.
 #[derive(Debug)]
@@ -16,17 +18,27 @@ pub struct Definition {
     json: Json,
     category: OnceLock<Category>,
     fingerprint: OnceLock<[u8; 32]>,
+    suits_plugins: OnceLock<bool>,
 }
 
 impl Definition {
     /// Takes a tool as it is listed.
     pub fn new(json: Json) -> Self {
-        Self { json, category: OnceLock::new(), fingerprint: OnceLock::new() }
+        Self { json, category: OnceLock::new(), fingerprint: OnceLock::new(), suits_plugins: OnceLock::new() }
     }
 
     /// The tool as it is listed.
     pub fn json(&self) -> &Json {
         &self.json
+    }
+
+    /// The tool as plugins get it. `None` unless it is strict JSON, and at most 64 levels deep.
+    ///
+    /// Servers' messages are read leniently, but a plugin's input must parse in every SDK.
+    pub fn for_plugins(&self) -> Option<&Json> {
+        let parses =
+            || Json::parse_with(self.json.text().into(), Strictness::Strict, MAX_DEPTH_FOR_PLUGINS).is_ok();
+        self.suits_plugins.get_or_init(parses).then_some(&self.json)
     }
 
     /// What it does.

@@ -1,29 +1,15 @@
-//! The built-in steps of a call's way: `hide`, `default`, then the rules.
+//! The built-in steps of a decision: `hide`, `default`, then the rules.
 
-use callgate_mcp::Json;
+use callgate_mcp::ItemKind;
 
+use crate::call::{Call, Item};
 use crate::caller::Caller;
-use crate::category::Category;
 use crate::limit::Charge;
-use crate::policy::{Action, Mode, Policy, Rule};
-use crate::server::SEPARATOR;
+use crate::names::{Names, Pattern};
+use crate::policy::{Action, Entry, Mode, Policy, Rule};
 use crate::trace::{Effect, Trace};
+use crate::uri::{Listing, Readings};
 use crate::words::quote;
-
-/// A tool call, as rules see it.
-#[derive(Clone, Copy, Debug)]
-pub struct Call<'a> {
-    /// The policy's name for the tool.
-    pub tool: &'a str,
-    /// An object; empty if the client sent no arguments.
-    pub arguments: &'a Json,
-    /// Who calls.
-    pub caller: &'a Caller,
-    /// What tells this session from every other that shares the store.
-    pub session: &'a str,
-    /// What the tool does, if that is known.
-    pub category: Option<Category>,
-}
 
 /// What the rules make of a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,7 +39,7 @@ pub enum Outcome {
 pub struct Denial {
     /// The kind of objection.
     pub code: Code,
-    /// The rule's name, its entry's if it has none, or `hide` or `default`.
+    /// The rule's name, its entry's if it has none, or `hide`, `default`, `resources` or `prompts`.
     pub rule: String,
     /// For the agent. It never repeats an argument's value.
     pub reason: String,
@@ -64,7 +50,7 @@ pub struct Denial {
 pub enum Code {
     /// A rule objects.
     Denied,
-    /// No entry lists the tool, and the default is to deny.
+    /// No entry lists the item, and the default is to deny.
     Unlisted,
     /// `hide` covers the tool.
     Hidden,
@@ -73,25 +59,31 @@ pub enum Code {
 }
 
 impl Policy {
-    /// The step before any plugin or rule: `hide`, then `default`.
-    pub fn admit(&self, tool: &str, caller: &Caller, trace: &mut Trace) -> Outcome {
+    /// The step before any plugin or rule: `hide`, `resources: deny` and `prompts: deny`, then `default`.
+    pub fn admit(&self, item: Item<'_>, caller: &Caller, trace: &mut Trace) -> Outcome {
         let deny = |code, rule: &str, what: &str| {
-            let reason = format!("the tool {} is {what} by the policy", quote(tool));
+            let reason = format!("the {} {} is {what} by the policy", item.kind.as_str(), quote(item.name));
             Outcome::Deny(Denial { code, rule: rule.to_owned(), reason })
         };
-        if let Some((pattern, _)) = self.hide.matching(tool).find(|(_, audience)| audience.includes(caller)) {
-            trace.record("hide", Effect::Deny, || format!("hidden by {}", quote(&pattern.text)));
-            return deny(Code::Hidden, "hide", "hidden");
-        }
-        if self.hides_anything() {
+        if item.kind == ItemKind::Tool && self.hides_anything() {
+            if let Some((pattern, _)) = self.hide.matching(item.name).find(|(_, who)| who.includes(caller)) {
+                trace.record("hide", Effect::Deny, || format!("hidden by {}", quote(&pattern.text)));
+                return deny(Code::Hidden, "hide", "hidden");
+            }
             trace.record("hide", Effect::Pass, || "not hidden".to_owned());
         }
-        let listing = self
-            .tools
-            .matching(tool)
-            .find(|(pattern, entry)| !pattern.is_wildcard() && entry.audience.includes(caller));
-        match (listing, self.default_for(tool.split_once(SEPARATOR).map(|(alias, _)| alias))) {
-            (Some((pattern, _)), _) => {
+        if let Some(outcome) = self.outcome_for_all(item, trace) {
+            return outcome;
+        }
+        let listing = match self.readings(item) {
+            Ok(uri) => self.listing(item, uri.as_ref(), caller, trace),
+            Err(denial) => {
+                trace.record(&denial.rule, Effect::Deny, || denial.reason.clone());
+                return Outcome::Deny(denial);
+            }
+        };
+        match (listing, self.default_for(item.kind, item.alias())) {
+            (Some(pattern), _) => {
                 trace.record("default", Effect::Pass, || format!("listed as {}", quote(&pattern.text)));
                 Outcome::Allow
             }
@@ -114,14 +106,18 @@ impl Policy {
 
     /// Runs the rules of every entry that matches an admitted call.
     pub fn judge(&self, call: &Call<'_>, trace: &mut Trace) -> Judgement {
-        let (mut charges, mut holds, mut monitored) = Default::default();
-        for (name, entry) in self.entries_for(call.tool, call.category) {
+        let (mut charges, mut holds, mut monitored) = (Vec::new(), Vec::new(), Vec::new());
+        let uri = match self.readings(call.item) {
+            Ok(uri) => uri,
+            Err(denial) => return Judgement { outcome: Outcome::Deny(denial), charges, holds, monitored },
+        };
+        for (name, entry) in self.entries_for(call.item, uri.as_ref(), call.category) {
             if !entry.audience.includes(call.caller) {
                 trace.record(name, Effect::Skip, || not_for(call.caller));
                 continue;
             }
             for rule in &entry.rules {
-                match (rule.judge(call, trace), rule.mode) {
+                match (rule.judge(call, uri.as_ref(), trace), rule.mode) {
                     (Ok((taken, hold)), mode) => {
                         Vec::extend(&mut charges, taken);
                         Vec::extend(if mode == Mode::Monitor { &mut monitored } else { &mut holds }, hold);
@@ -140,23 +136,84 @@ impl Policy {
         }
         Judgement { outcome: Outcome::Allow, charges, holds, monitored }
     }
+
+    /// The readings of a resource's URI, if there are entries to match them against.
+    pub(crate) fn readings(&self, item: Item<'_>) -> Result<Option<Readings>, Denial> {
+        if item.kind != ItemKind::Resource || self.resources.is_empty() {
+            return Ok(None);
+        }
+        Readings::of(item.name).map(Some).ok_or_else(|| Denial {
+            code: Code::Denied,
+            rule: "resources".to_owned(),
+            reason: "servers could read this URI in too many ways; write it plainly".to_owned(),
+        })
+    }
+
+    /// Applies `allow` or `deny` in `resources` or `prompts`. A `deny` covers unknown methods of its family too.
+    fn outcome_for_all(&self, item: Item<'_>, trace: &mut Trace) -> Option<Outcome> {
+        let family = item.name.split_once('/').filter(|_| item.kind == ItemKind::Method);
+        let (kind, key) = match (item.kind, family) {
+            (ItemKind::Resource, _) | (_, Some(("resources", _))) => (ItemKind::Resource, "resources"),
+            (ItemKind::Prompt, _) | (_, Some(("prompts", _))) => (ItemKind::Prompt, "prompts"),
+            _ => return None,
+        };
+        if self.action_for_all(kind)? == Action::Deny {
+            trace.record(key, Effect::Deny, || format!("all {key} are denied"));
+            let reason = format!("the policy does not allow {key}");
+            return Some(Outcome::Deny(Denial { code: Code::Denied, rule: key.to_owned(), reason }));
+        }
+        (item.kind == kind).then(|| {
+            trace.record(key, Effect::Pass, || format!("all {key} are allowed"));
+            Outcome::Allow
+        })
+    }
+
+    /// The name or glob that lists the item for this caller.
+    fn listing(
+        &self,
+        item: Item<'_>,
+        uri: Option<&Readings>,
+        caller: &Caller,
+        trace: &mut Trace,
+    ) -> Option<&Pattern> {
+        match item.kind {
+            ItemKind::Tool => listing_in(&self.tools, item.name, caller),
+            ItemKind::Prompt => listing_in(&self.prompts, item.name, caller),
+            ItemKind::Method => self.methods.matching(item.name).next().map(|(pattern, _)| pattern),
+            ItemKind::Resource => match self.resources.listing(uri?, |entry| entry.audience.includes(caller))
+            {
+                Listing::Listed(pattern) => Some(pattern),
+                Listing::Unlisted => None,
+                Listing::UnlistedAs(reading) => {
+                    let why = || format!("a server may read it as {}, which no entry lists", quote(reading));
+                    trace.record("resources", Effect::Skip, why);
+                    None
+                }
+            },
+        }
+    }
 }
 
 impl Rule {
-    /// Gives what the call owes, and the rule's objection if a person can lift it.
-    fn judge(&self, call: &Call<'_>, trace: &mut Trace) -> Result<(Vec<Charge>, Option<Denial>), Denial> {
+    /// Returns the call's charges, and the rule's objection if a person can lift it.
+    fn judge(
+        &self,
+        call: &Call<'_>,
+        uri: Option<&Readings>,
+        trace: &mut Trace,
+    ) -> Result<(Vec<Charge>, Option<Denial>), Denial> {
         if !self.audience.includes(call.caller) {
             trace.record(&self.name, Effect::Skip, || not_for(call.caller));
             return Ok(Default::default());
         }
-        let trigger = self.when.as_ref().map(|when| when.objection(call, false));
+        let trigger = self.when.as_ref().map(|when| when.objection(call, uri, false));
         if matches!(trigger, Some(None)) {
             trace.record(&self.name, Effect::Skip, || "its `when` does not hold".to_owned());
             return Ok(Default::default());
         }
 
         trace.reach(self.id);
-        let failure = self.conditions.as_ref().and_then(|conditions| conditions.objection(call, true));
+        let failure = self.conditions.as_ref().and_then(|conditions| conditions.objection(call, uri, true));
         let action = if failure.is_some() { self.otherwise } else { self.action };
         let why = |word: &str| {
             failure
@@ -220,6 +277,12 @@ impl Rule {
     fn denial(&self, reason: String) -> Denial {
         Denial { code: Code::Denied, rule: self.name.clone(), reason }
     }
+}
+
+fn listing_in<'a>(entries: &'a Names<Entry>, name: &str, caller: &Caller) -> Option<&'a Pattern> {
+    let mut matching = entries.matching(name);
+    let found = matching.find(|(pattern, entry)| !pattern.is_wildcard() && entry.audience.includes(caller));
+    found.map(|(pattern, _)| pattern)
 }
 
 fn not_for(caller: &Caller) -> String {

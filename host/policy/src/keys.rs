@@ -76,6 +76,7 @@ pub(crate) const NESTED: &[Table] = &[
 
 const ALLOW_OR_DENY: Type = Words(&["allow", "deny"]);
 const ACTION: Type = Words(&["allow", "deny", "require_approval"]);
+const ENTRIES: Type = MapOf(&Either(&[Ref("tool"), Null]));
 const SCALAR: Type = Either(&[Text, Number, Bool]);
 const DURATION_TEXT: &str = r"^[0-9]+(\.[0-9]+)?[smhd]?$";
 const DURATION: Type = Either(&[Positive, Matching(DURATION_TEXT)]);
@@ -99,17 +100,18 @@ pub(crate) const POLICY: Table = Table {
     keys: &[
         key("version", Either(&[Words(&["1"]), UpTo(1)]), "The version of the format."),
         key("description", Text, "What the policy is for."),
-        key("default", ACTION, "What happens to a tool that `tools` does not list. `allow` when absent."),
+        key(
+            "default",
+            ACTION,
+            "What happens to a tool, resource, prompt or unknown method that is not listed. `allow` when absent.",
+        ),
         key(
             "hide",
             List(&Either(&[Text, Ref("hide")])),
             "Names and globs of tools to leave out of lists and deny.",
         ),
-        key(
-            "tools",
-            MapOf(&Either(&[Ref("tool"), Null])),
-            "Entries by tool name, glob or `*`. All that match apply.",
-        ),
+        key("hide_denied", Bool, "Lists leave out what their caller can never use. `false` when absent."),
+        key("tools", ENTRIES, "Entries by tool name, glob or `*`. All that match apply."),
         key(
             "categories",
             Ref("categories"),
@@ -118,17 +120,26 @@ pub(crate) const POLICY: Table = Table {
         key("plugins", List(&Ref("plugin")), "WebAssembly plugins, run in this order."),
         key(
             "resources",
-            ALLOW_OR_DENY,
-            "Whether clients may use the server's resources. When absent: `default` under `servers`, or else `allow`.",
+            Either(&[ALLOW_OR_DENY, ENTRIES]),
+            "`allow` or `deny` for all resources, or entries by URI, glob or `*`. `default` decides when absent.",
         ),
         key(
             "prompts",
-            ALLOW_OR_DENY,
-            "Whether clients may use the server's prompts. When absent: `default` under `servers`, or else `allow`.",
+            Either(&[ALLOW_OR_DENY, ENTRIES]),
+            "`allow` or `deny` for all prompts, or entries by name, glob or `*`. `default` decides when absent.",
+        ),
+        key(
+            "methods",
+            List(&Text),
+            "Names and globs of methods that MCP does not define, and that are allowed.",
         ),
         key("approvals", Ref("approvals"), "How calls wait for a person."),
         key("audit", Ref("audit"), "What the audit log keeps."),
-        key("servers", MapOf(&Ref("server")), "Servers by alias. Their tools are named `ALIAS__TOOL`."),
+        key(
+            "servers",
+            MapOf(&Ref("server")),
+            "Servers by alias. Their tools and prompts are named `ALIAS__NAME`.",
+        ),
         key("callers", MapOf(&Ref("caller")), "Callers by id, each with a bearer token."),
         key("auth", Ref("auth"), "Other ways for callers to prove who they are."),
         key("$schema", Text, "Where an editor finds this schema. Callgate does not read it."),
@@ -202,7 +213,7 @@ pub(crate) const CONDITION: Table = Table {
         key(
             "path",
             Text,
-            "`args.a.b`, `caller.id`, `caller.groups`, `caller.claims.x` or `state.TOOL.COUNTER`.",
+            "`name`, `args.a.b`, `caller.id`, `caller.groups`, `caller.claims.x` or `state.TOOL.COUNTER`.",
         ),
         key(
             "op",
@@ -255,7 +266,13 @@ pub(crate) const PLUGIN: Table = Table {
         key("path", Text, "A WebAssembly or WAT file, relative to this file."),
         key("dir", Text, "A folder, relative to this file, in which each `*.wasm` and `*.wat` is a plugin."),
         key("name", Text, "Names the plugin in denials and logs. Unique."),
-        key("tools", List(&Text), "Names and globs of the tools that it judges. All when absent."),
+        key(
+            "tools",
+            List(&Text),
+            "Names and globs of the tools that it judges. With none of `tools`, `resources` and `prompts`, it gets all that it can judge.",
+        ),
+        key("resources", List(&Text), "URIs and globs of the resources that it judges."),
+        key("prompts", List(&Text), "Names and globs of the prompts that it judges."),
         FOR,
         EXCEPT,
         key("sha256", Matching("^[0-9a-fA-F]{64}$"), "The hash that the plugin's code must have."),
@@ -282,7 +299,7 @@ pub(crate) const PLUGIN_STATE: Table = Table {
         key(
             "per",
             Words(&Scope::WORDS),
-            "Who shares a state. `session` when absent, unless a bundled plugin has its own default.",
+            "Who shares a state. `session` when absent, unless the plugin has its own default.",
         ),
         key("ttl", DURATION, "How long an unused state is kept: seconds, or as in `5m`. `1d` when absent."),
     ],

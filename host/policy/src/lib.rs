@@ -1,12 +1,14 @@
 //! Internal to Callgate: the policy file, compiled, with no I/O and no clock.
 //!
 //! [`Policy::parse`] turns a file's bytes into a [`Policy`], or into every [`Problems`] that it has.
-//! A call then goes through [`Policy::admit`] and [`Policy::judge`]. Nothing is counted here: a
+//! A request then goes through [`Policy::admit`] and [`Policy::judge`]. Nothing is counted here: a
 //! judgement names the [`Charge`]s that the store must take.
 
+mod access;
 mod approvals;
 mod audit;
 mod auth;
+mod call;
 mod caller;
 mod cases;
 mod category;
@@ -30,19 +32,22 @@ mod server;
 mod tests;
 mod trace;
 mod treatment;
+mod uri;
 mod verdict;
 mod warnings;
 mod words;
 mod yaml;
 
+pub use access::Access;
 pub use approvals::{Approvals, Webhook};
 pub use audit::{Audit, AuditArguments, Selection};
 pub use auth::{Jwks, Jwt, NamedCaller};
+pub use call::{Call, Item};
 pub use caller::Caller;
 pub use cases::{Expectation, TestCaseSpec};
 pub use category::{Category, Class, Risk};
 pub use definition::Definition;
-pub use judge::{Call, Code, Denial, Judgement, Outcome};
+pub use judge::{Code, Denial, Judgement, Outcome};
 pub use limit::{Charge, Window};
 pub use pins::Pins;
 pub use plugin::{Budget, Grant, PluginSource, PluginSpec, Scope};

@@ -1,8 +1,8 @@
-//! Limits, and what one call owes them.
+//! Limits, and what one call is charged against them.
 
 use callgate_mcp::{Json, Kind};
 
-use crate::judge::Call;
+use crate::call::Call;
 use crate::path::Path;
 use crate::plugin::Scope;
 use crate::policy::{Mode, Rule};
@@ -143,6 +143,9 @@ impl Per {
     fn values(&self, call: &Call<'_>) -> Result<String, String> {
         let value_of = |path: &Path| {
             path.value(call).as_ref().and_then(one_spelling).ok_or_else(|| {
+                if path.is_name() {
+                    return "servers disagree on where this URI leads, and a limit counts by it".to_owned();
+                }
                 format!(
                     "{} must be a string, number or boolean, because a limit counts by it",
                     clip(&path.text)

@@ -1,4 +1,4 @@
-//! Finds the entries whose name or glob matches a tool, without visiting the others.
+//! Finds the entries whose name or glob matches a name, without visiting the others.
 
 use std::collections::HashMap;
 use std::str::Chars;
@@ -8,7 +8,7 @@ use globset::{Glob, GlobBuilder, GlobSet};
 use crate::problem::{Finding, Span};
 use crate::words::quote;
 
-/// Values, each filed under a tool name, a glob or `"*"`.
+/// Values, each filed under a name, a glob or `"*"`.
 #[derive(Debug)]
 pub(crate) struct Names<T> {
     items: Vec<(Pattern, T)>,
@@ -44,11 +44,7 @@ impl<T> Names<T> {
                         glob_items.push(index);
                         last_glob = pattern.span;
                     }
-                    Err(error) => errors.push(Finding::new(
-                        pattern.span,
-                        format!("{} is not a valid glob: {}", quote(&pattern.text), error.kind()),
-                        "to match one of * ? [ { itself, put it in square brackets",
-                    )),
+                    Err(error) => errors.push(error),
                 }
             }
         }
@@ -64,14 +60,14 @@ impl<T> Names<T> {
     }
 
     /// The exact name first, then globs in file order, then `"*"`.
-    pub(crate) fn matching<'a>(&'a self, tool: &str) -> impl Iterator<Item = &'a (Pattern, T)> + use<'a, T> {
-        let exact = self.exact.get(tool).into_iter().flatten();
-        let globs = if self.globs.is_empty() { Vec::new() } else { self.globs.matches(tool) };
+    pub(crate) fn matching<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a (Pattern, T)> + use<'a, T> {
+        let exact = self.exact.get(name).into_iter().flatten();
+        let globs = if self.globs.is_empty() { Vec::new() } else { self.globs.matches(name) };
         let globs = globs.into_iter().filter_map(move |glob| self.glob_items.get(glob));
         exact.chain(globs).chain(&self.wildcards).filter_map(move |&index| self.items.get(index))
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &(Pattern, T)> {
+    pub(crate) fn iter(&self) -> std::slice::Iter<'_, (Pattern, T)> {
         self.items.iter()
     }
 
@@ -117,8 +113,8 @@ impl Pattern {
         false
     }
 
-    fn glob(&self) -> Result<Glob, globset::Error> {
-        // A tool's name is no file path, so `**` gets no meaning of its own.
+    pub(crate) fn glob(&self) -> Result<Glob, Finding> {
+        // A name is not a file path, so `**` gets no meaning of its own.
         let mut letters: Vec<char> = self.text.chars().collect();
         letters.dedup_by(|a, b| *a == '*' && *b == '*');
         let text: String = letters.into_iter().collect();
@@ -127,6 +123,10 @@ impl Pattern {
             .backslash_escape(false)
             .empty_alternates(true)
             .build()
+            .map_err(|error| {
+                let message = format!("{} is not a valid glob: {}", quote(&self.text), error.kind());
+                Finding::new(self.span, message, "to match one of * ? [ { itself, put it in square brackets")
+            })
     }
 }
 

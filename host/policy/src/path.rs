@@ -1,12 +1,14 @@
 //! Paths into a call, such as `args.files[*].name` or `caller.claims.team`.
 
-use callgate_mcp::{Json, Kind, Lookup};
+use callgate_mcp::{ItemKind, Json, Kind, Lookup};
 
-use crate::judge::Call;
+use crate::call::Call;
+use crate::uri::Readings;
 use crate::words::{did_you_mean, quote};
 
 const MAX_STEPS: usize = 64;
-const ROOTS: &str = "start it with `args.`, `caller.id`, `caller.groups` or `caller.claims.`";
+const ROOTS: &str =
+    "write `name`, or start it with `args.`, `caller.id`, `caller.groups` or `caller.claims.`";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Path {
@@ -18,6 +20,8 @@ pub(crate) struct Path {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Root {
+    /// The name of the tool or prompt, or the URI.
+    Name,
     Arguments,
     CallerId,
     CallerGroups,
@@ -53,6 +57,7 @@ impl Path {
             _ => "",
         };
         let (root, used) = match (key(0), key(1), steps.len()) {
+            ("name", _, 1) => (Root::Name, 1),
             ("args", _, 2..) => (Root::Arguments, 1),
             ("caller", "id", 2) => (Root::CallerId, 2),
             ("caller", "groups", 2..=3) if key(2).is_empty() => (Root::CallerGroups, 2),
@@ -78,14 +83,27 @@ impl Path {
         self.root == Root::Arguments
     }
 
+    pub(crate) fn is_name(&self) -> bool {
+        self.root == Root::Name
+    }
+
     /// Whether `[*]` lets the path reach any number of values.
     pub(crate) fn fans_out(&self) -> bool {
         self.steps.contains(&Segment::Each)
     }
 
     /// Shows `visit` each thing that the path reaches, until it returns something.
+    ///
+    /// The `name` of a resource is the canonical reading of its URI.
     pub(crate) fn find<T>(&self, call: &Call<'_>, visit: &mut impl FnMut(Found) -> Option<T>) -> Option<T> {
         let root = match self.root {
+            Root::Name if call.item.kind == ItemKind::Resource => {
+                match Readings::of(call.item.name).as_ref().and_then(Readings::canonical) {
+                    Some(uri) => Json::string(uri),
+                    None => return visit(Found::Missing),
+                }
+            }
+            Root::Name => Json::string(call.item.name),
             Root::Arguments => call.arguments.clone(),
             Root::CallerId => Json::string(&call.caller.id),
             Root::CallerGroups => Json::array(call.caller.groups.iter().map(|group| Json::string(group))),

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use callgate_mcp::Json;
+use callgate_mcp::{ItemKind, Json};
 
 use crate::caller::{Audience, Caller};
 use crate::names::Names;
 use crate::policy::Mode;
 use crate::problem::Location;
+use crate::uri::{Readings, UriGlobs};
 
 /// One entry of `plugins`.
 #[derive(Clone, Debug)]
@@ -38,18 +39,49 @@ pub struct PluginSpec {
     /// The value of `sha256`, or else the same as `location`.
     pub sha256_location: Location,
     pub(crate) tools: Option<Arc<Names<()>>>,
+    pub(crate) resources: Option<Arc<UriGlobs<()>>>,
+    pub(crate) prompts: Option<Arc<Names<()>>>,
     pub(crate) audience: Arc<Audience>,
 }
 
 impl PluginSpec {
-    /// Whether `tools`, `for` and `except` let the plugin judge this call.
-    pub fn applies_to(&self, tool: &str, caller: &Caller) -> bool {
-        self.audience.includes(caller) && self.covers(tool)
+    /// Whether `for` and `except` let the plugin judge this caller's requests.
+    pub fn is_for(&self, caller: &Caller) -> bool {
+        self.audience.includes(caller)
     }
 
-    /// Whether its `tools` has this one.
-    pub fn covers(&self, tool: &str) -> bool {
-        self.tools.as_ref().is_none_or(|tools| tools.matching(tool).next().is_some())
+    /// Whether the entry covers this item.
+    ///
+    /// An entry with none of `tools`, `resources` and `prompts` covers all three kinds. Any other covers only
+    /// what it names. A resource is covered if any reading of its URI matches. A method is never covered.
+    ///
+    /// A name that is the very text of one of the entry's globs is covered too, because a plugin's `must_see`
+    /// may give a glob, and `{read,list}_*` does not match itself.
+    pub fn covers(&self, kind: ItemKind, name: &str) -> bool {
+        let has_name = |names: &Names<()>| {
+            names.matching(name).next().is_some() || names.patterns().any(|pattern| pattern.text == name)
+        };
+        let has_uri = |globs: &UriGlobs<()>| {
+            globs.iter().any(|(pattern, ())| pattern.text == name)
+                || Readings::of(name).is_none_or(|uri| !globs.matching(&uri).is_empty())
+        };
+        match kind {
+            ItemKind::Method => false,
+            _ if self.tools.is_none() && self.resources.is_none() && self.prompts.is_none() => true,
+            ItemKind::Tool => self.tools.as_deref().is_some_and(has_name),
+            ItemKind::Resource => self.resources.as_deref().is_some_and(has_uri),
+            ItemKind::Prompt => self.prompts.as_deref().is_some_and(has_name),
+        }
+    }
+
+    /// Whether the entry has the key for this kind: `tools`, `resources` or `prompts`.
+    pub fn names_kind(&self, kind: ItemKind) -> bool {
+        match kind {
+            ItemKind::Tool => self.tools.is_some(),
+            ItemKind::Resource => self.resources.is_some(),
+            ItemKind::Prompt => self.prompts.is_some(),
+            ItemKind::Method => false,
+        }
     }
 }
 
@@ -117,7 +149,8 @@ pub enum Scope {
 impl Scope {
     pub(crate) const WORDS: [&'static str; 3] = ["session", "caller", "global"];
 
-    pub(crate) fn parse(word: &str) -> Option<Self> {
+    /// The scope that `word` names.
+    pub fn parse(word: &str) -> Option<Self> {
         match word {
             "session" => Some(Self::Session),
             "caller" => Some(Self::Caller),

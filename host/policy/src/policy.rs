@@ -1,23 +1,25 @@
 //! A compiled policy file.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use callgate_mcp::decode_text;
+use callgate_mcp::ItemKind;
 
 use crate::approvals::Approvals;
 use crate::audit::Audit;
 use crate::auth::{Auth, Jwt, NamedCaller};
+use crate::call::Item;
 use crate::caller::{Audience, Caller};
 use crate::category::Category;
 use crate::condition::Condition;
 use crate::limit::{Cost, Limit, Per};
-use crate::names::Names;
+use crate::names::{Names, Pattern};
 use crate::plugin::PluginSpec;
-use crate::problem::{Finding, Problems, Source, Span};
+use crate::problem::{Finding, Problems, Source};
 use crate::read::{self, Variables};
 use crate::server::ServerSpec;
 use crate::trace::RuleId;
+use crate::uri::{Readings, UriGlobs};
 
 /// The size of the largest policy file that loads.
 pub const MAX_FILE_BYTES: usize = 8 << 20;
@@ -27,21 +29,27 @@ pub const MAX_FILE_BYTES: usize = 8 << 20;
 pub struct Policy {
     pub(crate) source: Arc<Source>,
     pub(crate) description: Option<String>,
-    /// What happens to a tool that no entry lists.
+    /// What happens to an item that no entry lists.
     pub(crate) default: Action,
     pub(crate) hide: Names<Audience>,
+    pub(crate) hide_denied: bool,
     pub(crate) tools: Names<Entry>,
+    pub(crate) resources: UriGlobs<Entry>,
+    pub(crate) prompts: Names<Entry>,
+    /// Set if `resources` is `allow` or `deny`. It then has no entries, and `default` does not apply.
+    pub(crate) all_resources: Option<Action>,
+    /// The same for `prompts`.
+    pub(crate) all_prompts: Option<Action>,
+    pub(crate) methods: Names<()>,
     pub(crate) categories: Vec<(Category, Entry)>,
     pub(crate) plugins: Vec<PluginSpec>,
-    pub(crate) resources: Option<Action>,
-    pub(crate) prompts: Option<Action>,
     pub(crate) servers: Option<Vec<ServerSpec>>,
     /// By alias, for the servers that have a `default` of their own.
     pub(crate) server_defaults: HashMap<String, Action>,
     pub(crate) auth: Auth,
     pub(crate) approvals: Approvals,
     pub(crate) audit: Audit,
-    /// What reading the file found suspect, short of an error.
+    /// The warnings that were found while reading the file.
     pub(crate) doubts: Vec<Finding>,
 }
 
@@ -64,18 +72,7 @@ impl Policy {
     }
 
     fn compile(file_name: &str, bytes: &[u8], variables: Variables<'_>) -> Result<Self, Problems> {
-        let unreadable = |message: String, fix: &str| {
-            let error = Finding::new(Span::START, message, fix);
-            Problems::errors(&Source::new(file_name, String::new()), [error])
-        };
-        if bytes.len() > MAX_FILE_BYTES {
-            let message = format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20);
-            return Err(unreadable(message, "cover similar tools with one glob"));
-        }
-        match decode_text(bytes) {
-            Ok(text) => read::policy(&Source::new(file_name, text), variables),
-            Err(error) => Err(unreadable(format!("the file is not text: {error}"), "save it as UTF-8")),
-        }
+        read::policy(&read::source(file_name, bytes, "cover similar tools with one glob")?, variables)
     }
 
     /// The file's `description`.
@@ -83,9 +80,9 @@ impl Policy {
         self.description.as_deref()
     }
 
-    /// How many entries `tools` has.
+    /// How many entries `tools`, `resources` and `prompts` have.
     pub fn entry_count(&self) -> usize {
-        self.tools.iter().count()
+        self.tools.iter().len() + self.resources.iter().len() + self.prompts.iter().len()
     }
 
     /// How many rules there are, counting an entry's own `action` or `rate_limit` as one.
@@ -95,8 +92,8 @@ impl Policy {
 
     /// Every rule's place and name.
     pub fn rules(&self) -> impl Iterator<Item = (RuleId, &str)> {
-        let entries =
-            self.tools.iter().map(|(_, entry)| entry).chain(self.categories.iter().map(|(_, entry)| entry));
+        let named = self.tools.iter().chain(self.resources.iter()).chain(self.prompts.iter());
+        let entries = named.map(|(_, entry)| entry).chain(self.categories.iter().map(|(_, entry)| entry));
         entries.flat_map(|entry| &entry.rules).map(|rule| (rule.id, rule.name.as_str()))
     }
 
@@ -105,8 +102,8 @@ impl Policy {
         !self.categories.is_empty()
     }
 
-    /// Whether a rule's verdict on this tool may depend on the arguments.
-    pub fn reads_arguments(&self, tool: &str, category: Option<Category>) -> bool {
+    /// Whether a rule's verdict on this item may depend on the arguments.
+    pub fn reads_arguments(&self, item: Item<'_>, category: Option<Category>) -> bool {
         let reads = |rule: &Rule| {
             rule.when.is_some()
                 || rule.conditions.is_some()
@@ -115,18 +112,38 @@ impl Policy {
                     .iter()
                     .any(|limit| matches!(limit.cost, Cost::From(_)) || matches!(limit.per, Per::Paths(_)))
         };
-        self.entries_for(tool, category).any(|(_, entry)| entry.rules.iter().any(reads))
+        // A resource has no arguments, so its entries are not looked up.
+        self.entries_for(item, None, category).any(|(_, entry)| entry.rules.iter().any(reads))
     }
 
-    /// The tool's own, globs, `"*"`, then its category's.
+    /// Every entry for items of this kind, in file order.
+    pub(crate) fn entries(&self, kind: ItemKind) -> std::slice::Iter<'_, (Pattern, Entry)> {
+        match kind {
+            ItemKind::Tool => self.tools.iter(),
+            ItemKind::Resource => self.resources.iter(),
+            ItemKind::Prompt => self.prompts.iter(),
+            ItemKind::Method => std::slice::Iter::default(),
+        }
+    }
+
+    /// The item's own entry, matching globs, `"*"`, then a tool's category. A resource is found by `uri`.
     pub(crate) fn entries_for<'a>(
         &'a self,
-        tool: &str,
+        item: Item<'_>,
+        uri: Option<&Readings>,
         category: Option<Category>,
     ) -> impl Iterator<Item = (&'a str, &'a Entry)> + use<'a> {
+        let (by_name, category) = match item.kind {
+            ItemKind::Tool => (Some(self.tools.matching(item.name)), category),
+            ItemKind::Prompt => (Some(self.prompts.matching(item.name)), None),
+            ItemKind::Resource | ItemKind::Method => (None, None),
+        };
+        let by_uri = uri.map(|uri| self.resources.matching(uri)).unwrap_or_default();
         let by_category = self.categories.iter().filter(move |(own, _)| Some(*own) == category);
-        let by_name = self.tools.matching(tool).map(|(pattern, entry)| (pattern.text.as_str(), entry));
-        by_name.chain(by_category.map(|(category, entry)| (category.as_str(), entry)))
+        let named = by_name.into_iter().flatten().chain(by_uri);
+        named
+            .map(|(pattern, entry)| (pattern.text.as_str(), entry))
+            .chain(by_category.map(|(category, entry)| (category.as_str(), entry)))
     }
 
     /// The `plugins` entries, in file order.
@@ -164,25 +181,20 @@ impl Policy {
         self.auth.jwt.as_ref()
     }
 
-    /// Whether clients may use a server's resources. `server` is its alias, if it has one.
-    pub fn allows_resources(&self, server: Option<&str>) -> bool {
-        self.allows(self.resources, server)
+    /// What happens to an item that no entry lists: what `resources` or `prompts` says of all of them, or else
+    /// the server's own `default`, or else the file's.
+    pub(crate) fn default_for(&self, kind: ItemKind, server: Option<&str>) -> Action {
+        let of_server = || server.and_then(|alias| self.server_defaults.get(alias)).copied();
+        self.action_for_all(kind).or_else(of_server).unwrap_or(self.default)
     }
 
-    /// Whether clients may use a server's prompts. `server` is its alias, if it has one.
-    pub fn allows_prompts(&self, server: Option<&str>) -> bool {
-        self.allows(self.prompts, server)
-    }
-
-    fn allows(&self, written: Option<Action>, server: Option<&str>) -> bool {
-        written
-            .or_else(|| self.has_servers().then(|| self.default_for(server)))
-            .is_none_or(|action| action == Action::Allow)
-    }
-
-    /// The server's own `default`, or else the file's.
-    pub(crate) fn default_for(&self, server: Option<&str>) -> Action {
-        server.and_then(|alias| self.server_defaults.get(alias)).copied().unwrap_or(self.default)
+    /// The value of `resources` or `prompts`, if it is `allow` or `deny`.
+    pub(crate) fn action_for_all(&self, kind: ItemKind) -> Option<Action> {
+        match kind {
+            ItemKind::Resource => self.all_resources,
+            ItemKind::Prompt => self.all_prompts,
+            ItemKind::Tool | ItemKind::Method => None,
+        }
     }
 
     /// How calls wait for a person.
@@ -195,28 +207,19 @@ impl Policy {
         &self.audit
     }
 
-    /// Whether `tool` is left out of the lists that `caller` sees.
+    /// Whether `hide` covers `tool` for this caller.
     pub fn hides(&self, tool: &str, caller: &Caller) -> bool {
         self.hide.matching(tool).any(|(_, audience)| audience.includes(caller))
     }
 
-    /// Whether tool lists need filtering at all.
+    /// Whether `hide` has any entry.
     pub fn hides_anything(&self) -> bool {
         self.hide.iter().next().is_some()
     }
 
-    /// Whether two callers may see different tool lists.
-    pub fn hiding_depends_on_caller(&self) -> bool {
-        self.hide.iter().any(|(_, audience)| !audience.is_everyone())
-    }
-
-    /// Whether both policies have the same `hide` entries, in any order.
-    pub fn hides_same_as(&self, other: &Self) -> bool {
-        self.hidden() == other.hidden()
-    }
-
-    fn hidden(&self) -> BTreeSet<(&str, &Audience)> {
-        self.hide.iter().map(|(pattern, audience)| (pattern.text.as_str(), audience)).collect()
+    /// Whether lists leave out what their caller can never use.
+    pub fn hides_denied(&self) -> bool {
+        self.hide_denied
     }
 }
 
@@ -236,12 +239,21 @@ pub(crate) enum Action {
     RequireApproval,
 }
 
-/// What stands under one name in `tools`.
+/// What stands under one name in `tools`, `resources`, `prompts` or `categories`.
 #[derive(Debug, Default)]
 pub(crate) struct Entry {
     pub(crate) audience: Audience,
     /// The entry's own `action` and `rate_limit` come first, as an unnamed rule.
     pub(crate) rules: Vec<Rule>,
+}
+
+impl Entry {
+    /// The enforced rules whose `action` applies to every request of their callers.
+    pub(crate) fn unconditional_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules
+            .iter()
+            .filter(|rule| rule.mode == Mode::Enforce && rule.when.is_none() && rule.conditions.is_none())
+    }
 }
 
 #[derive(Debug)]

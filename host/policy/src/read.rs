@@ -1,5 +1,10 @@
 //! Compiles the YAML tree into a policy.
 //!
+//! The readers are written by hand, because a typo must never load as a weaker policy. They refuse what
+//! serde would accept: a duplicate key in a map of entries, an empty value in place of a list or mapping, an
+//! empty list that would switch a check off, and a number such as `0755` that parsers read differently. They
+//! also keep the digits of numbers, give each error its place and a fix, and never quote a secret.
+//!
 //! Reading goes on after a mistake, so that one run reports them all. Whatever stands in for a bad
 //! value is never used: a single error refuses the whole file.
 
@@ -8,17 +13,20 @@ mod auth;
 mod cases;
 mod conditions;
 mod counters;
+mod entries;
 mod headers;
 mod limits;
+mod methods;
 mod plugins;
 mod regexes;
 mod servers;
-mod tools;
 mod values;
 mod variables;
 mod verdict;
 
 use std::sync::Arc;
+
+use callgate_mcp::{ItemKind, decode_text};
 
 pub(crate) use self::cases::cases;
 use self::values::Fields;
@@ -28,12 +36,32 @@ use crate::caller::Audience;
 use crate::keys;
 use crate::names::{Names, Pattern};
 use crate::path::Path;
-use crate::policy::Policy;
+use crate::policy::{MAX_FILE_BYTES, Policy};
 use crate::problem::{Finding, Problems, Source, Span};
 use crate::secret::PrivateLines;
+use crate::uri::UriGlobs;
+use crate::words::quote;
 use crate::yaml::{self, Node};
 
 pub(crate) use variables::Variables;
+
+/// Decodes a file. `if_too_large` is the fix to suggest for one that is over the size limit.
+pub(crate) fn source(file_name: &str, bytes: &[u8], if_too_large: &str) -> Result<Arc<Source>, Problems> {
+    let (message, fix) = match bytes {
+        _ if bytes.len() > MAX_FILE_BYTES => {
+            (format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20), if_too_large)
+        }
+        // In UTF-16, one of the two bytes of an ASCII character is zero.
+        [0, 1..=127, ..] | [1..=127, 0, ..] => {
+            ("the file looks like UTF-16 without a byte order mark".to_owned(), "save it as UTF-8")
+        }
+        _ => match decode_text(bytes) {
+            Ok(text) => return Ok(Source::new(file_name, text)),
+            Err(error) => (format!("the file is not text: {error}"), "save it as UTF-8"),
+        },
+    };
+    Err(Problems::errors(&Source::new(file_name, String::new()), [Finding::new(Span::START, message, fix)]))
+}
 
 pub(crate) fn policy(source: &Arc<Source>, variables: Variables<'_>) -> Result<Policy, Problems> {
     let mut reader = Reader { private: source.private.clone(), ..Reader::default() };
@@ -49,6 +77,8 @@ pub(crate) fn policy(source: &Arc<Source>, variables: Variables<'_>) -> Result<P
 struct Reader {
     errors: Vec<Finding>,
     doubts: Vec<Finding>,
+    /// The kind of item whose entries are being read.
+    kind: ItemKind,
     regexes: regexes::Regexes,
     counters: counters::Counters,
     claims: limits::Claims,
@@ -62,7 +92,10 @@ impl Reader {
         let fields = self.fields(root, &keys::POLICY)?;
         self.word(&fields, "version");
         let hide = fields.get("hide").map(|node| self.hide(node)).unwrap_or_default();
-        let tools = fields.get("tools").and_then(|node| self.tools(node)).unwrap_or_default();
+        let (all_resources, resources) = self.action_or_entries(&fields, "resources", ItemKind::Resource);
+        let (all_prompts, prompts) = self.action_or_entries(&fields, "prompts", ItemKind::Prompt);
+        let tools = fields.get("tools").map(|node| self.tools(node)).unwrap_or_default();
+        let methods = fields.get("methods").map(|node| self.methods(node)).unwrap_or_default();
         let auth = self.auth(&fields, variables);
         let (servers, server_defaults) =
             fields.get("servers").map(|node| self.servers(node, variables, auth.required)).unzip();
@@ -71,11 +104,15 @@ impl Reader {
             description: fields.get("description").and_then(|node| self.prose(node)),
             default: self.action(&fields, "default"),
             hide: Names::new(hide, &mut self.errors),
+            hide_denied: fields.get("hide_denied").and_then(|node| self.boolean(node)).unwrap_or(false),
             tools: Names::new(tools, &mut self.errors),
+            resources: self.uri_globs(resources),
+            prompts: Names::new(prompts, &mut self.errors),
+            all_resources,
+            all_prompts,
+            methods: Names::new(methods, &mut self.errors),
             categories: fields.get("categories").and_then(|node| self.categories(node)).unwrap_or_default(),
             plugins: fields.get("plugins").map(|node| self.plugins(node, source)).unwrap_or_default(),
-            resources: fields.has("resources").then(|| self.action(&fields, "resources")),
-            prompts: fields.has("prompts").then(|| self.action(&fields, "prompts")),
             servers,
             server_defaults: server_defaults.unwrap_or_default(),
             auth,
@@ -103,6 +140,18 @@ impl Reader {
             let audience = reader.audience(&fields);
             Some((reader.pattern(fields.get("tool")?)?, audience))
         })
+    }
+
+    fn uri_globs<T>(&mut self, items: Vec<(Pattern, T)>) -> UriGlobs<T> {
+        for (pattern, _) in &items {
+            let start = pattern.text.split('/').next().unwrap_or_default();
+            if !start.contains([':', '*', '?', '[', '{']) {
+                let message = format!("{} has no scheme, so it can match no URI", quote(&pattern.text));
+                let fix = "write the whole URI, as in `file:///srv/docs/*`";
+                self.doubts.push(Finding::new(pattern.span, message, fix));
+            }
+        }
+        UriGlobs::new(items, &mut self.errors)
     }
 
     fn audit(&mut self, node: &Node) -> Option<Audit> {

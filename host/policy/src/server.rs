@@ -6,9 +6,6 @@ use url::{Host, Url};
 
 use crate::secret::Secret;
 
-/// Stands between a server's alias and its own name for a tool.
-pub(crate) const SEPARATOR: &str = "__";
-
 /// One entry of `servers`. A running server can be kept when its old and new entries are equal.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ServerSpec {

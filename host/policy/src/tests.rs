@@ -1,19 +1,25 @@
 //! Tests through the public API.
 
+mod access;
 mod approvals;
+mod cases;
 mod categories;
 mod conditions;
+mod definitions;
 mod errors;
 mod files;
 mod gateway;
 mod limits;
+mod methods;
 mod pins;
 mod plugins;
+mod prompts;
+mod resources;
 mod rules;
 
-use callgate_mcp::Json;
+use callgate_mcp::{ItemKind, Json};
 
-use crate::{Call, Caller, Code, Judgement, Outcome, Policy, Problems, Trace};
+use crate::{Call, Caller, Code, Item, Judgement, Outcome, Policy, Problems, Trace};
 
 /// `body` starts on line 2.
 fn parse(body: &str) -> Result<Policy, Problems> {
@@ -33,10 +39,35 @@ fn caller(id: &str, groups: &[&str]) -> Caller {
     Caller { id: id.to_owned(), groups, claims: json(r#"{"team":"red"}"#) }
 }
 
+#[track_caller]
+fn refused(body: &str, expected: &str) {
+    let report = parse(body).err().unwrap_or_else(|| panic!("loaded: {body}")).to_string();
+    assert!(report.contains(expected), "{body}\n{report}");
+}
+
+fn item(kind: ItemKind, name: &str) -> Item<'_> {
+    Item { kind, name, server: None }
+}
+
 fn judge_as(policy: &Policy, caller: &Caller, tool: &str, arguments: &str, trace: &mut Trace) -> Judgement {
-    match policy.admit(tool, caller, trace) {
+    judge_item(policy, caller, item(ItemKind::Tool, tool), arguments, trace)
+}
+
+/// Judges a request with no arguments, from the same caller as [`judge`].
+fn request(policy: &Policy, kind: ItemKind, name: &str) -> Judgement {
+    judge_item(policy, &caller("ann", &["finance"]), item(kind, name), "{}", &mut Trace::off())
+}
+
+fn judge_item(
+    policy: &Policy,
+    caller: &Caller,
+    item: Item<'_>,
+    arguments: &str,
+    trace: &mut Trace,
+) -> Judgement {
+    match policy.admit(item, caller, trace) {
         Outcome::Allow => policy
-            .judge(&Call { tool, arguments: &json(arguments), caller, session: "s1", category: None }, trace),
+            .judge(&Call { item, arguments: &json(arguments), caller, session: "s1", category: None }, trace),
         outcome => Judgement { outcome, charges: Vec::new(), holds: Vec::new(), monitored: Vec::new() },
     }
 }

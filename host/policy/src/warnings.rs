@@ -2,22 +2,32 @@
 
 use std::collections::HashSet;
 
+use callgate_mcp::{ItemKind, merged_name};
+
+use crate::call::Item;
+use crate::caller::Caller;
+use crate::judge::{Code, Outcome};
 use crate::names::{Names, Pattern};
-use crate::policy::{Action, Entry, Mode, Policy};
+use crate::policy::{Action, Entry, Policy};
 use crate::problem::{Finding, Problems};
-use crate::server::SEPARATOR;
+use crate::trace::Trace;
+use crate::uri::Readings;
 use crate::words::{did_you_mean, quote};
 
-/// Bounds the work of looking for slips.
+/// Bounds the work of looking for typos.
 const MAX_GUESSES: usize = 256;
 
 impl Policy {
     /// Allows that can never take effect, and ids that name no caller.
     pub fn warnings(&self) -> Problems {
-        let allows =
-            self.tools.iter().filter(|(pattern, entry)| !pattern.is_wildcard() && !denies_all(entry));
-        let shadowed = allows.filter_map(|(pattern, _)| self.shadow_over(pattern));
-        Problems::warnings(&self.source, shadowed.chain(self.doubts.iter().cloned()))
+        let mut findings = self.doubts.clone();
+        for kind in [ItemKind::Tool, ItemKind::Resource, ItemKind::Prompt] {
+            let allows =
+                self.entries(kind).filter(|(pattern, entry)| !pattern.is_wildcard() && !denies_all(entry));
+            findings.extend(allows.filter_map(|(pattern, _)| self.shadow_over(kind, pattern)));
+        }
+        findings.extend(self.methods.patterns().filter_map(|method| self.shadow_over_method(method)));
+        Problems::warnings(&self.source, findings)
     }
 
     /// Warnings for the names in `tools`, `hide` and plugins' `tools` that match none of a server's tools.
@@ -28,8 +38,8 @@ impl Policy {
         server: Option<&str>,
         offered: impl IntoIterator<Item = &'a str>,
     ) -> Problems {
-        let prefix = server.map(|alias| format!("{alias}{SEPARATOR}")).unwrap_or_default();
-        let offered: Vec<String> = offered.into_iter().map(|tool| format!("{prefix}{tool}")).collect();
+        let prefix = merged_name::join(server, "");
+        let offered: Vec<String> = offered.into_iter().map(|tool| merged_name::join(server, tool)).collect();
         let offered: Vec<&str> = offered.iter().map(String::as_str).collect();
         let mut patterns = unmatched(&self.tools, &offered);
         patterns.extend(unmatched(&self.hide, &offered));
@@ -65,24 +75,46 @@ impl Policy {
         Problems::warnings(&self.source, findings)
     }
 
-    fn shadow_over(&self, allowed: &Pattern) -> Option<Finding> {
+    fn shadow_over(&self, kind: ItemKind, allowed: &Pattern) -> Option<Finding> {
         // Matching one glob's text against another shows that it is covered only where `*` is the
         // other's sole special character.
         let covers = |other: &Pattern| allowed.is_exact() || !other.text.contains(['?', '[', '{']);
-        let hidden =
-            self.hide.matching(&allowed.text).find(|(by, audience)| covers(by) && audience.is_everyone());
-        let denied = self.tools.matching(&allowed.text).find(|(by, entry)| covers(by) && denies_all(entry));
+        let hidden = self
+            .hide
+            .matching(&allowed.text)
+            .find(|(by, audience)| kind == ItemKind::Tool && covers(by) && audience.is_everyone());
+        let matching: Vec<&(Pattern, Entry)> = match kind {
+            ItemKind::Resource => self.resources.matching(&Readings::of(&allowed.text)?),
+            ItemKind::Prompt => self.prompts.matching(&allowed.text).collect(),
+            _ => self.tools.matching(&allowed.text).collect(),
+        };
+        let denied = matching.into_iter().find(|(by, entry)| covers(by) && denies_all(entry));
         let (by, verb) = match (hidden, denied) {
             (Some((by, _)), _) => (by, "hides"),
             (None, Some((by, _))) => (by, "denies"),
             (None, None) => return None,
         };
-        let (name, other) = (quote(&allowed.text), quote(&by.text));
+        let (name, other, noun) = (quote(&allowed.text), quote(&by.text), kind.as_str());
         Some(Finding::new(
             allowed.span,
             format!("{name} is never allowed: {other} on line {} {verb} it", by.span.line),
-            "every entry that matches applies, so narrow that one; `default: deny` denies only unlisted tools",
+            format!(
+                "every entry that matches applies, so narrow that one; `default: deny` denies only unlisted {noun}s"
+            ),
         ))
+    }
+
+    /// Only `resources: deny` and `prompts: deny` can deny a method that `methods` lists.
+    fn shadow_over_method(&self, method: &Pattern) -> Option<Finding> {
+        let item = Item { kind: ItemKind::Method, name: &method.text, server: None };
+        match self.admit(item, &Caller::anonymous(), &mut Trace::off()) {
+            Outcome::Deny(denial) if denial.code == Code::Denied => Some(Finding::new(
+                method.span,
+                format!("{} is never allowed: `{}: deny` denies it", quote(&method.text), denial.rule),
+                format!("remove it, or give `{}` entries instead", denial.rule),
+            )),
+            _ => None,
+        }
     }
 }
 
@@ -96,12 +128,7 @@ fn not_offered(pattern: &Pattern, fix: String) -> Finding {
 
 fn denies_all(entry: &Entry) -> bool {
     entry.audience.is_everyone()
-        && entry.rules.iter().any(|rule| {
-            rule.action == Action::Deny
-                && rule.mode == Mode::Enforce
-                && rule.when.is_none()
-                && rule.audience.is_everyone()
-        })
+        && entry.unconditional_rules().any(|rule| rule.action == Action::Deny && rule.audience.is_everyone())
 }
 
 fn unmatched<'a, T>(names: &'a Names<T>, offered: &[&str]) -> Vec<&'a Pattern> {

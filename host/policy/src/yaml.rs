@@ -53,7 +53,7 @@ pub(crate) fn parse(text: &str, errors: &mut Vec<Finding>) -> Result<Node, Findi
         let span = Span { line: before.matches('\n').count() + 1, column, width: 1 };
         return Err(Finding::new(span, "the file contains a NUL character", "remove it"));
     }
-    let text = json::as_yaml(text);
+    let text = json::join_surrogates(text);
     Builder { parser: Parser::new_from_str(&text), anchors: HashMap::new(), expansion: 0, errors }.document()
 }
 

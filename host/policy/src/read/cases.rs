@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use callgate_mcp::Json;
+use callgate_mcp::{ItemKind, Json};
 
 use super::Reader;
 use super::values::Fields;
@@ -13,6 +13,7 @@ use crate::keys::Type::{Any, Words};
 use crate::keys::{Key, Table, Type};
 use crate::policy::Policy;
 use crate::problem::{Finding, Problems, Source, Span};
+use crate::words::{did_you_mean, one_of, quote};
 use crate::yaml::{self, Node};
 
 const FIRST_CASE: &str = "write a case, such as `- {tool: read_file, expect: allow}`";
@@ -50,6 +51,9 @@ const CASE: Table = Table {
     keys: &[
         key("name", Any, "What reports call the case."),
         key("tool", Any, "It is the policy's name for the tool to call."),
+        key("resource", Any, "The URI to read, in place of `tool`."),
+        key("prompt", Any, "The policy's name for the prompt to get, in place of `tool`."),
+        key("server", Any, "The alias of a resource's server."),
         key("arguments", Any, "The call's arguments."),
         key("caller", Any, "An id, or `id`, `groups` and `claims`."),
         key("session", Any, "Which of the caller's sessions the call is in."),
@@ -122,11 +126,12 @@ impl Reader {
         source: &Arc<Source>,
         policy: &Policy,
     ) -> Option<TestCaseSpec> {
-        self.require(fields, &["tool", "expect"]);
-        let (expect, tool) = (self.case_expectation(fields), fields.get("tool")?);
+        self.require(fields, &["expect"]);
+        let (expect, (kind, item)) = (self.case_expectation(fields), self.case_item(fields)?);
+        let server = if kind == ItemKind::Resource { self.case_server(fields, policy) } else { None };
         let caller = fields.get("caller").and_then(|node| self.case_caller(node, policy));
         Some(TestCaseSpec {
-            location: source.at(tool.span),
+            location: source.at(item.span),
             name: fields.get("name").and_then(|node| self.prose(node)),
             arguments: self.case_object(fields, "arguments"),
             caller: caller.unwrap_or_else(Caller::anonymous),
@@ -134,10 +139,52 @@ impl Reader {
             category: self.word(fields, "category").and_then(Category::parse),
             elapsed_ms,
             approved: fields.get("approved").and_then(|node| self.boolean(node)).unwrap_or(false),
-            result: fields.get("result").and_then(|node| self.case_result(node)),
-            tool: self.name(tool)?.to_owned(),
+            result: fields.get("result").and_then(|node| self.case_result(node, kind, item)),
+            kind,
+            item: self.name(item)?.to_owned(),
+            server,
             expect: expect?,
         })
+    }
+
+    /// The one key that says what the case uses, and its value.
+    fn case_item<'a>(&mut self, fields: &Fields<'a>) -> Option<(ItemKind, &'a Node)> {
+        let kinds = [ItemKind::Tool, ItemKind::Resource, ItemKind::Prompt];
+        let mut given = kinds.into_iter().filter_map(|kind| Some((kind, fields.get(kind.as_str())?)));
+        let Some((kind, node)) = given.next() else {
+            if !fields.has_unknown {
+                self.error(fields.node.span, "`tool` is missing", "add it, or `resource` or `prompt`");
+            }
+            return None;
+        };
+        for (other, _) in given {
+            self.exclude(fields, other.as_str(), kind.as_str(), "start each case with its own `- `");
+        }
+        self.exclude(fields, "arguments", "resource", "a resource has no arguments, so remove them");
+        for key in ["resource", "prompt"] {
+            self.exclude(fields, "category", key, "only a tool has a category, so remove it");
+        }
+        for key in ["tool", "prompt"] {
+            self.exclude(fields, "server", key, "put the alias in the name, as in `ALIAS__NAME`");
+        }
+        Some((kind, node))
+    }
+
+    fn case_server(&mut self, fields: &Fields<'_>, policy: &Policy) -> Option<String> {
+        let aliases: Vec<&str> = policy.servers().iter().map(|spec| spec.alias.as_str()).collect();
+        let Some(node) = fields.get("server") else {
+            return aliases.first().filter(|_| aliases.len() == 1).map(|only| (*only).to_owned());
+        };
+        let alias = self.name(node)?;
+        if aliases.contains(&alias) {
+            return Some(alias.to_owned());
+        }
+        let fix = match did_you_mean(alias, aliases.iter().copied()) {
+            Some(guess) => guess,
+            None if aliases.is_empty() => "remove it, because the policy has no `servers`".to_owned(),
+            None => format!("use {}", one_of(aliases)),
+        };
+        self.fail(node.span, format!("the policy has no server {}", quote(alias)), fix)
     }
 
     /// `{}` when absent or empty.
@@ -149,15 +196,31 @@ impl Reader {
         object.unwrap_or_else(Json::empty_object)
     }
 
-    fn case_result(&mut self, node: &Node) -> Option<Json> {
-        match (node.text(), node.members()) {
-            (Some(text), _) => {
-                let block = Json::object([("type", Json::string("text")), ("text", Json::string(text))]);
-                Some(Json::object([("content", Json::array([block]))]))
-            }
-            (_, Some(_)) => self.json(node),
-            _ => self.expected(node, "a result", "write its text, or all of it as `{content: [...]}`"),
+    /// Plain text stands for a result of this kind of item that holds only that text.
+    fn case_result(&mut self, node: &Node, kind: ItemKind, item: &Node) -> Option<Json> {
+        if node.members().is_some() {
+            return self.json(node);
         }
+        let text = Json::string(node.text().unwrap_or_default());
+        let block = Json::object([("type", Json::string("text")), ("text", text.clone())]);
+        let (key, element) = match kind {
+            ItemKind::Resource => {
+                let uri = Json::string(item.text().unwrap_or_default());
+                ("contents", Json::object([("uri", uri), ("text", text)]))
+            }
+            ItemKind::Prompt => {
+                ("messages", Json::object([("role", Json::string("user")), ("content", block)]))
+            }
+            _ => ("content", block),
+        };
+        if node.text().is_none() {
+            return self.expected(
+                node,
+                "a result",
+                format!("write its text, or all of it as `{{{key}: [...]}}`"),
+            );
+        }
+        Some(Json::object([(key, Json::array([element]))]))
     }
 
     fn case_caller(&mut self, node: &Node, policy: &Policy) -> Option<Caller> {

@@ -1,11 +1,13 @@
 //! `conditions` and `when`.
 
-use callgate_mcp::{Json, Kind};
+use callgate_mcp::{ItemKind, Json, Kind};
 
 use super::Reader;
 use super::values::Fields;
 use crate::condition::{Choices, Comparison, Condition, Test};
 use crate::keys;
+use crate::path::Path;
+use crate::uri::normalize;
 use crate::yaml::Node;
 
 impl Reader {
@@ -47,7 +49,11 @@ impl Reader {
         let optional = fields.get("optional").and_then(|node| self.boolean(node)).unwrap_or(false);
         let op = self.word(fields, "op")?;
         let node = fields.get("value")?;
-        let value = self.json(node)?;
+        let mut value = self.json(node)?;
+        let compares_uris = self.kind == ItemKind::Resource && path.as_ref().is_some_and(Path::is_name);
+        if compares_uris && matches!(op, "eq" | "neq" | "in" | "not_in") {
+            value = normalize_uris(value);
+        }
         let test = self.test(op, node, &value)?;
         let negated = match op {
             "exists" => value.as_bool() == Some(false),
@@ -78,4 +84,13 @@ impl Reader {
         };
         self.expected(node, &format!("{what} for `{op}`"), fix)
     }
+}
+
+/// Spells a URI, or each one in a list, like the readings that it will be compared with.
+fn normalize_uris(value: Json) -> Json {
+    if value.kind() == Kind::Array {
+        return Json::array(value.elements().map(normalize_uris));
+    }
+    let normalized = value.as_str().map(|uri| Json::string(&normalize(&uri)));
+    normalized.unwrap_or(value)
 }

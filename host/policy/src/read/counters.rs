@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::Reader;
-use super::limits::{calendar_window, quantity};
+use super::limits::{calendar_window, entry_identity, quantity};
 use super::values::Fields;
 use crate::keys;
-use crate::limit::{Cost, Limit, MAX_AMOUNT, ONE, Per, Window, amount, identity};
+use crate::limit::{Cost, Limit, MAX_AMOUNT, ONE, Per, Window, amount};
 use crate::problem::MAX_SHOWN;
 use crate::words::{did_you_mean, quote};
 use crate::yaml::{Member, Node};
@@ -55,7 +55,7 @@ impl Reader {
         };
         let window = calendar_window(unit?)?;
         Some(Counter {
-            identity: identity(&["state", entry, name?], &Per::Global, window),
+            identity: entry_identity(self.kind, &["state", entry, name?], &Per::Global, window),
             window,
             unit: unit?,
             cost,

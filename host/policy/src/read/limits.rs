@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use callgate_mcp::Json;
+use callgate_mcp::{ItemKind, Json};
 
 use super::values::Fields;
 use super::{Reader, distinct};
@@ -22,6 +22,7 @@ const MAX_WINDOW_MS: u64 = 366 * DAY_MS;
 
 /// Whose limit is being read.
 pub(super) struct Owner<'a> {
+    pub(super) kind: ItemKind,
     pub(super) entry: &'a str,
     pub(super) rule: Option<&'a str>,
     pub(super) mode: Mode,
@@ -166,8 +167,15 @@ impl Reader {
 impl Owner<'_> {
     fn identity(&self, per: &Per, window: Window) -> String {
         // No rule can have the empty name.
-        identity(&["rule", self.entry, self.rule.unwrap_or_default()], per, window)
+        entry_identity(self.kind, &["rule", self.entry, self.rule.unwrap_or_default()], per, window)
     }
+}
+
+/// The identity of a counter that belongs to an entry. Stores know a tool's counters without their kind.
+pub(super) fn entry_identity(kind: ItemKind, name: &[&str], per: &Per, window: Window) -> String {
+    let prefix = (kind != ItemKind::Tool).then_some(kind.as_str());
+    let name: Vec<&str> = prefix.into_iter().chain(name.iter().copied()).collect();
+    identity(&name, per, window)
 }
 
 pub(super) fn duration(text: &str) -> Option<(u64, String)> {

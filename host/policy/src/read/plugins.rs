@@ -10,7 +10,7 @@ use super::Reader;
 use super::limits::DAY_MS;
 use super::values::Fields;
 use crate::keys;
-use crate::names::Names;
+use crate::names::{Names, Pattern};
 use crate::plugin::{Budget, Grant, PluginSource, PluginSpec, Scope};
 use crate::problem::Source;
 use crate::words::{did_you_mean, one_of, quote};
@@ -41,10 +41,9 @@ impl Reader {
                 self.json(node)
             }
         });
-        let tools = fields.get("tools").map(|node| {
-            let patterns = self.at_least_one(node, |reader, item| Some((reader.pattern(item)?, ())));
-            Arc::new(Names::new(patterns, &mut self.errors))
-        });
+        let tools = self.patterns(&fields, "tools").map(|it| Arc::new(Names::new(it, &mut self.errors)));
+        let resources = self.patterns(&fields, "resources").map(|it| Arc::new(self.uri_globs(it)));
+        let prompts = self.patterns(&fields, "prompts").map(|it| Arc::new(Names::new(it, &mut self.errors)));
         let budget = fields.get("budget").and_then(|node| self.budget(node)).unwrap_or(Budget::DEFAULT);
         let grants = self.grants(&fields);
         let (state_per, state_ttl_ms) = self.plugin_state(&fields, &grants).unwrap_or_default();
@@ -74,8 +73,14 @@ impl Reader {
             settings_location: file.at(fields.get("settings").unwrap_or(origin).span),
             sha256_location: file.at(fields.get("sha256").unwrap_or(origin).span),
             tools,
+            resources,
+            prompts,
             audience,
         })
+    }
+
+    fn patterns(&mut self, fields: &Fields<'_>, key: &str) -> Option<Vec<(Pattern, ())>> {
+        Some(self.at_least_one(fields.get(key)?, |reader, item| Some((reader.pattern(item)?, ()))))
     }
 
     /// The one key that says where the code is, and its value.

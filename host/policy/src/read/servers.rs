@@ -2,16 +2,17 @@
 
 use std::collections::HashMap;
 
+use callgate_mcp::merged_name;
 use url::Url;
 
 use super::Reader;
 use super::values::Fields;
 use super::variables::{Expanded, Variables};
 use crate::keys;
-use crate::names::Pattern;
+use crate::names::{Names, Pattern};
 use crate::policy::{Action, Policy};
 use crate::secret::Secret;
-use crate::server::{Address, SEPARATOR, ServerSpec};
+use crate::server::{Address, ServerSpec};
 use crate::words::{did_you_mean, one_of, quote};
 use crate::yaml::{Member, Node};
 
@@ -130,13 +131,16 @@ impl Reader {
         if aliases.len() > MAX_SERVERS || !aliases.iter().all(|alias| is_alias(alias)) {
             return;
         }
-        let prefixes: Vec<String> = aliases.iter().map(|alias| format!("{alias}{SEPARATOR}")).collect();
-        let plugins = policy.plugins.iter().filter_map(|plugin| plugin.tools.as_deref());
-        let patterns = policy.tools.patterns().chain(policy.hide.patterns());
-        for pattern in patterns.chain(plugins.flat_map(|tools| tools.patterns())) {
+        let prefixes: Vec<String> = aliases.iter().map(|alias| merged_name::join(*alias, "")).collect();
+        let specs = || policy.plugins.iter();
+        let tools = policy.tools.patterns().chain(policy.hide.patterns());
+        let tools = tools.chain(specs().filter_map(|spec| spec.tools.as_deref()).flat_map(Names::patterns));
+        let prompts = specs().filter_map(|spec| spec.prompts.as_deref()).flat_map(Names::patterns);
+        let prompts = policy.prompts.patterns().chain(prompts);
+        for (pattern, noun) in tools.map(|it| (it, "tool")).chain(prompts.map(|it| (it, "prompt"))) {
             if !pattern.is_wildcard() && !prefixes.iter().any(|prefix| pattern.can_extend(prefix)) {
-                let message = format!("{} can match no server's tool", quote(&pattern.text));
-                self.error(pattern.span, message, alias_fix(pattern, &aliases));
+                let message = format!("{} can match no server's {noun}", quote(&pattern.text));
+                self.error(pattern.span, message, alias_fix(pattern, noun, &aliases));
             }
         }
     }
@@ -149,20 +153,20 @@ fn is_alias(text: &str) -> bool {
     text.len() <= MAX_ALIAS && text.split('_').all(is_word)
 }
 
-fn alias_fix(pattern: &Pattern, aliases: &[&str]) -> String {
+fn alias_fix(pattern: &Pattern, noun: &str, aliases: &[&str]) -> String {
     if aliases.is_empty() {
         return "add its server to `servers`, or remove it".to_owned();
     }
     let text = pattern.text.as_str();
     let after_alias = |alias: &&str| text.strip_prefix(*alias)?.strip_prefix(['_', '.', '/', ':']);
-    let tool = match text.split_once(SEPARATOR) {
+    let own_name = match merged_name::split(text) {
         Some((_, "")) => "*",
-        Some((_, tool)) => tool,
+        Some((_, own_name)) => own_name,
         None if aliases.contains(&text) => "*",
         None => aliases.iter().find_map(after_alias).unwrap_or(text),
     };
-    let names: Vec<String> = aliases.iter().map(|alias| format!("{alias}{SEPARATOR}{tool}")).collect();
+    let names: Vec<String> = aliases.iter().map(|alias| merged_name::join(*alias, own_name)).collect();
     let names = names.iter().map(String::as_str);
     let guess = did_you_mean(text, names.clone()).unwrap_or_else(|| format!("write {}", one_of(names)));
-    format!("under `servers` a tool is named `ALIAS__TOOL`: {guess}")
+    format!("under `servers` a {noun} is named `ALIAS__{}`: {guess}", noun.to_uppercase())
 }

@@ -1,6 +1,6 @@
 //! Readers for the shapes that appear all over the file.
 
-use callgate_mcp::Json;
+use callgate_mcp::{ItemKind, Json};
 
 use super::Reader;
 use crate::caller::{Audience, Callers};
@@ -225,7 +225,13 @@ impl Reader {
             return self.expected(node, "a path", "write one such as `args.amount`");
         };
         match Path::parse(text) {
-            Ok(path) => Some(path),
+            Ok(path) => {
+                if self.kind == ItemKind::Resource && path.is_argument() {
+                    let message = "a resource has no arguments, so this value is always missing";
+                    self.doubts.push(Finding::new(node.span, message, "use `name`, which is its URI"));
+                }
+                Some(path)
+            }
             Err(fix) => self.fail(node.span, format!("{} is not a valid path here", quote(text)), fix),
         }
     }

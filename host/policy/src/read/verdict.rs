@@ -3,7 +3,7 @@
 use callgate_mcp::{Json, Kind};
 
 use super::limits::{DAY_MS, duration, quantity};
-use crate::judge::Call;
+use crate::call::Call;
 use crate::limit::{Charge, Cost, MAX_AMOUNT, ONE, Per, Window, amount, identity};
 use crate::plugin::Scope;
 use crate::words::{one_of, quote};

@@ -1,9 +1,12 @@
-use super::{caller, json, judge, load, parse, verdict};
+use callgate_mcp::ItemKind;
+
+use super::{caller, item, json, judge, load, parse, verdict};
 use crate::{Call, Category, Judgement, Policy, Trace};
 
 fn judge_in(policy: &Policy, tool: &str, category: Option<Category>, arguments: &str) -> Judgement {
     let (arguments, caller) = (&json(arguments), &caller("ann", &["finance"]));
-    policy.judge(&Call { tool, arguments, caller, session: "s1", category }, &mut Trace::off())
+    let item = item(ItemKind::Tool, tool);
+    policy.judge(&Call { item, arguments, caller, session: "s1", category }, &mut Trace::off())
 }
 
 #[test]

@@ -1,11 +1,5 @@
-use super::parse;
+use super::{parse, refused};
 use crate::Policy;
-
-#[track_caller]
-fn refused(body: &str, expected: &str) {
-    let report = parse(body).err().unwrap_or_else(|| panic!("loaded: {body}")).to_string();
-    assert!(report.contains(expected), "{body}\n{report}");
-}
 
 #[test]
 fn typos_in_the_file_are_refused() {

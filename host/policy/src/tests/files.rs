@@ -1,7 +1,8 @@
+use callgate_mcp::ItemKind::{Prompt, Resource, Tool};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{allows, json, judge, load, parse};
+use super::{allows, json, judge, load, parse, request, verdict};
 use crate::{AuditArguments, Budget, Caller, Mode, Outcome, PluginSource, Policy, Problems, schema};
 
 #[test]
@@ -20,7 +21,8 @@ fn utf16_with_windows_line_endings_loads() {
     let bytes: Vec<u8> =
         "\u{feff}version: 1\r\nprompts: deny\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let policy = Policy::parse("p", &bytes).unwrap();
-    assert!(policy.allows_resources(None) && !policy.allows_prompts(None));
+    assert_eq!(verdict(request(&policy, Resource, "db://a")), "allow");
+    assert_eq!(verdict(request(&policy, Prompt, "a")), "denied by prompts");
 }
 
 #[test]
@@ -50,7 +52,7 @@ fn plugins_become_specs() {
     );
     let [guard, payroll, folder] = policy.plugins() else { panic!("not three") };
     let anyone = Caller::anonymous();
-    assert!(guard.applies_to("run_it", &anyone) && !guard.applies_to("read", &anyone));
+    assert!(guard.is_for(&anyone) && guard.covers(Tool, "run_it") && !guard.covers(Tool, "read"));
     assert_eq!(guard.settings.text(), "{}");
     assert_eq!(payroll.settings.text(), r#"{"ceiling":9007199254740993.10,"code":"7","word":"no"}"#);
     assert_eq!((payroll.name.as_str(), payroll.mode), ("payroll", Mode::Monitor));

@@ -1,5 +1,7 @@
-use super::{allows, load};
-use crate::{Address, Jwks, Policy, Problems, Secret};
+use callgate_mcp::ItemKind::{Method, Prompt, Resource};
+
+use super::{allows, judge_item, load, request, verdict};
+use crate::{Address, Caller, Item, Jwks, Policy, Problems, Secret, Trace};
 
 const TWO: &str = "servers: {shell: {command: sh, default: deny}, my_db: {url: 'http://localhost/'}}\n";
 
@@ -123,6 +125,8 @@ fn a_pattern_must_be_able_to_match_an_alias() {
     }
     refused(&format!("{TWO}tools: {{run: {{}}}}"), "write `shell__run` or `my_db__run`");
     refused(&format!("{TWO}plugins: [{{builtin: a, tools: [shel__run]}}]"), "did you mean `shell__run`?");
+    refused(&format!("{TWO}prompts: {{review: {{}}}}"), "can match no server's prompt");
+    refused(&format!("{TWO}plugins: [{{builtin: a, prompts: [review]}}]"), "can match no server's prompt");
 }
 
 #[test]
@@ -130,10 +134,16 @@ fn a_servers_default_covers_its_tools_resources_and_prompts() {
     let policy = load(&format!("{TWO}prompts: allow\ntools: {{shell__ls: {{}}}}"));
     assert!(allows(&policy, "shell__ls", "{}") && allows(&policy, "my_db__shell__run", "{}"));
     assert!(!allows(&policy, "shell__run", "{}") && !allows(&policy, "shell___run", "{}"));
-    assert!(!policy.allows_resources(Some("shell")) && policy.allows_resources(Some("my_db")));
-    assert!(policy.allows_prompts(Some("shell")));
-    assert!(!load(&format!("{TWO}default: deny")).allows_prompts(Some("my_db")));
-    assert!(load("default: deny").allows_prompts(None));
+    for (kind, name) in [(Resource, "db://a"), (Method, "vendor/refresh")] {
+        for (server, expected) in [("shell", "unlisted by default"), ("my_db", "allow")] {
+            let item = Item { kind, name, server: Some(server) };
+            let judgement = judge_item(&policy, &Caller::anonymous(), item, "{}", &mut Trace::off());
+            assert_eq!(verdict(judgement), expected, "{name} on {server}");
+        }
+    }
+    assert_eq!(verdict(request(&policy, Prompt, "shell__review")), "allow");
+    assert_eq!(verdict(request(&load(TWO), Prompt, "shell__review")), "unlisted by default");
+    assert_eq!(verdict(request(&load(TWO), Prompt, "my_db__review")), "allow");
 }
 
 #[test]

@@ -1,9 +1,11 @@
-use super::{caller, json, judge, load};
+use callgate_mcp::ItemKind::{Method, Prompt, Resource, Tool};
+
+use super::{caller, item, json, judge, load};
 use crate::{Call, Charge, Grant, Scope, Window, plugin_charges};
 
 fn charges(plugin: &str, limits: &str) -> Result<Vec<Charge>, String> {
     let call = Call {
-        tool: "t",
+        item: item(Tool, "t"),
         arguments: &json("{}"),
         caller: &caller("ann", &[]),
         session: "s1",
@@ -103,4 +105,50 @@ fn a_malformed_limit_names_its_fault() {
     assert_eq!(many(17).unwrap_err(), "its verdict has more than 16 limits");
     assert_eq!(charges("p", "{}").unwrap_err(), "its `limits` is not a list");
     assert_eq!(charges("p", "[1]").unwrap_err(), "its `limits[0]` is not an object");
+}
+
+#[test]
+fn an_entry_covers_every_kind_or_only_what_it_names() {
+    let policy = load(
+        "plugins:
+  - {path: all}
+  - {path: tools, tools: ['crm_*']}
+  - {path: others, resources: ['crm://*'], prompts: ['*']}",
+    );
+    for (kind, name, expected) in [
+        (Tool, "crm_find", [true, true, false]),
+        (Tool, "search", [true, false, false]),
+        (Resource, "crm://contacts/7", [true, false, true]),
+        (Resource, "db://contacts/7", [true, false, false]),
+        (Prompt, "crm_find", [true, false, true]),
+        (Method, "crm_find", [false, false, false]),
+    ] {
+        let covered: Vec<bool> = policy.plugins().iter().map(|spec| spec.covers(kind, name)).collect();
+        assert_eq!(covered, expected, "{kind:?} {name}");
+    }
+    let named = |index: usize| [Tool, Resource, Prompt].map(|kind| policy.plugins()[index].names_kind(kind));
+    assert_eq!([named(0), named(2)], [[false; 3], [false, true, true]]);
+}
+
+#[test]
+fn no_spelling_of_a_uri_gets_past_a_plugin() {
+    let policy = load("plugins: [{path: a, resources: ['file:///srv/hr/*']}]");
+    for uri in ["FILE:///srv/hr/a", "file:///srv/%68r/a", "file:///srv/docs/../hr/a"] {
+        assert!(policy.plugins()[0].covers(Resource, uri), "{uri}");
+    }
+}
+
+#[test]
+fn an_entry_covers_the_text_of_its_own_globs() {
+    let policy = load("plugins: [{path: a, tools: ['{read,list}_*'], resources: ['db://[ab]/*']}]");
+    let spec = &policy.plugins()[0];
+    assert!(spec.covers(Tool, "{read,list}_*") && spec.covers(Resource, "db://[ab]/*"));
+    assert!(!spec.covers(Tool, "{read,send}_*") && !spec.covers(Prompt, "{read,list}_*"));
+}
+
+#[test]
+fn an_entry_may_be_for_some_callers() {
+    let policy = load("plugins: [{path: a, for: ['group:sales'], except: [eve]}]");
+    let callers = [caller("ann", &["sales"]), caller("eve", &["sales"]), caller("bob", &[])];
+    assert_eq!(callers.map(|who| policy.plugins()[0].is_for(&who)), [true, false, false]);
 }

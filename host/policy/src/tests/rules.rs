@@ -1,3 +1,5 @@
+use callgate_mcp::ItemKind::Tool;
+
 use super::{allows, caller, judge, judge_as, load, verdict};
 use crate::{Caller, Outcome, Trace};
 
@@ -59,9 +61,9 @@ fn hiding() {
     assert_eq!(verdict(judge(&policy, "a", "{}")), "hidden by hide");
     assert!(policy.hides("admin_x", &Caller::anonymous()));
     assert!(!policy.hides("admin_x", &caller("bob", &["ops"])));
-    assert!(policy.hides_anything() && policy.hiding_depends_on_caller());
-    assert!(policy.hides_same_as(&load("hide: [{tool: 'admin_*', except: ['group:ops']}, a]")));
-    assert!(!policy.hides_same_as(&load("hide: [a, 'admin_*']")));
+    assert!(policy.hides_anything() && policy.list_depends_on_caller(Tool));
+    assert!(policy.lists_same_as(&load("hide: [{tool: 'admin_*', except: ['group:ops']}, a]"), Tool));
+    assert!(!policy.lists_same_as(&load("hide: [a, 'admin_*']"), Tool));
     assert!(load("hide: ['*']").hides("anything", &Caller::anonymous()));
     assert!(!load("hide: []").hides_anything());
 }

@@ -1,43 +1,33 @@
-//! Respells the two things that JSON allows and YAML parsers trip over: tabs and surrogate pairs.
+//! Rewrites the one thing that JSON has and the YAML parser refuses: surrogate pairs, as in `"\ud83d\ude00"`.
 
 use std::borrow::Cow;
 
+use regex::{Captures, Regex};
 use serde_json::value::RawValue;
 
-const PAIR_LENGTH: usize = r"\ud83d\ude00".len();
+/// In valid JSON, this matches exactly the strings.
+const STRING: &str = r#""(?:[^"\\]|\\.)*""#;
 
 /// Every value stays at its line and column. Text that is not JSON is returned as it is.
-pub(super) fn as_yaml(text: &str) -> Cow<'_, str> {
-    if serde_json::from_str::<&RawValue>(text).is_err() {
+pub(super) fn join_surrogates(text: &str) -> Cow<'_, str> {
+    if !may_have_surrogate(text) || serde_json::from_str::<&RawValue>(text).is_err() {
         return text.into();
     }
-    let mut yaml = String::with_capacity(text.len());
-    // A pair's YAML escape is two characters shorter; spaces after the string make up for it.
-    let mut owed = 0;
-    let mut letters = text.chars();
-    while let Some(letter) = letters.next() {
-        yaml.push(if letter == '\t' { ' ' } else { letter });
-        match letter {
-            '"' => yaml.push_str(&" ".repeat(std::mem::take(&mut owed))),
-            '\\' => match surrogate_pair(letters.as_str()) {
-                Some((joined, rest)) => {
-                    yaml.push_str(&format!("U{:08X}", u32::from(joined)));
-                    owed += 2;
-                    letters = rest.chars();
-                }
-                None => yaml.extend(letters.next()),
-            },
-            _ => {}
+    let Ok(strings) = Regex::new(STRING) else { return text.into() };
+    strings.replace_all(text, |found: &Captures<'_>| {
+        let written = found.get(0).map_or("", |string| string.as_str());
+        match serde_json::from_str::<serde_json::Value>(written) {
+            // serde_json writes such characters unescaped, and spaces make up for the shorter string.
+            Ok(value) if may_have_surrogate(written) => {
+                let joined = value.to_string();
+                let padding = written.chars().count().saturating_sub(joined.chars().count());
+                format!("{joined}{}", " ".repeat(padding))
+            }
+            _ => written.to_owned(),
         }
-    }
-    yaml.into()
+    })
 }
 
-/// Reads a pair whose first backslash is already taken.
-fn surrogate_pair(text: &str) -> Option<(char, &str)> {
-    let (pair, rest) = text.split_at_checked(PAIR_LENGTH - 1)?;
-    let (high, low) = pair.strip_prefix('u')?.split_once(r"\u")?;
-    let units = [u16::from_str_radix(high, 16).ok()?, u16::from_str_radix(low, 16).ok()?];
-    let joined = char::decode_utf16(units).next()?.ok()?;
-    (joined.len_utf16() == 2).then_some((joined, rest))
+fn may_have_surrogate(text: &str) -> bool {
+    text.contains(r"\ud") || text.contains(r"\uD")
 }

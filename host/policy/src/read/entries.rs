@@ -1,6 +1,8 @@
-//! `tools`: entries and their rules.
+//! The entries of `tools`, `resources`, `prompts` and `categories`, and their rules.
 
 use std::collections::HashMap;
+
+use callgate_mcp::ItemKind;
 
 use super::Reader;
 use super::limits::Owner;
@@ -18,14 +20,35 @@ use crate::words::quote;
 use crate::yaml::{Member, Node};
 
 impl Reader {
-    pub(super) fn tools(&mut self, node: &Node) -> Option<Vec<(Pattern, Entry)>> {
-        let Some(members) = node.members() else {
-            return self.expected(
-                node,
-                "a mapping of tool names",
-                "indent `NAME: {}` under it, or write `tools: {}`",
-            );
-        };
+    pub(super) fn tools(&mut self, node: &Node) -> Vec<(Pattern, Entry)> {
+        let fix = "indent `NAME: {}` under it, or write `tools: {}`";
+        let members = node.members().or_else(|| self.expected(node, "a mapping of tool names", fix));
+        self.entries(members.unwrap_or_default())
+    }
+
+    /// Reads `resources` or `prompts`, which is either one action for all of them or a mapping of entries.
+    pub(super) fn action_or_entries(
+        &mut self,
+        policy: &Fields<'_>,
+        key: &str,
+        kind: ItemKind,
+    ) -> (Option<Action>, Vec<(Pattern, Entry)>) {
+        let Some(node) = policy.get(key) else { return (None, Vec::new()) };
+        if node.text().is_some() {
+            return (Some(self.action(policy, key)), Vec::new());
+        }
+        let name = if kind == ItemKind::Resource { "\"URI\"" } else { "NAME" };
+        let fix = format!("indent `{name}: {{}}` under it, or write `{key}: allow` or `{key}: deny`");
+        let members = node.members().or_else(|| self.expected(node, "`allow`, `deny` or a mapping", fix));
+
+        // Each kind has its own named counters, so a prompt and a tool with one name never share one.
+        let outer = (std::mem::replace(&mut self.kind, kind), std::mem::take(&mut self.counters));
+        let entries = self.entries(members.unwrap_or_default());
+        (self.kind, self.counters) = outer;
+        (None, entries)
+    }
+
+    fn entries(&mut self, members: &[Member]) -> Vec<(Pattern, Entry)> {
         self.define_counters(members);
         let entries = members.iter().filter_map(|member| {
             Some((
@@ -33,7 +56,7 @@ impl Reader {
                 self.entry(&member.key, member)?,
             ))
         });
-        Some(entries.collect())
+        entries.collect()
     }
 
     pub(super) fn categories(&mut self, node: &Node) -> Option<Vec<(Category, Entry)>> {
@@ -46,7 +69,12 @@ impl Reader {
 
     fn entry(&mut self, entry: &str, member: &Member) -> Option<Entry> {
         if entry.trim().is_empty() {
-            self.error(member.key_span, "this tool has no name", "write a tool's name or a glob");
+            let noun = self.kind.as_str();
+            self.error(
+                member.key_span,
+                format!("this {noun} has no name"),
+                format!("write a {noun}'s name or a glob"),
+            );
         }
         if member.value.is_null() {
             return Some(Entry::default());
@@ -56,7 +84,8 @@ impl Reader {
         let mut rules = Vec::new();
 
         let action = self.rule_action(&fields);
-        let limit = self.rate_limit(&fields, &Owner { entry, rule: None, mode: Mode::Enforce });
+        let limit =
+            self.rate_limit(&fields, &Owner { kind: self.kind, entry, rule: None, mode: Mode::Enforce });
         if action != Action::Allow || limit.is_some() {
             rules.push(Rule {
                 name: entry.to_owned(),
@@ -98,7 +127,7 @@ impl Reader {
         let otherwise =
             if fields.has("otherwise") { self.action(&fields, "otherwise") } else { Action::Deny };
         let (conditions, mut limits) = self.requirements(&fields, entry);
-        limits.extend(self.rate_limit(&fields, &Owner { entry, rule: name, mode }));
+        limits.extend(self.rate_limit(&fields, &Owner { kind: self.kind, entry, rule: name, mode }));
         Some(Rule {
             name: name.unwrap_or(entry).to_owned(),
             id: RuleId { line: node.span.line, column: node.span.column },

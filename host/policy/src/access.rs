@@ -1,0 +1,168 @@
+//! What a caller may use, as far as that is known before a request. Lists and completions go by this.
+
+use std::collections::BTreeSet;
+
+use callgate_mcp::{ItemKind, merged_name};
+
+use crate::call::Item;
+use crate::caller::{Audience, Caller};
+use crate::category::Category;
+use crate::judge::{Code, Outcome};
+use crate::names::Pattern;
+use crate::policy::{Action, Entry, Policy};
+use crate::trace::Trace;
+
+/// The best that a caller can expect of an item. Later variants are stricter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    /// Some requests may pass without an approval.
+    Allowed,
+    /// No request passes without an approval.
+    NeedsApproval,
+    /// No request passes.
+    Denied,
+}
+
+impl From<Action> for Access {
+    fn from(action: Action) -> Self {
+        match action {
+            Action::Allow => Self::Allowed,
+            Action::RequireApproval => Self::NeedsApproval,
+            Action::Deny => Self::Denied,
+        }
+    }
+}
+
+impl Policy {
+    /// What [`Policy::admit`] and the rules that have no conditions make of an item.
+    pub fn access(&self, item: Item<'_>, caller: &Caller) -> Access {
+        let admitted = match self.admit(item, caller, &mut Trace::off()) {
+            Outcome::Allow => Access::Allowed,
+            Outcome::Deny(denial) if denial.code == Code::NeedsApproval => Access::NeedsApproval,
+            Outcome::Deny(_) => return Access::Denied,
+        };
+        let Ok(uri) = self.readings(item) else { return Access::Denied };
+        let entries = self.entries_for(item, uri.as_ref(), None);
+        entries.map(|(_, entry)| access_under(entry, caller)).fold(admitted, Access::max)
+    }
+
+    /// The best access to any tool of this category.
+    pub fn category_access(&self, category: Category, caller: &Caller) -> Access {
+        let entry = self.categories.iter().find(|(own, _)| *own == category);
+        entry.map_or(Access::Allowed, |(_, entry)| access_under(entry, caller))
+    }
+
+    /// The best access to any expansion of a URI template (RFC 6570), as far as the entries show.
+    pub fn template_access(&self, template: &str, server: Option<&str>, caller: &Caller) -> Access {
+        let kind = ItemKind::Resource;
+        if !template.contains('{') {
+            return self.access(Item { kind, name: template, server }, caller);
+        }
+        let best = self.best_access(kind, server, caller, self.resources.overlapping(template));
+        let covering = self.resources.covering(template).into_iter();
+        covering.map(|(_, entry)| access_under(entry, caller)).fold(best, Access::max)
+    }
+
+    /// Whether the caller can use no item of this kind from this server, whatever the server lists.
+    pub fn denies_all(&self, kind: ItemKind, server: Option<&str>, caller: &Caller) -> bool {
+        if kind == ItemKind::Method && self.methods.iter().next().is_some() {
+            return false;
+        }
+        let alias = server.filter(|alias| self.servers().iter().any(|spec| spec.alias == *alias));
+        let prefix = alias.filter(|_| kind != ItemKind::Resource).map(|alias| merged_name::join(alias, ""));
+        let own = self
+            .entries(kind)
+            .filter(|(pattern, _)| prefix.as_ref().is_none_or(|prefix| pattern.can_extend(prefix)));
+        self.best_access(kind, server, caller, own) == Access::Denied
+            || self.entries(kind).any(|(pattern, entry)| {
+                pattern.is_wildcard() && access_under(entry, caller) == Access::Denied
+            })
+    }
+
+    /// Whether two callers may get different lists of this kind.
+    pub fn list_depends_on_caller(&self, kind: ItemKind) -> bool {
+        let ListInputs { hidden, listed, denied, denied_categories, .. } = ListInputs::of(self, kind);
+        hidden.iter().chain(&listed).any(|(_, audience)| !audience.is_everyone())
+            || denied
+                .iter()
+                .chain(&denied_categories)
+                .any(|(_, entry, rule)| !entry.is_everyone() || !rule.is_everyone())
+    }
+
+    /// Whether every caller is sure to get the same list of this kind under both policies.
+    pub fn lists_same_as(&self, other: &Self, kind: ItemKind) -> bool {
+        ListInputs::of(self, kind) == ListInputs::of(other, kind)
+    }
+
+    /// The best of what the default gives, and of what each entry that lists something for the caller gives.
+    fn best_access<'a>(
+        &self,
+        kind: ItemKind,
+        server: Option<&str>,
+        caller: &Caller,
+        entries: impl IntoIterator<Item = &'a (Pattern, Entry)>,
+    ) -> Access {
+        entries
+            .into_iter()
+            .filter(|(pattern, entry)| !pattern.is_wildcard() && entry.audience.includes(caller))
+            .map(|(_, entry)| access_under(entry, caller))
+            .fold(Access::from(self.default_for(kind, server)), Access::min)
+    }
+}
+
+fn access_under(entry: &Entry, caller: &Caller) -> Access {
+    let rules = entry.unconditional_rules();
+    let own = rules.filter(|rule| entry.audience.includes(caller) && rule.audience.includes(caller));
+    own.map(|rule| Access::from(rule.action)).max().unwrap_or(Access::Allowed)
+}
+
+/// The parts of a policy that decide what a list shows. Limits, conditions and approvals are not among them.
+#[derive(Default, PartialEq)]
+struct ListInputs<'a> {
+    hidden: BTreeSet<(&'a str, &'a Audience)>,
+    hides_denied: bool,
+    denies_unlisted: bool,
+    /// The aliases of the servers for which `denies_unlisted` is the other way round.
+    exceptions: BTreeSet<&'a str>,
+    listed: BTreeSet<(&'a str, &'a Audience)>,
+    /// Each rule that always denies: its entry's name, its entry's audience, and its own.
+    denied: BTreeSet<(&'a str, &'a Audience, &'a Audience)>,
+    /// The same for the entries of `categories`.
+    denied_categories: BTreeSet<(&'a str, &'a Audience, &'a Audience)>,
+}
+
+impl<'a> ListInputs<'a> {
+    fn of(policy: &'a Policy, kind: ItemKind) -> Self {
+        let mut inputs = Self { hides_denied: policy.hides_denied(), ..Self::default() };
+        if kind == ItemKind::Tool {
+            inputs.hidden.extend(policy.hide.iter().map(|(pattern, who)| (pattern.text.as_str(), who)));
+            if !inputs.hides_denied {
+                return inputs;
+            }
+            let categories = policy.categories.iter();
+            inputs.denied_categories.extend(categories.flat_map(|(own, entry)| denials(own.as_str(), entry)));
+        }
+        let denies = |server: Option<&str>| policy.default_for(kind, server) == Action::Deny;
+        inputs.denies_unlisted = denies(None);
+        let aliases = policy.server_defaults.keys().map(String::as_str);
+        inputs.exceptions.extend(aliases.filter(|alias| denies(Some(*alias)) != denies(None)));
+
+        let listing_matters = inputs.denies_unlisted || !inputs.exceptions.is_empty();
+        for (pattern, entry) in policy.entries(kind) {
+            let name = pattern.text.as_str();
+            if listing_matters && !pattern.is_wildcard() {
+                inputs.listed.insert((name, &entry.audience));
+            }
+            inputs.denied.extend(denials(name, entry));
+        }
+        inputs
+    }
+}
+
+fn denials<'a>(
+    name: &'a str,
+    entry: &'a Entry,
+) -> impl Iterator<Item = (&'a str, &'a Audience, &'a Audience)> {
+    let rules = entry.unconditional_rules().filter(|rule| rule.action == Action::Deny);
+    rules.map(move |rule| (name, &entry.audience, &rule.audience))
+}

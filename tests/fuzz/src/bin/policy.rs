@@ -1,10 +1,11 @@
 //! A file gives a policy that judges calls, or problems that are safe to print.
 //!
-//! The input is the file, and optionally a line `#call` with the call's arguments after it.
+//! The input is the file, and optionally a line `#call` with the call's arguments after it. Their `uri` is
+//! also judged as a resource.
 #![no_main]
 
-use callgate_mcp::{Json, ToolCall};
-use callgate_policy::{Call, Caller, Category, Policy, Problems, Trace};
+use callgate_mcp::{ItemKind, Json, Operation};
+use callgate_policy::{Access, Call, Caller, Category, Item, Outcome, Policy, Problems, Trace};
 
 const MARK: &[u8] = b"\n#call\n";
 
@@ -29,17 +30,27 @@ fn render(problems: &Problems) {
 }
 
 fn judge(policy: &Policy, arguments: &[u8]) {
-    let Some(sent) = Json::parse(arguments).ok().and_then(|json| ToolCall::new("pay", json).ok()) else {
-        return;
-    };
+    let Ok(arguments) = Json::parse(arguments) else { return };
+    let uri = arguments.get("uri").and_then(|uri| Some(uri.as_str()?.into_owned())).unwrap_or_default();
     let claims = Json::object([("team", "red".into())]);
     let ann = Caller { id: "ann".into(), groups: vec!["finance".into()], claims };
-    for (tool, caller, category) in
-        [("pay", &ann, None), ("shop__pay", &Caller::anonymous(), Some(Category::Financial))]
-    {
-        let call = Call { tool, arguments: sent.arguments(), caller, session: "s1", category };
-        let decide = |mut trace| (policy.admit(tool, caller, &mut trace), policy.judge(&call, &mut trace));
+    for (kind, name, caller, category) in [
+        (ItemKind::Tool, "pay", &ann, None),
+        (ItemKind::Tool, "shop__pay", &Caller::anonymous(), Some(Category::Financial)),
+        (ItemKind::Prompt, "pay", &ann, None),
+        (ItemKind::Resource, uri.as_str(), &ann, None),
+        (ItemKind::Method, "shop/pay", &ann, None),
+    ] {
+        let arguments = if kind == ItemKind::Resource { Json::empty_object() } else { arguments.clone() };
+        let Ok(sent) = Operation::new(kind, name, arguments) else { continue };
+        let item = Item { kind, name, server: None };
+        let call = Call { item, arguments: sent.arguments(), caller, session: "s1", category };
+        let decide = |mut trace| (policy.admit(item, caller, &mut trace), policy.judge(&call, &mut trace));
+        let decided = decide(Trace::off());
         // `callgate check` traces and the proxy does not, yet they must agree.
-        assert_eq!(decide(Trace::on()), decide(Trace::off()));
+        assert_eq!(decide(Trace::on()), decided);
+        if decided.0 == Outcome::Allow && decided.1.outcome == Outcome::Allow {
+            assert_ne!(policy.access(item, caller), Access::Denied, "a list would hide what is allowed");
+        }
     }
 }

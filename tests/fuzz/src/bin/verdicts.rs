@@ -2,8 +2,10 @@
 #![no_main]
 
 use callgate_fuzz::{Tree, assert_one_line_of_json};
-use callgate_mcp::Json;
-use callgate_policy::{Call, Caller, Decision, Grant, Stage, Verdict, accepts_settings, plugin_charges};
+use callgate_mcp::{ItemKind, Json};
+use callgate_policy::{
+    Call, Caller, Decision, Grant, Item, Stage, Verdict, accepts_settings, plugin_charges,
+};
 
 const GRANTS: [Grant; 4] = [Grant::RewriteArguments, Grant::RewriteResult, Grant::Limits, Grant::State];
 
@@ -44,7 +46,8 @@ fn check(verdict: &Verdict, bytes: &[u8], stage: Stage, grants: &[Grant]) {
     }
     if let Some(limits) = limits {
         let (arguments, caller) = (&Json::empty_object(), &Caller::anonymous());
-        let call = Call { tool: "pay", arguments, caller, session: "s1", category: None };
+        let item = Item { kind: ItemKind::Tool, name: "pay", server: None };
+        let call = Call { item, arguments, caller, session: "s1", category: None };
         if let Ok(charges) = plugin_charges("plugin", limits, &call, false) {
             assert_eq!(charges.len(), limits.elements().count());
             assert!(charges.iter().all(|charge| charge.max > 0));

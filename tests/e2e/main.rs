@@ -21,6 +21,7 @@ mod examples;
 mod flow;
 mod gateway;
 mod guards;
+mod items;
 #[cfg(unix)]
 mod lifecycle;
 mod limits;

@@ -1,16 +1,16 @@
-//! A store as people see it, across all of its proxies: requests to answer, who is running, how full limits are.
+//! The administrator's view of a store: its pending approvals, its running proxies and how full its limits are.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use callgate_audit::{AuditLog, Event, Stage, Tap, WriteError};
+use callgate_audit::{AuditLog, Event, Tap, WriteError};
 use callgate_store::{Store, StoreError, UNIT, Window};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use crate::approvals::{self, Answer, Approval, Approver, Filed, Status};
+use crate::approvals::{Answer, Approval, ApprovalStore, Approver, Status, StoredApproval};
 use crate::clock::now_ms;
-use crate::presence::{self, Presence};
+use crate::heartbeat::{self, ProxyStatus};
 
 /// Reads a store, and answers the requests in it.
 pub struct Admin {
@@ -24,7 +24,7 @@ pub struct Admin {
 
 /// Something, and the state prefix that it is under.
 #[derive(Clone, Debug, Serialize)]
-pub struct Under<T> {
+pub struct Prefixed<T> {
     /// The thing itself.
     #[serde(flatten)]
     pub item: T,
@@ -34,7 +34,7 @@ pub struct Under<T> {
 
 /// How full one counter is.
 #[derive(Clone, Debug, Serialize)]
-pub struct Fill {
+pub struct LimitUsage {
     /// The rule or the plugin that charged it last.
     pub rule: String,
     /// Its name in the store, which tells whose it is.
@@ -68,19 +68,20 @@ impl Admin {
     }
 
     /// Also hands the record of each answer to `tap`.
-    pub fn tapped(self, tap: Option<Arc<dyn Tap>>) -> Self {
+    pub fn with_tap(self, tap: Option<Arc<dyn Tap>>) -> Self {
         Self { tap, ..self }
     }
 
     /// The requests that wait for a person, oldest first.
-    pub async fn pending(&self) -> Result<Vec<Under<Approval>>, StoreError> {
+    pub async fn pending(&self) -> Result<Vec<Prefixed<Approval>>, StoreError> {
         let mut all = Vec::new();
         for (prefix, store) in self.stores().await? {
             all.extend(
-                pending_in(&*store)
+                ApprovalStore(store)
+                    .pending()
                     .await?
                     .into_iter()
-                    .map(|(_, item)| Under { item, prefix: prefix.clone() }),
+                    .map(|(_, item)| Prefixed { item, prefix: prefix.clone() }),
             );
         }
         all.sort_by_key(|request| request.item.created_ms);
@@ -93,24 +94,24 @@ impl Admin {
         id: &str,
         by: Approver,
         answer: &Answer,
-    ) -> Result<Under<Approval>, AnswerError> {
+    ) -> Result<Prefixed<Approval>, AnswerError> {
         for (prefix, store) in self.stores().await? {
-            let Some((key, _)) =
-                pending_in(&*store).await?.into_iter().find(|(_, approval)| approval.id == id)
+            let store = ApprovalStore(store);
+            let Some((key, _)) = store.pending().await?.into_iter().find(|(_, approval)| approval.id == id)
             else {
                 continue;
             };
-            while let Filed { approval: Some(approval), version } = Filed::read(&*store, &key).await?
+            while let StoredApproval { approval: Some(approval), version } = store.read(&key).await?
                 && approval.id == id
                 && approval.status == Status::Pending
             {
-                if let Some(why) = by.bar(&approval.caller, &approval.approvers) {
+                if let Some(why) = by.why_barred(&approval.caller, &approval.approvers) {
                     return Err(AnswerError::Barred(why));
                 }
                 let item = approval.answered(by.clone(), answer);
-                if item.write(&*store, &key, version).await? {
+                if store.write(&key, version, &item).await? {
                     self.record(&prefix, &item).map_err(AnswerError::Audit)?;
-                    return Ok(Under { item, prefix });
+                    return Ok(Prefixed { item, prefix });
                 }
             }
         }
@@ -118,16 +119,16 @@ impl Admin {
     }
 
     /// The proxies that are running, oldest first.
-    pub async fn proxies(&self) -> Result<Vec<Under<Presence>>, StoreError> {
+    pub async fn proxies(&self) -> Result<Vec<Prefixed<ProxyStatus>>, StoreError> {
         let mut all = Vec::new();
         for (prefix, store) in self.stores().await? {
-            for key in store.keys(presence::FAMILY, now_ms()).await? {
-                let presence = store
+            for key in store.keys(heartbeat::KEY_PREFIX, now_ms()).await? {
+                let status = store
                     .state(&key, now_ms())
                     .await?
                     .value
-                    .and_then(|text| serde_json::from_str::<Presence>(&text).ok());
-                all.extend(presence.map(|item| Under { item, prefix: prefix.clone() }));
+                    .and_then(|text| serde_json::from_str::<ProxyStatus>(&text).ok());
+                all.extend(status.map(|item| Prefixed { item, prefix: prefix.clone() }));
             }
         }
         all.sort_by_key(|proxy| proxy.item.started_ms);
@@ -135,20 +136,20 @@ impl Admin {
     }
 
     /// The counters that were charged last, fullest first.
-    pub async fn limits(&self) -> Result<Vec<Under<Fill>>, StoreError> {
+    pub async fn limits(&self) -> Result<Vec<Prefixed<LimitUsage>>, StoreError> {
         let mut all = Vec::new();
         for (prefix, store) in self.stores().await? {
             for callgate_store::Gauge { limit, used } in store.gauges(now_ms()).await? {
                 let (Window::Sliding(window_ms) | Window::Fixed(window_ms), unit) =
                     (limit.window, UNIT as f64);
-                let item = Fill {
+                let item = LimitUsage {
                     rule: limit.label,
                     counter: limit.counter,
                     used: used as f64 / unit,
                     max: limit.max as f64 / unit,
                     window_ms,
                 };
-                all.push(Under { item, prefix: prefix.clone() });
+                all.push(Prefixed { item, prefix: prefix.clone() });
             }
         }
         all.sort_by(|a, b| (b.item.used / b.item.max).total_cmp(&(a.item.used / a.item.max)));
@@ -170,22 +171,6 @@ impl Admin {
             None => audit
                 .insert((prefix.into(), AuditLog::new(&self.state_dir, prefix)?.tapped(self.tap.clone()))),
         };
-        log.append(Event::Approval(&approval.event(if approval.status == Status::Approved {
-            Stage::Approved
-        } else {
-            Stage::Refused
-        })))
+        log.append(Event::Approval(&approval.event(approval.stage())))
     }
-}
-
-/// With their keys.
-pub(crate) async fn pending_in(store: &dyn Store) -> Result<Vec<(String, Approval)>, StoreError> {
-    let mut pending = Vec::new();
-    for key in store.keys(approvals::FAMILY, now_ms()).await? {
-        let approval = Filed::read(store, &key).await?.approval;
-        pending.extend(
-            approval.filter(|approval| approval.status == Status::Pending).map(|approval| (key, approval)),
-        );
-    }
-    Ok(pending)
 }

@@ -6,8 +6,6 @@ use callgate_audit::Decision;
 use callgate_mcp::{Json, key};
 use callgate_store::StoreError;
 
-pub(crate) const SPENT: &str = "its approval was used by an identical call, or has lapsed";
-
 /// An objection. It displays as the text that the agent reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Denial {
@@ -30,7 +28,7 @@ pub struct Denial {
 pub enum Code {
     /// A rule or a plugin objects.
     Denied,
-    /// The policy does not list the tool.
+    /// The policy does not list the item.
     Unlisted,
     /// The policy hides the tool.
     Hidden,
@@ -76,7 +74,11 @@ impl Denial {
         Self { code, rule: None, plugin: None, reason: reason.into(), retry_after_s: None, approval_id: None }
     }
 
-    /// What the log calls it.
+    pub(crate) fn approval_spent() -> Self {
+        Self::new(Code::ApprovalExpired, "its approval was used by an identical call, or has lapsed")
+    }
+
+    /// What the audit log calls it.
     pub fn decision(&self) -> Decision {
         if self.code == Code::ApprovalPending { Decision::RequireApproval } else { Decision::Deny }
     }

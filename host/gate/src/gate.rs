@@ -1,229 +1,300 @@
-//! The gate: the policy in force, with the store and the audit log.
+//! The one way in: [`Gate::authorize`].
 
+use std::io;
 use std::sync::{Arc, OnceLock};
 
-use arc_swap::ArcSwap;
-use callgate_audit::{AuditLog, Decision, Event, Request, WriteError};
-use callgate_mcp::{Bounds, Lookup, Message, method};
-use callgate_policy::Caller;
+use callgate_audit::{AuditLog, Decision};
+use callgate_mcp::{ItemKind, Json, List, Operation, OperationKind, Role, method};
+use callgate_policy::{Step, Trace};
 use callgate_store::Store;
-use sha2::{Digest, Sha256};
-
 use tokio::sync::{broadcast, watch};
 
-use crate::approvals::{Approval, ApprovalQuota};
-use crate::clock::{Clock, unique_id};
+use crate::accounting::Accounting;
+use crate::approvals::{Approval, ApprovalQuota, ApprovalStore};
+use crate::clock::Clock;
+use crate::context::{RequestContext, SessionLabel};
+use crate::current::CurrentPolicy;
 use crate::denial::{Code, Denial};
-use crate::load::PolicySnapshot;
+use crate::evaluation::{Assessment, Evaluator};
+use crate::heartbeat::Heartbeat;
+use crate::limits::Limiter;
+use crate::load::Loader;
 use crate::metrics::Metrics;
-use crate::plugins::{StateLocks, Tasks};
-use crate::reload::Trigger;
-use crate::tickets::Tickets;
-use crate::tools::Tool;
+use crate::options::Options;
+use crate::pending_approval::{ApprovalService, Authorization, PendingApproval};
+use crate::permit::PermitIssuer;
+use crate::plugins::{PluginRunner, StateUpdates};
+use crate::recorder::Recorder;
+use crate::reload::{Reloader, Trigger};
+use crate::responses::ResponseFilter;
+use crate::snapshot::PolicySnapshot;
 
-const OF_CALLER: &str = "caller-";
+/// How many new approvals may wait for the webhook to take them.
 const MAX_UNANNOUNCED: usize = 256;
+/// How many resources one `subscriptions/listen` may name, since each is evaluated.
+const MAX_SUBSCRIBED_URIS: usize = 1000;
 
-/// Decides calls. It knows nothing of transports.
+/// Decides requests. It knows nothing of transports.
 pub struct Gate {
-    version: ArcSwap<PolicySnapshot>,
+    policy: Arc<CurrentPolicy>,
+    pub(crate) evaluator: Arc<Evaluator>,
+    pub(crate) issuer: Arc<PermitIssuer>,
+    approvals: Arc<ApprovalService>,
+    recorder: Arc<Recorder>,
+    metrics: Arc<Metrics>,
     pub(crate) store: Arc<dyn Store>,
-    pub(crate) audit: Option<AuditLog>,
-    pub(crate) quota: ApprovalQuota,
-    pub(crate) metrics: Metrics,
-    /// Why the last reload failed, if it did.
-    pub(crate) reload_error: watch::Sender<Option<String>>,
-    requests: broadcast::Sender<Approval>,
-    pub(crate) tickets: Tickets,
-    pub(crate) tasks: Tasks,
-    pub(crate) state_locks: StateLocks,
-    pub(crate) options: Options,
-    pub(crate) clock: Clock,
-    pub(crate) reloader: OnceLock<Trigger>,
-    reloads: watch::Sender<()>,
+    pub(crate) clock: Arc<Clock>,
+    reloader: OnceLock<Trigger>,
+    monitor: bool,
 }
 
-/// What the command line says of a gate.
-#[derive(Clone, Copy, Default)]
-pub struct Options {
-    /// How large a rewritten call may be.
-    pub bounds: Bounds,
-    /// Enforce nothing, and only record what would have been done.
-    pub monitor: bool,
-    /// Let limits pass while the store is unavailable. Nothing else is skipped.
-    pub fail_open: bool,
-}
-
-/// Where a call comes from.
-#[derive(Clone, Copy)]
-pub struct Origin<'a> {
-    /// Who makes it.
-    pub caller: &'a Arc<Caller>,
-    /// In which session.
-    pub session: &'a SessionLabel,
-    /// The alias of the server that it is for, if the policy has `servers`.
-    pub server: Option<&'a str>,
-    /// Which server that is.
-    pub place: &'a Place,
-    /// What is known of the tool.
-    pub tool: &'a Tool,
-}
-
-/// What an approval knows of a server.
-#[derive(Default)]
-pub struct Place {
-    /// For people: its alias, origin or program.
-    pub name: String,
-    /// Its URL, or its command and folder. It may hold secrets, and is only ever hashed.
-    pub address: String,
-}
-
-/// Names a session to limits, plugins and the log. It is no secret, and never the session's id.
-#[derive(Clone, Debug)]
-pub struct SessionLabel(pub(crate) String);
-
-impl SessionLabel {
-    /// A label that no other session has had.
-    pub fn unique() -> Self {
-        Self(unique_id())
-    }
-
-    /// The label for all of a caller's requests that have no session. It is the same in every process.
-    pub fn of_caller(id: &str) -> Self {
-        Self(format!("{OF_CALLER}{:.32}", hex::encode(Sha256::digest(id))))
-    }
-
-    /// The label as text, for another replica to [`parse`](Self::parse).
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    /// A label that [`unique`](Self::unique) made in any process. `None` for other text.
-    pub fn parse(text: &str) -> Option<Self> {
-        let (process, count) = text.split_once('-')?;
-        let is_unique = u64::from_str_radix(process, 16).is_ok() && count.parse::<u64>().is_ok();
-        is_unique.then(|| Self(text.into()))
-    }
-}
-
-/// What the policy calls a server's tool.
-pub fn policy_name(server: Option<&str>, tool: &str) -> String {
-    server.map_or_else(|| tool.into(), |alias| format!("{alias}__{tool}"))
+/// What would happen to a request, and why.
+#[derive(Debug)]
+pub struct Explanation {
+    /// Why it would not run, if it would not.
+    pub denial: Option<Denial>,
+    /// Each step that it went through.
+    pub steps: Vec<Step>,
 }
 
 impl Gate {
-    /// A gate with its first policy. Without an audit log, it records nothing.
+    /// Builds a gate with its first policy. Without an audit log, it records nothing.
     pub fn new(
-        version: PolicySnapshot,
+        snapshot: PolicySnapshot,
         store: Arc<dyn Store>,
         audit: Option<AuditLog>,
         options: Options,
     ) -> Arc<Self> {
-        Arc::new(Self {
-            version: ArcSwap::from_pointee(version),
-            store,
-            audit,
+        let Options { bounds, monitor, fail_open } = options;
+        let (metrics, clock) = (Arc::new(Metrics::default()), Arc::new(Clock::default()));
+        let policy = Arc::new(CurrentPolicy::new(snapshot, metrics.clone()));
+        let recorder = Arc::new(Recorder::new(audit, metrics.clone(), monitor));
+        let runner = Arc::new(PluginRunner::new(store.clone(), clock.clone(), metrics.clone()));
+        let evaluator = Arc::new(Evaluator::new(policy.clone(), runner.clone(), clock.clone(), bounds));
+        let limiter = Limiter::new(store.clone(), metrics.clone(), fail_open);
+        let issuer = Arc::new(PermitIssuer {
+            accounting: Arc::new(Accounting::new(limiter, recorder.clone(), clock.clone(), monitor)),
+            responses: Arc::new(ResponseFilter::new(policy.clone(), runner, recorder.clone(), monitor)),
+        });
+        let approvals = Arc::new(ApprovalService {
+            store: ApprovalStore(store.clone()),
             quota: ApprovalQuota::default(),
-            metrics: Metrics::default(),
-            reload_error: watch::Sender::new(None),
-            requests: broadcast::Sender::new(MAX_UNANNOUNCED),
-            tickets: Tickets::default(),
-            tasks: Tasks::default(),
-            state_locks: StateLocks::default(),
-            options,
-            clock: Clock::default(),
-            reloader: OnceLock::new(),
-            reloads: watch::Sender::new(()),
+            created: broadcast::Sender::new(MAX_UNANNOUNCED),
+            policy: policy.clone(),
+            evaluator: evaluator.clone(),
+            issuer: issuer.clone(),
+        });
+        let reloader = OnceLock::new();
+        Arc::new(Self {
+            policy,
+            evaluator,
+            issuer,
+            approvals,
+            recorder,
+            metrics,
+            store,
+            clock,
+            reloader,
+            monitor,
         })
+    }
+
+    /// Decides whether a client's request or notification may go to a server.
+    ///
+    /// Do not drop this future halfway, for it may be taking limits. To stop it, cancel the context's token.
+    pub async fn authorize(&self, operation: Operation, context: &RequestContext) -> Authorization {
+        match (operation.item(), operation.kind()) {
+            (Some(kind), _) => self.authorize_item(kind, operation, context).await,
+            (None, OperationKind::List(list)) => self.authorize_list(list, operation, context),
+            (None, OperationKind::Listen) => Box::pin(self.authorize_listen(operation, context)).await,
+            (None, _) => Authorization::Allow(self.issuer.issue_unrecorded(operation, context)),
+        }
+    }
+
+    async fn authorize_item(
+        &self,
+        kind: ItemKind,
+        operation: Operation,
+        context: &RequestContext,
+    ) -> Authorization {
+        let mut updates = StateUpdates::default();
+        let assessed = context
+            .cancelled
+            .run_until_cancelled(std::pin::pin!(self.assess(kind, operation, context, &mut updates)))
+            .await;
+        let Some(mut assessment) = assessed else { return Authorization::Cancelled };
+        if let Some(denial) = assessment.findings.denial.take() {
+            return Authorization::Deny(self.recorder.deny(&assessment, denial));
+        }
+        if context.cancelled.is_cancelled() {
+            return Authorization::Cancelled;
+        }
+        if assessment.findings.holds.is_empty() || self.issuer.accounting.has_ticket(&assessment) {
+            let issued = self.issuer.issue(assessment, None, &context.headers).await;
+            return issued.map_or_else(Authorization::Deny, Authorization::Allow);
+        }
+        if assessment.evaluation.operation.message().role() == Role::Notification {
+            return Authorization::Deny(self.deny_without_asking(&assessment, "a notification"));
+        }
+        let pending = PendingApproval::new(Arc::clone(&self.approvals), assessment, updates, context.clone());
+        Authorization::Hold(Box::new(pending))
+    }
+
+    /// A list passes, to be filtered when it comes back, unless the caller could use nothing on it.
+    fn authorize_list(&self, list: List, operation: Operation, context: &RequestContext) -> Authorization {
+        let (kind, alias) = (list.item(), context.server.alias.as_deref());
+        if kind != ItemKind::Tool && self.policy.get().policy().denies_all(kind, alias, &context.caller) {
+            let rule = format!("{}s", kind.as_str());
+            let denial = Denial::new(Code::Denied, format!("the policy does not allow {rule}"));
+            if !self.monitor {
+                self.record_refusal(list.method(), &denial.reason);
+                return Authorization::Deny(Denial { rule: Some(rule), ..denial });
+            }
+            self.recorder.message(list.method(), Decision::Allow, &format!("monitored: {}", denial.reason));
+        }
+        Authorization::Allow(self.issuer.issue_unrecorded(operation, context))
+    }
+
+    /// `subscriptions/listen` passes with only those of its resources that the caller may subscribe to.
+    async fn authorize_listen(&self, operation: Operation, context: &RequestContext) -> Authorization {
+        let (uris, mut allowed) = (operation.subscribed_uris(), Vec::new());
+        if uris.len() > MAX_SUBSCRIBED_URIS {
+            let reason = format!("a subscription names at most {MAX_SUBSCRIBED_URIS} resources");
+            self.record_refusal(method::LISTEN, &reason);
+            return Authorization::Deny(Denial::new(Code::Denied, reason));
+        }
+        for uri in uris {
+            match context.cancelled.run_until_cancelled(self.may_subscribe(&uri, context)).await {
+                Some(true) => allowed.push(uri),
+                Some(false) => {}
+                None => return Authorization::Cancelled,
+            }
+        }
+        Authorization::Allow(self.issuer.issue_unrecorded(operation.with_subscribed_uris(&allowed), context))
+    }
+
+    async fn may_subscribe(&self, uri: &str, context: &RequestContext) -> bool {
+        let subscribe = Operation::request(method::SUBSCRIBE, Json::object([("uri", uri.into())]));
+        let Ok(subscribe) = subscribe.inspect_err(|cause| self.record_refusal(method::LISTEN, cause)) else {
+            return false;
+        };
+        let mut assessment =
+            self.assess(ItemKind::Resource, subscribe, context, &mut StateUpdates::default()).await;
+        match assessment.findings.denial.take() {
+            Some(denial) => self.recorder.deny(&assessment, denial),
+            None if assessment.findings.holds.is_empty() => {
+                return self.recorder.allow(&assessment, None).is_ok();
+            }
+            None => self.deny_without_asking(&assessment, "one resource of a subscription"),
+        };
+        false
+    }
+
+    async fn assess(
+        &self,
+        kind: ItemKind,
+        operation: Operation,
+        context: &RequestContext,
+        updates: &mut StateUpdates,
+    ) -> Assessment {
+        let evaluation = self.evaluator.prepare(kind, operation, context, false).await;
+        let mut assessment = self.evaluator.evaluate(evaluation, None, updates, &mut Trace::off()).await;
+        if self.monitor {
+            assessment.waive_objections();
+        }
+        assessment
+    }
+
+    /// Denies what needs an approval, but has no answer that could wait for one.
+    fn deny_without_asking(&self, assessment: &Assessment, what: &str) -> Denial {
+        let hold =
+            assessment.findings.holds.first().cloned().unwrap_or_else(|| Denial::new(Code::Denied, ""));
+        let reason = format!("{}, and {what} cannot wait for an approval", hold.reason.trim_end_matches('.'));
+        self.recorder.deny(assessment, Denial { code: Code::Denied, reason, ..hold })
+    }
+
+    /// Evaluates a request and checks its limits, without changing or recording anything.
+    pub async fn explain(&self, operation: Operation, context: &RequestContext) -> Explanation {
+        let Some(kind) = operation.item() else { return Explanation { denial: None, steps: Vec::new() } };
+        let (evaluation, mut trace) =
+            (self.evaluator.prepare(kind, operation, context, false).await, Trace::on());
+        let mut assessment =
+            self.evaluator.evaluate(evaluation, None, &mut StateUpdates::read_only(), &mut trace).await;
+        let denial = match assessment.findings.denial.take() {
+            None => self.issuer.accounting.check_limits(&mut assessment, &mut trace).await.err(),
+            denial => denial,
+        };
+        Explanation {
+            denial: denial.or(assessment.findings.holds.into_iter().next()),
+            steps: trace.steps().into(),
+        }
+    }
+
+    /// The filter for what servers send outside any permitted request.
+    pub fn responses(&self) -> &ResponseFilter {
+        &self.issuer.responses
+    }
+
+    /// Records that a message was refused before it could be evaluated.
+    pub fn record_refusal(&self, method: &str, reason: &str) {
+        self.recorder.message(method, Decision::Deny, reason);
     }
 
     /// The policy in force.
     pub fn snapshot(&self) -> Arc<PolicySnapshot> {
-        self.version.load_full()
+        self.policy.get()
     }
 
-    /// The policy in force, once its plugins are ready.
-    pub(crate) async fn whole_version(&self) -> Arc<PolicySnapshot> {
-        loop {
-            let version = self.snapshot();
-            if version.is_whole {
-                return version;
-            }
-            _ = self.reloads().wait_for(|()| self.snapshot().is_whole).await;
-        }
+    /// Puts another snapshot in force.
+    pub fn publish(&self, snapshot: PolicySnapshot) {
+        self.policy.publish(snapshot);
     }
 
-    /// Whether it enforces nothing.
-    pub fn only_monitors(&self) -> bool {
-        self.options.monitor
-    }
-
-    /// Tells of each later reload.
+    /// Returns a receiver that is woken by each later reload.
     pub fn reloads(&self) -> watch::Receiver<()> {
-        self.reloads.subscribe()
+        self.policy.subscribe()
     }
 
-    /// Tells of each request for approval that this process makes from now on.
+    /// Returns a receiver of each approval that this process asks for from now on, without its arguments.
     pub fn requests(&self) -> broadcast::Receiver<Approval> {
-        self.requests.subscribe()
+        self.approvals.created.subscribe()
     }
 
-    pub(crate) fn announce(&self, approval: &Approval) {
-        _ = self.requests.send(approval.without_arguments());
+    /// Reloads the policy whenever its files change, for as long as the gate lives.
+    pub fn keep_current(&self, loader: Loader) -> io::Result<()> {
+        _ = self.reloader.set(Reloader::start(loader, &self.policy, &self.recorder, &self.metrics)?);
+        Ok(())
     }
 
-    /// Puts another version in force.
-    pub fn publish(&self, version: PolicySnapshot) {
-        self.metrics.keep_only_plugins_of(&self.snapshot(), &version);
-        self.version.store(Arc::new(version));
-        self.reloads.send_replace(());
-    }
-
-    /// Applies `resources` and `prompts` to a message that is no tool call.
-    pub fn check_method(&self, message: &Message, server: Option<&str>) -> Result<(), Denial> {
-        let version = self.version.load();
-        // A completion counts as one for resources unless it is plainly for a prompt, and the other way round.
-        let may_be_for = |family: &str, other: &str| match message.method() {
-            method::COMPLETE => {
-                message.at(&["ref"]).map(|it| it.lookup("type")) != Some(Lookup::Found(other.into()))
-            }
-            name => name.starts_with(family),
-        };
-        let rule = match version.policy() {
-            policy if !policy.allows_resources(server) && may_be_for("resources/", "ref/prompt") => {
-                "resources"
-            }
-            policy if !policy.allows_prompts(server) && may_be_for("prompts/", "ref/resource") => "prompts",
-            _ => return Ok(()),
-        };
-        let reason = format!("the policy does not allow {rule}");
-        if self.options.monitor {
-            let reason = format!("monitored: {reason}");
-            _ = self.record(Event::Request(&Request {
-                method: message.method(),
-                decision: Decision::Allow,
-                reason: Some(&reason),
-            }));
-            return Ok(());
+    /// Reloads the policy now, changed or not.
+    pub fn force_reload(&self) {
+        if let Some(trigger) = self.reloader.get() {
+            trigger.force();
         }
-        self.record_refusal(message.method(), &reason);
-        Err(Denial { rule: Some(rule.into()), ..Denial::new(Code::Denied, reason) })
     }
 
-    /// Records that a message other than a tool call went no further.
-    pub fn record_refusal(&self, method: &str, reason: &str) {
-        _ = self.record(Event::Request(&Request { method, decision: Decision::Deny, reason: Some(reason) }));
+    /// Lists this proxy in the store, and prunes the audit log, until `work` is done.
+    pub async fn run_with_heartbeat<T>(
+        &self,
+        policy_file: String,
+        serves: String,
+        work: impl Future<Output = T>,
+    ) -> T {
+        Heartbeat::new(self.policy.clone(), self.store.clone(), self.recorder.clone())
+            .run(policy_file, serves, work)
+            .await
     }
 
-    pub(crate) fn record(&self, event: Event<'_>) -> Result<(), WriteError> {
-        let written = self.audit.as_ref().map_or(Ok(()), |audit| audit.append(event));
-        written.inspect_err(|error| tracing::error!("{error}"))
+    /// The metrics, in the OpenMetrics text format.
+    pub async fn metrics(&self) -> String {
+        let pending = self.approvals.store.pending().await.ok().map(|pending| pending.len());
+        self.metrics.render(self.policy.reload_error.borrow().is_some(), pending)
     }
 
-    /// Drops the counters of a session that has ended. A caller's stay, and expire by themselves.
+    /// Drops the counters of a session that has ended. A caller's counters stay, and expire by themselves.
     pub async fn forget_session(&self, session: &SessionLabel) {
-        if !session.0.starts_with(OF_CALLER)
-            && let Err(error) = self.store.forget(&crate::limits::session_prefix(session)).await
+        if !session.is_of_caller()
+            && let Err(error) = self.store.forget(&session.store_prefix()).await
         {
             tracing::debug!("a session's counters stay until they expire: {error}");
         }

@@ -1,39 +1,53 @@
-//! Internal to Callgate: decides each call, and reloads the policy.
+//! Internal to Callgate: decides each request, filters what comes back, and reloads the policy.
 //!
-//! [`Gate::judge`] takes a call through the rules and the plugins of one policy version. [`Judged::commit`]
-//! takes its limits and records the decision. Only that makes a [`Permit`], and only a permit gives the
-//! request back, so a call cannot be forwarded unjudged.
+//! [`Gate::authorize`] is the one way in. It evaluates an operation against one snapshot of the policy, takes
+//! its limits and records the decision. Only that makes a [`Permit`], and a server is sent nothing of a
+//! client's without one. The permit's [`Forwarded`] then filters the server's responses.
 
+mod accounting;
 mod admin;
 mod approvals;
 mod clock;
+mod context;
+mod current;
 mod denial;
+mod evaluation;
 mod gate;
-mod judge;
+mod heartbeat;
 mod limits;
 mod load;
 mod metrics;
+mod notes;
+mod options;
+mod pending_approval;
 mod permit;
 mod plugins;
-mod presence;
-mod record;
+mod recorder;
 mod reload;
+mod request;
+mod responses;
 mod simulator;
-mod subject;
+mod snapshot;
+#[cfg(test)]
+mod tests;
 mod tickets;
-mod tools;
 
-pub use admin::{Admin, AnswerError, Fill, Under};
-pub use approvals::{Answer, Approval, Approver, Held, Objection, Status};
+pub use admin::{Admin, AnswerError, LimitUsage, Prefixed};
+pub use approvals::{Answer, Approval, Approver, Objection, Status};
 pub use callgate_policy::Caller;
 pub use clock::now_ms;
+pub use context::{
+    ClientHeaders, RequestContext, Requester, ServerIdentity, SessionLabel, ToolDefinitions, ToolInfo,
+    ToolQuery,
+};
 pub use denial::{Code, Denial};
-pub use gate::{Gate, Options, Origin, Place, SessionLabel, policy_name};
-pub use judge::{Explanation, Judged, Ruling};
-pub use load::{BUNDLED, LoadError, Loader, PolicySnapshot, as_source, read_module};
+pub use gate::{Explanation, Gate};
+pub use heartbeat::ProxyStatus;
+pub use load::{BUNDLED, LoadError, Loader, as_source, read_module};
+pub use options::Options;
+pub use pending_approval::{Authorization, PendingApproval};
 pub use permit::{Forwarded, Permit};
-pub use plugins::Description;
-pub use presence::Presence;
+pub use plugins::{Description, InputKind, sample_input};
+pub use responses::ResponseFilter;
 pub use simulator::{Simulation, Simulator, TestCase};
-pub use subject::sample_input;
-pub use tools::Tool;
+pub use snapshot::PolicySnapshot;

@@ -1,85 +1,112 @@
-//! Takes what a call owes its limits from the store.
+//! Takes what a request owes its limits from the store.
 
-use callgate_policy::{Charge, Effect};
-use callgate_store::{Limit, Receipt, Refusal, StoreError, Take, UNIT, Window};
+use std::sync::Arc;
+
+use callgate_policy::{Charge, Effect, Trace};
+use callgate_store::{Limit, Receipt, Refusal, Store, StoreError, Take, UNIT, Window};
 use sha2::{Digest, Sha256};
 
-use crate::denial::{Code, Denial, SPENT};
-use crate::gate::SessionLabel;
-use crate::judge::{Clearance, Evaluation};
+use crate::approvals::Approved;
+use crate::context::SessionLabel;
+use crate::denial::{Code, Denial};
+use crate::metrics::Metrics;
 
 /// A longer name, which an agent's `per` value can make, is stored as its hash.
 const MAX_NAME_BYTES: usize = 256;
 
-pub(crate) fn session_prefix(session: &SessionLabel) -> String {
-    format!("session/{}/", session.0)
+pub(crate) struct Limiter {
+    store: Arc<dyn Store>,
+    metrics: Arc<Metrics>,
+    /// Whether limits pass while the store is unavailable.
+    fail_open: bool,
 }
 
-impl Evaluation<'_> {
-    /// All of them or none, and with them its approval.
-    pub(crate) async fn take_limits(&mut self) -> Result<Receipt, Denial> {
-        self.taken_ms = self.gate.clock.now_ms();
-        let (store, limits) = (&self.gate.store, self.limits());
-        let take = match self.clearance.as_deref() {
-            Some(Clearance { key, version, approval }) => {
-                let spent = || Denial {
+/// What one request owes, and when.
+#[derive(Clone, Copy)]
+pub(crate) struct Charges<'a> {
+    pub(crate) charges: &'a [Charge],
+    pub(crate) session: &'a SessionLabel,
+    pub(crate) now_ms: u64,
+}
+
+/// Limits that were taken.
+#[derive(Default)]
+pub(crate) struct Taken {
+    pub(crate) receipt: Receipt,
+    /// The objections that are only recorded: full limits in monitor mode, or limits that were not counted.
+    pub(crate) monitored: Vec<Denial>,
+}
+
+impl Limiter {
+    pub(crate) fn new(store: Arc<dyn Store>, metrics: Arc<Metrics>, fail_open: bool) -> Self {
+        Self { store, metrics, fail_open }
+    }
+
+    /// Takes all of the limits or none. An approval is spent in the same step, so it runs only one request.
+    pub(crate) async fn take(&self, owed: Charges<'_>, approved: Option<&Approved>) -> Result<Taken, Denial> {
+        let limits = owed.to_limits();
+        let take = match approved {
+            Some(Approved { key, version, approval }) => {
+                let take = self.store.take_spending(&limits, key, *version, owed.now_ms).await?;
+                take.ok_or_else(|| Denial {
                     approval_id: Some(approval.id.clone()),
-                    ..Denial::new(Code::ApprovalExpired, SPENT)
-                };
-                store.take_spending(&limits, key, *version, self.taken_ms).await?.ok_or_else(spent)?
+                    ..Denial::approval_spent()
+                })?
             }
-            _ if self.holds.is_empty() => match store.take(&limits, self.taken_ms).await {
-                Err(error @ (StoreError::Unavailable(_) | StoreError::Full(_)))
-                    if self.gate.options.fail_open =>
-                {
-                    tracing::error!(
-                        "a call passes its limits UNCOUNTED, because of --state-fail-mode open: {error}"
-                    );
-                    let skipped = Denial::new(
-                        Code::StateUnavailable,
-                        "its limits were not counted, because the store is unavailable",
-                    );
-                    self.notes
-                        .monitored
-                        .push(Denial { rule: Some("state-fail-mode open".into()), ..skipped });
-                    self.gate.metrics.uncounted.inc();
-                    return Ok(Receipt::default());
+            None => match self.store.take(&limits, owed.now_ms).await {
+                Err(error @ (StoreError::Unavailable(_) | StoreError::Full(_))) if self.fail_open => {
+                    return Ok(self.pass_uncounted(&error));
                 }
                 take => take?,
             },
-            _ => return Err(Denial::new(Code::ApprovalExpired, SPENT)),
         };
         match take {
-            Take::Refused(refusal) => Err(self.over(refusal)),
+            Take::Refused(refusal) => Err(owed.denial(refusal)),
             Take::Taken { receipt, monitored } => {
-                for refusal in monitored {
-                    self.notes.monitored.push(self.over(refusal));
-                }
-                Ok(receipt)
+                Ok(Taken { receipt, monitored: monitored.into_iter().map(|it| owed.denial(it)).collect() })
             }
         }
     }
 
-    pub(crate) async fn look_at_limits(&mut self) -> Result<(), Denial> {
-        self.taken_ms = self.gate.clock.now_ms();
-        let peek = self.gate.store.peek(&self.limits(), self.taken_ms).await?;
-        for (index, (charge, used)) in self.charges.iter().zip(&peek.used).enumerate() {
+    /// Says whether the limits have room, and takes nothing.
+    pub(crate) async fn check(&self, owed: Charges<'_>, trace: &mut Trace) -> Result<(), Denial> {
+        let peek = self.store.peek(&owed.to_limits(), owed.now_ms).await?;
+        for (index, (charge, used)) in owed.charges.iter().zip(&peek.used).enumerate() {
             let effect = match peek.refused {
                 Some(refusal) if refusal.index == index => Effect::Deny,
                 _ if peek.monitored.iter().any(|refusal| refusal.index == index) => Effect::WouldDeny,
                 _ => Effect::Pass,
             };
             let amount = |millionths: i64| millionths as f64 / UNIT as f64;
-            self.trace
+            trace
                 .record(&charge.rule, effect, || format!("{} of {} used", amount(*used), amount(charge.max)));
         }
-        peek.refused.map_or(Ok(()), |refusal| Err(self.over(refusal)))
+        peek.refused.map_or(Ok(()), |refusal| Err(owed.denial(refusal)))
     }
 
-    fn limits(&self) -> Vec<Limit> {
+    pub(crate) async fn refund(&self, receipt: Receipt) {
+        if let Err(error) = self.store.refund(receipt).await {
+            tracing::warn!("a call was not refunded: {error}");
+        }
+    }
+
+    fn pass_uncounted(&self, error: &StoreError) -> Taken {
+        tracing::error!("a call passes its limits UNCOUNTED, because of --state-fail-mode open: {error}");
+        self.metrics.passed_uncounted();
+        let reason = "its limits were not counted, because the store is unavailable";
+        let note = Denial {
+            rule: Some("state-fail-mode open".into()),
+            ..Denial::new(Code::StateUnavailable, reason)
+        };
+        Taken { receipt: Receipt::default(), monitored: vec![note] }
+    }
+}
+
+impl Charges<'_> {
+    fn to_limits(self) -> Vec<Limit> {
         let limit = |charge: &Charge| {
             let mut counter =
-                if charge.session_scoped { session_prefix(&self.subject.session) } else { "shared/".into() };
+                if charge.session_scoped { self.session.store_prefix() } else { "shared/".into() };
             match &charge.counter {
                 name if name.len() <= MAX_NAME_BYTES => counter.push_str(name),
                 name => counter.push_str(&hex::encode(Sha256::digest(name))),
@@ -88,19 +115,13 @@ impl Evaluation<'_> {
                 callgate_policy::Window::Sliding { ms } => Window::Sliding(ms),
                 callgate_policy::Window::Fixed { ms } => Window::Fixed(ms),
             };
-            Limit {
-                counter,
-                label: charge.rule.clone(),
-                max: charge.max,
-                cost: charge.cost,
-                window,
-                monitor: charge.monitor,
-            }
+            let Charge { max, cost, monitor, .. } = *charge;
+            Limit { counter, label: charge.rule.clone(), max, cost, window, monitor }
         };
         self.charges.iter().map(limit).collect()
     }
 
-    fn over(&self, refusal: Refusal) -> Denial {
+    fn denial(self, refusal: Refusal) -> Denial {
         let charge = self.charges.get(refusal.index);
         Denial {
             rule: charge.map(|charge| charge.rule.clone()),

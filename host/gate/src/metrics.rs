@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use callgate_mcp::ItemKind;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -10,15 +11,14 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::denial::{Code, Denial};
-use crate::gate::Gate;
-use crate::load::PolicySnapshot;
 
 type ByPlugin<M> = Family<[(&'static str, String); 1], M>;
 
 pub(crate) struct Metrics {
     decisions: Family<[(&'static str, &'static str); 2], Counter>,
+    request_decisions: Family<[(&'static str, &'static str); 3], Counter>,
     added: Histogram,
-    pub(crate) uncounted: Counter,
+    uncounted: Counter,
     plugin_time: ByPlugin<Histogram>,
     plugin_failures: ByPlugin<Counter>,
     reloads: Family<[(&'static str, &'static str); 1], Counter>,
@@ -30,6 +30,7 @@ impl Default for Metrics {
         let times = || Histogram::new(exponential_buckets(1e-5, 4.0, 10));
         Self {
             decisions: Family::default(),
+            request_decisions: Family::default(),
             added: times(),
             uncounted: Counter::default(),
             plugin_time: Family::new_with_constructor(times),
@@ -40,11 +41,15 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    pub(crate) fn decided(&self, denial: Option<&Denial>, since: Instant) {
+    pub(crate) fn decided(&self, kind: ItemKind, denial: Option<&Denial>, since: Instant) {
         let (decision, code) =
             denial.map_or(("allow", ""), |denial| (denial.decision().as_str(), denial.code.as_str()));
-        self.decisions.get_or_create(&[("decision", decision), ("code", code)]).inc();
-        // A person's time is not Callgate's.
+        let (decision, code) = (("decision", decision), ("code", code));
+        match kind {
+            ItemKind::Tool => self.decisions.get_or_create(&[decision, code]).inc(),
+            _ => self.request_decisions.get_or_create(&[("kind", kind.as_str()), decision, code]).inc(),
+        };
+        // The time spent waiting for a person is not time that Callgate adds.
         if denial.is_none_or(|denial| {
             !matches!(denial.code, Code::ApprovalPending | Code::ApprovalRefused | Code::ApprovalExpired)
         }) {
@@ -62,61 +67,57 @@ impl Metrics {
         self.reloads.get_or_create(&[("result", if ok { "ok" } else { "failed" })]).inc();
     }
 
-    pub(crate) fn keep_only_plugins_of(&self, old: &PolicySnapshot, new: &PolicySnapshot) {
-        for gone in old.plugin_names().filter(|name| new.plugin_names().all(|kept| kept != *name)).map(label)
-        {
-            self.plugin_time.remove(&gone);
-            self.plugin_failures.remove(&gone);
-        }
+    pub(crate) fn passed_uncounted(&self) {
+        self.uncounted.inc();
     }
-}
 
-/// The library writes a value as it is.
-fn label(plugin: &str) -> [(&'static str, String); 1] {
-    [("plugin", plugin.replace(|c: char| c.is_control() || c == '"' || c == '\\', "_"))]
-}
+    pub(crate) fn forget_plugin(&self, name: &str) {
+        self.plugin_time.remove(&label(name));
+        self.plugin_failures.remove(&label(name));
+    }
 
-impl Gate {
-    /// The metrics, in the OpenMetrics text format.
-    pub async fn metrics(&self) -> String {
-        let (own, mut registry) = (&self.metrics, Registry::with_prefix("callgate"));
-        registry.register("decisions", "Tool calls decided", own.decisions.clone());
+    /// Writes the OpenMetrics text. `pending_approvals` is `None` while the store is unavailable.
+    pub(crate) fn render(&self, reload_failed: bool, pending_approvals: Option<usize>) -> String {
+        let mut registry = Registry::with_prefix("callgate");
+        registry.register("decisions", "Tool calls decided", self.decisions.clone());
+        registry.register(
+            "request_decisions",
+            "Requests for resources, prompts and unknown methods decided",
+            self.request_decisions.clone(),
+        );
         registry.register(
             "added_seconds",
             "The time to judge a call, take its limits and record it",
-            own.added.clone(),
+            self.added.clone(),
         );
-        registry.register("plugin_seconds", "The time in one of a plugin's hooks", own.plugin_time.clone());
+        registry.register("plugin_seconds", "The time in one of a plugin's hooks", self.plugin_time.clone());
         registry.register(
             "plugin_failures",
             "Hooks that gave no usable verdict",
-            own.plugin_failures.clone(),
+            self.plugin_failures.clone(),
         );
         registry.register(
             "uncounted_calls",
             "Calls that passed their limits while the store was unavailable",
-            own.uncounted.clone(),
+            self.uncounted.clone(),
         );
-        registry.register("reloads", "Attempts to reload the policy", own.reloads.clone());
+        registry.register("reloads", "Attempts to reload the policy", self.reloads.clone());
         let mut gauge = |name, help, value: usize| {
             let gauge = Gauge::<i64>::default();
             gauge.set(value.try_into().unwrap_or(i64::MAX));
             registry.register(name, help, gauge);
         };
-        gauge(
-            "reload_failed",
-            "1 while the files differ from the policy in force",
-            self.reload_error.borrow().is_some().into(),
-        );
-        if let Ok(pending) = crate::admin::pending_in(&*self.store).await {
-            gauge(
-                "pending_approvals",
-                "Requests that wait for a person, under this state prefix",
-                pending.len(),
-            );
+        gauge("reload_failed", "1 while the files differ from the policy in force", reload_failed.into());
+        if let Some(pending) = pending_approvals {
+            gauge("pending_approvals", "Requests that wait for a person, under this state prefix", pending);
         }
         let mut text = String::new();
         _ = encode(&mut text, &registry);
         text
     }
+}
+
+/// Replaces the characters that would end a label's value, because the library does not escape them.
+fn label(plugin: &str) -> [(&'static str, String); 1] {
+    [("plugin", plugin.replace(|c: char| c.is_control() || c == '"' || c == '\\', "_"))]
 }

@@ -1,180 +1,201 @@
-//! The last step before a call is forwarded, and what follows its answer.
+//! The proof that a request passed the gate, and what follows it to its answer.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use callgate_audit::{Event, Outcome, OutcomeEvent};
-use callgate_mcp::{Json, Message, Role, ToolCall};
-use callgate_store::Receipt;
+use callgate_audit::Outcome;
+use callgate_mcp::{Message, Operation, OperationKind, Role};
 
-use crate::denial::{Code, Denial};
-use crate::gate::Gate;
-use crate::judge::Judged;
-use crate::load::PolicySnapshot;
-use crate::plugins::{Inspected, Updates};
-use crate::subject::{Notes, Subject};
-use crate::tickets::TicketOwner;
+use crate::accounting::{Accounting, Payment};
+use crate::approvals::Approved;
+use crate::context::{ClientHeaders, RequestContext, Requester};
+use crate::denial::Denial;
+use crate::evaluation::{Assessment, Evaluation};
+use crate::recorder::Completion;
+use crate::request::RequestInfo;
+use crate::responses::{Expected, ResponseFilter};
+use crate::snapshot::PolicySnapshot;
 
-/// A call that passed the policy, took its limits and was recorded. It owns the request that was judged.
+/// A request that may go to its server. Only the gate makes one, and it owns the operation that was judged.
 pub struct Permit {
-    call: ToolCall,
+    operation: Operation,
+    headers: ClientHeaders,
     forwarded: Forwarded,
 }
 
-/// A permitted call that is with the server. Dropping this records its outcome, and keeps its limits taken.
+/// Follows a permitted request until its answer. Dropping it records the outcome, and keeps the limits taken.
 pub struct Forwarded {
-    gate: Arc<Gate>,
-    version: Arc<PolicySnapshot>,
-    pub(crate) subject: Subject,
-    receipt: Receipt,
-    since: Instant,
-    /// Set if the call has paid, and the server may ask the client to call again.
-    owner: Option<TicketOwner>,
-    ending: Ending,
+    responses: Arc<ResponseFilter>,
+    request: ForwardedRequest,
 }
 
-#[derive(Default)]
-struct Ending {
-    fate: Outcome,
-    blocked: Option<Denial>,
-    notes: Notes,
+enum ForwardedRequest {
+    Item(Box<ItemRequest>),
+    /// A request that names no item, and so has no record, limits or plugins.
+    Other(Requester, Expected),
 }
 
-impl Judged<'_> {
-    /// Takes the call's limits and records the decision. Do not cancel this.
-    pub async fn commit(self) -> Result<Permit, Denial> {
-        let mut case = self.0;
-        let owner = case.call.message().is_modern().then(|| TicketOwner::of(&case));
-        let paid = owner.as_ref().is_some_and(|owner| case.gate.tickets.redeem(&mut case.call, owner))
-            && case.clearance.is_none();
-        case.paid |= paid;
-        let receipt = match if case.paid { Ok(Receipt::default()) } else { case.take_limits().await } {
-            Err(denial) if case.gate.options.monitor => {
-                let call = case.call.clone();
-                case.overrule(Some(denial));
-                case.call = call;
-                Receipt::default()
-            }
-            taken => taken.map_err(|denial| case.deny(denial))?,
-        };
-        if case.record(None).is_err() {
-            case.gate.refund(receipt).await;
-            let denial = Denial::new(Code::StateUnavailable, "the call cannot be recorded in the audit log");
-            case.gate.metrics.decided(Some(&denial), case.since);
-            return Err(denial);
-        }
-        case.gate.metrics.decided(None, case.since);
-        let (gate, owner) =
-            (Arc::clone(case.gate), owner.filter(|_| paid || !receipt.is_empty() || !case.holds.is_empty()));
-        let forwarded = Forwarded {
-            gate,
-            version: case.version,
-            subject: case.subject,
-            receipt,
-            since: Instant::now(),
-            owner,
-            ending: Ending::default(),
-        };
-        Ok(Permit { call: case.call, forwarded })
+struct ItemRequest {
+    accounting: Arc<Accounting>,
+    /// The snapshot that judged the request also inspects its answer.
+    snapshot: Arc<PolicySnapshot>,
+    info: RequestInfo,
+    /// False where the answer holds nothing of the item, as for a subscription.
+    has_content: bool,
+    payment: Payment,
+    started: Instant,
+    completion: Completion,
+}
+
+/// The only maker of permits.
+pub(crate) struct PermitIssuer {
+    pub(crate) accounting: Arc<Accounting>,
+    pub(crate) responses: Arc<ResponseFilter>,
+}
+
+impl PermitIssuer {
+    /// Commits a request for an item to which nothing objects. Do not cancel this.
+    pub(crate) async fn issue(
+        &self,
+        mut assessment: Assessment,
+        approved: Option<&Approved>,
+        headers: &ClientHeaders,
+    ) -> Result<Permit, Denial> {
+        let payment = self.accounting.commit(&mut assessment, approved).await?;
+        let Evaluation { snapshot, operation, request, .. } = assessment.evaluation;
+        let request = Box::new(ItemRequest {
+            accounting: Arc::clone(&self.accounting),
+            snapshot,
+            info: request,
+            has_content: matches!(
+                operation.kind(),
+                OperationKind::CallTool | OperationKind::ReadResource | OperationKind::GetPrompt
+            ),
+            payment,
+            started: Instant::now(),
+            completion: Completion::default(),
+        });
+        Ok(self.permit(operation, headers, ForwardedRequest::Item(request)))
+    }
+
+    /// Permits an operation that names no item.
+    pub(crate) fn issue_unrecorded(&self, operation: Operation, context: &RequestContext) -> Permit {
+        let request = ForwardedRequest::Other(context.requester(), Expected::of(&operation));
+        self.permit(operation, &context.headers, request)
+    }
+
+    fn permit(&self, operation: Operation, headers: &ClientHeaders, request: ForwardedRequest) -> Permit {
+        let forwarded = Forwarded { responses: Arc::clone(&self.responses), request };
+        Permit { operation, headers: headers.clone(), forwarded }
     }
 }
 
 impl Permit {
-    /// The request to send, and the handle to tell how it went.
-    pub fn into_request(self) -> (Message, Forwarded) {
-        (self.call.message().clone(), self.forwarded)
+    /// What may be sent.
+    pub fn operation(&self) -> &Operation {
+        &self.operation
+    }
+
+    /// The headers that the client sent with it.
+    pub fn headers(&self) -> &ClientHeaders {
+        &self.headers
+    }
+
+    /// Uses the permit up. The last part filters what the server sends back.
+    pub fn into_parts(self) -> (Operation, ClientHeaders, Forwarded) {
+        (self.operation, self.headers, self.forwarded)
     }
 }
 
 impl Forwarded {
-    /// Whether plugins will look at the answer, which may take them a while.
-    pub fn is_inspected(&self) -> bool {
-        self.version.inspects(&self.subject)
+    /// Takes the server's answer, or a message that it sent about the request, and returns what the client may
+    /// see. `None` drops a notification, and a denial withholds an answer.
+    pub async fn filter(&mut self, message: Message) -> Result<Option<Message>, Denial> {
+        let responses = &*self.responses;
+        Ok(match &mut self.request {
+            ForwardedRequest::Item(request) if message.is_response() => {
+                Some(request.answered(message, responses).await?)
+            }
+            ForwardedRequest::Item(request) => {
+                Box::pin(responses.related(message, &request.info.requester, Some(&request.info))).await
+            }
+            ForwardedRequest::Other(requester, expected) if message.is_response() => {
+                Some(Box::pin(responses.answer(message, expected, requester)).await)
+            }
+            ForwardedRequest::Other(requester, _) => {
+                Box::pin(responses.related(message, requester, None)).await
+            }
+        })
     }
 
-    /// Takes the server's answer, and gives the one for the client. An error refunds the call first.
-    pub async fn answered(&mut self, mut answer: Message) -> Result<Message, Denial> {
-        let failed = answer.role() == Role::Error;
-        if failed {
-            self.never_sent().await;
-        } else {
-            self.gate.tasks.remember(&answer, &self.subject);
-        }
-        let is_error = || answer.at(&["isError"]).and_then(|flag| flag.as_bool()) == Some(true);
-        self.ending.fate = if failed {
-            Outcome::Error
-        } else if is_error() {
-            Outcome::ToolError
-        } else {
-            Outcome::Ok
-        };
-        if self.is_inspected() {
-            let (key, body) =
-                (if failed { "error" } else { "result" }, answer.body().cloned().unwrap_or_else(Json::null));
-            let Inspected { outcome, notes } =
-                Box::pin(self.gate.inspect(&self.version, &self.subject, key, body, &mut Updates::default()))
-                    .await;
-            let fate = if outcome.is_err() { Outcome::Blocked } else { self.ending.fate };
-            self.ending = Ending { fate, blocked: outcome.as_ref().err().cloned(), notes };
-            if let (Some(result), Some(id)) = (outcome?, answer.id()) {
-                answer = Message::result(id, result);
+    /// Whether plugins may look at the answer, which can take them a while.
+    pub fn is_inspected(&self) -> bool {
+        match &self.request {
+            ForwardedRequest::Item(request) => {
+                request.has_content && ResponseFilter::inspects(&request.snapshot, &request.info)
             }
+            ForwardedRequest::Other(_, expected) => expected.is_inspected(),
         }
-        Ok(match &self.owner {
-            Some(owner) if !failed => self.gate.tickets.issue(answer, owner),
+    }
+
+    /// Refunds a request that provably did not reach the server.
+    pub async fn never_sent(&mut self) {
+        if let ForwardedRequest::Item(request) = &mut self.request {
+            request.completion.outcome = Outcome::NotSent;
+            request.refund().await;
+        }
+    }
+
+    /// Notes that the client gave the request up.
+    pub fn cancelled(&mut self) {
+        if let ForwardedRequest::Item(request) = &mut self.request {
+            request.completion.outcome = Outcome::Cancelled;
+        }
+    }
+
+    /// Notes that a notification has been sent, for no answer will come.
+    pub fn notified(mut self) {
+        if let ForwardedRequest::Item(request) = &mut self.request {
+            request.completion.outcome = Outcome::Ok;
+        }
+    }
+
+    pub(crate) fn requester(&self) -> &Requester {
+        match &self.request {
+            ForwardedRequest::Item(request) => &request.info.requester,
+            ForwardedRequest::Other(requester, _) => requester,
+        }
+    }
+}
+
+impl ItemRequest {
+    async fn answered(&mut self, mut answer: Message, responses: &ResponseFilter) -> Result<Message, Denial> {
+        let failed = answer.role() == Role::Error;
+        self.completion.outcome = match answer.at(&["isError"]).and_then(|flag| flag.as_bool()) {
+            _ if failed => Outcome::Error,
+            Some(true) => Outcome::ToolError,
+            _ => Outcome::Ok,
+        };
+        if failed {
+            self.refund().await;
+        }
+        if self.has_content {
+            answer = responses.content(answer, &self.snapshot, &self.info, &mut self.completion).await?;
+        }
+        Ok(match &self.payment.ticket_owner {
+            Some(owner) if !failed => self.accounting.tickets.issue(answer, owner),
             _ => answer,
         })
     }
 
-    /// Refunds a call that provably did not reach the server.
-    pub async fn never_sent(&mut self) {
-        self.ending.fate = Outcome::NotSent;
-        self.gate.refund(std::mem::take(&mut self.receipt)).await;
-    }
-
-    /// Notes that the client gave the call up.
-    pub fn cancelled(&mut self) {
-        self.ending.fate = Outcome::Cancelled;
+    async fn refund(&mut self) {
+        self.accounting.limiter.refund(std::mem::take(&mut self.payment.receipt)).await;
     }
 }
 
-/// Here, so that it comes after the client has its answer, and whichever way the call ends.
-impl Drop for Forwarded {
+/// Recording here puts the write after the client has its answer, and covers every way that a request can end.
+impl Drop for ItemRequest {
     fn drop(&mut self) {
-        let Ending { fate, blocked, notes } = &self.ending;
-        self.gate.record_outcome(&self.subject, *fate, Some(self.since.elapsed()), blocked.as_ref(), notes);
-    }
-}
-
-impl Gate {
-    async fn refund(&self, receipt: Receipt) {
-        if let Err(error) = self.store.refund(receipt).await {
-            tracing::warn!("a call was not refunded: {error}");
-        }
-    }
-
-    pub(crate) fn record_outcome(
-        &self,
-        subject: &Subject,
-        outcome: Outcome,
-        took: Option<Duration>,
-        denial: Option<&Denial>,
-        notes: &Notes,
-    ) {
-        let (monitored, meta) = notes.for_log();
-        _ = self.record(Event::Outcome(&OutcomeEvent {
-            call_id: &subject.id,
-            tool: &subject.tool,
-            outcome,
-            duration_us: took.map_or_else(
-                || crate::clock::now_ms().saturating_sub(subject.time_ms) * 1000,
-                |took| took.as_micros() as u64,
-            ),
-            plugin: denial.and_then(|denial| denial.plugin.as_deref()),
-            reason: denial.map(|denial| denial.reason.as_str()),
-            monitored: &monitored,
-            meta: &meta,
-            states: notes.states.as_ref(),
-        }));
+        self.accounting.recorder.outcome(&self.info, &self.completion, self.started.elapsed());
     }
 }

@@ -1,37 +1,37 @@
-//! The real gate on a clock of its own, with an empty store and no log: for `test` and `replay`.
+//! The real gate with a clock of its own, an empty store and no log, for `test` and `replay`.
 
 use std::sync::Arc;
 
-use callgate_mcp::{Json, ToolCall};
-use callgate_policy::{Caller, Category, RuleId, Step, Trace};
+use callgate_mcp::{Json, Operation};
+use callgate_policy::{Caller, Category, Item, RuleId, Step, Trace};
 use callgate_store::{SqliteStore, StoreError};
 
+use crate::context::{RequestContext, SessionLabel, ToolInfo};
 use crate::denial::Denial;
-use crate::gate::{Gate, Options, Origin, Place, SessionLabel};
-use crate::judge::{Evaluation, Judged};
-use crate::load::PolicySnapshot;
+use crate::gate::Gate;
+use crate::options::Options;
 use crate::permit::Forwarded;
-use crate::plugins::state_key;
-use crate::tools::Tool;
+use crate::plugins::StateUpdates;
+use crate::snapshot::PolicySnapshot;
 
-/// Plays calls, one after another, and touches nothing that is live.
+/// Runs requests one after another, and touches nothing that is live.
 pub struct Simulator(Arc<Gate>);
 
-/// One call, and all that bears on it.
+/// One request, and everything that bears on it.
 pub struct TestCase {
-    /// Under the server's own name for the tool.
-    pub call: ToolCall,
+    /// A request for an item, under the server's own name for it.
+    pub operation: Operation,
     /// The server's alias.
     pub server: Option<String>,
     /// Who makes it.
     pub caller: Arc<Caller>,
     /// The label of its session.
     pub session: String,
-    /// The id that plugins see, if not a new one.
+    /// The id that plugins see. Without it, they see a new one.
     pub call_id: Option<String>,
-    /// The tool's category, if not the one that its pin or its name shows.
+    /// The tool's category. Without it, the tool has the one that its pin or its name shows.
     pub category: Option<Category>,
-    /// When it is judged, in milliseconds since the Unix epoch.
+    /// When it is evaluated, in milliseconds since the Unix epoch.
     pub time_ms: u64,
     /// When its limits are taken, if that is later.
     pub taken_ms: u64,
@@ -41,9 +41,9 @@ pub struct TestCase {
     pub paid: bool,
 }
 
-/// What became of a test_case.
+/// What became of a test case.
 pub struct Simulation {
-    /// The call as it is with the server, or why it is not. One that lacks an approval is `approval_pending`.
+    /// The allowed request, or its denial. One that lacks an approval is denied as `approval_pending`.
     pub outcome: Result<Forwarded, Denial>,
     /// The first objection that a person could lift, whether or not one did.
     pub hold: Option<Denial>,
@@ -57,8 +57,8 @@ pub struct Simulation {
 
 impl Simulator {
     /// Starts with no counters and no state.
-    pub fn new(version: PolicySnapshot) -> Result<Self, StoreError> {
-        Ok(Self(Gate::new(version, Arc::new(SqliteStore::in_memory("")?), None, Options::default())))
+    pub fn new(snapshot: PolicySnapshot) -> Result<Self, StoreError> {
+        Ok(Self(Gate::new(snapshot, Arc::new(SqliteStore::in_memory("")?), None, Options::default())))
     }
 
     /// The policy that judges.
@@ -66,49 +66,52 @@ impl Simulator {
         self.0.snapshot()
     }
 
-    /// Whether the decision on this tool may depend on its arguments.
-    pub fn reads_arguments(&self, tool: &str, caller: &Caller, category: Option<Category>) -> bool {
-        let version = self.snapshot();
+    /// Whether the decision on this item may depend on its arguments.
+    pub fn reads_arguments(&self, item: Item<'_>, caller: &Caller, category: Option<Category>) -> bool {
+        let snapshot = self.snapshot();
         let mut categories =
             Category::ALL.into_iter().filter(|each| category.is_none_or(|known| known == *each));
-        categories.any(|category| version.policy().reads_arguments(tool, Some(category)))
-            || version.policy().plugins().iter().any(|spec| spec.applies_to(tool, caller))
+        categories.any(|category| snapshot.policy().reads_arguments(item, Some(category)))
+            || snapshot.plugins().iter().any(|plugin| plugin.applies_to(item, caller))
     }
 
-    /// Takes a call through the gate.
-    pub async fn play(&self, test_case: TestCase) -> Simulation {
-        self.0.clock.set(test_case.time_ms);
-        let origin = Origin {
-            caller: &test_case.caller,
-            session: &SessionLabel(test_case.session),
-            server: test_case.server.as_deref(),
-            place: &Place::default(),
-            tool: &Tool::Assumed(test_case.category),
+    /// Takes a request through the gate.
+    pub async fn run(&self, case: TestCase) -> Simulation {
+        let Gate { evaluator, issuer, clock, .. } = &*self.0;
+        let context = RequestContext {
+            session: SessionLabel(case.session.into()),
+            ..RequestContext::offline(case.caller, case.server.as_deref(), ToolInfo::Assumed(case.category))
         };
-        let mut case = Evaluation::new(&self.0, test_case.call, origin).await;
-        (case.trace, case.paid) = (Trace::on(), test_case.paid);
-        case.subject.id = test_case.call_id.unwrap_or(case.subject.id);
-        let weighed = case.evaluate(None).await;
-        self.0.clock.set(test_case.taken_ms.max(test_case.time_ms));
-        let (trace, arguments) = (std::mem::take(&mut case.trace), case.subject.arguments.clone());
-        let hold =
-            std::mem::take(&mut case.holds).into_iter().next().filter(|_| weighed.is_ok() && !test_case.paid);
-        let outcome = match (weighed, hold.clone()) {
-            (Err(denial), _) => Err(denial),
-            (_, Some(hold)) if !test_case.approved => case.look_at_limits().await.and(Err(hold)),
-            _ => Judged(case).commit().await.map(|permit| permit.into_request().1),
+        clock.set(case.time_ms);
+        let kind = case.operation.item().unwrap_or_default();
+        let (mut evaluation, mut trace) =
+            (evaluator.prepare(kind, case.operation, &context, false).await, Trace::on());
+        evaluation.request.id = case.call_id.unwrap_or(evaluation.request.id);
+        let mut assessment =
+            evaluator.evaluate(evaluation, None, &mut StateUpdates::default(), &mut trace).await;
+
+        clock.set(case.taken_ms.max(case.time_ms));
+        assessment.prepaid = case.paid;
+        let (arguments, denial) =
+            (assessment.evaluation.request.arguments.clone(), assessment.findings.denial.take());
+        let hold = assessment.findings.holds.drain(..).next().filter(|_| denial.is_none() && !case.paid);
+        let outcome = match (denial, hold.clone()) {
+            (Some(denial), _) => Err(denial),
+            (_, Some(hold)) if !case.approved => {
+                issuer.accounting.check_limits(&mut assessment, &mut Trace::off()).await.and(Err(hold))
+            }
+            _ => issuer.issue(assessment, None, &context.headers).await.map(|permit| permit.into_parts().2),
         };
         Simulation { outcome, hold, arguments, steps: trace.steps().into(), reached: trace.reached().into() }
     }
 
-    /// Stores the states that `inspect` was recorded to have stored for a call: an object, by plugin.
-    pub async fn restore_states(&self, call: &Forwarded, states: &Json) -> Result<(), StoreError> {
+    /// Stores the states that `inspect` was recorded to have stored for a request: an object, by plugin.
+    pub async fn restore_states(&self, request: &Forwarded, states: &Json) -> Result<(), StoreError> {
         let (store, now) = (&self.0.store, self.0.clock.now_ms());
-        for plugin in &self.snapshot().plugins {
-            let (Some(state), key) = (states.get(&plugin.name), state_key(plugin, &call.subject)) else {
-                continue;
-            };
-            let value = (!state.is_null()).then(|| state.text());
+        for plugin in self.snapshot().plugins() {
+            let Some(state) = states.get(&plugin.name) else { continue };
+            let (key, value) =
+                (plugin.state_key(request.requester()), (!state.is_null()).then(|| state.text()));
             store
                 .set_state(&key, store.state(&key, now).await?.version, value, plugin.spec.state_ttl_ms, now)
                 .await?;

@@ -1,22 +1,24 @@
-//! Lets a call that the server answered with `input_required` come back without paying, or being approved, again.
+//! Lets a request that the server answered with `input_required` come back without paying again.
 //!
-//! The ticket travels in `requestState`, in front of the server's own state. It works once, for the same
-//! caller, tool, arguments, objectors and state. A retry whose ticket does not work simply pays.
+//! The ticket travels in `requestState`, in front of the server's own state. It works once, for the same caller,
+//! server, item, arguments, objectors and state, and spares the retry both its limits and its approval. The
+//! retry is still evaluated, and one whose ticket does not work simply pays.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use callgate_mcp::{Json, Message, ToolCall};
+use callgate_mcp::{Json, Message, Operation};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use crate::judge::Evaluation;
+use crate::evaluation::Assessment;
 
 const PREFIX: &str = "callgate-ticket.";
 const LIFETIME: Duration = Duration::from_secs(3600);
 const MAX_TICKETS: usize = 10_000;
 
-type Number = [u8; 16];
+type TicketId = [u8; 16];
+/// A hash of everything that a ticket is good for.
 type Binding = [u8; 32];
 
 #[derive(Default)]
@@ -24,108 +26,92 @@ pub(crate) struct Tickets(Mutex<Issued>);
 
 #[derive(Default)]
 struct Issued {
-    valid: HashMap<Number, (Binding, Instant)>,
-    oldest_first: VecDeque<Number>,
+    valid: HashMap<TicketId, (Binding, Instant)>,
+    oldest_first: VecDeque<TicketId>,
 }
 
-/// Whose a ticket is, and what for.
+/// The request that a ticket is for.
 pub(crate) struct TicketOwner {
-    caller: String,
-    tool: String,
+    /// The caller, server, method and item, then the rules and plugins that wanted an approval.
+    names: Json,
     arguments: Json,
-    /// The rules and plugins that wanted an approval.
-    objectors: Json,
 }
 
 impl TicketOwner {
-    pub(crate) fn of(case: &Evaluation<'_>) -> Self {
-        let call = &case.subject;
-        let objectors = Json::array(
-            case.holds
-                .iter()
-                .filter_map(|hold| hold.rule.as_deref().or(hold.plugin.as_deref()))
-                .map(Json::string),
-        );
+    pub(crate) fn of(Assessment { evaluation, findings, .. }: &Assessment) -> Self {
+        let (request, method) = (&evaluation.request, evaluation.operation.message().method());
+        let requester = &request.requester;
+        let names = [&requester.caller.id, requester.alias().unwrap_or_default(), method, &request.name];
+        let objectors =
+            findings.holds.iter().filter_map(|hold| hold.rule.as_deref().or(hold.plugin.as_deref()));
         Self {
-            objectors,
-            caller: call.caller.id.clone(),
-            tool: call.tool.clone(),
-            arguments: call.arguments.clone(),
+            names: Json::array(names.into_iter().chain(objectors).map(Json::string)),
+            arguments: request.arguments.clone(),
         }
     }
 
     fn binding(&self, state: Option<&Json>) -> Binding {
         let state = state.cloned().unwrap_or_else(Json::null);
-        let parts = [
-            Json::string(&self.caller),
-            Json::string(&self.tool),
-            self.arguments.with_sorted_keys(),
-            self.objectors.clone(),
-            state,
-        ];
-        Sha256::digest(Json::array(parts)).into()
+        Sha256::digest(Json::array([self.names.clone(), self.arguments.with_sorted_keys(), state])).into()
     }
 }
 
 impl Tickets {
     /// Puts a ticket in an answer that asks for input. Any other answer stays as it is.
     pub(crate) fn issue(&self, answer: Message, owner: &TicketOwner) -> Message {
-        let mut number = Number::default();
+        let mut id = TicketId::default();
         let asks = answer.at(&["resultType"]).is_some_and(|kind| kind.is_str("input_required"));
-        if !asks || getrandom::fill(&mut number).is_err() {
+        if !asks || getrandom::fill(&mut id).is_err() {
             return answer;
         }
         let state = answer.at(&["requestState"]).filter(|state| !state.is_null());
-        let mut ticket = format!("{PREFIX}{}", hex::encode(number));
+        let mut ticket = format!("{PREFIX}{}", hex::encode(id));
         if let Some(state) = &state {
             let Some(text) = state.as_str() else { return answer };
             ticket.extend([".", &text]);
         }
         let binding = owner.binding(state.as_ref());
-
-        let mut issued = self.0.lock();
-        if issued.oldest_first.len() >= MAX_TICKETS
-            && let Some(oldest) = issued.oldest_first.pop_front()
-        {
-            issued.valid.remove(&oldest);
-        }
-        issued.oldest_first.push_back(number);
-        issued.valid.insert(number, (binding, Instant::now()));
-        drop(issued);
+        self.0.lock().insert(id, binding);
         answer.with_at(&["requestState"], ticket.as_str())
     }
 
-    /// Whether the call has a ticket that works.
-    pub(crate) fn works(&self, call: &ToolCall, owner: &TicketOwner) -> bool {
-        let ticket = call.message().at(&["requestState"]).and_then(|state| read(&state));
-        ticket.is_some_and(|(number, state)| self.0.lock().has(&number, owner.binding(state.as_ref())))
+    /// Whether the operation has a ticket that would work. The ticket is not used up.
+    pub(crate) fn is_valid(&self, operation: &Operation, owner: &TicketOwner) -> bool {
+        ticket_in(operation).is_some_and(|(id, state)| {
+            let binding = owner.binding(state.as_ref());
+            self.0.lock().contains(&id, binding)
+        })
     }
 
-    /// Puts the server's own state back in the call, and says whether it had a ticket that works.
-    pub(crate) fn redeem(&self, call: &mut ToolCall, owner: &TicketOwner) -> bool {
-        let Some((number, state)) = call.message().at(&["requestState"]).and_then(|state| read(&state))
-        else {
-            return false;
-        };
+    /// Puts the server's own state back in the operation. Returns whether it had a ticket that works.
+    pub(crate) fn redeem(&self, operation: &mut Operation, owner: &TicketOwner) -> bool {
+        let Some((id, state)) = ticket_in(operation) else { return false };
         let binding = owner.binding(state.as_ref());
+        *operation = operation.clone().with_request_state(state);
         let mut issued = self.0.lock();
-        let works = issued.has(&number, binding);
-        if works {
-            issued.valid.remove(&number);
-        }
-        drop(issued);
-        *call = call.clone().with_request_state(state);
-        works
+        issued.contains(&id, binding) && issued.valid.remove(&id).is_some()
     }
 }
 
 impl Issued {
-    fn has(&self, number: &Number, binding: Binding) -> bool {
-        self.valid.get(number).is_some_and(|(own, since)| *own == binding && since.elapsed() < LIFETIME)
+    fn insert(&mut self, id: TicketId, binding: Binding) {
+        if self.oldest_first.len() >= MAX_TICKETS
+            && let Some(oldest) = self.oldest_first.pop_front()
+        {
+            self.valid.remove(&oldest);
+        }
+        self.oldest_first.push_back(id);
+        self.valid.insert(id, (binding, Instant::now()));
+    }
+
+    fn contains(&self, id: &TicketId, binding: Binding) -> bool {
+        self.valid.get(id).is_some_and(|(own, since)| *own == binding && since.elapsed() < LIFETIME)
     }
 }
 
-fn read(state: &Json) -> Option<(Number, Option<Json>)> {
+/// Splits `requestState` into the ticket's id and the server's own state.
+fn ticket_in(operation: &Operation) -> Option<(TicketId, Option<Json>)> {
+    let state = operation.message().at(&["requestState"])?;
     let text = state.as_str()?;
     let ticket = text.strip_prefix(PREFIX)?;
     let (digits, own) =

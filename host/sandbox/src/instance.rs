@@ -62,7 +62,7 @@ impl Instance {
     pub(crate) fn call(&mut self, settings: &Input, hook: Hook, input: Input) -> Result<Vec<u8>, Failure> {
         match hook {
             Hook::Configure => return self.start(settings),
-            Hook::Describe => self.instantiate()?,
+            Hook::Describe if (**settings).as_ref().is_empty() => self.instantiate()?,
             _ if self.started.is_none() => drop(self.start(settings)?),
             _ => {}
         }

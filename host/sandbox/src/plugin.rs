@@ -76,6 +76,11 @@ impl Plugin {
         Arc::new(plugin)
     }
 
+    /// A plugin that can only be asked to `describe` itself, which it then does without `configure` having run.
+    pub fn unconfigured(module: Module, budget: Budget) -> Arc<Self> {
+        Self::new(module, "", budget)
+    }
+
     /// Its code.
     pub fn module(&self) -> &Module {
         &self.module

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use callgate_upstream::crypto;
+use callgate_web::crypto;
 use rcgen::{CertifiedKey, KeyPair};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};

@@ -1,14 +1,16 @@
-//! Calls that wait for a person.
+//! Requests for a person's approval.
 //!
-//! A request is one state in the store, under a key made of all that it is bound to. So a retry finds it from
-//! any process, every change to it is a compare-and-swap, and deleting it with the call's limits spends it.
+//! Each is one state in the store, under a hash of everything that it is bound to. So a retry finds it from any
+//! process, every change to it is a compare-and-swap, and deleting it together with taking the limits spends it.
 
-mod held;
 mod quota;
 mod record;
+mod store;
+mod transition;
 mod validity;
 
-pub use self::held::Held;
 pub(crate) use self::quota::ApprovalQuota;
 pub use self::record::{Answer, Approval, Approver, Objection, Status};
-pub(crate) use self::record::{FAMILY, Filed};
+pub(crate) use self::store::{ApprovalStore, Approved, StoredApproval};
+pub(crate) use self::transition::{Stored, Transition, Waiting, needs_evaluation, next};
+pub(crate) use self::validity::{accepts_approver, covers};

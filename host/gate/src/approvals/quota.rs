@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use callgate_store::Store;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::{Approval, Filed, Status};
+use super::record::{Approval, Status};
+use super::store::ApprovalStore;
 use crate::clock::now_ms;
 
 const MAX_FOR_SESSION: usize = 32;
@@ -16,90 +16,91 @@ const MAX_PENDING_BYTES: usize = 32 << 20;
 const HELD_KIB: usize = 64 << 10;
 
 pub(crate) struct ApprovalQuota {
-    pending: Mutex<Vec<Slip>>,
-    room: Arc<Semaphore>,
+    pending: Mutex<Vec<Reservation>>,
+    memory: Arc<Semaphore>,
 }
 
 /// A request that this process made, and that may still be pending.
 #[derive(Clone)]
-struct Slip {
+struct Reservation {
     key: String,
     session: String,
     bytes: usize,
     expires_ms: u64,
     /// False while it is on its way to the store.
-    filed: bool,
+    stored: bool,
 }
 
 impl Default for ApprovalQuota {
     fn default() -> Self {
-        Self { pending: Mutex::default(), room: Arc::new(Semaphore::new(HELD_KIB)) }
+        Self { pending: Mutex::default(), memory: Arc::new(Semaphore::new(HELD_KIB)) }
     }
 }
 
 impl ApprovalQuota {
-    /// Makes a place for a request. The error says which limit is in the way.
-    pub(super) async fn reserve(
+    /// Reserves a place for a new approval. The error says which limit is in the way.
+    pub(crate) async fn reserve(
         &self,
-        store: &dyn Store,
+        store: &ApprovalStore,
         key: &str,
         approval: &Approval,
     ) -> Result<(), String> {
-        let slip = Slip {
+        let reservation = Reservation {
             key: key.into(),
             session: approval.session.clone(),
             bytes: approval.arguments.text().len(),
             expires_ms: approval.expires_ms,
-            filed: false,
+            stored: false,
         };
-        if self.add(&slip).is_ok() {
+        if self.add(&reservation).is_ok() {
             return Ok(());
         }
         // Answers come through the store, so only it knows which are still pending.
-        let mut doubtful: Vec<_> = self.pending.lock().iter().filter(|other| other.filed).cloned().collect();
-        if doubtful.iter().filter(|other| other.session == slip.session).count() >= MAX_FOR_SESSION {
-            doubtful.retain(|other| other.session == slip.session);
+        let mut to_check: Vec<_> = self.pending.lock().iter().filter(|other| other.stored).cloned().collect();
+        if to_check.iter().filter(|other| other.session == reservation.session).count() >= MAX_FOR_SESSION {
+            to_check.retain(|other| other.session == reservation.session);
         }
-        for other in doubtful {
-            if Filed::read(store, &other.key)
+        for other in to_check {
+            if store
+                .read(&other.key)
                 .await
-                .is_ok_and(|filed| filed.approval.is_none_or(|it| it.status != Status::Pending))
+                .is_ok_and(|stored| stored.approval.is_none_or(|it| it.status != Status::Pending))
             {
-                self.settle(&other.key, false);
+                self.update(&other.key, false);
             }
         }
-        self.add(&slip)
+        self.add(&reservation)
     }
 
-    /// Says whether the store has the request as pending.
-    pub(super) fn settle(&self, key: &str, is_pending: bool) {
-        self.pending.lock().retain_mut(|slip| {
-            slip.filed |= slip.key == key;
-            slip.key != key || is_pending
+    /// Takes note of whether the store has the approval as pending. If not, its place is freed.
+    pub(crate) fn update(&self, key: &str, is_pending: bool) {
+        self.pending.lock().retain_mut(|reservation| {
+            reservation.stored |= reservation.key == key;
+            reservation.key != key || is_pending
         });
     }
 
-    pub(super) fn room_for(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
-        Arc::clone(&self.room).try_acquire_many_owned(u32::try_from(bytes >> 10).ok()?.max(64)).ok()
+    pub(crate) fn memory_for(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+        Arc::clone(&self.memory).try_acquire_many_owned(u32::try_from(bytes >> 10).ok()?.max(64)).ok()
     }
 
-    fn add(&self, slip: &Slip) -> Result<(), String> {
+    fn add(&self, reservation: &Reservation) -> Result<(), String> {
         let (mut pending, now) = (self.pending.lock(), now_ms());
-        pending.retain(|other| other.expires_ms > now && other.key != slip.key);
-        if pending.iter().filter(|other| other.session == slip.session).count() >= MAX_FOR_SESSION {
+        pending.retain(|other| other.expires_ms > now && other.key != reservation.key);
+        if pending.iter().filter(|other| other.session == reservation.session).count() >= MAX_FOR_SESSION {
             return Err(format!(
                 "this session has {MAX_FOR_SESSION} requests for approval pending, which is the limit"
             ));
         }
         if pending.len() >= MAX_PENDING
-            || pending.iter().map(|other| other.bytes).sum::<usize>() + slip.bytes > MAX_PENDING_BYTES
+            || pending.iter().map(|other| other.bytes).sum::<usize>() + reservation.bytes > MAX_PENDING_BYTES
         {
             return Err(format!(
                 "the requests for approval that are pending have reached the limit of {MAX_PENDING}, or {} MiB",
                 MAX_PENDING_BYTES >> 20
             ));
         }
-        pending.push(slip.clone());
+        pending.push(reservation.clone());
         Ok(())
     }
 }

@@ -1,13 +1,16 @@
 //! A request for approval, as it is stored.
 
-use callgate_mcp::Json;
+use callgate_audit::Stage;
+use callgate_mcp::{ItemKind, Json};
 use callgate_policy::Caller;
-use callgate_store::{Store, StoreError};
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use sha2::{Digest, Sha256};
 
-use crate::clock::now_ms;
+use crate::clock::{now_ms, unique_id};
+use crate::denial::Denial;
+use crate::evaluation::Assessment;
 
-pub(crate) const FAMILY: &str = "approval/";
 pub(super) const FORMAT_VERSION: u32 = 1;
 
 /// A request for approval. Its text comes from agents and plugins: escape it before showing it.
@@ -16,7 +19,10 @@ pub struct Approval {
     pub(super) v: u32,
     /// Names it to people. It grants nothing.
     pub id: String,
-    /// The policy's name for the tool.
+    /// The kind of item that is asked for.
+    #[serde(default, serialize_with = "write_kind", deserialize_with = "read_kind")]
+    pub kind: ItemKind,
+    /// The policy's name for the item, whatever its kind.
     pub tool: String,
     /// What the server will get.
     pub arguments: Json,
@@ -46,9 +52,10 @@ pub struct Approval {
     /// What they said.
     pub note: Option<String>,
     /// Whether a retry has joined it.
-    pub(super) joined: bool,
-    /// Whether an agent has heard of its refusal.
-    pub(super) heard: bool,
+    pub(crate) joined: bool,
+    /// Whether an agent has been told that it was refused.
+    #[serde(rename = "heard")]
+    pub(crate) refusal_reported: bool,
 }
 
 /// One rule's or plugin's reason to hold a call.
@@ -94,39 +101,52 @@ pub enum Answer {
     Refuse(Option<String>),
 }
 
-/// What the store held under a request's key.
-pub(crate) struct Filed {
-    /// `None` if there is none, or it has lapsed.
-    pub(crate) approval: Option<Approval>,
-    pub(crate) version: u64,
-}
-
-impl Filed {
-    pub(crate) async fn read(store: &dyn Store, key: &str) -> Result<Self, StoreError> {
-        let stored = store.state(key, now_ms()).await?;
-        let approval = stored.value.and_then(|text| serde_json::from_str::<Approval>(&text).ok());
-        Ok(Self {
-            approval: approval.filter(|it| it.v == FORMAT_VERSION && it.expires_ms > now_ms()),
-            version: stored.version,
-        })
-    }
-}
-
 impl Approval {
-    /// False if the key has changed since it had `version`.
-    pub(crate) async fn write(&self, store: &dyn Store, key: &str, version: u64) -> Result<bool, StoreError> {
-        let (text, now) = (
-            serde_json::to_string(self).map_err(|error| StoreError::Unavailable(error.to_string()))?,
-            now_ms(),
-        );
-        store.set_state(key, version, Some(&text), self.expires_ms.saturating_sub(now).max(1), now).await
+    /// Builds the pending approval for a request that rules or plugins hold.
+    pub(crate) fn new(Assessment { evaluation, findings, .. }: &Assessment) -> Self {
+        let (request, settings, now) =
+            (&evaluation.request, evaluation.snapshot.policy().approvals(), now_ms());
+        let timeout_ms = settings.timeout.as_millis() as u64;
+        let mut reasons: Vec<_> = findings.holds.iter().map(|hold| hold.reason.as_str()).collect();
+        reasons.dedup();
+        Self {
+            v: FORMAT_VERSION,
+            id: format!("{:.12}", hex::encode(Sha256::digest(unique_id()))),
+            kind: request.kind,
+            tool: request.name.clone(),
+            arguments: request.arguments.clone(),
+            reason: reasons.join("; "),
+            objections: findings.holds.iter().map(Objection::from).collect(),
+            server: request.requester.server.name.clone(),
+            caller: request.requester.caller.id.clone(),
+            session: request.requester.session.as_str().into(),
+            policy: evaluation.snapshot.digest().into(),
+            approvers: settings.approvers.clone(),
+            created_ms: now,
+            expires_ms: now + timeout_ms,
+            timeout_ms,
+            status: Status::Pending,
+            by: None,
+            note: None,
+            joined: false,
+            refusal_reported: false,
+        }
+    }
+
+    /// The audit log's word for its status.
+    pub(crate) fn stage(&self) -> Stage {
+        match self.status {
+            Status::Pending => Stage::Requested,
+            Status::Approved => Stage::Approved,
+            Status::Refused => Stage::Refused,
+        }
     }
 
     pub(crate) fn without_arguments(&self) -> Self {
         Self { arguments: Json::null(), ..self.clone() }
     }
 
-    /// An answer has the whole timeout again, for the agent's retry to come.
+    /// Applies an answer. The timeout starts again, so that the agent has time to retry.
     pub(crate) fn answered(self, by: Approver, answer: &Answer) -> Self {
         let (status, note) = match answer {
             Answer::Approve => (Status::Approved, None),
@@ -142,11 +162,12 @@ impl Approval {
     }
 
     /// The audit log's record of what has just happened to it.
-    pub(crate) fn event<'a>(&'a self, stage: callgate_audit::Stage) -> callgate_audit::Approval<'a> {
+    pub(crate) fn event<'a>(&'a self, stage: Stage) -> callgate_audit::Approval<'a> {
         let reason = if self.by.is_some() { self.note.as_deref() } else { Some(self.reason.as_str()) };
         callgate_audit::Approval {
             approval_id: &self.id,
-            tool: &self.tool,
+            kind: self.kind,
+            name: &self.tool,
             caller: &self.caller,
             stage,
             by: self.by.as_ref().map(Approver::id),
@@ -165,7 +186,7 @@ impl Approver {
     }
 
     /// Why they may not answer a call by `caller` under these `approvers`, if they may not.
-    pub fn bar(&self, caller: &str, approvers: &[String]) -> Option<&'static str> {
+    pub fn why_barred(&self, caller: &str, approvers: &[String]) -> Option<&'static str> {
         match self {
             Self::Admin { .. } => None,
             Self::Client => (!approvers.is_empty()).then_some("only an approver may answer"),
@@ -176,4 +197,18 @@ impl Approver {
             }
         }
     }
+}
+
+impl From<&Denial> for Objection {
+    fn from(hold: &Denial) -> Self {
+        Self { rule: hold.rule.clone(), plugin: hold.plugin.clone(), reason: hold.reason.clone() }
+    }
+}
+
+fn write_kind<S: Serializer>(kind: &ItemKind, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(kind.as_str())
+}
+
+fn read_kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ItemKind, D::Error> {
+    ItemKind::parse(&String::deserialize(deserializer)?).ok_or_else(|| D::Error::custom("unknown kind"))
 }

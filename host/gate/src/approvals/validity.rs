@@ -1,45 +1,39 @@
-//! Whether an approval is still good for a call, as the current policy sees it.
+//! Whether an approval is still good for a request, as the policy in force sees it.
 
-use super::{Approval, Approver, Objection};
+use super::record::{Approval, Approver, Objection};
 use crate::denial::Denial;
-use crate::judge::Evaluation;
+use crate::evaluation::{Assessment, Evaluation};
 
-impl Evaluation<'_> {
-    /// Within one policy version, a plugin may put other figures in its reason, and rewrite anew, each time it is asked.
-    pub(super) fn is_covered_by(&self, approval: &Approval) -> bool {
-        let same_policy = approval.policy == self.version.digest();
-        let mut seen: Vec<_> = approval.objections.iter().collect();
-        let was_seen = |hold: &Denial| {
-            let is_same = |old: &&Objection| {
-                old.rule == hold.rule
-                    && old.plugin == hold.plugin
-                    && (old.reason == hold.reason
-                        || (same_policy
-                            && words(&old.reason).eq(words(&hold.reason))
-                            && old.plugin.is_some()))
-            };
-            seen.iter().position(is_same).map(|at| seen.swap_remove(at)).is_some()
+/// Whether the approver was shown every objection that the request now meets, and the same arguments.
+///
+/// Under one policy, a plugin may put other figures in its reason, and rewrite the arguments differently, each
+/// time that it is asked. Those differences do not count.
+pub(crate) fn covers(approval: &Approval, Assessment { evaluation, findings, .. }: &Assessment) -> bool {
+    let same_policy = approval.policy == evaluation.snapshot.digest();
+    let mut shown: Vec<_> = approval.objections.iter().collect();
+    let was_shown = |hold: &Denial| {
+        let is_same = |old: &&Objection| {
+            let same_words = || without_digits(&old.reason).eq(without_digits(&hold.reason));
+            old.rule == hold.rule
+                && old.plugin == hold.plugin
+                && (old.reason == hold.reason || (same_policy && old.plugin.is_some() && same_words()))
         };
-        self.holds.iter().all(was_seen)
-            && (same_policy
-                || approval.arguments.with_sorted_keys() == self.subject.arguments.with_sorted_keys())
-    }
-
-    pub(super) fn accepts_approver_of(&self, approval: &Approval) -> bool {
-        let settings = self.version.policy().approvals();
-        approval.by.as_ref().is_some_and(|by| {
-            by.bar(&approval.caller, &settings.approvers).is_none()
-                && (settings.ask_client || !matches!(by, Approver::Client))
-        })
-    }
+        shown.iter().position(is_same).map(|at| shown.swap_remove(at)).is_some()
+    };
+    findings.holds.iter().all(was_shown)
+        && (same_policy
+            || approval.arguments.with_sorted_keys() == evaluation.request.arguments.with_sorted_keys())
 }
 
-fn words(reason: &str) -> impl Iterator<Item = char> {
+/// Whether whoever answered may still answer.
+pub(crate) fn accepts_approver(approval: &Approval, evaluation: &Evaluation) -> bool {
+    let settings = evaluation.snapshot.policy().approvals();
+    approval.by.as_ref().is_some_and(|by| {
+        by.why_barred(&approval.caller, &settings.approvers).is_none()
+            && (settings.ask_client || !matches!(by, Approver::Client))
+    })
+}
+
+fn without_digits(reason: &str) -> impl Iterator<Item = char> {
     reason.chars().filter(|letter| !letter.is_ascii_digit())
-}
-
-impl From<&Denial> for Objection {
-    fn from(hold: &Denial) -> Self {
-        Self { rule: hold.rule.clone(), plugin: hold.plugin.clone(), reason: hold.reason.clone() }
-    }
 }

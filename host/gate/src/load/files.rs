@@ -11,51 +11,52 @@ use callgate_policy::{MAX_FILE_BYTES, Pins, PluginSource, PluginSpec, Policy, Pr
 use callgate_sandbox::Sandbox;
 use sha2::{Digest, Sha256};
 
-use super::{LoadError, bundled};
+use super::bundled;
+use super::error::LoadError;
 
 const MAX_PLUGINS_IN_FOLDER: usize = 256;
 
 pub(crate) type Hash = [u8; 32];
 
-/// What the files held at one time.
-pub(crate) struct Reading {
+/// What the policy file, its lock file and its plugins held at one time.
+pub(crate) struct PolicyFiles {
     pub(super) contents: Result<Contents, LoadError>,
-    /// Equal for two readings that would load, or fail, alike.
+    /// Equal for two sets of files that would load, or fail, in the same way.
     pub(crate) digest: Hash,
-    pub(crate) sources: Vec<Source>,
+    pub(crate) paths: Vec<WatchedPath>,
 }
 
 pub(super) struct Contents {
     pub(super) policy: Arc<Policy>,
     pub(super) pins: Option<Arc<Pins>>,
-    pub(super) plugins: Vec<Result<Found, Problem>>,
+    pub(super) plugins: Vec<Result<PluginFile, Problem>>,
 }
 
 /// A plugin's code, known by its hash.
 #[derive(Clone)]
-pub(super) struct Found {
+pub(super) struct PluginFile {
     pub(super) name: String,
     pub(super) spec: PluginSpec,
     pub(super) hash: Hash,
-    place: Place,
+    location: CodeLocation,
 }
 
 #[derive(Clone)]
-enum Place {
+enum CodeLocation {
     Bundled(&'static [u8]),
     File(PathBuf),
 }
 
 /// A file or folder that the policy depends on, as it was just before it was read.
 #[derive(Clone)]
-pub(crate) struct Source {
+pub(crate) struct WatchedPath {
     pub(crate) path: PathBuf,
     stamp: Option<Stamp>,
 }
 
-impl Reading {
+impl PolicyFiles {
     pub(super) fn of(path: &Path, expand: bool) -> Self {
-        let (mut digest, mut sources) = (Sha256::new(), vec![Source::note(path)]);
+        let (mut digest, mut paths) = (Sha256::new(), vec![WatchedPath::new(path)]);
         let bytes =
             read_up_to(path, MAX_FILE_BYTES).map_err(|error| LoadError::Unreadable(path.into(), error));
         let contents = bytes.and_then(|bytes| {
@@ -66,26 +67,26 @@ impl Reading {
             } else {
                 Policy::parse(&name, &bytes)
             }?;
-            let plugins = find_plugins(&policy, path.parent().unwrap_or(path), &mut sources);
+            let plugins = find_plugins(&policy, path.parent().unwrap_or(path), &mut paths);
             for plugin in &plugins {
                 match plugin {
                     Ok(found) => digest.update([found.name.as_bytes(), &found.hash].concat()),
                     Err(problem) => digest.update(problem.to_string()),
                 }
             }
-            let pins = read_pins(&Pins::path_for(path), &mut digest, &mut sources)?;
+            let pins = read_pins(&Pins::path_for(path), &mut digest, &mut paths)?;
             Ok(Contents { policy: Arc::new(policy), pins, plugins })
         });
-        Self { contents, digest: digest.finalize().into(), sources }
+        Self { contents, digest: digest.finalize().into(), paths }
     }
 }
 
 fn read_pins(
     path: &Path,
     digest: &mut Sha256,
-    sources: &mut Vec<Source>,
+    paths: &mut Vec<WatchedPath>,
 ) -> Result<Option<Arc<Pins>>, LoadError> {
-    sources.push(Source::note(path));
+    paths.push(WatchedPath::new(path));
     let bytes = match read_up_to(path, Pins::MAX_FILE_BYTES) {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
             return Ok(None);
@@ -97,16 +98,20 @@ fn read_pins(
     pins.map(|pins| Some(Arc::new(pins))).map_err(|cause| LoadError::Lock(path.into(), cause))
 }
 
-fn find_plugins(policy: &Policy, base: &Path, sources: &mut Vec<Source>) -> Vec<Result<Found, Problem>> {
+fn find_plugins(
+    policy: &Policy,
+    base: &Path,
+    paths: &mut Vec<WatchedPath>,
+) -> Vec<Result<PluginFile, Problem>> {
     let mut plugins = Vec::new();
     for spec in policy.plugins() {
         let mut file = |name: &str, path: PathBuf| {
-            sources.push(Source::note(&path));
-            Found::new(name, spec, Place::File(path))
+            paths.push(WatchedPath::new(&path));
+            PluginFile::new(name, spec, CodeLocation::File(path))
         };
         match &spec.source {
             PluginSource::Builtin(name) => plugins.push(match bundled::code(name) {
-                Some(code) => Found::new(&spec.name, spec, Place::Bundled(code)),
+                Some(code) => PluginFile::new(&spec.name, spec, CodeLocation::Bundled(code)),
                 None => Err(spec.location.problem(
                     &format!("there is no built-in plugin {name:?}"),
                     &format!("use one of {}", bundled::names().join(", ")),
@@ -114,19 +119,19 @@ fn find_plugins(policy: &Policy, base: &Path, sources: &mut Vec<Source>) -> Vec<
             }),
             PluginSource::Path(path) => plugins.push(file(&spec.name, base.join(path))),
             PluginSource::Dir(folder) => {
-                let folder = Source::note(&base.join(folder));
+                let folder = WatchedPath::new(&base.join(folder));
                 match modules_in(&folder.path) {
                     Ok(paths) => plugins.extend(paths.into_iter().map(|path| {
                         file(&path.file_stem().unwrap_or_default().to_string_lossy(), path.clone())
                     })),
                     Err(error) => plugins.push(Err(unreadable(spec, &folder.path, &error))),
                 }
-                sources.push(folder);
+                paths.push(folder);
             }
         }
     }
     let mut names = HashSet::new();
-    let mut unique = |found: Found| match names.insert(found.name.clone()) {
+    let mut unique = |found: PluginFile| match names.insert(found.name.clone()) {
         true => Ok(found),
         false => {
             Err(found.spec.location.problem(&format!("two plugins are called {}", found.name), "rename one"))
@@ -135,7 +140,7 @@ fn find_plugins(policy: &Policy, base: &Path, sources: &mut Vec<Source>) -> Vec<
     plugins.into_iter().map(|found| found.and_then(&mut unique)).collect()
 }
 
-/// By file name. Hidden files are editors' and copiers' leftovers.
+/// Lists a folder's plugins by file name. Hidden files are left out, since editors and copy tools leave them.
 fn modules_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {
@@ -152,20 +157,20 @@ fn modules_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-impl Found {
-    fn new(name: &str, spec: &PluginSpec, place: Place) -> Result<Self, Problem> {
-        let hash = match &place {
-            Place::Bundled(code) => Sha256::digest(code).into(),
-            Place::File(path) => hash_module(path).map_err(|error| unreadable(spec, path, &error))?,
+impl PluginFile {
+    fn new(name: &str, spec: &PluginSpec, location: CodeLocation) -> Result<Self, Problem> {
+        let hash = match &location {
+            CodeLocation::Bundled(code) => Sha256::digest(code).into(),
+            CodeLocation::File(path) => hash_module(path).map_err(|error| unreadable(spec, path, &error))?,
         };
-        Ok(Self { name: name.into(), spec: spec.clone(), hash, place })
+        Ok(Self { name: name.into(), spec: spec.clone(), hash, location })
     }
 
-    /// Read anew, so that only one module at a time is in memory.
+    /// Reads the code again, so that only one module at a time is in memory.
     pub(super) fn code(&self) -> Result<Vec<u8>, String> {
-        match &self.place {
-            Place::Bundled(code) => Ok(code.to_vec()),
-            Place::File(path) => {
+        match &self.location {
+            CodeLocation::Bundled(code) => Ok(code.to_vec()),
+            CodeLocation::File(path) => {
                 let code =
                     read_module(path).ok().filter(|code| Hash::from(Sha256::digest(code)) == self.hash);
                 code.ok_or_else(|| "its file changed while it was being loaded".into())
@@ -186,7 +191,7 @@ pub fn read_module(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Piece by piece: to hold a large module in memory takes longer than to hash it.
+/// Hashes the file in pieces, because allocating room for a large module takes longer than hashing it.
 fn hash_module(path: &Path) -> io::Result<Hash> {
     let (mut file, mut digest, mut buffer) = (open_module(path)?, Sha256::new(), vec![0; 128 << 10]);
     while let count @ 1.. = file.read(&mut buffer)? {
@@ -217,8 +222,8 @@ fn open_up_to(path: &Path, max: usize) -> io::Result<Take<File>> {
     Ok(File::open(path)?.take(max as u64 + 1))
 }
 
-impl Source {
-    fn note(path: &Path) -> Self {
+impl WatchedPath {
+    fn new(path: &Path) -> Self {
         Self { path: path.into(), stamp: stamp(path) }
     }
 

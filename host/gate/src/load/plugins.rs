@@ -1,17 +1,17 @@
-//! Gets a policy's plugins ready. What an earlier version had is used again.
+//! Compiles and configures a policy's plugins, reusing those that an earlier policy had.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use callgate_mcp::{decode_text, printable};
+use callgate_mcp::{ItemKind, Json, decode_text, printable};
 use callgate_policy::{Grant, PluginSource, PluginSpec, Problem, Scope, accepts_settings};
 use callgate_sandbox::{Budget, Hook, Module, Plugin, Sandbox, Setup};
 use parking_lot::Mutex;
 
-use super::files::{Found, Hash};
+use super::files::{Hash, PluginFile};
 use crate::clock::now_ms;
-use crate::plugins::{Description, Loaded, Running, show_logs};
+use crate::plugins::{ConfiguredPlugin, Description, InputKind, LoadedPlugin, show_logs};
 
 /// Room for a rewritten message of the largest size.
 const LARGE_OUTPUT: usize = 65 << 20;
@@ -23,23 +23,23 @@ pub(super) struct PluginLoader {
     pub(super) snapshots: bool,
     /// Started for the first plugin, so that a policy with none pays nothing for it.
     sandbox: Option<Sandbox>,
-    /// Those of the last good version, and of the last attempt since.
+    /// The compiled modules of the last good policy, and of the last attempt since.
     modules: HashMap<Hash, Module>,
     in_force: Vec<Hash>,
     /// Whether calls may be under way, with a version that was prepared earlier.
     is_reloading: bool,
-    /// By name and code, with the settings and the budget.
-    running: HashMap<(String, Hash, String), Weak<Running>>,
+    /// The plugins in use, by name, code, settings and budget.
+    configured: HashMap<(String, Hash, String), Weak<ConfiguredPlugin>>,
 }
 
 impl PluginLoader {
     pub(super) async fn prepare(
         &mut self,
-        found: Vec<Result<Found, Problem>>,
-    ) -> Result<Vec<Loaded>, Vec<Problem>> {
+        found: Vec<Result<PluginFile, Problem>>,
+    ) -> Result<Vec<LoadedPlugin>, Vec<Problem>> {
         let hashes: Vec<Hash> = found.iter().flatten().map(|found| found.hash).collect();
         self.modules.retain(|hash, _| hashes.contains(hash) || self.in_force.contains(hash));
-        self.running.retain(|_, running| running.strong_count() > 0);
+        self.configured.retain(|_, configured| configured.strong_count() > 0);
 
         let (mut plugins, mut problems) = (Vec::new(), Vec::new());
         for found in found {
@@ -56,7 +56,7 @@ impl PluginLoader {
         Ok(plugins)
     }
 
-    async fn load(&mut self, found: Found) -> Result<Loaded, Problem> {
+    async fn load(&mut self, found: PluginFile) -> Result<LoadedPlugin, Problem> {
         let (name, spec, actual) = (&found.name, &found.spec, hex::encode(found.hash));
         if spec.sha256.as_ref().is_some_and(|pinned| *pinned != actual) {
             let message = format!("the plugin {name} has the SHA-256 {actual}, not this one");
@@ -64,12 +64,8 @@ impl PluginLoader {
                 .sha256_location
                 .problem(&message, "if you trust the new file, pin its hash instead"));
         }
-        let builtin =
-            if let PluginSource::Builtin(builtin) = &spec.source { Some(builtin.as_str()) } else { None };
-        if builtin == Some("flow-guard") {
-            sees_its_flow(spec)?;
-        }
-        let rewrites = builtin.is_some()
+        let is_builtin = matches!(spec.source, PluginSource::Builtin(_));
+        let rewrites = is_builtin
             || [Grant::RewriteArguments, Grant::RewriteResult]
                 .iter()
                 .any(|grant| spec.grants.contains(grant));
@@ -79,38 +75,34 @@ impl PluginLoader {
             output: if rewrites { LARGE_OUTPUT } else { Budget::SMALL_OUTPUT },
         };
         let key = (name.clone(), found.hash, format!("{} {budget:?}", spec.settings));
-        let running = match self.running.get(&key).and_then(Weak::upgrade) {
-            Some(running) => running,
+        let configured = match self.configured.get(&key).and_then(Weak::upgrade) {
+            Some(configured) => configured,
             None => self.start(&found, budget).await?,
         };
-        self.running.insert(key, Arc::downgrade(&running));
+        self.configured.insert(key, Arc::downgrade(&configured));
 
-        let needs = &running.description.needs;
+        let needs = &configured.description.needs;
         let lacking: Vec<_> =
             needs.iter().filter(|grant| !spec.grants.contains(grant)).map(|grant| grant.as_str()).collect();
-        if builtin.is_none() && !lacking.is_empty() {
+        if !is_builtin && !lacking.is_empty() {
             let lacking = lacking.join(", ");
             return Err(spec.location.problem(
                 &format!("the plugin {name} needs a grant: {lacking}"),
                 &format!("if you trust it with that, add `may: [{lacking}]`"),
             ));
         }
-        // A new session must not wash away what a caller has read.
-        let state_per = spec.state_per.unwrap_or(if builtin == Some("flow-guard") {
-            Scope::Caller
-        } else {
-            Scope::Session
-        });
-        Ok(Loaded {
+        check_coverage(name, spec, &configured.description)?;
+        let state_per = spec.state_per.or(configured.description.state_per).unwrap_or(Scope::Session);
+        Ok(LoadedPlugin {
             grants: [&spec.grants[..], needs].concat(),
             state_per,
-            running,
+            configured,
             name: found.name,
             spec: found.spec,
         })
     }
 
-    async fn start(&mut self, found: &Found, budget: Budget) -> Result<Arc<Running>, Problem> {
+    async fn start(&mut self, found: &PluginFile, budget: Budget) -> Result<Arc<ConfiguredPlugin>, Problem> {
         let (name, spec) = (&found.name, &found.spec);
         let unusable = |cause: String| {
             spec.location
@@ -130,10 +122,10 @@ impl PluginLoader {
         if self.snapshots && plugin.lacks_snapshot() {
             snapshot_later(found.clone(), Arc::downgrade(&plugin));
         }
-        Ok(Arc::new(Running { plugin, description, counters: Mutex::default() }))
+        Ok(Arc::new(ConfiguredPlugin::new(plugin, description)))
     }
 
-    fn module(&mut self, found: &Found, budget: Budget) -> Result<Module, String> {
+    fn module(&mut self, found: &PluginFile, budget: Budget) -> Result<Module, String> {
         if let Some(module) = self.modules.get(&found.hash) {
             return Ok(module.clone());
         }
@@ -157,28 +149,38 @@ impl PluginLoader {
     }
 }
 
-/// A source that `flow-guard` is never shown would leave every sink open.
-fn sees_its_flow(spec: &PluginSpec) -> Result<(), Problem> {
-    let mut names = ["sources", "sinks"]
-        .into_iter()
-        .filter_map(|key| spec.settings.get(key))
-        .flat_map(|list| list.elements());
-    match names.find(|name| name.as_str().is_some_and(|name| !spec.covers(&name))) {
-        Some(name) => Err(spec.settings_location.problem(
-            &format!("flow-guard would never see {name}"),
-            "add it to the plugin's `tools`, or remove `tools`",
+/// Refuses an entry that would silently leave something unjudged: one that names items of a kind that its plugin
+/// does not judge, or that keeps from the plugin an item which it must see.
+fn check_coverage(name: &str, spec: &PluginSpec, description: &Description) -> Result<(), Problem> {
+    let is_judged = |kind| description.judges.contains(&InputKind::Item(kind));
+    // The plugins of a folder may each judge other kinds.
+    let is_folder = matches!(spec.source, PluginSource::Dir(_));
+    let kinds = [ItemKind::Tool, ItemKind::Resource, ItemKind::Prompt];
+    if let Some(kind) =
+        kinds.into_iter().find(|kind| !is_folder && spec.names_kind(*kind) && !is_judged(*kind))
+    {
+        let kind = kind.as_str();
+        return Err(spec.location.problem(
+            &format!("the plugin {name} does not judge {kind}s"),
+            &format!("remove `{kind}s` from its entry, or have its `describe` list \"{kind}\" in `judges`"),
+        ));
+    }
+    match description.must_see.iter().find(|(kind, item)| !spec.covers(*kind, item)) {
+        Some((kind, item)) => Err(spec.settings_location.problem(
+            &format!("{name} would never see {:.200}", Json::string(item).text()),
+            &format!("add it to the plugin's `{}s`, or remove its `tools` and `resources`", kind.as_str()),
         )),
         None => Ok(()),
     }
 }
 
-/// A plugin's file as the compiler takes it: text in any common encoding becomes UTF-8.
+/// Returns a plugin's file as the compiler takes it: a binary module as it is, and text as UTF-8.
 pub fn as_source(file: Vec<u8>) -> Vec<u8> {
     if file.starts_with(b"\0asm") { file } else { decode_text(&file).map_or(file, Into::into) }
 }
 
-/// One at a time, and not at all for a plugin that is gone by its turn.
-fn snapshot_later(found: Found, plugin: Weak<Plugin>) {
+/// Takes snapshots on another thread, one at a time. A plugin that is gone by its turn is skipped.
+fn snapshot_later(found: PluginFile, plugin: Weak<Plugin>) {
     static TURN: Mutex<()> = Mutex::new(());
     _ = std::thread::Builder::new().name("snapshot".into()).spawn(move || {
         let _turn = TURN.lock();

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 
-use super::Trigger;
-use crate::load::Source;
+use super::trigger::Trigger;
+use crate::load::WatchedPath;
 
 const MAX_SYMLINKS: usize = 40;
 
@@ -51,10 +51,10 @@ impl Watch {
         Self { watcher: watcher.ok(), folders: BTreeSet::new(), interest }
     }
 
-    pub(super) fn follow(&mut self, sources: &[Source]) {
+    pub(super) fn follow(&mut self, paths: &[WatchedPath]) {
         let Some(watcher) = &mut self.watcher else { return };
         let mut interest = Interest::default();
-        sources.iter().for_each(|source| interest.add(&source.path));
+        paths.iter().for_each(|source| interest.add(&source.path));
         let parents = interest.entries.iter().filter_map(|entry| Some(entry.parent()?.to_owned()));
         let folders: BTreeSet<_> = parents.chain(interest.plugin_folders.iter().cloned()).collect();
         *self.interest.lock() = interest;

@@ -4,30 +4,28 @@
 
 use std::sync::Arc;
 
-use callgate_gate::Place;
-use callgate_mcp::{Json, Message, Role, key, method};
-use callgate_upstream::Connection;
+use callgate_gate::ServerIdentity;
+use callgate_mcp::{Json, Message, Operation, Role, key, merged_name, method};
+use callgate_upstream::Upstream;
 
-pub(crate) const SEPARATOR: &str = "__";
 const TASK_IDS: [&[&str]; 3] = [&["taskId"], &["task", "taskId"], &["_meta", key::RELATED_TASK, "taskId"]];
 
 #[derive(Clone)]
 pub(crate) struct Route {
-    pub(crate) connection: Arc<Connection>,
+    pub(crate) upstream: Arc<Upstream>,
     pub(crate) name: Arc<str>,
-    pub(crate) place: Arc<Place>,
-    pub(super) aliased: bool,
+    pub(crate) identity: Arc<ServerIdentity>,
     pub(super) merged: bool,
 }
 
 impl Route {
     pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.connection, &other.connection)
+        Arc::ptr_eq(&self.upstream, &other.upstream)
     }
 
     /// The server's name in the policy, if it has one.
     pub(crate) fn alias(&self) -> Option<&str> {
-        self.aliased.then_some(&self.name)
+        self.identity.alias.as_deref()
     }
 
     /// A server's message as the client must see it.
@@ -35,18 +33,39 @@ impl Route {
         if self.merged { outward(&self.name, message) } else { message }
     }
 
-    /// A client's message as the server must see it.
-    pub(crate) fn inward(&self, message: Message) -> Message {
-        if !self.merged {
-            return message;
-        }
-        edit_task_ids(message, |id| Some(id.strip_prefix(&*self.name)?.strip_prefix(SEPARATOR)?.to_owned()))
+    /// A client's request or notification as the gate and the server must see it.
+    pub(crate) fn inward(&self, operation: Operation) -> Result<Operation, String> {
+        let ids = self.own_task_ids(operation.message());
+        ids.into_iter().try_fold(operation, |operation, (path, id)| operation.with_param(path, id.as_str()))
+    }
+
+    /// A client's answer as the server must see it.
+    pub(crate) fn inward_response(&self, response: Message) -> Message {
+        let ids = self.own_task_ids(&response);
+        ids.into_iter().fold(response, |response, (path, id)| response.with_at(path, id.as_str()))
+    }
+
+    /// Returns the server's own id for each of its tasks that a client's message names, with the path to it.
+    fn own_task_ids(&self, message: &Message) -> Vec<(&'static [&'static str], String)> {
+        let own = |path| {
+            let merged = message.at(path)?;
+            let merged = merged.as_str()?;
+            merged_name::split(&merged)
+                .filter(|(alias, _)| *alias == &*self.name)
+                .map(|(_, id)| (path, id.into()))
+        };
+        if self.merged { TASK_IDS.into_iter().filter_map(own).collect() } else { Vec::new() }
     }
 }
 
-pub(crate) fn outward(alias: &str, message: Message) -> Message {
-    let merged_id = |id: &Json| Json::string(&format!("{alias}{SEPARATOR}{id}"));
-    let message = edit_task_ids(message, |id| Some(format!("{alias}{SEPARATOR}{id}")));
+/// Puts a server's alias in front of the request ids and task ids in its message.
+pub(crate) fn outward(alias: &str, mut message: Message) -> Message {
+    for path in TASK_IDS {
+        if let Some(id) = message.at(path).and_then(|id| Some(merged_name::join(alias, &id.as_str()?))) {
+            message = message.with_at(path, id.as_str());
+        }
+    }
+    let merged_id = |id: &Json| Json::string(&merged_name::join(alias, id.text()));
     match (message.role(), message.id().map(merged_id)) {
         (Role::Request, Some(id)) => message.with_id(&id),
         _ if message.method() == method::CANCELLED => match message.at(&["requestId"]) {
@@ -60,13 +79,6 @@ pub(crate) fn outward(alias: &str, message: Message) -> Message {
 /// The alias and the server's own id, from the id that the client answers under.
 pub(crate) fn from_merged_id(id: &Json) -> Option<(String, Json)> {
     let text = id.as_str()?;
-    let (alias, own) = text.split_once(SEPARATOR)?;
+    let (alias, own) = merged_name::split(&text)?;
     Some((alias.into(), Json::parse(own).ok()?))
-}
-
-fn edit_task_ids(message: Message, edit: impl Fn(&str) -> Option<String>) -> Message {
-    TASK_IDS.iter().fold(message, |message, path| match message.at(path).and_then(|id| edit(&id.as_str()?)) {
-        Some(id) => message.with_at(path, id.as_str()),
-        None => message,
-    })
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use callgate_gate::Place;
+use callgate_gate::ServerIdentity;
 use callgate_policy::{Address, ServerSpec};
 use callgate_upstream::{CommandLine, Environment, Remote, Target, take_credentials};
 use http::{HeaderName, HeaderValue};
@@ -55,7 +55,7 @@ pub fn remote(url: &str, headers: &[(&str, &str)], forward: &[String], sse: bool
     Ok(Target::Url(Arc::new(Remote { url, headers: all, forward, sse })))
 }
 
-pub(super) fn place_of(target: &Target, alias: Option<&str>) -> Place {
+pub(super) fn identity_of(target: &Target, alias: Option<&str>) -> ServerIdentity {
     let (name, address) = match target {
         Target::Url(remote) => (name_of(target), remote.url.to_string()),
         Target::Command(CommandLine { program, args, folder, .. }) => {
@@ -63,7 +63,7 @@ pub(super) fn place_of(target: &Target, alias: Option<&str>) -> Place {
             (program.to_string_lossy().into_owned(), format!("{program:?} {args:?} in {folder:?}"))
         }
     };
-    Place { name: alias.map_or(name, Into::into), address }
+    ServerIdentity { alias: alias.map(Into::into), name: alias.map_or(name, Into::into), address }
 }
 
 /// For logs and errors.

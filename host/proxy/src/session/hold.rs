@@ -1,90 +1,138 @@
-//! Keeps a call waiting for a person, while the session's other calls go on.
+//! Keeps a request waiting for a person, while the session's other requests go on.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use callgate_gate::{Answer, Held, Judged, Ruling};
+use callgate_gate::{Authorization, Denial, PendingApproval, Permit};
 use callgate_mcp::{Json, Message, key, method};
-use tokio::time::{Instant, interval, sleep_until};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, Interval, interval, sleep_until};
+use tokio_util::sync::CancellationToken;
 
-use super::{Request, denial, prompt};
+use super::prompt::{self, PromptAnswer, Prompts};
+use super::request::Request;
+use crate::era::{self, DenialForm};
 
-/// Past this many, a call is told at once to come again.
-pub(super) const MAX_HELD: usize = 64;
-const BETWEEN_PROGRESS: Duration = Duration::from_secs(5);
+/// Past this many in one session, a request is told at once to come again.
+const MAX_HELD: usize = 64;
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
-impl Request {
-    /// Gives the call once it is approved, or what to answer instead. `None` if it is cancelled.
-    pub(super) async fn hold<'a>(
-        &mut self,
-        mut held: Box<Held<'a>>,
-        call: &Message,
-        prompted: Option<(String, Option<Answer>)>,
-        form: denial::Form,
-    ) -> Option<Result<Judged<'a>, Message>> {
-        self.open.sent();
-        let (session, cancelled, started) = (&self.session, self.open.cancelled(), Instant::now());
-        let place = session.held.try_acquire().ok().filter(|_| held.can_wait());
-        let deadline = started + if place.is_some() { held.settings().hold } else { Duration::ZERO };
-        if let Some((id, Some(answer))) = &prompted {
-            held.answer_for_client(id, answer).await;
+pub(super) struct Holds {
+    slots: Semaphore,
+    prompts: Arc<Prompts>,
+    draining: CancellationToken,
+    ended: CancellationToken,
+}
+
+/// Why a request goes to no server.
+pub(super) enum NoPermit {
+    Denied(Denial),
+    /// The client must ask its user and call again. This is the result that says so.
+    InputRequired(Box<Message>),
+    Cancelled,
+}
+
+/// Sends progress notifications, which keep a client from timing out.
+struct Progress {
+    token: Option<Json>,
+    ticks: Interval,
+    sent: u32,
+}
+
+impl Holds {
+    pub(super) fn new(prompts: Arc<Prompts>, draining: CancellationToken, ended: CancellationToken) -> Self {
+        Self { slots: Semaphore::new(MAX_HELD), prompts, draining, ended }
+    }
+
+    /// Waits for the approval, for as long as the policy's `hold` allows. `prompted` is set if the request is
+    /// the client's retry after its own prompt.
+    pub(super) async fn wait(
+        &self,
+        request: &mut Request,
+        mut pending: Box<PendingApproval>,
+        prompted: Option<PromptAnswer>,
+    ) -> Result<Permit, NoPermit> {
+        request.open.sent();
+        let (request, cancelled) = (&*request, request.open.cancelled());
+        let slot = self.slots.try_acquire().ok().filter(|_| pending.can_wait());
+        let deadline = Instant::now() + if slot.is_some() { pending.settings().hold } else { Duration::ZERO };
+        if let Some(PromptAnswer { approval_id, answer: Some(answer) }) = &prompted {
+            pending.answer_for_client(approval_id, answer).await;
         }
-        let (mut ticks, mut told) = (interval(BETWEEN_PROGRESS), 0);
+        let token = pending.operation().message().at(&["_meta", key::PROGRESS_TOKEN]);
+        let mut progress = Progress { token, ticks: interval(PROGRESS_INTERVAL), sent: 0 };
         loop {
-            held = match held.seek().await {
-                Ok(Ruling::Cleared(judged)) => return (!cancelled.is_cancelled()).then_some(Ok(judged)),
-                Ok(Ruling::Held(held)) => held,
-                Err(denied) => return Some(Err(form.answer(&self.open.id, &denied))),
+            pending = match pending.check().await {
+                Authorization::Allow(permit) => return Ok(permit),
+                Authorization::Hold(pending) => pending,
+                Authorization::Deny(denial) => return Err(NoPermit::Denied(denial)),
+                Authorization::Cancelled => return Err(NoPermit::Cancelled),
             };
-            let request = held.request()?;
-            let asks = held.settings().ask_client && prompted.is_none() && self.can_prompt(call);
-            if asks && self.modern {
-                return Some(Err(prompt::as_result(&self.open.id, request)));
+            let Some(approval) = pending.approval() else { return Err(NoPermit::Denied(pending.release())) };
+            let asks = pending.settings().ask_client
+                && prompted.is_none()
+                && self.prompts.can_ask(pending.operation());
+            if asks && era::asks_by_result(request.era) {
+                return Err(NoPermit::InputRequired(Box::new(prompt::as_result(&request.open.id, approval))));
             }
-
-            let progress = async {
-                loop {
-                    ticks.tick().await;
-                    told += 1;
-                    self.tell_progress(call, &request.id, told).await;
-                }
-            };
             let asking = async {
-                if asks && let Some(answer) = self.prompt(request).await {
-                    held.answer_for_client(&request.id, &answer).await;
+                if asks && let Some(answer) = self.prompts.ask(request, approval).await {
+                    pending.answer_for_client(&approval.id, &answer).await;
                 }
                 std::future::pending().await
             };
             let is_answered = tokio::select! {
-              biased;
-              () = cancelled.cancelled() => false,
-              () = held.answered() => true,
-              () = sleep_until(deadline) => false,
-              () = session.draining.cancelled() => false,
-              () = progress => false,
-              () = asking => false,
+                biased;
+                () = cancelled.cancelled() => false,
+                () = pending.answered() => true,
+                () = sleep_until(deadline) => false,
+                () = self.draining.cancelled() => false,
+                () = progress.send_for_ever(request, &approval.id) => false,
+                () = asking => false,
             };
-            self.close_prompts().await;
+            self.prompts.cancel_abandoned(request).await;
             if cancelled.is_cancelled() {
                 // A session that ends may only be restarting, and its client will call again.
-                if !session.ended.is_cancelled() {
-                    held.withdraw().await;
+                if !self.ended.is_cancelled() {
+                    pending.withdraw().await;
                 }
-                return None;
+                return Err(NoPermit::Cancelled);
             }
             if !is_answered {
-                return Some(Err(form.answer(&self.open.id, &held.release())));
+                return Err(NoPermit::Denied(pending.release()));
             }
         }
     }
+}
 
-    /// Progress must rise, so these stay far below whatever the server will report.
-    async fn tell_progress(&self, call: &Message, id: &str, count: u32) {
-        let Some(token) = call.at(&["_meta", key::PROGRESS_TOKEN]) else { return };
-        let progress = serde_json::json!({"progress": f64::from(count) / 1e6, "message": format!("Waiting for a person to approve request {id}")});
-        let notification = Message::notification(
-            method::PROGRESS,
-            Some(Json::from(progress).with(key::PROGRESS_TOKEN, token)),
-        );
-        self.client.outlet.send(notification.json()).await;
+impl NoPermit {
+    pub(super) async fn tell(self, request: &Request, form: DenialForm) {
+        match self {
+            Self::Denied(denial) => request.answer(&form.answer(&request.open.id, &denial)).await,
+            Self::InputRequired(result) => request.answer(&result).await,
+            Self::Cancelled => {}
+        }
+    }
+}
+
+impl Progress {
+    async fn send_for_ever(&mut self, request: &Request, approval_id: &str) {
+        let Some(token) = &self.token else { return std::future::pending().await };
+        loop {
+            self.ticks.tick().await;
+            self.sent += 1;
+            // Progress must rise, so these values stay far below whatever the server will report.
+            let (progress, message) = (
+                f64::from(self.sent) / 1e6,
+                format!("Waiting for a person to approve request {approval_id}"),
+            );
+            let params = Json::from(serde_json::json!({"progress": progress, "message": message}));
+            request
+                .send(&Message::notification(
+                    method::PROGRESS,
+                    Some(params.with(key::PROGRESS_TOKEN, token.clone())),
+                ))
+                .await;
+        }
     }
 }

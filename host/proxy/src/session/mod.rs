@@ -1,110 +1,127 @@
 //! One client's conversation with its servers.
+//!
+//! [`Session`] sorts what the client sends. Each request goes to the `dispatcher`, which finds its server, and then
+//! to the `forwarder`, which gets a permit from the gate and relays it. `merge` answers for several servers as one.
 
 mod batch;
-mod call;
-mod denial;
+mod changes;
+mod dispatcher;
+mod forwarder;
 mod hold;
-mod lists;
 mod merge;
-mod moving;
-mod news;
+mod negotiation;
+mod offered;
+mod one_way;
 mod open;
 mod prompt;
 mod relay;
-mod rest;
+mod remaining;
+mod request;
 mod subscription;
+mod unsolicited;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
-use callgate_gate::{Caller, Gate, SessionLabel};
-use callgate_mcp::{ClientMessage, Incoming, Message, Refusal, Role, code, method, printable};
-use callgate_upstream::{Extras, begin};
+use callgate_gate::{Caller, ClientHeaders, Gate, SessionLabel};
+use callgate_mcp::{ClientMessage, Era, Incoming, Operation, Refusal, Role, code, method, printable};
+use callgate_upstream::poll_once;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::moving::Terms;
-use self::open::{OpenRequest, OpenRequests};
-pub(crate) use self::rest::Rest;
-use crate::Proxy;
+use self::batch::Batches;
+use self::changes::ListChanges;
+use self::dispatcher::Dispatcher;
+use self::forwarder::Forwarder;
+use self::hold::Holds;
+pub(crate) use self::negotiation::Negotiated;
+use self::negotiation::Negotiation;
+use self::one_way::OneWay;
+use self::open::OpenRequests;
+use self::prompt::Prompts;
+pub(crate) use self::remaining::RemainingWork;
+pub(crate) use self::request::Client;
+use self::request::Request;
+use self::unsolicited::Unsolicited;
+use crate::endpoint::Endpoint;
 use crate::outlet::Outlet;
-use crate::servers::{Endpoint, Route, Servers, from_merged_id};
+use crate::proxy::Proxy;
+use crate::servers::Servers;
 
 pub(crate) struct Session {
     gate: Arc<Gate>,
-    pub(crate) servers: Servers,
     label: SessionLabel,
+    servers: Arc<Servers>,
+    negotiation: Arc<Negotiation>,
+    prompts: Arc<Prompts>,
+    dispatcher: Arc<Dispatcher>,
+    one_way: OneWay,
     open: Arc<OpenRequests>,
+    batches: Arc<Batches>,
     tasks: TaskTracker,
     draining: CancellationToken,
     ended: CancellationToken,
-    /// The places for calls that wait for a person.
-    held: tokio::sync::Semaphore,
-    prompts: prompt::Prompts,
-    /// Whether the handshake agreed on the one revision with batches.
-    takes_batches: AtomicBool,
-    /// The agreed revision, if the session may move.
-    revision: std::sync::OnceLock<String>,
-    news: news::News,
-    offered: lists::Offered,
-    batches: Arc<batch::Batches>,
-    directory: merge::Directory,
-}
-
-/// Who sent a message, and the way back.
-#[derive(Clone)]
-pub(crate) struct Client {
-    pub(crate) outlet: Arc<dyn Outlet>,
-    pub(crate) caller: Arc<Caller>,
-    pub(crate) extras: Extras,
-    /// Set for a request that has a connection to itself. Its end is the cancellation, and it has no place in
-    /// any order.
-    pub(crate) hangup: Option<CancellationToken>,
-}
-
-/// One request on its way through a session.
-struct Request {
-    session: Arc<Session>,
-    client: Client,
-    open: OpenRequest,
-    modern: bool,
 }
 
 impl Session {
-    /// What belongs to no request goes to `outlet`, if there is one.
+    /// What belongs to no request is filtered for `caller`, and goes to `outlet` if there is one.
     pub(crate) fn start(
         proxy: &Arc<Proxy>,
         endpoint: Endpoint,
         label: SessionLabel,
+        caller: Arc<Caller>,
         outlet: Option<Arc<dyn Outlet>>,
     ) -> Arc<Self> {
         let (servers, unrelated) = Servers::new(Arc::clone(proxy), endpoint);
-        let session = Arc::new(Self {
-            gate: Arc::clone(&proxy.gate),
-            servers,
-            label,
-            open: Arc::default(),
-            tasks: TaskTracker::new(),
-            draining: CancellationToken::new(),
-            ended: CancellationToken::new(),
-            held: tokio::sync::Semaphore::new(hold::MAX_HELD),
-            prompts: prompt::Prompts::default(),
-            takes_batches: AtomicBool::new(false),
-            revision: std::sync::OnceLock::new(),
-            news: news::News::default(),
-            offered: lists::Offered::default(),
+        let (gate, servers) = (Arc::clone(&proxy.gate), Arc::new(servers));
+        let (open, tasks) = (Arc::<OpenRequests>::default(), TaskTracker::new());
+        let (draining, ended) = (CancellationToken::new(), CancellationToken::new());
+        let negotiation = Arc::new(Negotiation::new(servers.handshake.clone()));
+        let prompts = Arc::new(Prompts::new(servers.handshake.clone()));
+        let changes = ListChanges::new(servers.changed.clone());
+        let forwarder =
+            Forwarder::new(gate.clone(), Holds::new(prompts.clone(), draining.clone(), ended.clone()));
+
+        let unsolicited = Unsolicited {
+            gate: gate.clone(),
+            servers: servers.clone(),
+            negotiation: negotiation.clone(),
+            changes: changes.clone(),
+            label: label.clone(),
+            caller,
+            outlet,
+        };
+        tokio::spawn(ended.clone().run_until_cancelled_owned(unsolicited.run(unrelated)));
+
+        Arc::new(Self {
+            dispatcher: Arc::new(Dispatcher::new(
+                gate.clone(),
+                servers.clone(),
+                forwarder,
+                negotiation.clone(),
+                changes,
+            )),
+            one_way: OneWay {
+                gate: gate.clone(),
+                servers: servers.clone(),
+                label: label.clone(),
+                open: open.clone(),
+                tasks: tasks.clone(),
+            },
             batches: Arc::default(),
-            directory: merge::Directory::default(),
-        });
-        tokio::spawn(
-            session.ended.clone().run_until_cancelled_owned(Arc::clone(&session).inform(unrelated, outlet)),
-        );
-        session
+            gate,
+            label,
+            servers,
+            negotiation,
+            prompts,
+            open,
+            tasks,
+            draining,
+            ended,
+        })
     }
 
     /// Takes what one frame held. It returns when there is room for more, which may be before any answer.
-    pub(crate) async fn receive(self: &Arc<Self>, incoming: Incoming<ClientMessage>, client: Client) -> Rest {
+    pub(crate) async fn receive(&self, incoming: Incoming<ClientMessage>, client: Client) -> RemainingWork {
         match incoming {
             Incoming::One(message) => return self.receive_one(message, client).await,
             Incoming::Batch(members) if self.takes_batches() => {
@@ -121,72 +138,37 @@ impl Session {
             }
             Incoming::Batch(_) => self.refuse(no_batches(), client).await,
         }
-        Rest::default()
+        RemainingWork::default()
     }
 
-    pub(crate) fn takes_batches(&self) -> bool {
-        self.takes_batches.load(Relaxed)
-    }
-
-    async fn receive_one(self: &Arc<Self>, message: Result<ClientMessage, Refusal>, client: Client) -> Rest {
+    async fn receive_one(&self, message: Result<ClientMessage, Refusal>, client: Client) -> RemainingWork {
         match message {
             Err(refusal) => self.refuse(refusal, client).await,
-            Ok(ClientMessage::Other(other)) if other.message().role() != Role::Request => {
-                if other.message().method() == method::CANCELLED {
-                    self.open.cancel(other.message());
-                } else if !self.prompts.take(other.message())
-                    && self.gate.check_method(other.message(), self.servers.alias()).is_ok()
-                {
-                    self.tell_servers(other.into_message(), client.extras).await;
+            Ok(ClientMessage::Response(response)) if self.prompts.take(&response) => {}
+            Ok(ClientMessage::Response(response)) => self.one_way.respond(response, client).await,
+            Ok(ClientMessage::Operation(operation)) => match operation.message() {
+                request if request.role() == Role::Request => {
+                    return self.start_request(operation, client).await;
                 }
-            }
-            Ok(message) => match self.open.admit(message.message(), client.hangup.clone()).await {
-                Ok(open) => {
-                    let request = Request {
-                        session: Arc::clone(self),
-                        client,
-                        open,
-                        modern: message.message().is_modern(),
-                    };
-                    // Most requests are with the server after this, and the rest have taken their place in line.
-                    if let Some(rest) = begin(request.serve(message)).await {
-                        return Rest::of(self.tasks.track_future(rest));
-                    }
-                }
-                Err(refusal) => self.refuse(refusal, client).await,
+                notification if notification.method() == method::CANCELLED => self.open.cancel(&operation),
+                _ => self.one_way.notify(operation, client).await,
             },
         }
-        Rest::default()
+        RemainingWork::default()
     }
 
-    /// Does not wait for a server that is behind, for the next message may be a cancellation.
-    async fn tell_servers(&self, message: Message, extras: Extras) {
-        if message.method() == method::INITIALIZED {
-            self.servers.handshake.finish();
-        }
-        let room = Arc::new(self.open.room_for(message.json().text().len()).await);
-        for (route, message) in self.recipients(message) {
-            let (room, extras) = (Arc::clone(&room), extras.clone());
-            let sending = async move {
-                route.connection.send(&route.inward(message), &extras).await;
-                drop(room);
-            };
-            begin(sending).await.map(|rest| self.tasks.spawn(rest));
-        }
-    }
-
-    fn recipients(&self, mut message: Message) -> Vec<(Route, Message)> {
-        let servers = &self.servers;
-        let routes = match (servers.is_merged(), message.id().and_then(from_merged_id), servers.alias()) {
-            (true, Some((alias, id)), _) => {
-                message = message.with_id(&id);
-                servers.askers(&alias, servers.named(&alias, false))
+    async fn start_request(&self, operation: Operation, client: Client) -> RemainingWork {
+        let open = match self.open.admit(operation.message(), client.hangup.clone()).await {
+            Ok(open) => open,
+            Err(refusal) => {
+                self.refuse(refusal, client).await;
+                return RemainingWork::default();
             }
-            (true, None, _) if !merge::is_for_all(&message) => Vec::new(),
-            (false, _, Some(alias)) if message.is_response() => servers.askers(alias, servers.only(false)),
-            _ => servers.all(message.is_modern()),
         };
-        routes.into_iter().map(|route| (route, message.clone())).collect()
+        let request = Request { client, open, era: operation.message().era(), session: self.label.clone() };
+        // After one poll most requests are with their server, and the rest have taken their place in line.
+        let remaining = poll_once(Arc::clone(&self.dispatcher).serve(request, operation)).await;
+        remaining.map(|work| RemainingWork::of(self.tasks.track_future(work))).unwrap_or_default()
     }
 
     async fn refuse(&self, refusal: Refusal, client: Client) {
@@ -195,8 +177,36 @@ impl Session {
             Role::Request => client.outlet.answer(refusal.to_error().json()).await,
             Role::Notification => {}
             // The server is waiting for this answer, and must not wait for ever.
-            Role::Result | Role::Error => self.tell_servers(refusal.to_error(), client.extras).await,
+            Role::Result | Role::Error => self.one_way.respond(refusal.to_error(), client).await,
         }
+    }
+
+    pub(crate) fn label(&self) -> &SessionLabel {
+        &self.label
+    }
+
+    pub(crate) fn servers(&self) -> &Servers {
+        &self.servers
+    }
+
+    pub(crate) fn takes_batches(&self) -> bool {
+        self.negotiation.takes_batches()
+    }
+
+    /// Returns what another replica needs to serve the session, if the handshake has succeeded and it can move.
+    pub(crate) fn negotiated(&self) -> Option<Negotiated> {
+        self.negotiation.to_record().filter(|_| self.servers.can_move())
+    }
+
+    /// Continues from a handshake that another replica served.
+    pub(crate) fn resume(&self, negotiated: &Negotiated, headers: &ClientHeaders) {
+        self.negotiation.restore(negotiated, headers);
+        // The servers are started now, so that even a DELETE reaches them.
+        self.servers.all(Era::Legacy);
+    }
+
+    pub(crate) fn spawn_until_ended(&self, work: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.ended.clone().run_until_cancelled_owned(work));
     }
 
     /// Ends the subscriptions and the holds, and waits for the other requests to be answered.
@@ -208,23 +218,13 @@ impl Session {
     }
 
     /// Cancels what is open, stops the servers, and forgets what the store holds for this session alone.
-    /// If it lives on for other replicas, only this copy ends.
+    /// If the session lives on for other replicas, only this copy ends.
     pub(crate) async fn end(&self) {
         self.ended.cancel();
         self.open.cancel_where(|_| true);
         self.servers.close();
         if !self.servers.handshake.shared_session().is_some_and(|shared_session| shared_session.is_kept()) {
             self.gate.forget_session(&self.label).await;
-        }
-    }
-}
-
-impl Request {
-    /// What is rare is boxed, so that a call's task stays small.
-    async fn serve(self, message: ClientMessage) {
-        match message {
-            ClientMessage::Call(call) => self.call(call).await,
-            ClientMessage::Other(other) => Box::pin(self.pass(other)).await,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use callgate_mcp::{Json, Message, Refusal, code, method};
+use callgate_mcp::{Json, Message, Operation, Refusal, code, method};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
@@ -33,7 +33,7 @@ struct Table {
 
 struct Cancellation {
     token: CancellationToken,
-    notification: OnceLock<Message>,
+    notification: OnceLock<Operation>,
     is_subscription: bool,
 }
 
@@ -83,8 +83,8 @@ impl OpenRequests {
 
     /// Cancels what a client's notification names. One that names nothing open goes no further, for its id
     /// may be another request's at the server.
-    pub(super) fn cancel(&self, notification: &Message) {
-        let Some(id) = notification.at(&["requestId"]) else { return };
+    pub(super) fn cancel(&self, notification: &Operation) {
+        let Some(id) = notification.message().at(&["requestId"]) else { return };
         for cancellation in self.table.lock().by_id.get(&id).into_iter().flatten() {
             _ = cancellation.notification.set(notification.clone());
             cancellation.token.cancel();
@@ -109,8 +109,8 @@ impl OpenRequest {
     }
 
     /// The client's own notification, if it sent one.
-    pub(super) fn cancellation(&self) -> Option<Message> {
-        self.cancellation.notification.get().cloned()
+    pub(super) fn cancellation(&self) -> Option<&Operation> {
+        self.cancellation.notification.get()
     }
 
     /// Waits until the session's earlier calls to this tool have been sent on or denied.

@@ -1,101 +1,106 @@
 //! Asks for an approval in the client's own prompt, under `ask_client`.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use callgate_gate::{Answer, Approval};
-use callgate_mcp::{Json, Message, ToolCall, key, method, printable};
+use callgate_mcp::{ItemKind, Json, Message, Operation, method, printable};
+use callgate_upstream::Handshake;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::oneshot;
 
-use super::Request;
+use super::request::Request;
+use crate::era;
 
 const ELICIT: &str = "elicitation/create";
 /// Starts the id of a legacy request, and a modern `requestState`.
-const MARK: &str = "callgate-approval.";
+const PREFIX: &str = "callgate-approval.";
 const INPUT: &str = "callgate_approval";
 
-/// The legacy prompts that are open, by id. There is one for each held call at most.
-#[derive(Default)]
-pub(super) struct Prompts(Mutex<HashMap<Json, oneshot::Sender<Option<Answer>>>>);
-
-impl Prompts {
-    /// False if the message is no answer to a prompt of Callgate's.
-    pub(super) fn take(&self, message: &Message) -> bool {
-        let is_own = |id: &&Json| message.is_response() && id.as_str().is_some_and(|id| id.starts_with(MARK));
-        let Some(id) = message.id().filter(is_own) else { return false };
-        if let Some(waiting) = self.0.lock().remove(id) {
-            _ = waiting.send(message.body().and_then(read));
-        }
-        true
-    }
+pub(super) struct Prompts {
+    handshake: Arc<Handshake>,
+    /// The prompts that were sent as requests and are still open, by id. Each held request has one at most.
+    open: Mutex<HashMap<Json, oneshot::Sender<Option<Answer>>>>,
 }
 
-impl Request {
-    /// A call that carries a server's state has no room for Callgate's.
-    pub(super) fn can_prompt(&self, call: &Message) -> bool {
-        let capabilities = if self.modern {
-            call.at(&["_meta", key::CLIENT_CAPABILITIES])
-                .filter(|_| call.at(&["requestState"]).or(call.at(&["inputResponses"])).is_none())
-        } else {
-            self.session.servers.handshake.capabilities()
-        };
-        capabilities
-            .and_then(|all| all.get("elicitation"))
-            .is_some_and(|modes| modes.text() == "{}" || modes.get("form").is_some())
+/// What a client's retry says about the prompt of [`as_result`].
+pub(super) struct PromptAnswer {
+    pub(super) approval_id: String,
+    /// `None` if the prompt was dismissed.
+    pub(super) answer: Option<Answer>,
+}
+
+impl Prompts {
+    pub(super) fn new(handshake: Arc<Handshake>) -> Self {
+        Self { handshake, open: Mutex::default() }
     }
 
-    /// `None` if the prompt is dismissed, or fails.
-    pub(super) async fn prompt(&self, request: &Approval) -> Option<Answer> {
+    /// Whether the client can show a form about this operation.
+    pub(super) fn can_ask(&self, operation: &Operation) -> bool {
+        let modes = era::input_capabilities(operation, || self.handshake.capabilities())
+            .and_then(|all| all.get("elicitation"));
+        modes.is_some_and(|modes| modes.text() == "{}" || modes.get("form").is_some())
+    }
+
+    /// Sends the prompt as a request. Returns `None` if it is dismissed, or fails.
+    pub(super) async fn ask(&self, request: &Request, approval: &Approval) -> Option<Answer> {
         let (id, (sender, answer)) =
-            (Json::string(&format!("{MARK}{:x}", getrandom::u64().ok()?)), oneshot::channel());
-        self.session.prompts.0.lock().insert(id.clone(), sender);
-        self.client.outlet.send(Message::request(id, ELICIT, question(request)).json()).await;
+            (Json::string(&format!("{PREFIX}{:x}", getrandom::u64().ok()?)), oneshot::channel());
+        self.open.lock().insert(id.clone(), sender);
+        request.send(&Message::request(id, ELICIT, question(approval))).await;
         answer.await.ok()?
     }
 
-    /// Takes back the prompts that nothing waits on any more.
-    pub(super) async fn close_prompts(&self) {
-        let stale: Vec<_> =
-            self.session.prompts.0.lock().extract_if(|_, sender| sender.is_closed()).collect();
-        for (id, _) in stale {
-            let params = Json::object([("requestId", id)]);
-            self.client.outlet.send(Message::notification(method::CANCELLED, Some(params)).json()).await;
+    /// Takes a client's response if it answers one of these prompts, and returns whether it does.
+    pub(super) fn take(&self, response: &Message) -> bool {
+        let is_own = |id: &&Json| id.as_str().is_some_and(|id| id.starts_with(PREFIX));
+        let Some(id) = response.id().filter(is_own) else { return false };
+        if let Some(waiting) = self.open.lock().remove(id) {
+            _ = waiting.send(response.body().and_then(read));
+        }
+        true
+    }
+
+    /// Cancels the prompts that nothing waits on any more.
+    pub(super) async fn cancel_abandoned(&self, request: &Request) {
+        let abandoned: Vec<_> = self.open.lock().extract_if(|_, sender| sender.is_closed()).collect();
+        for (id, _) in abandoned {
+            request
+                .send(&Message::notification(method::CANCELLED, Some(Json::object([("requestId", id)]))))
+                .await;
         }
     }
 }
 
-/// The prompt for a modern client, which answers by calling again.
-pub(super) fn as_result(id: &Json, request: &Approval) -> Message {
-    let result =
-        Json::from(json!({"resultType": "input_required", "requestState": format!("{MARK}{}", request.id)}));
-    Message::result(
-        id,
-        result.with_at(
-            &["inputRequests", INPUT],
-            Json::object([("method", ELICIT.into()), ("params", question(request))]),
-        ),
-    )
-}
-
-/// Takes the answer to [`as_result`] out of a call, with the id of its request.
-pub(super) fn take_answer(call: ToolCall) -> (ToolCall, Option<(String, Option<Answer>)>) {
-    let state = call.message().is_modern().then(|| call.message().at(&["requestState"])).flatten();
-    let Some(id) = state.and_then(|state| Some(state.as_str()?.strip_prefix(MARK)?.to_owned())) else {
-        return (call, None);
-    };
-    let answer = call.message().at(&["inputResponses", INPUT]).as_ref().and_then(read);
-    (call.without_input(), Some((id, answer)))
-}
-
-fn question(request: &Approval) -> Json {
-    let Approval { tool, arguments, reason, .. } = request;
-    let message = format!(
-        "Callgate: allow this call to {}?\n\n{}\n\nWhy it asks: {}",
-        printable(tool),
-        printable(arguments.text()),
-        printable(reason)
+/// The prompt for a client that answers by calling again.
+pub(super) fn as_result(id: &Json, approval: &Approval) -> Message {
+    let result = Json::from(
+        json!({"resultType": "input_required", "requestState": format!("{PREFIX}{}", approval.id)}),
     );
+    let input = Json::object([("method", ELICIT.into()), ("params", question(approval))]);
+    Message::result(id, result.with_at(&["inputRequests", INPUT], input))
+}
+
+/// Takes the answer to [`as_result`] out of a request.
+pub(super) fn take_answer(operation: Operation) -> (Operation, Option<PromptAnswer>) {
+    let message = operation.message();
+    let state = era::asks_by_result(message.era()).then(|| message.at(&["requestState"])).flatten();
+    let Some(approval_id) = state.and_then(|state| Some(state.as_str()?.strip_prefix(PREFIX)?.to_owned()))
+    else {
+        return (operation, None);
+    };
+    let answer = message.at(&["inputResponses", INPUT]).as_ref().and_then(read);
+    (operation.without_input(), Some(PromptAnswer { approval_id, answer }))
+}
+
+fn question(Approval { kind, tool: name, arguments, reason, .. }: &Approval) -> Json {
+    let (name, arguments, reason) = (printable(name), printable(arguments.text()), printable(reason));
+    let what = match kind {
+        ItemKind::Tool => format!("call to {name}"),
+        _ => format!("request for the {} {name}", kind.as_str()),
+    };
+    let message = format!("Callgate: allow this {what}?\n\n{arguments}\n\nWhy it asks: {reason}");
     json!({"message": message, "requestedSchema": {"type": "object", "properties": {}}}).into()
 }
 

@@ -1,134 +1,108 @@
-//! Carries a request to a server, and what comes back for it to the client.
+//! A permitted request that is with one server. All that comes back for it passes the gate's filter here.
 
-use callgate_mcp::{Message, Passthrough, Role, code, method};
-use callgate_upstream::{Delivery, Event, Exchange, Link, Lost};
+use callgate_gate::{Forwarded, Permit};
+use callgate_mcp::Message;
+use callgate_upstream::{Delivery, Event, Exchange, Lost};
 use tokio_util::sync::CancellationToken;
 
-use super::lists::Edit;
-use super::{Request, denial};
+use super::request::Request;
+use crate::era::{self, DenialForm};
 use crate::servers::Route;
 
-/// How an exchange ended. The server's next message waits until an answer is dropped.
-pub(super) enum Ending {
-    Answer(Delivery<Message>),
-    Lost(Lost),
-    /// The client is owed nothing more.
-    Cancelled,
-}
-
-/// A request that is with one server.
-pub(super) struct Leg<'a> {
+/// Dropping it records the request's outcome.
+pub(super) struct Relay<'a> {
     route: &'a Route,
-    link: Link,
     exchange: Exchange,
+    forwarded: Forwarded,
+    form: DenialForm,
     cancelled: CancellationToken,
 }
 
-impl Request {
-    /// Serves a request that is no tool call.
-    pub(super) async fn pass(self, request: Passthrough) {
-        let request = request.into_message();
-        if request.method() == method::INITIALIZE && !self.modern {
-            self.session.servers.release_modern();
-        }
-        if self.session.servers.is_merged() {
-            return self.pass_merged(request).await;
-        }
-        match self.session.servers.only(self.modern) {
-            Some(route) if request.method() == method::LISTEN => self.listen(&route, request).await,
-            Some(route) => self.pass_to(&route, request).await,
-            None => self.refuse(code::INTERNAL_ERROR, "The server is no longer in the policy.").await,
-        }
-    }
+/// A message as the client may see it. The server's next message waits until this is dropped.
+pub(super) struct Received {
+    pub(super) message: Message,
+    _turn: Option<Delivery<()>>,
+}
 
-    pub(super) async fn pass_to(mut self, route: &Route, request: Message) {
-        if let Err(denied) = self.session.gate.check_method(&request, route.alias()) {
-            return self.answer(&denial::of_method(&request, &self.open.id, &denied)).await;
-        }
-        let edit = Edit::of(&request);
-        match self.relay(route, request).await {
-            Ending::Answer(answer) => {
-                if let (Edit::Handshake(request), Role::Result) = (&edit, answer.item.role()) {
-                    self.session.servers.handshake.remember(request, &self.client.extras);
-                }
-                let (answer, turn) = answer.split();
-                let _turn = (!matches!(edit, Edit::TaskResult(_) | Edit::TaskNews(_))).then_some(turn);
-                self.answer(&self.edit_answer(route, &edit, answer).await).await;
+/// How a request ended.
+pub(super) enum Ending {
+    Answer(Received),
+    Lost(Lost),
+    /// The server closed a subscription, with this notification.
+    Closed(Message),
+    Cancelled,
+}
+
+impl<'a> Relay<'a> {
+    /// Sends the request. One that provably did not reach the server is refunded.
+    pub(super) fn start(
+        route: &'a Route,
+        permit: Permit,
+        cancelled: CancellationToken,
+    ) -> impl Future<Output = Result<Self, Lost>> {
+        let form = DenialForm::of(permit.operation());
+        async move {
+            match route.upstream.send(permit, &cancelled).await {
+                (Ok(exchange), forwarded) => Ok(Self { route, exchange, forwarded, form, cancelled }),
+                (Err(lost), mut forwarded) => Err(refund_if_unsent(lost, &mut forwarded).await),
             }
-            Ending::Lost(lost) => self.fail(route, &lost).await,
-            Ending::Cancelled => {}
         }
     }
 
-    pub(super) async fn relay(&mut self, route: &Route, request: Message) -> Ending {
-        let sent = self.send(route, request, self.open.cancelled().clone()).await;
-        self.open.sent();
-        let mut leg = match sent {
-            Ok(leg) => leg,
-            Err(lost) => return Ending::Lost(lost),
-        };
+    /// Passes each message about the request on to the client, until the request ends.
+    pub(super) async fn until_answer(
+        &mut self,
+        request: &Request,
+        edit: impl Fn(Message) -> Message,
+    ) -> Ending {
         loop {
-            match self.next(&mut leg).await {
-                Ok(related) => self.tell(related).await,
+            match self.next(request, &edit).await {
+                Ok(related) => request.send(&related.message).await,
                 Err(ending) => return ending,
             }
         }
     }
 
-    pub(super) async fn send<'a>(
-        &self,
-        route: &'a Route,
-        request: Message,
-        cancelled: CancellationToken,
-    ) -> Result<Leg<'a>, Lost> {
-        let link = cancelled.run_until_cancelled(route.connection.link()).await;
-        let link = link.unwrap_or_else(|| Err(Lost::unsent("the request was cancelled")))?;
-        let exchange = link.request(route.inward(request), &self.client.extras, &cancelled).await?;
-        Ok(Leg { route, link, exchange, cancelled })
-    }
-
-    /// The next message that belongs to the request, or else how it ended.
-    pub(super) async fn next(&self, leg: &mut Leg<'_>) -> Result<Delivery<Message>, Ending> {
-        let Some(delivery) = leg.cancelled.run_until_cancelled(leg.exchange.next()).await else {
-            Box::pin(leg.link.cancel(&mut leg.exchange, self.open.cancellation(), &self.client.extras)).await;
-            return Err(Ending::Cancelled);
-        };
-        let (event, turn) = delivery.split();
-        match event {
-            Event::Related(message) => Ok(turn.map(|()| leg.route.outward(message))),
-            Event::Answer(answer) => Err(Ending::Answer(turn.map(|()| leg.route.outward(answer)))),
-            Event::Lost(lost) => Err(Ending::Lost(lost)),
-            Event::Closed(notification) => {
-                if !self.session.servers.is_merged() {
-                    self.client.outlet.send(notification.json()).await;
+    /// Returns the next message about the request, or else how it ended. `edit` gets the server's answer before
+    /// the filter does. A message may be lost if this is cancelled.
+    pub(super) async fn next(
+        &mut self,
+        request: &Request,
+        edit: impl Fn(Message) -> Message,
+    ) -> Result<Received, Ending> {
+        loop {
+            let Some(delivery) = self.cancelled.run_until_cancelled(self.exchange.next()).await else {
+                self.forwarded.cancelled();
+                self.exchange.cancel(request.open.cancellation()).await;
+                return Err(Ending::Cancelled);
+            };
+            let (event, turn) = delivery.split();
+            let (message, is_answer) = match event {
+                Event::Related(message) => (message, false),
+                Event::Answer(answer) => (edit(answer), true),
+                Event::Lost(lost) => {
+                    return Err(Ending::Lost(refund_if_unsent(lost, &mut self.forwarded).await));
                 }
-                Err(Ending::Cancelled)
-            }
+                Event::Closed(notification) => return Err(Ending::Closed(notification)),
+            };
+            // A slow plugin must not hold up the answers behind this one.
+            let is_inspected = is_answer && self.forwarded.is_inspected();
+            let turn = (!is_inspected).then_some(turn);
+            let message = match self.forwarded.filter(message).await {
+                Ok(None) => continue,
+                Ok(Some(answer)) if is_inspected => era::with_result_type(request.era, answer),
+                Ok(Some(message)) => message,
+                Err(denial) => self.form.answer(&request.open.id, &denial),
+            };
+            let received = Received { message: self.route.outward(message), _turn: turn };
+            return if is_answer { Err(Ending::Answer(received)) } else { Ok(received) };
         }
     }
+}
 
-    pub(super) async fn tell(&self, related: Delivery<Message>) {
-        let (message, _turn) = related.split();
-        self.client.outlet.send(self.session.screened(message).await.json()).await;
+async fn refund_if_unsent(lost: Lost, forwarded: &mut Forwarded) -> Lost {
+    if !lost.may_have_run {
+        forwarded.never_sent().await;
     }
-
-    pub(super) async fn answer(&self, answer: &Message) {
-        if !self.open.cancelled().is_cancelled() {
-            self.client.outlet.answer(answer.json()).await;
-        }
-    }
-
-    pub(super) async fn refuse(&self, code: i64, text: &str) {
-        self.answer(&Message::error(Some(&self.open.id), code, text)).await;
-    }
-
-    pub(super) async fn fail(&self, route: &Route, lost: &Lost) {
-        let name = if &*route.name == "server" { String::new() } else { format!(" {}", route.name) };
-        let fate = if lost.may_have_run { "The request may have run" } else { "The request did not run" };
-        self.refuse(
-            code::INTERNAL_ERROR,
-            &format!("Callgate has no answer from the server{name}: {lost}. {fate}."),
-        )
-        .await;
-    }
+    lost
 }

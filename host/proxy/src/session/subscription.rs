@@ -1,104 +1,134 @@
-//! `subscriptions/listen`: a server's notifications, and Callgate's own when a list changes.
+//! `subscriptions/listen` to one server: its notifications, and Callgate's own when a reload changes a list.
 
-use callgate_mcp::{Json, Message, code, fold_key, key, method};
+use std::convert::identity;
+use std::sync::{Arc, OnceLock};
 
-use super::Request;
-use super::news::{TOOLS, Topic};
-use super::relay::Ending;
-use crate::servers::Route;
+use callgate_mcp::{Json, Message, Operation, code, key, method};
 
+use super::changes::{ChangeReceiver, ListChanges, TOOLS, TOPICS, Topic};
+use super::forwarder::Forwarder;
+use super::negotiation::Negotiation;
+use super::relay::{Ending, Relay};
+use super::request::Request;
+use crate::era::DenialForm;
+use crate::servers::{Route, Servers};
+
+/// The member that says what a subscription asks for, or what it was granted.
 pub(super) const FILTER: &str = "notifications";
-pub(super) const RESOURCES: &str = "resourceSubscriptions";
 
-impl Request {
-    pub(super) async fn listen(mut self, route: &Route, request: Message) {
-        let allowed = self.session.gate.snapshot().policy().allows_resources(route.alias());
-        let request = if allowed { request } else { without_resources(request) };
-        let wants_tools = wants(&request, TOOLS);
-        let sent = self.send(route, request, self.open.cancelled().clone()).await;
-        self.open.sent();
-        let mut leg = match sent {
-            Ok(leg) => leg,
-            Err(lost) => return self.fail(route, &lost).await,
+pub(super) struct Subscriptions {
+    pub(super) servers: Arc<Servers>,
+    pub(super) forwarder: Arc<Forwarder>,
+    pub(super) negotiation: Arc<Negotiation>,
+    pub(super) changes: ListChanges,
+}
+
+impl Subscriptions {
+    pub(super) async fn listen(&self, mut request: Request, route: &Route, operation: Operation) {
+        let wants_tools = topics_in(operation.message()).contains(&TOOLS);
+        let permit = match self.forwarder.authorize_at_once(&request, route, operation).await {
+            Ok(permit) => permit,
+            Err(no_permit) => return no_permit.tell(&request, DenialForm::Error).await,
         };
-        let (mut changes, mut announcing) = (self.session.changes(), false);
-        let ending = loop {
-            tokio::select! {
-                next = self.next(&mut leg) => match next {
-                    Ok(related) if wants_tools && related.item.method() == method::ACKNOWLEDGED => {
-                        announcing = true;
-                        self.client.outlet.send(related.item.clone().with_at(&[FILTER, TOOLS.filter], true).json()).await;
-                    }
-                    Ok(related) => self.tell(related).await,
-                    Err(ending) => break ending,
-                },
-                _ = changes.next() => {
-                    if announcing {
-                        self.announce(TOOLS).await;
-                    }
-                    // The subscription would keep a server running that a reload has replaced.
-                    if !self.session.servers.only(true).is_some_and(|now| now.is(route)) {
-                        return self.answer(&self.closing()).await;
-                    }
-                }
+        let started = Relay::start(route, permit, request.open.cancelled().clone()).await;
+        request.open.sent();
+        let mut relay = match started {
+            Ok(relay) => relay,
+            Err(lost) => return request.fail(route, &lost).await,
+        };
+        let (granted, changes) = (OnceLock::new(), self.changes.subscribe());
+        let ending = tokio::select! {
+            ending = relay_notifications(&request, &mut relay, wants_tools, &granted) => ending,
+            // The subscription would otherwise keep a server running that a reload has replaced.
+            () = self.announce_until_replaced(&request, route, changes, &granted) => {
+                let result = Message::result(&request.open.id, Json::object([("resultType", "complete".into())]));
+                return request.answer(&tagged(&request, result)).await;
             }
         };
-        let promised = wants_tools && self.session.promised_tools_by_discovery();
+        let is_promised = wants_tools && self.negotiation.discovery_promised(TOOLS);
         match ending {
             Ending::Answer(answer)
-                if promised && answer.item.error_code() == Some(code::METHOD_NOT_FOUND) =>
+                if is_promised && answer.message.error_code() == Some(code::METHOD_NOT_FOUND) =>
             {
                 drop(answer);
-                self.listen_alone().await;
+                self.listen_without_server(&request).await;
             }
-            Ending::Answer(answer) => self.answer(&answer.item).await,
-            Ending::Lost(lost) => self.fail(route, &lost).await,
+            Ending::Answer(answer) => request.answer(&answer.message).await,
+            Ending::Lost(lost) => request.fail(route, &lost).await,
+            Ending::Closed(notification) => request.send(&notification).await,
             Ending::Cancelled => {}
         }
     }
 
-    /// Keeps the promise of `listChanged` for a server that has no subscriptions.
-    async fn listen_alone(&self) {
-        let mut changes = self.session.changes();
-        self.acknowledge(Json::object([(TOOLS.filter, true.into())])).await;
-        while self.open.cancelled().run_until_cancelled(changes.next()).await.is_some() {
-            self.announce(TOOLS).await;
+    async fn announce_until_replaced(
+        &self,
+        request: &Request,
+        route: &Route,
+        mut changes: ChangeReceiver,
+        granted: &OnceLock<Vec<Topic>>,
+    ) {
+        loop {
+            let change = changes.next().await;
+            announce(request, &change.topics, granted.get().map_or(&[], Vec::as_slice)).await;
+            if !self.servers.only(request.era).is_some_and(|current| current.is(route)) {
+                return;
+            }
         }
     }
 
-    pub(super) async fn acknowledge(&self, filter: Json) {
-        self.client
-            .outlet
-            .send(
-                self.tagged(Message::notification(method::ACKNOWLEDGED, None))
-                    .with_at(&[FILTER], filter)
-                    .json(),
-            )
-            .await;
-    }
-
-    pub(super) async fn announce(&self, topic: Topic) {
-        self.client.outlet.send(self.tagged(Message::notification(topic.notification, None)).json()).await;
-    }
-
-    fn closing(&self) -> Message {
-        self.tagged(Message::result(&self.open.id, Json::object([("resultType", "complete".into())])))
-    }
-
-    fn tagged(&self, message: Message) -> Message {
-        message.with_at(&["_meta", key::SUBSCRIPTION_ID], self.open.id.clone())
+    /// Keeps the promise of `tools.listChanged` for a server that has no subscriptions.
+    async fn listen_without_server(&self, request: &Request) {
+        let mut changes = self.changes.subscribe();
+        acknowledge(request, Json::object([(TOOLS.filter, true.into())])).await;
+        while let Some(change) = request.open.cancelled().run_until_cancelled(changes.next()).await {
+            announce(request, &change.topics, &[TOOLS]).await;
+        }
     }
 }
 
-pub(super) fn wants(request: &Message, topic: Topic) -> bool {
-    request.at(&[FILTER, topic.filter]) == Some(true.into())
+/// Passes the server's notifications on, and notes in `granted` which lists its acknowledgement covers.
+async fn relay_notifications(
+    request: &Request,
+    relay: &mut Relay<'_>,
+    wants_tools: bool,
+    granted: &OnceLock<Vec<Topic>>,
+) -> Ending {
+    loop {
+        let mut related = match relay.next(request, identity).await {
+            Ok(related) => related,
+            Err(ending) => return ending,
+        };
+        let is_acknowledgement = related.message.method() == method::ACKNOWLEDGED;
+        if is_acknowledgement && wants_tools {
+            related.message = related.message.with_at(&[FILTER, TOOLS.filter], true);
+        }
+        request.send(&related.message).await;
+        if is_acknowledgement {
+            _ = granted.set(topics_in(&related.message));
+        }
+    }
 }
 
-fn without_resources(request: Message) -> Message {
-    let Some(filter) = request.at(&[FILTER]) else { return request };
-    let rest = filter.members().filter_map(|(name, value)| {
-        let name = name.as_str()?.into_owned();
-        (fold_key(&name) != fold_key(RESOURCES)).then_some((name, value))
-    });
-    request.with_at(&[FILTER], Json::object(rest))
+/// The lists that a subscription, or its acknowledgement, names.
+pub(super) fn topics_in(message: &Message) -> Vec<Topic> {
+    TOPICS.into_iter().filter(|topic| message.at(&[FILTER, topic.filter]) == Some(true.into())).collect()
+}
+
+pub(super) async fn acknowledge(request: &Request, filter: Json) {
+    request
+        .send(&tagged(request, Message::notification(method::ACKNOWLEDGED, None)).with_at(&[FILTER], filter))
+        .await;
+}
+
+/// Tells the client of each changed list that its subscription was granted.
+pub(super) async fn announce(request: &Request, changed: &[Topic], granted: &[Topic]) {
+    for topic in changed {
+        if granted.contains(topic) {
+            request.send(&tagged(request, Message::notification(topic.notification, None))).await;
+        }
+    }
+}
+
+fn tagged(request: &Request, message: Message) -> Message {
+    message.with_at(&["_meta", key::SUBSCRIPTION_ID], request.open.id.clone())
 }

@@ -36,18 +36,20 @@ pub(super) struct Opened {
     hash: [u8; 32],
 }
 
-pub(super) fn open(file: &Path, settings: Json, state: &StateArgs) -> Result<Opened> {
+/// Without settings, the plugin can only describe itself.
+pub(super) fn open(file: &Path, settings: Option<Json>, state: &StateArgs) -> Result<Opened> {
     let code = match BUNDLED.iter().find(|(name, _)| file == Path::new(name) && !file.is_file()) {
         Some((_, code)) => code.to_vec(),
         None => read_module(file).with_context(|| format!("cannot read {file:?}"))?,
     };
     let hash = Sha256::digest(&code).into();
     let module = Sandbox::new(&state.sandbox())?.load(hash, || Ok(as_source(code.clone())));
-    Ok(Opened {
-        plugin: Plugin::new(module.with_context(|| format!("{file:?} cannot be used"))?, settings, BUDGET),
-        code,
-        hash,
-    })
+    let module = module.with_context(|| format!("{file:?} cannot be used"))?;
+    let plugin = match settings {
+        Some(settings) => Plugin::new(module, settings, BUDGET),
+        None => Plugin::unconfigured(module, BUDGET),
+    };
+    Ok(Opened { plugin, code, hash })
 }
 
 pub(super) async fn describe(plugin: &Arc<Plugin>) -> Result<Description> {
@@ -55,7 +57,7 @@ pub(super) async fn describe(plugin: &Arc<Plugin>) -> Result<Description> {
 }
 
 pub(super) async fn inspect(args: &InspectArgs, state: &StateArgs) -> Result<ExitCode> {
-    let Opened { plugin, code, hash } = open(&args.file, Json::empty_object(), state)?;
+    let Opened { plugin, code, hash } = open(&args.file, None, state)?;
     let about = describe(&plugin).await?;
     let facts = json!({
         "name": about.name,
@@ -90,7 +92,7 @@ pub(super) async fn inspect(args: &InspectArgs, state: &StateArgs) -> Result<Exi
 
 pub(super) async fn list(state: &StateArgs) -> Result<ExitCode> {
     for (name, _) in BUNDLED {
-        let about = describe(&open(Path::new(name), Json::empty_object(), state)?.plugin).await?;
+        let about = describe(&open(Path::new(name), None, state)?.plugin).await?;
         say!("{} {}", paint(BOLD, format!("{name:15}")), about.description.unwrap_or_default())?;
     }
     say!("\nUse one with `plugins: [{{builtin: NAME, settings: {{...}}}}]`.")?;

@@ -85,7 +85,7 @@ pub(super) async fn run(args: RunArgs, state: &StateArgs) -> Result<ExitCode> {
     let now = input.get("time_ms").and_then(|time| time.as_u64()).unwrap_or_default();
 
     let started = Instant::now();
-    let Opened { plugin, code, .. } = open(&args.file, args.settings, state)?;
+    let Opened { plugin, code, .. } = open(&args.file, Some(args.settings), state)?;
     let Run { output, mut logs, .. } = plugin.call(Hook::Configure, "", now).await;
     let configured = output.map_err(|failure| format!("while starting, {failure}"));
     let configured = configured

@@ -1,84 +1,108 @@
 //! One subscription, fed by one to each server.
 
-use callgate_mcp::{Json, Message, method};
+use std::convert::identity;
+use std::sync::Arc;
+use std::time::Duration;
+
+use callgate_gate::Permit;
+use callgate_mcp::{Json, Operation, method};
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
-use crate::servers::Route;
-use crate::session::Request;
-use crate::session::news::{TOOLS, TOPICS};
-use crate::session::relay::Ending;
-use crate::session::subscription::{FILTER, RESOURCES, wants};
+use super::router::Router;
+use crate::servers::{Route, Servers};
+use crate::session::changes::{ListChanges, TOOLS};
+use crate::session::forwarder::Forwarder;
+use crate::session::relay::{Ending, Relay};
+use crate::session::request::Request;
+use crate::session::subscription::{FILTER, acknowledge, announce, topics_in};
 
 const MAX_RESOURCES: usize = 1000;
-const REJOIN_PAUSE: std::time::Duration = std::time::Duration::from_secs(2);
+const RESUBSCRIBE_DELAY: Duration = Duration::from_secs(2);
 
-impl Request {
-    pub(super) async fn listen_to_all(&self, request: &Message) {
-        let topics: Vec<_> = TOPICS.into_iter().filter(|topic| wants(request, *topic)).collect();
+pub(super) struct MergedSubscriptions {
+    pub(super) servers: Arc<Servers>,
+    pub(super) forwarder: Arc<Forwarder>,
+    pub(super) router: Arc<Router>,
+    pub(super) changes: ListChanges,
+}
+
+impl MergedSubscriptions {
+    pub(super) async fn listen(&self, request: &Request, operation: &Operation) {
+        let topics = topics_in(operation.message());
         let filter = Json::object(topics.iter().map(|topic| (topic.filter, true.into())));
-        let mut changes = self.session.changes();
+        let Ok(lists_only) = operation.clone().with_param(&[FILTER], filter) else { return };
+        let mut changes = self.changes.subscribe();
         let mut resources = Vec::new();
-        for uri in request
-            .at(&[FILTER, RESOURCES])
-            .iter()
-            .flat_map(Json::elements)
-            .take(MAX_RESOURCES)
-            .collect::<Vec<_>>()
-        {
-            let owner = self.find_resource(&uri.as_str().unwrap_or_default(), request).await;
+        for uri in operation.subscribed_uris().into_iter().take(MAX_RESOURCES) {
+            let owner = self.router.find_resource(&uri, request, operation.message()).await;
             resources.extend(owner.map(|route| (route.name, uri)));
         }
-        let with_resources = |of: Option<&Route>| {
-            let own = resources.iter().filter(|(server, _)| of.is_none_or(|route| route.name == *server));
-            let uris: Vec<_> = own.map(|(_, uri)| uri.clone()).collect();
-            if uris.is_empty() { filter.clone() } else { filter.with(RESOURCES, Json::array(uris)) }
-        };
-        self.acknowledge(with_resources(None)).await;
 
         // Whenever a server comes or goes, all are subscribed to anew.
-        while !self.open.cancelled().is_cancelled() {
-            let (round, routes) = (self.open.cancelled().child_token(), self.session.servers.all(true));
-            let follow = |route| {
-                self.follow(
-                    route,
-                    request.clone().with_at(&[FILTER], with_resources(Some(route))),
-                    round.clone(),
-                )
-            };
-            let announce = async {
-                while let Some(changed) = round.run_until_cancelled(changes.next()).await {
-                    for topic in changed.iter().filter(|topic| topics.contains(topic)) {
-                        self.announce(*topic).await;
-                    }
-                    if changed == TOPICS {
+        let mut is_acknowledged = false;
+        while !request.open.cancelled().is_cancelled() {
+            let mut permitted = Vec::new();
+            for route in self.servers.all(request.era) {
+                let own: Vec<_> = resources
+                    .iter()
+                    .filter(|(server, _)| *server == route.name)
+                    .map(|(_, uri)| uri.clone())
+                    .collect();
+                let permit = self
+                    .forwarder
+                    .authorize_at_once(request, &route, lists_only.clone().with_subscribed_uris(&own))
+                    .await;
+                permitted.extend(permit.ok().map(|permit| (route, permit)));
+            }
+            if !std::mem::replace(&mut is_acknowledged, true) {
+                let uris: Vec<_> =
+                    permitted.iter().flat_map(|(_, permit)| permit.operation().subscribed_uris()).collect();
+                let granted = lists_only.clone().with_subscribed_uris(&uris).message().at(&[FILTER]);
+                acknowledge(request, granted.unwrap_or_else(Json::empty_object)).await;
+            }
+            let round = request.open.cancelled().child_token();
+            let announce_changes = async {
+                while let Some(change) = round.run_until_cancelled(changes.next()).await {
+                    announce(request, &change.topics, &topics).await;
+                    if change.of_servers {
                         round.cancel();
                     }
                 }
             };
-            tokio::join!(join_all(routes.iter().map(follow)), announce);
+            let following: Vec<_> = permitted
+                .into_iter()
+                .map(|(route, permit)| self.follow(request, route, permit, &round))
+                .collect();
+            tokio::join!(join_all(following), announce_changes);
         }
     }
 
-    /// Subscribes again whenever the stream is lost, but not to a server that refuses.
-    async fn follow(&self, route: &Route, request: Message, until: CancellationToken) {
-        let mut rejoining = false;
-        while !until.is_cancelled() {
-            if let Ok(mut leg) = self.send(route, request.clone(), until.clone()).await {
+    /// Relays one server's notifications. It subscribes again whenever the stream is lost, unless the server refuses.
+    async fn follow(&self, request: &Request, route: Route, mut permit: Permit, until: &CancellationToken) {
+        let operation = permit.operation().clone();
+        // The tools may have changed unannounced while the stream was lost.
+        let mut missed = Vec::new();
+        loop {
+            if let Ok(mut relay) = Relay::start(&route, permit, until.clone()).await {
                 loop {
-                    match self.next(&mut leg).await {
-                        Ok(related) if related.item.method() != method::ACKNOWLEDGED => {
-                            self.tell(related).await
+                    match relay.next(request, identity).await {
+                        Ok(related) if related.message.method() == method::ACKNOWLEDGED => {
+                            announce(request, &[TOOLS], &missed).await
                         }
-                        Ok(_) if rejoining && wants(&request, TOOLS) => self.announce(TOOLS).await,
-                        Ok(_) => {}
-                        Err(Ending::Answer(answer)) if answer.item.error_code().is_some() => return,
+                        Ok(related) => request.send(&related.message).await,
+                        Err(Ending::Answer(answer)) if answer.message.error_code().is_some() => return,
                         Err(_) => break,
                     }
                 }
             }
-            until.run_until_cancelled(tokio::time::sleep(REJOIN_PAUSE)).await;
-            rejoining = true;
+            if until.run_until_cancelled(tokio::time::sleep(RESUBSCRIBE_DELAY)).await.is_none() {
+                return;
+            }
+            let Ok(next) = self.forwarder.authorize_at_once(request, &route, operation.clone()).await else {
+                return;
+            };
+            (permit, missed) = (next, topics_in(operation.message()));
         }
     }
 }

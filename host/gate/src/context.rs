@@ -1,0 +1,167 @@
+//! Who makes a request, in which session, and of which server.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use callgate_mcp::{Era, Operation};
+use callgate_policy::{Caller, Category, Definition};
+use http::HeaderMap;
+use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
+
+use crate::clock::unique_id;
+
+const CALLER_LABEL_PREFIX: &str = "caller-";
+
+/// Everything about a request that is not in its message.
+#[derive(Clone)]
+pub struct RequestContext {
+    /// Who makes it.
+    pub caller: Arc<Caller>,
+    /// In which session.
+    pub session: SessionLabel,
+    /// The server that it is for.
+    pub server: Arc<ServerIdentity>,
+    /// Where the gate finds that server's tool definitions, if the policy needs one.
+    pub tools: Arc<dyn ToolDefinitions>,
+    /// The era that the client speaks.
+    pub era: Era,
+    /// The client's HTTP headers, which carry its trace context.
+    pub headers: ClientHeaders,
+    /// Cancelled when the client gives the request up.
+    pub cancelled: CancellationToken,
+}
+
+/// The part of a [`RequestContext`] that still matters when the server responds.
+#[derive(Clone)]
+pub struct Requester {
+    /// Who receives the response.
+    pub caller: Arc<Caller>,
+    /// In which session.
+    pub session: SessionLabel,
+    /// The server that responds.
+    pub server: Arc<ServerIdentity>,
+}
+
+/// Tells one server from another.
+#[derive(Default)]
+pub struct ServerIdentity {
+    /// Its name in the policy's `servers`, if it has one.
+    pub alias: Option<String>,
+    /// What people are shown: its alias, origin or program.
+    pub name: String,
+    /// Its URL, or its command and folder. This may hold secrets, so it is only ever hashed.
+    pub address: String,
+}
+
+/// The headers of a client's HTTP request. A client on stdio has none.
+#[derive(Clone, Default)]
+pub struct ClientHeaders(pub Option<Arc<HeaderMap>>);
+
+/// Names a session to limits, plugins and the log. It is no secret, and never the session's id.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SessionLabel(pub(crate) Arc<str>);
+
+/// Looks up the definitions of a server's tools.
+///
+/// The gate asks each time that it evaluates a call, so a call that waited for an approval is checked against
+/// the tool as it is now, under the policy as it is now.
+pub trait ToolDefinitions: Send + Sync {
+    /// Finds the definition of the tool that an operation calls.
+    fn look_up<'a>(&'a self, query: ToolQuery<'a>) -> Pin<Box<dyn Future<Output = ToolInfo> + Send + 'a>>;
+}
+
+/// A question for [`ToolDefinitions`].
+#[derive(Clone, Copy)]
+pub struct ToolQuery<'a> {
+    /// The tool call.
+    pub operation: &'a Operation,
+    /// The headers that came with it.
+    pub headers: &'a ClientHeaders,
+    /// Whether to ask the server again, even if its list is cached.
+    pub fresh: bool,
+}
+
+/// What is known of the tool that a call is for.
+#[derive(Clone, Debug)]
+pub enum ToolInfo {
+    /// The definition that its server lists.
+    Listed(Arc<Definition>),
+    /// The reason why its definition is not available.
+    Unknown(String),
+    /// There is no server to ask. The tool is assumed to match its pin, and to have this category, or else
+    /// the one that its pin or its name shows.
+    Assumed(Option<Category>),
+    /// There is no server to ask, and a scan found the tool to have this category.
+    Scanned(Category),
+}
+
+impl RequestContext {
+    /// A context for judging a request with no client and no server, in a session of its own.
+    pub fn offline(caller: Arc<Caller>, alias: Option<&str>, tool: ToolInfo) -> Self {
+        Self {
+            caller,
+            session: SessionLabel::unique(),
+            server: Arc::new(ServerIdentity { alias: alias.map(Into::into), ..ServerIdentity::default() }),
+            tools: Arc::new(tool),
+            era: Era::default(),
+            headers: ClientHeaders::default(),
+            cancelled: CancellationToken::new(),
+        }
+    }
+
+    /// Who receives the responses to this request.
+    pub fn requester(&self) -> Requester {
+        Requester {
+            caller: Arc::clone(&self.caller),
+            session: self.session.clone(),
+            server: Arc::clone(&self.server),
+        }
+    }
+}
+
+impl Requester {
+    pub(crate) fn alias(&self) -> Option<&str> {
+        self.server.alias.as_deref()
+    }
+}
+
+/// Gives the same answer for every tool.
+impl ToolDefinitions for ToolInfo {
+    fn look_up<'a>(&'a self, _: ToolQuery<'a>) -> Pin<Box<dyn Future<Output = ToolInfo> + Send + 'a>> {
+        Box::pin(std::future::ready(self.clone()))
+    }
+}
+
+impl SessionLabel {
+    /// A label that no other session has had.
+    pub fn unique() -> Self {
+        Self(unique_id().into())
+    }
+
+    /// The label for all of a caller's requests that have no session. It is the same in every process.
+    pub fn of_caller(id: &str) -> Self {
+        Self(format!("{CALLER_LABEL_PREFIX}{:.32}", hex::encode(Sha256::digest(id))).into())
+    }
+
+    /// The label as text, for another replica to [`parse`](Self::parse).
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Reads a label that [`unique`](Self::unique) made in any process. Returns `None` for other text.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (process, count) = text.split_once('-')?;
+        let is_unique = u64::from_str_radix(process, 16).is_ok() && count.parse::<u64>().is_ok();
+        is_unique.then(|| Self(text.into()))
+    }
+
+    pub(crate) fn is_of_caller(&self) -> bool {
+        self.0.starts_with(CALLER_LABEL_PREFIX)
+    }
+
+    /// The start of the store keys of this session's own counters and states.
+    pub(crate) fn store_prefix(&self) -> String {
+        format!("session/{}/", self.0)
+    }
+}

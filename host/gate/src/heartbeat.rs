@@ -1,0 +1,115 @@
+//! A running proxy's periodic work: it lists itself in the store, and prunes the audit log.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use callgate_mcp::shorten;
+use callgate_store::Store;
+use serde::{Deserialize, Serialize};
+
+use crate::clock::{now_ms, unique_id};
+use crate::current::CurrentPolicy;
+use crate::recorder::Recorder;
+
+pub(crate) const KEY_PREFIX: &str = "proxy/";
+const INTERVAL: Duration = Duration::from_secs(10);
+/// A proxy that was killed stays listed for this long.
+const LIFETIME_MS: u64 = 25_000;
+const MAX_PRUNE_INTERVAL: Duration = Duration::from_secs(600);
+
+/// What a running proxy says of itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProxyStatus {
+    /// Unique to this run.
+    pub id: String,
+    /// Its process id, on its own machine.
+    pub pid: u32,
+    /// Its version of Callgate.
+    pub version: String,
+    /// When it started, in milliseconds since the Unix epoch.
+    pub started_ms: u64,
+    /// The path of its policy.
+    pub policy_file: String,
+    /// The digest of the policy in force.
+    pub policy: String,
+    /// The names of its plugins.
+    pub plugins: Vec<String>,
+    /// What it serves, and how.
+    pub serves: String,
+    /// Why its files are not the policy in force, if they are not.
+    pub reload_error: Option<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Heartbeat {
+    policy: Arc<CurrentPolicy>,
+    store: Arc<dyn Store>,
+    recorder: Arc<Recorder>,
+    id: String,
+}
+
+impl Heartbeat {
+    pub(crate) fn new(policy: Arc<CurrentPolicy>, store: Arc<dyn Store>, recorder: Arc<Recorder>) -> Self {
+        Self { policy, store, recorder, id: unique_id() }
+    }
+
+    /// Beats until `work` is done, then takes the proxy off the list.
+    pub(crate) async fn run<T>(
+        self,
+        policy_file: String,
+        serves: String,
+        work: impl Future<Output = T>,
+    ) -> T {
+        let status = ProxyStatus {
+            id: self.id.clone(),
+            pid: std::process::id(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            started_ms: now_ms(),
+            policy_file,
+            serves,
+            ..ProxyStatus::default()
+        };
+        let beating = tokio::spawn(self.clone().beat(status));
+        let outcome = work.await;
+        beating.abort();
+        self.write(None).await;
+        outcome
+    }
+
+    async fn beat(self, mut status: ProxyStatus) {
+        let (mut reloads, mut errors) = (self.policy.subscribe(), self.policy.reload_error.subscribe());
+        let mut last_prune = None::<Instant>;
+        loop {
+            let snapshot = self.policy.get();
+            status.policy = snapshot.digest().into();
+            status.plugins = snapshot.plugin_names().map(Into::into).collect();
+            status.reload_error =
+                errors.borrow_and_update().as_deref().map(|error| shorten(error, 4000).into());
+            let keep = snapshot.policy().audit().keep;
+            drop(snapshot);
+            self.write(serde_json::to_string(&status).ok().as_deref()).await;
+            if last_prune.is_none_or(|last| last.elapsed() > MAX_PRUNE_INTERVAL.min(keep / 4)) {
+                last_prune = Some(Instant::now());
+                let recorder = Arc::clone(&self.recorder);
+                tokio::task::spawn_blocking(move || recorder.prune(keep));
+            }
+            tokio::select! {
+                () = tokio::time::sleep(INTERVAL) => {}
+                _ = reloads.changed() => {}
+                _ = errors.changed() => {}
+            }
+        }
+    }
+
+    async fn write(&self, status: Option<&str>) {
+        let key = format!("{KEY_PREFIX}{}", self.id);
+        let written = async {
+            let version = self.store.state(&key, now_ms()).await?.version;
+            self.store.set_state(&key, version, status, LIFETIME_MS, now_ms()).await
+        };
+        if let Err(error) = written.await {
+            tracing::debug!("this proxy is not listed as it should be: {error}");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Loads one policy file, at the start and at each reload.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use callgate_policy::{Policy, Problems};
+use callgate_sandbox::Setup;
+
+use super::error::LoadError;
+use super::files::{Contents, Hash, PolicyFiles, WatchedPath};
+use super::plugins::PluginLoader;
+use super::protect;
+use crate::plugins::LoadedPlugin;
+use crate::snapshot::PolicySnapshot;
+
+/// Checks that a policy fits the way that the proxy was started.
+type FitCheck = Box<dyn Fn(&Policy) -> Result<(), String> + Send>;
+
+/// Loads one policy file, again and again. It compiles only the modules that it has not seen.
+pub struct Loader {
+    path: PathBuf,
+    /// Set only for a proxy, which also expands variables.
+    check_fit: Option<FitCheck>,
+    plugin_loader: PluginLoader,
+    state_dir: Option<PathBuf>,
+    /// What [`Loader::outline`] read, for the next load to finish.
+    outlined: Option<Contents>,
+    /// The files that the last attempt read or missed, and the digest of what it found.
+    pub(crate) paths: Vec<WatchedPath>,
+    pub(crate) attempted: Hash,
+}
+
+impl Loader {
+    /// A loader for commands that reach no server. It leaves `${VAR}` as it is.
+    pub fn new(path: &Path, setup: Setup) -> Self {
+        let mut plugin_loader = PluginLoader::default();
+        plugin_loader.setup = setup;
+        Self {
+            path: path.into(),
+            check_fit: None,
+            plugin_loader,
+            state_dir: None,
+            outlined: None,
+            paths: Vec::new(),
+            attempted: Hash::default(),
+        }
+    }
+
+    /// Makes it expand variables, and refuse each policy that `check_fit` finds unfit.
+    pub fn for_serving(mut self, check_fit: impl Fn(&Policy) -> Result<(), String> + Send + 'static) -> Self {
+        self.plugin_loader.snapshots = true;
+        Self { check_fit: Some(Box::new(check_fit)), ..self }
+    }
+
+    /// Has the bundled guards protect the state folder, as they do the policy's own files.
+    pub fn protecting(self, state_dir: Option<PathBuf>) -> Self {
+        Self { state_dir, ..self }
+    }
+
+    /// The policy file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Reads the policy and leaves its plugins to [`Loader::load`]. Calls wait while this snapshot is in force.
+    pub fn outline(&mut self) -> Result<PolicySnapshot, LoadError> {
+        let contents = self.accept(self.read())?;
+        let snapshot = self.snapshot(&contents, None);
+        self.outlined = Some(contents);
+        Ok(snapshot)
+    }
+
+    /// Reads the policy, and compiles and configures its plugins. This blocks its thread while it does.
+    pub async fn load(&mut self) -> Result<PolicySnapshot, LoadError> {
+        match self.outlined.take() {
+            Some(contents) => self.finish(contents).await,
+            None => self.build(self.read()).await,
+        }
+    }
+
+    pub(crate) fn read(&self) -> PolicyFiles {
+        PolicyFiles::of(&self.path, self.check_fit.is_some())
+    }
+
+    pub(crate) async fn build(&mut self, files: PolicyFiles) -> Result<PolicySnapshot, LoadError> {
+        let contents = self.accept(files)?;
+        self.finish(contents).await
+    }
+
+    fn accept(&mut self, files: PolicyFiles) -> Result<Contents, LoadError> {
+        (self.paths, self.attempted) = (files.paths, files.digest);
+        let contents = files.contents?;
+        if let Some(check_fit) = &self.check_fit {
+            check_fit(&contents.policy).map_err(|cause| LoadError::Unfit(self.path.clone(), cause))?;
+        }
+        Ok(contents)
+    }
+
+    async fn finish(&mut self, mut contents: Contents) -> Result<PolicySnapshot, LoadError> {
+        let mut own: Vec<PathBuf> = self.paths.iter().map(|source| source.path.clone()).collect();
+
+        own.extend(self.state_dir.clone());
+        for found in contents.plugins.iter_mut().flatten() {
+            protect::add_default(&mut found.spec, &own);
+        }
+        let plugins = self
+            .plugin_loader
+            .prepare(std::mem::take(&mut contents.plugins))
+            .await
+            .map_err(Problems::from_iter)?;
+        Ok(self.snapshot(&contents, Some(plugins)))
+    }
+
+    fn snapshot(&self, contents: &Contents, plugins: Option<Vec<LoadedPlugin>>) -> PolicySnapshot {
+        PolicySnapshot::new(
+            Arc::clone(&contents.policy),
+            contents.pins.clone(),
+            plugins,
+            hex::encode(self.attempted),
+        )
+    }
+}

@@ -1,0 +1,14 @@
+//! The gate's settings that come from the command line, and so never reload.
+
+use callgate_mcp::Bounds;
+
+/// How a gate enforces its policy.
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// How large a rewritten call may be.
+    pub bounds: Bounds,
+    /// Enforce nothing, and only record what would have been done.
+    pub monitor: bool,
+    /// Let limits pass while the store is unavailable. Nothing else is skipped.
+    pub fail_open: bool,
+}

@@ -1,0 +1,65 @@
+//! A request for an item, as rules, plugins and the audit log see it.
+
+use std::sync::Arc;
+
+use callgate_mcp::{ItemKind, Json, Operation, merged_name};
+use callgate_policy::{Call, Category, Definition, Item};
+
+use crate::clock::unique_id;
+use crate::context::Requester;
+
+/// The facts that a request is judged on. They are kept until its last result has been inspected.
+#[derive(Clone)]
+pub(crate) struct RequestInfo {
+    /// The `call_id` that plugins and the audit log see.
+    pub(crate) id: String,
+    pub(crate) kind: ItemKind,
+    /// The policy's name for the item. That of a tool or a prompt starts with its server's alias.
+    pub(crate) name: String,
+    /// What the server will receive, which a plugin may have rewritten.
+    pub(crate) arguments: Json,
+    pub(crate) requester: Requester,
+    pub(crate) time_ms: u64,
+    pub(crate) category: Option<Category>,
+    pub(crate) definition: Option<Arc<Definition>>,
+}
+
+impl RequestInfo {
+    pub(crate) fn new(kind: ItemKind, operation: &Operation, requester: Requester, time_ms: u64) -> Self {
+        Self {
+            id: unique_id(),
+            kind,
+            name: policy_name(kind, requester.alias(), operation.name()),
+            arguments: operation.arguments().clone(),
+            requester,
+            time_ms,
+            category: None,
+            definition: None,
+        }
+    }
+
+    pub(crate) fn item(&self) -> Item<'_> {
+        Item { kind: self.kind, name: &self.name, server: self.requester.alias() }
+    }
+
+    /// The server's own name for a tool or a prompt.
+    pub(crate) fn server_name(&self) -> &str {
+        let merged = self.requester.alias().and_then(|_| merged_name::split(&self.name));
+        merged.map_or(&self.name, |(_, own)| own)
+    }
+
+    pub(crate) fn for_rules(&self) -> Call<'_> {
+        Call {
+            item: self.item(),
+            arguments: &self.arguments,
+            caller: &self.requester.caller,
+            session: self.requester.session.as_str(),
+            category: self.category,
+        }
+    }
+}
+
+/// Tools and prompts take their server's alias. URIs and methods stay as they are.
+pub(crate) fn policy_name(kind: ItemKind, alias: Option<&str>, name: &str) -> String {
+    merged_name::join(alias.filter(|_| matches!(kind, ItemKind::Tool | ItemKind::Prompt)), name)
+}

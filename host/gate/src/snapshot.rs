@@ -1,0 +1,95 @@
+//! One version of the policy, with its pins and its plugins.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use callgate_mcp::{ItemKind, merged_name};
+use callgate_policy::{Pins, PluginSource, Policy};
+use parking_lot::Mutex;
+
+use crate::plugins::LoadedPlugin;
+
+/// A policy with its plugins. It never changes; a reload makes another.
+pub struct PolicySnapshot {
+    policy: Arc<Policy>,
+    pins: Option<Arc<Pins>>,
+    /// `None` while the plugins are still being compiled. Such a snapshot judges no request.
+    plugins: Option<Vec<LoadedPlugin>>,
+    digest: String,
+    /// The servers whose tools have already been compared with the names in the policy.
+    checked_servers: Mutex<HashSet<String>>,
+}
+
+impl PolicySnapshot {
+    pub(crate) fn new(
+        policy: Arc<Policy>,
+        pins: Option<Arc<Pins>>,
+        plugins: Option<Vec<LoadedPlugin>>,
+        digest: String,
+    ) -> Self {
+        Self { policy, pins, plugins, digest, checked_servers: Mutex::default() }
+    }
+
+    /// The rules.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The SHA-256 of the policy file and its plugins' code together, in hex.
+    pub fn digest(&self) -> &str {
+        &self.digest
+    }
+
+    /// The names of its plugins, in the order that they judge.
+    pub fn plugin_names(&self) -> impl Iterator<Item = &str> {
+        self.plugins().iter().map(|plugin| plugin.name.as_str())
+    }
+
+    /// Whether its plugins are compiled, so that it can judge requests.
+    pub fn is_ready(&self) -> bool {
+        self.plugins.is_some()
+    }
+
+    pub(crate) fn plugins(&self) -> &[LoadedPlugin] {
+        self.plugins.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn pins(&self) -> Option<&Pins> {
+        self.pins.as_deref()
+    }
+
+    /// Whether judging a call to this tool takes its definition. The bundled plugins never read one.
+    pub fn needs_definition(&self, server: Option<&str>, tool: &str) -> bool {
+        let mut custom_plugins =
+            self.policy.plugins().iter().filter(|spec| !matches!(spec.source, PluginSource::Builtin(_)));
+        self.pins.is_some()
+            || self.policy.has_categories()
+            || custom_plugins.any(|spec| spec.covers(ItemKind::Tool, &merged_name::join(server, tool)))
+    }
+
+    /// Whether judging this tool with no server depends on a category that no pin gives.
+    pub fn lacks_category(&self, server: Option<&str>, tool: &str) -> bool {
+        // Under a lock file, a tool is either pinned or denied.
+        self.pins.is_none() && self.needs_definition(server, tool)
+    }
+
+    /// Whether some client's list of this kind may differ between the two snapshots.
+    pub fn lists_differ(&self, other: &Self, kind: ItemKind) -> bool {
+        let pins = |snapshot: &Self| snapshot.pins().map(Pins::to_text);
+        !self.policy.lists_same_as(&other.policy, kind)
+            || (kind == ItemKind::Tool && pins(self) != pins(other))
+    }
+
+    /// Logs what loads, but probably does not do what its author meant.
+    pub fn warn(&self) {
+        self.policy.warnings().lines().iter().for_each(|line| tracing::warn!("{line}"));
+    }
+
+    /// Logs the names in the policy that match none of a server's tools, once for each snapshot.
+    pub fn warn_of_unmatched_names(&self, server: Option<&str>, offered: &[String]) {
+        if self.checked_servers.lock().insert(server.unwrap_or_default().into()) {
+            let unmatched = self.policy.unmatched_names(server, offered.iter().map(String::as_str));
+            unmatched.lines().iter().for_each(|line| tracing::warn!("{line}"));
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! The parts that all sessions share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use callgate_gate::Gate;
+use callgate_upstream::Connector;
+
+use crate::endpoint::Endpoint;
+
+/// What every session of one process shares.
+pub struct Proxy {
+    /// Decides the requests.
+    pub gate: Arc<Gate>,
+    /// Starts and reaches the servers.
+    pub connector: Arc<Connector>,
+    /// What clients are served.
+    pub endpoint: Endpoint,
+    /// What paths in the policy are relative to.
+    pub policy_folder: PathBuf,
+    /// How long open requests have to finish, once the proxy is asked to stop.
+    pub drain: Duration,
+}

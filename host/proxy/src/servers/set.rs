@@ -1,0 +1,201 @@
+//! Starts each of a session's servers when it is first needed, and lets go of those that a reload replaces.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+
+use callgate_gate::{PolicySnapshot, ServerIdentity};
+use callgate_mcp::Era;
+use callgate_policy::{Address, ServerSpec};
+use callgate_upstream::{Delivery, Handshake, Inbox, Target, Unrelated, Upstream};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+
+use super::route::Route;
+use super::target;
+use crate::endpoint::Endpoint;
+use crate::era;
+use crate::proxy::Proxy;
+
+/// What the servers send that belongs to no request.
+pub(crate) type UnrelatedMessages = mpsc::UnboundedReceiver<Box<Delivery<Unrelated>>>;
+
+pub(crate) struct Servers {
+    proxy: Arc<Proxy>,
+    endpoint: Endpoint,
+    pub(crate) handshake: Arc<Handshake>,
+    /// Notified when a server goes, comes or is edited.
+    pub(crate) changed: watch::Sender<()>,
+    unrelated: mpsc::UnboundedSender<Box<Delivery<Unrelated>>>,
+    /// At most two for each server, since the eras never share one.
+    started: Mutex<Vec<Started>>,
+    /// Those that a reload has replaced, for as long as requests are open with them.
+    retired: Mutex<Vec<(Arc<str>, Weak<Upstream>)>>,
+    closed: AtomicBool,
+}
+
+struct Started {
+    /// `None` for the server on the command line.
+    spec: Option<ServerSpec>,
+    era: Era,
+    route: Route,
+}
+
+impl Servers {
+    pub(crate) fn new(proxy: Arc<Proxy>, endpoint: Endpoint) -> (Self, UnrelatedMessages) {
+        let (unrelated, received) = mpsc::unbounded_channel();
+        let (handshake, changed, started, retired, closed) = Default::default();
+        (Self { proxy, endpoint, handshake, changed, unrelated, started, retired, closed }, received)
+    }
+
+    pub(crate) fn inbox(&self, server: &str) -> Inbox {
+        Inbox { server: server.into(), messages: self.unrelated.clone() }
+    }
+
+    /// Takes a server that is running already, for both eras: its one client has chosen what to send it.
+    pub(crate) fn adopt(&self, name: &str, target: &Target, upstream: Upstream) {
+        let identity = Arc::new(target::identity_of(target, None));
+        let route = Route { identity, upstream: Arc::new(upstream), name: name.into(), merged: false };
+        self.started.lock().extend([Era::Legacy, Era::Modern].map(|era| Started {
+            spec: None,
+            era,
+            route: route.clone(),
+        }));
+    }
+
+    pub(crate) fn is_merged(&self) -> bool {
+        matches!(self.endpoint, Endpoint::Merged)
+    }
+
+    /// The alias of an endpoint that serves one of the policy's servers alone.
+    pub(crate) fn alias(&self) -> Option<&str> {
+        if let Endpoint::Alias(alias) = &self.endpoint { Some(alias) } else { None }
+    }
+
+    /// The one server of an endpoint that is not merged, unless it has been removed.
+    pub(crate) fn only(&self, era: Era) -> Option<Route> {
+        match &self.endpoint {
+            Endpoint::One(target) => {
+                self.start(None, era, || Some((target::name_of(target), target.clone())))
+            }
+            Endpoint::Alias(alias) => self.named(alias, era),
+            Endpoint::Merged => None,
+        }
+    }
+
+    pub(crate) fn named(&self, alias: &str, era: Era) -> Option<Route> {
+        let snapshot = self.proxy.gate.snapshot();
+        self.of_spec(snapshot.policy().servers().iter().find(|spec| spec.alias == alias)?, era)
+    }
+
+    /// Every server of the endpoint, in the policy's order.
+    pub(crate) fn all(&self, era: Era) -> Vec<Route> {
+        if !self.is_merged() {
+            return self.only(era).into_iter().collect();
+        }
+        let snapshot = self.proxy.gate.snapshot();
+        snapshot.policy().servers().iter().filter_map(|spec| self.of_spec(spec, era)).collect()
+    }
+
+    /// Names a server that may have been replaced since it sent a message. Its address is left out.
+    pub(crate) fn identity_by_name(&self, name: &str) -> Arc<ServerIdentity> {
+        let alias = (!matches!(self.endpoint, Endpoint::One(_))).then(|| name.into());
+        Arc::new(ServerIdentity { alias, name: name.into(), ..ServerIdentity::default() })
+    }
+
+    fn of_spec(&self, spec: &ServerSpec, era: Era) -> Option<Route> {
+        self.start(Some(spec), era, || {
+            Some((spec.alias.clone(), target::of(spec, &self.proxy.policy_folder)?))
+        })
+    }
+
+    fn start(
+        &self,
+        spec: Option<&ServerSpec>,
+        era: Era,
+        target: impl FnOnce() -> Option<(String, Target)>,
+    ) -> Option<Route> {
+        let mut started = self.started.lock();
+        if let Some(known) = started.iter().find(|known| known.era == era && known.spec.as_ref() == spec) {
+            return Some(known.route.clone());
+        }
+        let (name, target) = target().filter(|_| !self.closed.load(Ordering::SeqCst))?;
+        let handshake = if era::has_session(era) { Arc::clone(&self.handshake) } else { Arc::default() };
+        let identity = Arc::new(target::identity_of(&target, spec.map(|spec| spec.alias.as_str())));
+        let upstream =
+            self.proxy.connector.connect(target, self.inbox(&name), handshake, self.changed.clone());
+        let route =
+            Route { upstream: Arc::new(upstream), name: name.into(), identity, merged: self.is_merged() };
+        self.retire(&mut started, |known| known.era == era && known.route.name == route.name);
+        started.push(Started { spec: spec.cloned(), era, route: route.clone() });
+        Some(route)
+    }
+
+    /// Lets go of the servers that a reload removed or edited. Each stops once its open requests are answered.
+    pub(crate) fn apply_reload(&self, old: &PolicySnapshot, new: &PolicySnapshot) {
+        let (old, new) = (old.policy().servers(), new.policy().servers());
+        self.retire(&mut self.started.lock(), |known| {
+            known.spec.as_ref().is_some_and(|spec| !new.contains(spec))
+        });
+        let own = |spec: &&ServerSpec| self.alias().is_none_or(|alias| spec.alias == alias);
+        if !old.iter().filter(own).eq(new.iter().filter(own)) {
+            self.changed.send_replace(());
+        }
+    }
+
+    fn retire(&self, started: &mut Vec<Started>, chosen: impl Fn(&Started) -> bool) {
+        let mut retired = self.retired.lock();
+        retired.retain(|(_, upstream)| upstream.strong_count() > 0);
+        let leaving = started.extract_if(.., |known| chosen(known));
+        retired.extend(leaving.map(|known| (known.route.name, Arc::downgrade(&known.route.upstream))));
+    }
+
+    /// The servers of this alias that may be waiting for the client's answer: the current one, and those it replaced.
+    pub(crate) fn with_predecessors(&self, alias: &str) -> Vec<Route> {
+        let current = self.named(alias, Era::Legacy);
+        let retired = self.retired.lock();
+        let old = retired.iter().filter(|(name, _)| **name == *alias).filter_map(|(name, upstream)| {
+            let (identity, merged) = (self.identity_by_name(name), self.is_merged());
+            Some(Route { upstream: upstream.upgrade()?, name: Arc::clone(name), identity, merged })
+        });
+        old.chain(current).collect()
+    }
+
+    /// Whether another replica could carry on with these servers.
+    pub(crate) fn can_move(&self) -> bool {
+        self.handshake.shared_session().is_some_and(|shared_session| !shared_session.is_pinned())
+            && is_all_http(&self.proxy, &self.endpoint)
+    }
+
+    /// Says why no more children can be started, if none can.
+    pub(crate) fn child_limit(&self) -> Option<String> {
+        self.proxy.connector.full()
+    }
+
+    /// Stops the policy's servers that were started for a client's probe, once it has chosen the handshake.
+    pub(crate) fn release_probed(&self) {
+        self.started.lock().retain(|known| era::has_session(known.era) || known.spec.is_none());
+    }
+
+    pub(crate) fn close(&self) {
+        self.closed.store(true, Ordering::SeqCst);
+        self.retire(&mut self.started.lock(), |_| true);
+        self.retired
+            .lock()
+            .iter()
+            .filter_map(|(_, upstream)| upstream.upgrade())
+            .for_each(|held| held.stop_soon());
+    }
+}
+
+/// Whether none of an endpoint's servers is a child, or is known to speak HTTP+SSE.
+pub(crate) fn is_all_http(proxy: &Proxy, endpoint: &Endpoint) -> bool {
+    let alias = match endpoint {
+        Endpoint::One(target) => return matches!(target, Target::Url(remote) if !remote.sse),
+        Endpoint::Alias(alias) => Some(&**alias),
+        Endpoint::Merged => None,
+    };
+    let snapshot = proxy.gate.snapshot();
+    let mut own =
+        snapshot.policy().servers().iter().filter(|spec| alias.is_none_or(|alias| spec.alias == alias));
+    own.all(|spec| matches!(spec.address, Address::Url { sse: false, .. }))
+}

@@ -1,0 +1,151 @@
+//! Finds the server of each request, and picks the way to serve it.
+
+use std::sync::Arc;
+
+use callgate_gate::Gate;
+use callgate_mcp::{List, Message, Operation, OperationKind, Role, code, method};
+
+use super::changes::ListChanges;
+use super::forwarder::Forwarder;
+use super::merge::{Merged, Unroutable};
+use super::negotiation::Negotiation;
+use super::offered::OfferedTools;
+use super::request::Request;
+use super::subscription::Subscriptions;
+use crate::era;
+use crate::header_values::header_values;
+use crate::servers::{Route, Servers};
+
+pub(super) struct Dispatcher {
+    gate: Arc<Gate>,
+    servers: Arc<Servers>,
+    forwarder: Arc<Forwarder>,
+    negotiation: Arc<Negotiation>,
+    subscriptions: Subscriptions,
+    /// Set if the endpoint serves all of the policy's servers as one.
+    merged: Option<Merged>,
+    offered: OfferedTools,
+}
+
+impl Dispatcher {
+    pub(super) fn new(
+        gate: Arc<Gate>,
+        servers: Arc<Servers>,
+        forwarder: Forwarder,
+        negotiation: Arc<Negotiation>,
+        changes: ListChanges,
+    ) -> Self {
+        let forwarder = Arc::new(forwarder);
+        let merged =
+            servers.is_merged().then(|| Merged::new(&gate, &servers, &forwarder, &negotiation, &changes));
+        let subscriptions = Subscriptions {
+            servers: servers.clone(),
+            forwarder: forwarder.clone(),
+            negotiation: negotiation.clone(),
+            changes,
+        };
+        Self {
+            gate,
+            servers,
+            forwarder,
+            negotiation,
+            subscriptions,
+            merged,
+            offered: OfferedTools::default(),
+        }
+    }
+
+    /// Serves a request to its end. What is rare is boxed, so that the task of a tool call stays small.
+    pub(super) async fn serve(self: Arc<Self>, mut request: Request, operation: Operation) {
+        let is_call = operation.kind() == OperationKind::CallTool;
+        if is_call && request.client.hangup.is_none() {
+            let cancelled = request.open.cancelled().clone();
+            if cancelled.run_until_cancelled(request.open.wait_in_line(operation.name())).await.is_none() {
+                return;
+            }
+        }
+        if era::is_handshake(operation.message()) {
+            self.servers.release_probed();
+        }
+        let (method, routed) = match &self.merged {
+            Some(merged) if Merged::answers(&operation) => {
+                return Box::pin(merged.answer(request, operation)).await;
+            }
+            Some(merged) => {
+                (operation.message().method().to_owned(), Box::pin(merged.route(&request, operation)).await)
+            }
+            None => match self.servers.only(request.era) {
+                Some(route) => (String::new(), Ok((route, operation))),
+                None => (operation.message().method().to_owned(), Err(removed_server(&operation))),
+            },
+        };
+        let (route, operation) = match routed {
+            Ok(routed) => routed,
+            Err(unroutable) => return self.refuse(&request, &method, unroutable).await,
+        };
+        if is_call
+            && era::mirrors_arguments(request.era)
+            && let Err(cause) = Box::pin(check_argument_headers(&request, &route, &operation)).await
+        {
+            return self
+                .refuse(&request, method::CALL_TOOL, Unroutable::new(code::HEADER_MISMATCH, cause))
+                .await;
+        }
+        match operation.kind() {
+            OperationKind::Listen => Box::pin(self.subscriptions.listen(request, &route, operation)).await,
+            OperationKind::Housekeeping => {
+                Box::pin(self.forward_housekeeping(request, &route, operation)).await
+            }
+            OperationKind::List(List::Tools) => {
+                Box::pin(self.forward_tool_list(request, &route, operation)).await
+            }
+            _ => self.forwarder.forward(&mut request, &route, operation, |answer| answer).await,
+        }
+    }
+
+    /// The answers to `initialize` and `server/discover` settle what the session does later.
+    async fn forward_housekeeping(&self, mut request: Request, route: &Route, operation: Operation) {
+        let (asked, headers) = (operation.message().clone(), request.client.headers.clone());
+        let note = |answer: Message| match (asked.method(), answer.role()) {
+            (method::INITIALIZE, Role::Result) => {
+                self.servers.handshake.remember(&asked, &headers);
+                self.negotiation.initialized(answer)
+            }
+            (method::DISCOVER, Role::Result) => self.negotiation.discovered(answer),
+            _ => answer,
+        };
+        self.forwarder.forward(&mut request, route, operation, note).await;
+    }
+
+    async fn forward_tool_list(&self, mut request: Request, route: &Route, operation: Operation) {
+        let is_first = operation.message().at(&["cursor"]).is_none_or(|cursor| cursor.is_null());
+        let note = |page: Message| {
+            if page.role() == Role::Result
+                && let Some(names) = self.offered.add(&page, is_first)
+            {
+                self.gate.snapshot().warn_of_unmatched_names(route.alias(), &names);
+            }
+            page
+        };
+        self.forwarder.forward(&mut request, route, operation, note).await;
+    }
+
+    async fn refuse(&self, request: &Request, method: &str, Unroutable { code, cause }: Unroutable) {
+        self.gate.record_refusal(method, &cause);
+        request.refuse(code, &cause).await;
+    }
+}
+
+fn removed_server(operation: &Operation) -> Unroutable {
+    match operation.kind() {
+        OperationKind::CallTool => Unroutable::unknown_tool(operation.name()),
+        _ => Unroutable::new(code::INTERNAL_ERROR, "The server is no longer in the policy."),
+    }
+}
+
+/// Checks the client's `Mcp-Param-*` headers against the call's arguments.
+async fn check_argument_headers(request: &Request, route: &Route, call: &Operation) -> Result<(), String> {
+    let Some(headers) = &request.client.headers.0 else { return Ok(()) };
+    let Some(mirrors) = route.upstream.mirrors(call, &request.client.headers).await else { return Ok(()) };
+    mirrors.check(call.arguments(), |name| header_values(headers, name))
+}

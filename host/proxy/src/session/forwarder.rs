@@ -1,0 +1,81 @@
+//! Gets a request its permit from the gate, and takes it to its server.
+
+use std::sync::Arc;
+
+use callgate_gate::{Authorization, Gate, Permit};
+use callgate_mcp::{Message, Operation};
+
+use super::hold::{Holds, NoPermit};
+use super::prompt;
+use super::relay::{Ending, Relay};
+use super::request::Request;
+use crate::era::DenialForm;
+use crate::servers::Route;
+
+pub(super) struct Forwarder {
+    gate: Arc<Gate>,
+    holds: Holds,
+}
+
+impl Forwarder {
+    pub(super) fn new(gate: Arc<Gate>, holds: Holds) -> Self {
+        Self { gate, holds }
+    }
+
+    /// Authorizes a request, relays it and answers the client. `edit` gets the server's answer before the gate's
+    /// filter does.
+    pub(super) async fn forward(
+        &self,
+        request: &mut Request,
+        route: &Route,
+        operation: Operation,
+        edit: impl Fn(Message) -> Message,
+    ) {
+        let form = DenialForm::of(&operation);
+        let permit = match self.authorize(request, route, operation).await {
+            Ok(permit) => permit,
+            Err(no_permit) => return no_permit.tell(request, form).await,
+        };
+        let started = Relay::start(route, permit, request.open.cancelled().clone()).await;
+        request.open.sent();
+        let mut relay = match started {
+            Ok(relay) => relay,
+            Err(lost) => return request.fail(route, &lost).await,
+        };
+        match relay.until_answer(request, edit).await {
+            Ending::Answer(answer) => request.answer(&answer.message).await,
+            Ending::Lost(lost) => request.fail(route, &lost).await,
+            Ending::Closed(_) | Ending::Cancelled => {}
+        }
+    }
+
+    /// Authorizes a request that names no item, and so is never held.
+    pub(super) async fn authorize_at_once(
+        &self,
+        request: &Request,
+        route: &Route,
+        operation: Operation,
+    ) -> Result<Permit, NoPermit> {
+        match self.gate.authorize(operation, &request.context(route)).await {
+            Authorization::Allow(permit) => Ok(permit),
+            Authorization::Hold(pending) => Err(NoPermit::Denied(pending.release())),
+            Authorization::Deny(denial) => Err(NoPermit::Denied(denial)),
+            Authorization::Cancelled => Err(NoPermit::Cancelled),
+        }
+    }
+
+    async fn authorize(
+        &self,
+        request: &mut Request,
+        route: &Route,
+        operation: Operation,
+    ) -> Result<Permit, NoPermit> {
+        let (operation, prompted) = prompt::take_answer(operation);
+        match self.gate.authorize(operation, &request.context(route)).await {
+            Authorization::Allow(permit) => Ok(permit),
+            Authorization::Hold(pending) => Box::pin(self.holds.wait(request, pending, prompted)).await,
+            Authorization::Deny(denial) => Err(NoPermit::Denied(denial)),
+            Authorization::Cancelled => Err(NoPermit::Cancelled),
+        }
+    }
+}

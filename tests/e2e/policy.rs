@@ -126,8 +126,8 @@ fn a_page_that_hiding_emptied_keeps_its_cursor() {
 }
 
 #[test]
-fn resources_and_prompts_are_no_tool_calls() {
-    let session = Site::new("default: deny\nhide: ['*']").serve();
+fn allowed_resources_and_prompts_pass_whatever_is_said_of_tools() {
+    let session = Site::new("default: deny\nhide: ['*']\nresources: allow\nprompts: allow").serve();
     for method in ["resources/list", "resources/read", "prompts/list", "prompts/get"] {
         let reply = session.ask(request(1, method, json!({"name": "a", "uri": "memo:a"})));
         assert_eq!(reply["result"]["served"], method);
@@ -150,9 +150,9 @@ fn denied_resources_and_prompts_are_errors_with_empty_lists() {
 fn a_look_alike_key_does_not_complete_a_denied_resource() {
     let session = Site::new("resources: deny").scripted();
     let complete = |reference| request(1, "completion/complete", json!({"ref": reference}));
-    for key in ["type", "Type"] {
+    for (key, code) in [("type", -32010), ("Type", -32602)] {
         let reply = session.stopped(complete(json!({key: "ref/resource", "uri": "memo:a"})).to_string());
-        assert_eq!(reply["error"]["data"]["callgate/denial"]["code"], "denied", "{key}: {reply}");
+        assert_eq!(reply["error"]["code"], code, "{key}: {reply}");
     }
     session.exchange(complete(json!({"type": "ref/prompt", "name": "a"})), json!({}));
 }

@@ -53,7 +53,7 @@ fn a_file_is_replaced_only_when_asked() {
 #[test]
 fn a_response_saved_in_utf16_joins_the_catalog() {
     let response = json!({"jsonrpc": "2.0", "id": 1, "result": {"tools": tools()}}).to_string();
-    let bytes: Vec<u8> = response.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let bytes: Vec<u8> = format!("\u{feff}{response}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let site = Site::new("hide: [delete_user]").with("shop.json", bytes);
     let record = json_of(&site, &["scan", "--tools", "shop.json", "--json"]);
     assert_eq!(record["tools"][1]["category"], "execute");

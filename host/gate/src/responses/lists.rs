@@ -23,10 +23,12 @@ pub(super) fn visible(
     }
     if policy.hides_denied() {
         items.retain(is_usable);
-if list == List::Tools && policy.has_categories() {
-    let access = |tool: &Json| policy.category_access(Definition::new(tool.clone()).category(), &requester.caller);
-    items.retain(|tool| access(tool) != Access::Denied);
-}
+        if list == List::Tools && policy.has_categories() {
+            let access = |tool: &Json| {
+                policy.category_access(Definition::new(tool.clone()).category(), &requester.caller)
+            };
+            items.retain(|tool| access(tool) != Access::Denied);
+        }
     } else if list != List::Tools && !items.iter().any(is_usable) {
         items.clear();
     }

@@ -15,6 +15,8 @@ pub(super) struct Relay<'a> {
     exchange: Exchange,
     forwarded: Forwarded,
     form: DenialForm,
+    /// Whether the request is for an item, whose whole result a plugin may replace.
+    is_for_item: bool,
     cancelled: CancellationToken,
 }
 
@@ -40,10 +42,12 @@ impl<'a> Relay<'a> {
         permit: Permit,
         cancelled: CancellationToken,
     ) -> impl Future<Output = Result<Self, Lost>> {
-        let form = DenialForm::of(permit.operation());
+        let (form, is_for_item) = (DenialForm::of(permit.operation()), permit.operation().item().is_some());
         async move {
             match route.upstream.send(permit, &cancelled).await {
-                (Ok(exchange), forwarded) => Ok(Self { route, exchange, forwarded, form, cancelled }),
+                (Ok(exchange), forwarded) => {
+                    Ok(Self { route, exchange, forwarded, form, is_for_item, cancelled })
+                }
                 (Err(lost), mut forwarded) => Err(refund_if_unsent(lost, &mut forwarded).await),
             }
         }
@@ -90,7 +94,9 @@ impl<'a> Relay<'a> {
             let turn = (!is_inspected).then_some(turn);
             let message = match self.forwarded.filter(message).await {
                 Ok(None) => continue,
-                Ok(Some(answer)) if is_inspected => era::with_result_type(request.era, answer),
+                Ok(Some(answer)) if is_inspected && self.is_for_item => {
+                    era::with_result_type(request.era, answer)
+                }
                 Ok(Some(message)) => message,
                 Err(denial) => self.form.answer(&request.open.id, &denial),
             };

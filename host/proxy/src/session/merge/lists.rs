@@ -23,10 +23,17 @@ impl MergedLists {
             return;
         }
         let (routes, mut merged) = (self.servers.all(request.era), Vec::new());
-if !routes.is_empty() && !routes.iter().any(|route| self.gate.responses().offers(list.item(), &request.requester(route))) {
-    self.gate.record_refusal(list.method(), &format!("the policy does not allow {}s", list.item().as_str()));
-}
-for (route, items) in self.directory.fetch(list, routes, request, asked).await {
+        if !routes.is_empty()
+            && !routes
+                .iter()
+                .any(|route| self.gate.responses().offers(list.item(), &request.requester(route)))
+        {
+            self.gate.record_refusal(
+                list.method(),
+                &format!("the policy does not allow {}s", list.item().as_str()),
+            );
+        }
+        for (route, items) in self.directory.fetch(list, routes, request, asked).await {
             if list == List::Tools {
                 let offered: Vec<_> = items.iter().filter_map(|tool| list.name_of(tool)).collect();
                 self.gate.snapshot().warn_of_unmatched_names(route.alias(), &offered);

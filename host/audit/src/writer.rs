@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use callgate_os::file::LastLook;
+use callgate_os::file::ThrottledCheck;
 use callgate_os::{lock, private};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -63,7 +63,7 @@ pub(crate) struct Current {
     /// The time of its first record.
     first: Option<Timestamp>,
     failed: bool,
-    seen: LastLook,
+    seen: ThrottledCheck,
 }
 
 impl AuditLog {
@@ -154,10 +154,9 @@ impl AuditLog {
         };
         // A file that failed is written no more, so a torn line is always a last line. One that is still empty
         // is used again, or a full disk would gain a file for every call.
-        current
-            .file
-            .write_all(line)
-            .inspect_err(|_| (current.failed, current.seen) = (current.bytes > 0, LastLook::default()))?;
+        current.file.write_all(line).inspect_err(|_| {
+            (current.failed, current.seen) = (current.bytes > 0, ThrottledCheck::default())
+        })?;
         current.bytes += line.len() as u64;
         current.first.get_or_insert(time);
         Ok(())
@@ -170,7 +169,7 @@ impl AuditLog {
         let file = private::options().append(true).create_new(true).open(&path)?;
         // Retention leaves such a file alone.
         lock::mark_being_written(&file);
-        Ok(Current { file, path, bytes: 0, first: None, failed: false, seen: LastLook::default() })
+        Ok(Current { file, path, bytes: 0, first: None, failed: false, seen: ThrottledCheck::default() })
     }
 }
 

@@ -56,17 +56,17 @@ pub fn stamp(path: &Path) -> Option<Stamp> {
 
 /// Remembers when a heavily used file last passed a check, so that not every use costs a `stat`.
 #[derive(Debug, Default)]
-pub struct LastLook(Option<Instant>);
+pub struct ThrottledCheck(Option<Instant>);
 
-impl LastLook {
+impl ThrottledCheck {
     /// How long a passed check is trusted. A write that this loses to a deletion would also have been lost had the
     /// deletion come a moment later.
-    pub const HOLDS: Duration = Duration::from_millis(1);
+    pub const TRUSTED_FOR: Duration = Duration::from_millis(1);
 
-    /// Returns whether the file passes the check `look`, which is skipped if it passed within [`Self::HOLDS`].
-    pub fn is_good(&mut self, look: impl FnOnce() -> bool) -> bool {
-        if self.0.is_none_or(|seen| seen.elapsed() >= Self::HOLDS) {
-            self.0 = look().then(Instant::now);
+    /// Returns whether the file passes `check`, which is skipped if it passed within [`Self::TRUSTED_FOR`].
+    pub fn is_good(&mut self, check: impl FnOnce() -> bool) -> bool {
+        if self.0.is_none_or(|seen| seen.elapsed() >= Self::TRUSTED_FOR) {
+            self.0 = check().then(Instant::now);
         }
         self.0.is_some()
     }

@@ -1,6 +1,6 @@
 //! Everything that differs between MCP's two eras in what a session says to its client.
 //!
-//! The session asks these functions instead of looking at an [`Era`]. What differs in HTTP itself is in `http`.
+//! The session asks these functions instead of branching on an [`Era`]. What differs in HTTP itself is in `http`.
 
 use callgate_gate::Denial;
 use callgate_mcp::{Era, Json, List, Message, Operation, OperationKind, Role, code, key, method, revision};

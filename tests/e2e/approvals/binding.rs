@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::{Agent, UNHELD, approve, pending, proxy, ran, scene, told_to_wait, write};
+use super::{Agent, UNHELD, approve, pending, proxy, ran, set_up, told_to_wait, write};
 use crate::harness::{Mock, Puppet, Site, call, initialize, modern, outcome, serve_until};
 
 #[test]
 fn it_is_for_one_tool_and_its_exact_arguments_in_any_order() {
-    let (site, server, agent) = scene("default: require_approval\napprovals: {hold: 0}");
+    let (site, server, agent) = set_up("default: require_approval\napprovals: {hold: 0}");
     let ask = |tool: &str, arguments: &str| {
         let params = format!(r#"{{"name":"{tool}","arguments":{arguments}}}"#);
         agent
@@ -42,7 +42,7 @@ fn it_is_for_one_caller_in_any_session() {
 
 #[test]
 fn it_is_for_one_url_and_one_prefix() {
-    let (site, server, agent) = scene(UNHELD);
+    let (site, server, agent) = set_up(UNHELD);
     approve(&site, &told_to_wait(&agent.ask(write(1))));
     told_to_wait(&Agent::new(&site, &Mock::server()).ask(write(1)));
     let apart = Agent::start(proxy(&site, &server).args(["--state-prefix", "apart"])).greeting(initialize());

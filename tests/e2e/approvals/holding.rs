@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Agent, HELD, UNHELD, approve, awaited, first_pending, pending, proxy, ran, scene, told_to_wait, watched,
+    Agent, HELD, UNHELD, approve, awaited, first_pending, pending, proxy, ran, set_up, told_to_wait, watched,
     write,
 };
 use crate::harness::{
@@ -12,7 +12,7 @@ use crate::harness::{
 
 #[test]
 fn a_held_call_runs_once_it_is_approved_and_the_log_says_by_whom() {
-    let (site, server, agent) = scene(HELD);
+    let (site, server, agent) = set_up(HELD);
     let id = agent.hold(write(2));
     let request = first_pending(&site);
     assert_eq!([&request["id"], &request["tool"]], [id.as_str(), "write"]);
@@ -56,7 +56,7 @@ fn a_call_is_held_on_http_in_both_eras_with_progress() {
 
 #[test]
 fn no_progress_comes_unless_it_was_asked_for() {
-    let (site, _server, agent) = scene(HELD);
+    let (site, _server, agent) = set_up(HELD);
     agent.client.send(write(2));
     approve(&site, first_pending(&site)["id"].as_str().unwrap());
     assert_eq!(agent.client.recv()["id"], 2);
@@ -64,7 +64,7 @@ fn no_progress_comes_unless_it_was_asked_for() {
 
 #[test]
 fn other_calls_go_on_even_to_the_same_tool() {
-    let (_site, server, agent) = scene(
+    let (_site, server, agent) = set_up(
         "tools: {write: {rules: [{name: r, when: [{path: args.path, op: eq, value: a.txt}], action: require_approval}]}}",
     );
     agent.hold(write(2));
@@ -76,7 +76,7 @@ fn other_calls_go_on_even_to_the_same_tool() {
 
 #[test]
 fn after_the_hold_one_retry_redeems_the_approval() {
-    let (site, server, agent) = scene(&HELD.replace("5m", "1s"));
+    let (site, server, agent) = set_up(&HELD.replace("5m", "1s"));
     let reply = agent.ask(write(1));
     let id = told_to_wait(&reply);
     assert_mentions(text(&reply), &["Writing needs a person", "Call again"]);
@@ -91,7 +91,7 @@ fn after_the_hold_one_retry_redeems_the_approval() {
 
 #[test]
 fn a_refusal_passes_its_reason_on() {
-    let (site, server, agent) = scene(HELD);
+    let (site, server, agent) = set_up(HELD);
     let id = agent.hold(write(1));
     site.run(&["approvals", "deny", &id, "--reason", "Use the staging folder"]).exited(0);
     let reply = agent.reply();
@@ -102,7 +102,7 @@ fn a_refusal_passes_its_reason_on() {
 
 #[test]
 fn a_refusal_after_the_hold_reaches_the_retry() {
-    let (site, _server, agent) = scene(UNHELD);
+    let (site, _server, agent) = set_up(UNHELD);
     let id = told_to_wait(&agent.ask(write(1)));
     site.run(&["approvals", "deny", &id, "--reason", "Not today"]).exited(0);
     assert_mentions(text(&agent.ask(write(2))), &["Not today"]);
@@ -111,7 +111,7 @@ fn a_refusal_after_the_hold_reaches_the_retry() {
 
 #[test]
 fn a_request_that_nobody_answers_expires() {
-    let (site, server, agent) = scene(&HELD.replace("hold: 5m", "hold: 5m, timeout: 1s"));
+    let (site, server, agent) = set_up(&HELD.replace("hold: 5m", "hold: 5m, timeout: 1s"));
     let reply = agent.ask(write(1));
     assert_eq!(outcome(&reply), "approval_expired", "{reply}");
     site.run(&["approvals", "approve", denial(&reply)["approval_id"].as_str().unwrap()]).exited(1);
@@ -120,7 +120,7 @@ fn a_request_that_nobody_answers_expires() {
 
 #[test]
 fn a_cancelled_call_takes_its_request_with_it() {
-    let (site, server, agent) = scene(HELD);
+    let (site, server, agent) = set_up(HELD);
     let id = agent.hold(write(2));
     agent.client.send(cancel(2));
     eventually("the request to go", || pending(&site).is_empty());
@@ -142,7 +142,7 @@ fn a_modern_http_client_cancels_by_hanging_up() {
 
 #[test]
 fn a_session_has_32_requests_pending_at_most() {
-    let (site, server, agent) = scene(UNHELD);
+    let (site, server, agent) = set_up(UNHELD);
     let numbered = |n: u32| -> Value { call(n, "write", json!({"n": n})) };
     let ids: Vec<_> = (0..32).map(|n| told_to_wait(&agent.ask(numbered(n)))).collect();
     let over = agent.ask(numbered(32));

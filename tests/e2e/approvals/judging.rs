@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Agent, HELD, UNHELD, approve, first_pending, pending, ran, scene, told_to_wait, write};
+use super::{Agent, HELD, UNHELD, approve, first_pending, pending, ran, set_up, told_to_wait, write};
 use crate::harness::guest::evaluating;
 use crate::harness::{Mock, Site, assert_mentions, call, denial, modern, outcome, policy};
 
@@ -47,7 +47,7 @@ fn nobody_is_asked_about_a_call_that_is_denied() {
 #[test]
 fn waiting_takes_no_limit_and_nobody_is_asked_about_a_call_over_one() {
     let (site, _server, agent) =
-        scene(&UNHELD.replace("require_approval", "require_approval, rate_limit: {max: 1, window: 1h}"));
+        set_up(&UNHELD.replace("require_approval", "require_approval, rate_limit: {max: 1, window: 1h}"));
     told_to_wait(&agent.ask(write(1)));
     approve(&site, &told_to_wait(&agent.ask(write(2))));
     assert_eq!(outcome(&agent.ask(write(3))), "allowed");
@@ -57,7 +57,7 @@ fn waiting_takes_no_limit_and_nobody_is_asked_about_a_call_over_one() {
 
 #[test]
 fn a_new_objection_needs_a_new_approval() {
-    let (site, server, agent) = scene(HELD);
+    let (site, server, agent) = set_up(HELD);
     let first = agent.hold(write(1));
     let stricter = "tools: {'*': {action: require_approval, reason: There is a freeze}, ";
     site.write("policy.yaml", policy(&HELD.replace("tools: {", stricter)));
@@ -77,7 +77,7 @@ fn the_policy_in_force_judges_an_approved_call() {
     for (edited, expected) in
         [(HELD.replace("require_approval", "deny"), "denied"), (format!("{HELD}\nhide: [delete]"), "allowed")]
     {
-        let (site, _server, agent) = scene(HELD);
+        let (site, _server, agent) = set_up(HELD);
         let id = agent.hold(write(1));
         site.write("policy.yaml", policy(&edited));
         agent.proxy.wait_for_log("policy reloaded");

@@ -82,7 +82,7 @@ impl Agent {
     }
 }
 
-fn scene(policy: &str) -> (Site, Mock, Agent) {
+fn set_up(policy: &str) -> (Site, Mock, Agent) {
     let (site, server) = (Site::new(policy), Mock::server());
     let agent = Agent::new(&site, &server);
     (site, server, agent)

@@ -4,7 +4,7 @@ use std::thread;
 
 use serde_json::json;
 
-use super::{Agent, HELD, UNHELD, approve, first_pending, pending, ran, scene, told_to_wait, write};
+use super::{Agent, HELD, UNHELD, approve, first_pending, pending, ran, set_up, told_to_wait, write};
 use crate::harness::{Site, cancel, outcome};
 
 /// Runs the commands at once, and says which succeeded.
@@ -18,7 +18,7 @@ fn race<const N: usize>(site: &Site, id: &str, verbs: [&str; N]) -> [bool; N] {
 
 #[test]
 fn retries_join_the_request_and_only_one_runs() {
-    let (site, server, agent) = scene(HELD);
+    let (site, server, agent) = set_up(HELD);
     let other = Agent::new(&site, &server);
     let id = agent.hold(write(1));
     assert_eq!([agent.hold(write(2)), other.hold(write(3))], [id.as_str(); 2]);
@@ -33,7 +33,7 @@ fn retries_join_the_request_and_only_one_runs() {
 
 #[test]
 fn cancelling_the_first_call_leaves_the_request_to_its_retry() {
-    let (site, server, agent) = scene(HELD);
+    let (site, server, agent) = set_up(HELD);
     let id = agent.hold(write(1));
     agent.hold(write(2));
     agent.client.send(cancel(1));
@@ -47,7 +47,7 @@ fn cancelling_the_first_call_leaves_the_request_to_its_retry() {
 
 #[test]
 fn of_approvers_who_race_one_is_heard() {
-    let (site, server, agent) = scene(HELD);
+    let (site, server, agent) = set_up(HELD);
     let mut approved = 0;
     for round in 1..=5 {
         let heard = race(&site, &agent.hold(write(round)), ["approve", "deny", "approve"]);
@@ -61,7 +61,7 @@ fn of_approvers_who_race_one_is_heard() {
 #[test]
 fn an_approval_that_races_a_cancellation_runs_the_call_once_at_most() {
     for cancel_first in [true, false, true, false] {
-        let (site, server, agent) = scene(HELD);
+        let (site, server, agent) = set_up(HELD);
         let id = agent.hold(write(1));
         if cancel_first {
             agent.client.send(cancel(1));
@@ -77,7 +77,7 @@ fn an_approval_that_races_a_cancellation_runs_the_call_once_at_most() {
 
 #[test]
 fn a_request_outlives_a_proxy_that_is_killed_during_the_hold() {
-    let (site, server, agent) = scene(HELD);
+    let (site, server, agent) = set_up(HELD);
     let id = agent.hold(write(1));
     agent.proxy.kill();
     assert_eq!(first_pending(&site)["id"], id.as_str());
@@ -91,7 +91,7 @@ fn a_request_outlives_a_proxy_that_is_killed_during_the_hold() {
 
 #[test]
 fn an_approval_outlives_a_restart_and_so_does_its_spending() {
-    let (site, server, agent) = scene(UNHELD);
+    let (site, server, agent) = set_up(UNHELD);
     let id = told_to_wait(&agent.ask(write(1)));
     agent.proxy.kill();
     approve(&site, &id);

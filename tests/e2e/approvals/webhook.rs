@@ -3,7 +3,7 @@
 use ring::hmac;
 use serde_json::json;
 
-use super::{pending, ran, scene, told_to_wait, write};
+use super::{pending, ran, set_up, told_to_wait, write};
 use crate::harness::{Mock, assert_mentions, call, eventually};
 
 const SECRET: &str = "a-secret-for-the-webhook";
@@ -19,7 +19,7 @@ fn it_is_signed_and_retried_and_grants_nothing() {
         let status = if http.earlier == 0 { 503 } else { 200 };
         http.respond(status, "", r#"{"status":"approved"}"#);
     });
-    let (site, server, agent) = scene(&notifying(&hook));
+    let (site, server, agent) = set_up(&notifying(&hook));
     let id = told_to_wait(&agent.ask(write(1)));
     eventually("a second try", || hook.requests().len() == 2);
 
@@ -40,7 +40,7 @@ fn it_is_signed_and_retried_and_grants_nothing() {
 #[test]
 fn slack_finds_no_mention_or_style_in_a_tools_name() {
     let hook = Mock::new(|http| http.respond(200, "", "ok"));
-    let (_site, _server, agent) = scene(&notifying(&hook));
+    let (_site, _server, agent) = set_up(&notifying(&hook));
     let id = told_to_wait(&agent.ask(call(1, "`<!channel>&", json!({}))));
     let post = hook.first("POST");
     assert_mentions(post.message["text"].as_str().unwrap(), &["`'&lt;!channel&gt;&amp;`", &id]);

@@ -166,7 +166,7 @@ fn files_are_made_late_and_owner_only_and_again_if_removed() {
         assert_eq!((mode(&folder), mode(&files(dir.path())[0])), (0o700, 0o600));
         assert_eq!(read(dir.path())[0].record.seq, seq);
         fs::remove_dir_all(&folder).unwrap();
-        std::thread::sleep(callgate_os::file::LastLook::HOLDS);
+        std::thread::sleep(callgate_os::file::ThrottledCheck::TRUSTED_FOR);
     }
 }
 
@@ -187,7 +187,7 @@ fn failed_and_partial_writes_leave_the_chain_whole() {
     for file in files(dir.path()) {
         add(&file, r#"{"v":1,"ti"#);
     }
-    std::thread::sleep(callgate_os::file::LastLook::HOLDS);
+    std::thread::sleep(callgate_os::file::ThrottledCheck::TRUSTED_FOR);
     note(&log).unwrap();
     assert_chain(dir.path(), 3);
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use callgate_os::file::{Identity, LastLook, identity};
+use callgate_os::file::{Identity, ThrottledCheck, identity};
 use parking_lot::Mutex;
 use rusqlite::{Connection, Error, ErrorCode};
 
@@ -23,7 +23,7 @@ pub(super) struct File {
     path: PathBuf,
     /// The file that the connection has open, or `None` if the connection is of no use.
     opened: Mutex<Option<Identity>>,
-    seen: Mutex<LastLook>,
+    seen: Mutex<ThrottledCheck>,
     generation: AtomicU64,
 }
 

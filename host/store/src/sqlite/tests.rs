@@ -214,7 +214,7 @@ async fn a_file_that_is_replaced_by_junk_and_then_deleted_is_opened_anew() {
     fs::remove_dir_all(&dir).unwrap();
     fs::create_dir(&dir).unwrap();
     fs::write(dir.join(FILE_NAME), "text ".repeat(1000)).unwrap();
-    std::thread::sleep(callgate_os::file::LastLook::HOLDS);
+    std::thread::sleep(callgate_os::file::ThrottledCheck::TRUSTED_FOR);
     assert!(matches!(store.take(std::slice::from_ref(&limit), 0).await, Err(StoreError::Unavailable(_))));
 
     fs::remove_file(dir.join(FILE_NAME)).unwrap();

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::disguise::from_base64;
 use crate::formats::{is_base64, is_token, run};
+use crate::gap::{self, Gap};
 
 /// How a secret's name ends, in any case and with or without `_` and `-`. A bare `token` is missing on
 /// purpose: page tokens must get through.
@@ -24,30 +25,56 @@ const NAMES: [&str; 14] = [
     "bottoken",
 ];
 const PLACEHOLDERS: [&str; 6] = ["password", "pass", "passwd", "pwd", "secret", "token"];
-/// How much space and quoting may stand on each side of `=` or `:`.
-const MAX_PADDING: usize = 24;
+/// The longest type in `name: type = value`.
+const MAX_TYPE_BYTES: usize = 24;
 const MIN_OPAQUE_BYTES: usize = 16;
 
 /// The value after the `=` or `:` at `at`, if the name before it says that it is a secret.
 pub(crate) fn assigned(text: &[u8], at: usize) -> Option<Range<usize>> {
-    let is_padding = |byte: &&u8| matches!(**byte, b' ' | b'\t' | b'"' | b'\'' | b'\\');
-    let name_end = at - text[..at].iter().rev().take(MAX_PADDING).take_while(is_padding).count();
-    // `name: str = value`
-    let before_type = || {
-        let kind = text[..name_end].iter().rev().take(MAX_PADDING).take_while(|byte| is_type(**byte)).count();
-        text[..name_end - kind].strip_suffix(b":").filter(|_| text[at] == b'=')
-    };
-    if !is_secret_name(&text[..name_end]) && !before_type().is_some_and(is_secret_name) {
+    let name = gap::trim_end(&text[..at]);
+    let is_typed = || text[at] == b'=' && before_type(name).is_some_and(is_secret_name);
+    if !is_secret_name(name) && !is_typed() {
         return None;
     }
     // `:=` and `=>`
     let at = at + usize::from(matches!(text[at..], [b':', b'=', ..] | [b'=', b'>', ..]));
-    let start = at + 1 + text[at + 1..].iter().take(MAX_PADDING).take_while(is_padding).count();
-    Some(start..start + opaque_value(&text[start..])?)
+    let is_colon = text[at] == b':';
+    let after = at + 1 + if is_colon { block_header(&text[at + 1..]) } else { 0 };
+    let gap = Gap::starting(&text[after..]);
+    let start = after + gap.len;
+    // The mask covers the backslashes of any other escape, such as `\/`. One left before it would break JSON.
+    let value = start + gap::backslashes(&text[start..]);
+    let end = value + opaque_value(&text[value..])?;
+    // After an empty value, the next line holds another setting.
+    let continues = || (gap.is_quoted || (is_colon && gap.is_indented)) && !follows_key(&text[end..]);
+    (!gap.has_line_break || continues()).then_some(start..end)
 }
 
-fn is_type(byte: u8) -> bool {
-    byte.is_ascii_alphabetic() || matches!(byte, b' ' | b'&')
+/// The text up to the colon, if `text` ends like `name: str`.
+fn before_type(text: &[u8]) -> Option<&[u8]> {
+    let is_type = |byte: &&u8| byte.is_ascii_alphabetic() || matches!(**byte, b' ' | b'\t' | b'&');
+    let start = text.len() - text.iter().rev().take(MAX_TYPE_BYTES).take_while(is_type).count();
+    let escape = text[..start].iter().rev().take_while(|byte| **byte == b'\\').count();
+    let (name, kind) = text.split_at(start - escape);
+    name.strip_suffix(b":").filter(|_| escape == 0 || gap::blanks(kind) > 0)
+}
+
+/// The length of the `|`, `>-` or the like with which YAML announces a value on the next line.
+fn block_header(text: &[u8]) -> usize {
+    let start = gap::blanks(text);
+    let len = match text[start..] {
+        [b'|' | b'>', b'-' | b'+', ..] => start + 2,
+        [b'|' | b'>', ..] => start + 1,
+        _ => return 0,
+    };
+    if Gap::starting(&text[len..]).has_line_break { len } else { 0 }
+}
+
+/// Whether `rest` starts with the colon that makes the word before it a key.
+fn follows_key(rest: &[u8]) -> bool {
+    let gap = Gap::starting(rest);
+    let after_colon = rest[gap.len..].strip_prefix(b":").filter(|_| !gap.has_line_break);
+    after_colon.is_some_and(|after| !after.first().copied().is_some_and(is_token))
 }
 
 /// Whether `text` ends in the name of a secret.
@@ -81,16 +108,19 @@ pub(crate) fn opaque_value(text: &[u8]) -> Option<usize> {
 }
 
 pub(crate) fn bearer(rest: &[u8]) -> Option<Range<usize>> {
-    Some(0..opaque_value(rest)?)
+    let start = Some(gap::blanks(rest)).filter(|&len| len > 0)?;
+    Some(start..start + opaque_value(&rest[start..])?)
 }
 
 /// `user:password` in base64.
 pub(crate) fn basic(rest: &[u8]) -> Option<Range<usize>> {
+    let start = Some(gap::blanks(rest)).filter(|&len| len > 0)?;
+    let rest = &rest[start..];
     let len = run(rest, is_base64);
     let decoded = from_base64(&rest[..len]);
     let is_login =
         len >= 11 && decoded.contains(&b':') && decoded.iter().all(|byte| (b' '..=b'~').contains(byte));
-    is_login.then(|| 0..len + padding(&rest[len..]))
+    is_login.then(|| start..start + len + padding(&rest[len..]))
 }
 
 pub(crate) fn webhook(rest: &[u8]) -> Option<Range<usize>> {

@@ -77,9 +77,9 @@ pub(crate) const FORMATS: &[Format] = &[
     format("AGE-SECRET-KEY-1", "private-key", Alphanumeric(58)),
     format("-----BEGIN ", "private-key", PrivateKey),
     format("eyJ", "jwt", Jwt),
-    format("Bearer ", "bearer-token", Inside(context::bearer)),
-    format("bearer ", "bearer-token", Inside(context::bearer)),
-    format("Basic ", "password", Inside(context::basic)),
+    format("Bearer", "bearer-token", Inside(context::bearer)),
+    format("bearer", "bearer-token", Inside(context::bearer)),
+    format("Basic", "password", Inside(context::basic)),
     format("://", "password", Inside(context::url_password)),
 ];
 

@@ -6,6 +6,7 @@ mod context;
 mod disguise;
 mod find;
 mod formats;
+mod gap;
 mod mask;
 mod settings;
 mod strings;

@@ -309,3 +309,58 @@ fn a_secret_in_a_uri_or_in_the_arguments_of_a_prompt_is_stopped() {
     assert!(evaluate(&Call::resource("search://web?q=keys"), &Settings::default()).is_allowed());
     assert!(!evaluate(&Call::prompt("review", json!({"code": github()})), &Settings::default()).is_allowed());
 }
+
+/// `text` as it is, and as a JSON string that is escaped once and twice.
+fn escapings(text: &str) -> [String; 3] {
+    let once = json!(text).to_string();
+    [text.to_owned(), json!(once).to_string(), once]
+}
+
+#[test]
+fn any_space_may_stand_before_a_value_however_it_is_escaped() {
+    for (text, kind) in [
+        ("api_key:\t\"@\"", "named-secret"),
+        ("password\t= @", "named-secret"),
+        ("DB_PASSWORD=\t@", "named-secret"),
+        ("api_key:\tstr\t=\t'@'", "named-secret"),
+        (r"password\u0009=\u0009\u0022@\u0022", "named-secret"),
+        ("password:\n  @\nuser: ann", "named-secret"),
+        ("password: \r\n\t@", "named-secret"),
+        (r"password:\u000D\u000a  @", "named-secret"),
+        ("password: >-\n  @\n", "named-secret"),
+        ("password =\n    \"@\"", "named-secret"),
+        ("Authorization: Bearer\t@", "bearer-token"),
+        ("bearer  @", "bearer-token"),
+    ] {
+        for text in escapings(text) {
+            let expected = text.replace('@', &format!("[REDACTED:{kind}]"));
+            assert_eq!(masked(&text.replace('@', &key("", 20))), expected);
+        }
+    }
+    assert_eq!(masked(&format!("Basic\t{}", base64("ann:open sesame"))), "Basic\t[REDACTED:password]");
+}
+
+#[test]
+fn a_mask_never_splits_an_escape() {
+    for start in [r"\/", r"\u0041", r"\\"] {
+        let text = format!("\"password={}\"", key(start, 20));
+        assert_eq!(masked(&text), "\"password=[REDACTED:named-secret]\"");
+    }
+}
+
+#[test]
+fn the_setting_after_an_empty_value_is_not_masked() {
+    for text in [
+        "DB_PASSWORD=\n@=1",
+        "  DB_PASSWORD=\n  @=1",
+        "password:\n@",
+        "secret:\n  @: 1",
+        "secret:\n  \"@\":\n    a: 1",
+        "password:\nname = @",
+        "Bearer@",
+    ] {
+        for text in escapings(&text.replace('@', &key("", 20))) {
+            assert_eq!(masked(&text), text);
+        }
+    }
+}

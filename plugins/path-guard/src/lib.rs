@@ -24,7 +24,7 @@ pub use settings::Settings;
 
 callgate_sdk::plugin!(evaluate, describe = describe);
 
-/// Judges a `file:` resource, or every path in the path arguments of a tool or prompt.
+/// Judges a resource that names a file, or every path in the path arguments of a tool or prompt.
 pub fn evaluate(call: &Call, settings: &Settings) -> Verdict {
     let keep_off = |path: &str, change| protect::check(path, change, &settings.protect, &settings.origins);
     if let Err(reason) = check_each(call, settings, keep_off) {
@@ -60,9 +60,9 @@ fn check_each(
     check: impl Fn(&str, Option<Change>) -> Result<(), Refusal>,
 ) -> Result<(), String> {
     if call.kind == Kind::Resource {
-        return resource::file_urls(&call.name)
+        return resource::paths(&call.name)
             .iter()
-            .try_for_each(|url| check(url, None))
+            .try_for_each(|path| check(path, None))
             .map_err(|refusal| format!("the resource {refusal}"));
     }
     let given: Vec<_> = settings

@@ -1,6 +1,6 @@
 //! The ways in which a server might read the text of a path.
 
-use crate::location::drive;
+use crate::location::{drive, is_slash};
 use crate::refusal::Refusal;
 
 const MAX_BYTES: usize = 4096;
@@ -76,12 +76,9 @@ fn file_url_path(text: &str) -> Result<Option<String>, Refusal> {
         Some((host, path)) if host.eq_ignore_ascii_case("//localhost") => path,
         _ => rest.strip_prefix("//").unwrap_or(rest),
     };
-    let Some(unrooted) = path.strip_prefix('/') else { return Err(Refusal::Url) };
-    // Parsers disagree on where the path ends, and on whether `..` is applied before decoding.
-    let lower = path.to_ascii_lowercase();
-    if ["?", "#", "\\", "//", "%2f", "%5c"].into_iter().any(|part| lower.contains(part)) {
-        return Err(Refusal::Url);
-    }
+    // In `file:////host/share`, the path starts with a host.
+    let unrooted = path.strip_prefix('/').filter(|rest| !rest.starts_with('/')).ok_or(Refusal::Url)?;
+    check_url_path(unrooted)?;
     // URL parsers read `C|` as the drive `C:`, and other servers read it as a folder.
     if matches!(unrooted.as_bytes(), [letter, b'|', ..] if letter.is_ascii_alphabetic()) {
         return Err(Refusal::Url);
@@ -89,6 +86,28 @@ fn file_url_path(text: &str) -> Result<Option<String>, Refusal> {
     // Decoding comes first, since some clients write a drive as `c%3A`.
     let decoded = percent_decode(unrooted)?;
     Ok(Some(if drive(&decoded).is_some() { decoded } else { format!("/{decoded}") }))
+}
+
+/// Refuses the path of a URL if servers disagree on which file it names.
+fn check_url_path(path: &str) -> Result<(), Refusal> {
+    if path.contains(['?', '#']) {
+        return Err(Refusal::UrlSuffix);
+    }
+    let has_odd_separator = |text: &str| ["\\", "%2f", "%5c"].into_iter().any(|part| text.contains(part));
+    let lower = path.to_ascii_lowercase();
+    // A resource's query and fragment arrive here escaped, and often hold encoded slashes.
+    let suffix = ["%3f", "%23"].into_iter().filter_map(|start| lower.find(start)).min();
+    if has_odd_separator(lower.split_at(suffix.unwrap_or(lower.len())).0) {
+        return Err(Refusal::UrlSeparator);
+    }
+    // Servers disagree on whether `..` removes an empty name, and on whether it is applied before decoding.
+    if lower.contains("//") || has_odd_separator(&lower) {
+        let decoded = (0..=MAX_ENCODING_LAYERS).try_fold(lower, |text, _| percent_decode(&text))?;
+        if decoded.split(is_slash).any(|name| name.trim_matches(is_padding) == "..") {
+            return Err(Refusal::UrlParent);
+        }
+    }
+    Ok(())
 }
 
 /// A `%` that starts no escape stays as it is.

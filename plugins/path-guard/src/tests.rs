@@ -304,3 +304,40 @@ fn the_arguments_of_a_prompt_are_checked() {
     assert!(verdict("/etc/hosts").reason().unwrap().starts_with("`path` is outside"));
     assert_eq!(json!(describe())["judges"], json!(["tool", "resource", "prompt"]));
 }
+
+#[test]
+fn doubled_slashes_and_slashes_in_a_query_pass_unless_they_change_the_file() {
+    for uri in ["file:///srv/app/a//b", "file:///srv/app/a?u=a%2Fb", "file:///srv/app/a#https://b/c%5Cd"] {
+        assert_eq!(read(&posix(), uri), Verdict::allow(), "{uri}");
+    }
+    allows(&posix(), &["file:///srv//app/a//b"]);
+    for (uri, why) in [
+        ("file:///srv/app/data//private/a", "deny list"),
+        ("file:///srv/app/a?u=b%2F.env", "secrets"),
+        ("file:///srv/app/data//../private/a", "both `..`"),
+        ("file:///srv/app/data//%2E%2e/private/a", "both `..`"),
+        ("file:///srv/app/a?b%2Fc/../../d", "both `..`"),
+        ("file:///srv/app/a%2Fb", "encoded slash in its path"),
+        ("file:////srv/app/a", "plain local"),
+    ] {
+        let verdict = read(&posix(), uri);
+        assert!(verdict.reason().is_some_and(|reason| reason.contains(why)), "{uri}: {verdict:?}");
+    }
+}
+
+#[test]
+fn a_resource_with_no_scheme_is_judged_as_a_path() {
+    for uri in ["/srv/app/a.md?raw", "src/main.rs", "urn:isbn:123", "my_app://etc/.env"] {
+        assert_eq!(read(&posix(), uri), Verdict::allow(), "{uri}");
+    }
+    for (settings, uri, why) in [
+        (json!({}), "/etc/shadow", "secrets"),
+        (posix(), "/etc/a:b", "outside"),
+        (posix(), "../db", "outside"),
+        (posix(), ".env?raw", "secrets"),
+        (windows(), r"C:\Work\hr\a", "deny list"),
+    ] {
+        let verdict = read(&settings, uri);
+        assert!(verdict.reason().is_some_and(|reason| reason.contains(why)), "{uri}: {verdict:?}");
+    }
+}

@@ -104,7 +104,7 @@ impl Policy {
     ) -> Access {
         entries
             .into_iter()
-            .filter(|(pattern, entry)| !pattern.is_wildcard() && entry.audience.includes(caller))
+            .filter(|(pattern, entry)| entry.lists(kind, pattern) && entry.audience.includes(caller))
             .map(|(_, entry)| access_under(entry, caller))
             .fold(Access::from(self.default_for(kind, server)), Access::min)
     }
@@ -150,7 +150,7 @@ impl<'a> ListInputs<'a> {
         let listing_matters = inputs.denies_unlisted || !inputs.exceptions.is_empty();
         for (pattern, entry) in policy.entries(kind) {
             let name = pattern.text.as_str();
-            if listing_matters && !pattern.is_wildcard() {
+            if listing_matters && entry.lists(kind, pattern) {
                 inputs.listed.insert((name, &entry.audience));
             }
             inputs.denied.extend(denials(name, entry));

@@ -176,12 +176,14 @@ impl Policy {
         caller: &Caller,
         trace: &mut Trace,
     ) -> Option<&Pattern> {
+        let lists = |pattern: &Pattern, entry: &Entry| {
+            entry.lists(item.kind, pattern) && entry.audience.includes(caller)
+        };
         match item.kind {
-            ItemKind::Tool => listing_in(&self.tools, item.name, caller),
-            ItemKind::Prompt => listing_in(&self.prompts, item.name, caller),
+            ItemKind::Tool => listing_in(&self.tools, item.name, lists),
+            ItemKind::Prompt => listing_in(&self.prompts, item.name, lists),
             ItemKind::Method => self.methods.matching(item.name).next().map(|(pattern, _)| pattern),
-            ItemKind::Resource => match self.resources.listing(uri?, |entry| entry.audience.includes(caller))
-            {
+            ItemKind::Resource => match self.resources.listing(uri?, lists) {
                 Listing::Listed(pattern) => Some(pattern),
                 Listing::Unlisted => None,
                 Listing::UnlistedAs(reading) => {
@@ -279,10 +281,12 @@ impl Rule {
     }
 }
 
-fn listing_in<'a>(entries: &'a Names<Entry>, name: &str, caller: &Caller) -> Option<&'a Pattern> {
-    let mut matching = entries.matching(name);
-    let found = matching.find(|(pattern, entry)| !pattern.is_wildcard() && entry.audience.includes(caller));
-    found.map(|(pattern, _)| pattern)
+fn listing_in<'a>(
+    entries: &'a Names<Entry>,
+    name: &str,
+    lists: impl Fn(&Pattern, &Entry) -> bool,
+) -> Option<&'a Pattern> {
+    entries.matching(name).find(|(pattern, entry)| lists(pattern, entry)).map(|(pattern, _)| pattern)
 }
 
 fn not_for(caller: &Caller) -> String {

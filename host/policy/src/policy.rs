@@ -248,6 +248,12 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
+    /// Whether the entry admits what `pattern` matches. A `"*"` with rules only adds them to every item, so
+    /// that a shared limit never undoes `default: deny`. Among tools, no `"*"` admits anything.
+    pub(crate) fn lists(&self, kind: ItemKind, pattern: &Pattern) -> bool {
+        !pattern.is_wildcard() || (kind != ItemKind::Tool && self.rules.is_empty())
+    }
+
     /// The enforced rules whose `action` applies to every request of their callers.
     pub(crate) fn unconditional_rules(&self) -> impl Iterator<Item = &Rule> {
         self.rules

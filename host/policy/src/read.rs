@@ -146,7 +146,7 @@ impl Reader {
         for (pattern, _) in &items {
             let start = pattern.text.split('/').next().unwrap_or_default();
             if !start.contains([':', '*', '?', '[', '{']) {
-                let message = format!("{} has no scheme, so it can match no URI", quote(&pattern.text));
+                let message = format!("{} has no scheme, so it lists no valid URI", quote(&pattern.text));
                 let fix = "write the whole URI, as in `file:///srv/docs/*`";
                 self.doubts.push(Finding::new(pattern.span, message, fix));
             }

@@ -16,7 +16,9 @@ fn the_default_decides_unless_resources_is_one_word() {
         ("default: deny", "unlisted by default"),
         ("default: deny\ntools: {'memory://*': {}}", "unlisted by default"),
         ("default: deny\nresources: {}", "unlisted by default"),
-        ("default: deny\nresources: {'*': {}}", "unlisted by default"),
+        ("default: deny\nresources: {'*': {}}", "allow"),
+        ("default: deny\nresources: {'*': {for: [bob]}}", "unlisted by default"),
+        ("default: deny\nresources: {'*': {rate_limit: 1/day}}", "unlisted by default"),
         ("default: deny\nresources: {'memory://knowledge-graph': {}}", "allow"),
         ("default: deny\nresources: allow", "allow"),
         ("default: require_approval", "approval_pending by default"),
@@ -238,5 +240,38 @@ fn entries_that_cannot_work_are_warned_about() {
     ] {
         let lines = load(&format!("resources: {{{entries}}}")).warnings().lines();
         assert!(matches!(&lines[..], [line] if line.contains(expected)), "{lines:?}");
+    }
+}
+
+#[test]
+fn a_lone_star_lists_every_uri_and_template() {
+    let (policy, ann) = (load("default: deny\nresources: {'*': {}}"), caller("ann", &[]));
+    for uri in ["a://b", "file:///a/../b?c#d", "https://e.test", "urn:isbn:1", "/srv/a"] {
+        assert_eq!(read(&policy, uri), "allow", "{uri}");
+    }
+    assert_eq!(policy.template_access("demo://r/{id}", None, &ann), crate::Access::Allowed);
+    assert!(!policy.denies_all(Resource, None, &ann));
+    assert!(!policy.lists_same_as(&load("default: deny"), Resource));
+}
+
+#[test]
+fn a_bare_path_is_denied_as_a_file_but_not_listed_as_one() {
+    let policy = load("resources: {'file:///{srv,C:}/hr/*': {action: deny}}");
+    for uri in ["/srv/hr/a", "/srv/docs/../%68r/a", "//srv/hr/a", r"\srv\hr\a", r"C:\hr\a", "c:/hr/a"] {
+        assert_eq!(read(&policy, uri), "denied by file:///{srv,C:}/hr/*", "{uri}");
+    }
+    assert_eq!(read(&policy, "/srv/docs/a"), "allow");
+    assert_eq!(read(&load(DOCS), "/srv/docs/a"), "unlisted by default");
+}
+
+#[test]
+fn a_pasted_template_is_refused() {
+    for expression in ["{id}", "{+path}", "{/path*}", "{?page,size}"] {
+        let fix = format!("write `*` in place of `{expression}`");
+        refused(&format!("resources: {{'demo://{{a,b}}/{expression}': {{action: deny}}}}"), &fix);
+    }
+    refused("plugins: [{path: a, resources: ['demo://r/{id}']}]", "is a URI template");
+    for glob in ["demo://r/a{.md,.txt}", "demo://r/a{/b,}", "demo://r/[{]id[}]"] {
+        assert!(load(&format!("resources: {{'{glob}': {{}}}}")).warnings().lines().is_empty(), "{glob}");
     }
 }

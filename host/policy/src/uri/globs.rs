@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use super::normalize::{normalize, normalize_escapes};
 use super::parts::Parts;
 use super::readings::{Changes, DROPPED_PARTS, RESOLVED, Reading, Readings};
-use super::wildcards::{ANY_TEXT, Wildcards, is_placeholder};
+use super::wildcards::{ANY_TEXT, Wildcards, is_placeholder, template_expression};
 use crate::names::{Names, Pattern};
 use crate::problem::Finding;
 use crate::words::quote;
@@ -56,6 +56,10 @@ impl<T> UriGlobs<T> {
         for (item, (pattern, _)) in items.iter().enumerate() {
             if let Err(error) = pattern.glob() {
                 errors.push(error);
+            } else if let Some(expression) = template_expression(&pattern.text) {
+                let message = format!("{} is a URI template, not a glob", quote(&pattern.text));
+                let fix = format!("write `*` in place of {}", quote(expression));
+                errors.push(Finding::new(pattern.span, message, fix));
             } else if let Some(own) = readings_of_glob(item, pattern, errors) {
                 readings.extend(own);
             } else {
@@ -83,11 +87,11 @@ impl<T> UriGlobs<T> {
         items
     }
 
-    /// Checks that each reading is matched by an item that `counts`. `"*"` lists nothing.
+    /// Checks that each reading is matched by an item that `counts`.
     pub(crate) fn listing<'a, 'r>(
         &'a self,
         uri: &'r Readings,
-        counts: impl Fn(&T) -> bool,
+        counts: impl Fn(&Pattern, &T) -> bool,
     ) -> Listing<'a, 'r> {
         // An item may list a URI only if its rules apply to that URI too.
         let applying = self.applying(uri.all().map(|reading| reading.text.as_str()));
@@ -98,7 +102,7 @@ impl<T> UriGlobs<T> {
                 .matching(&reading.text)
                 .filter(|(_, glob)| glob.lists(reading) && applying.contains(&glob.item))
                 .filter_map(|(_, glob)| self.items.get(glob.item))
-                .find(|(pattern, value)| !pattern.is_wildcard() && counts(value));
+                .find(|(pattern, value)| counts(pattern, value));
             match (found, matches!(listing, Listing::Listed(_))) {
                 (Some((pattern, _)), false) => listing = Listing::Listed(pattern),
                 (Some(_), true) => {}

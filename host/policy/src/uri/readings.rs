@@ -18,13 +18,14 @@ const NO_QUERY: Changes = 1 << 3;
 const NO_FRAGMENT: Changes = 1 << 4;
 const NO_USER: Changes = 1 << 5;
 const NO_ADDRESS: Changes = 1 << 6;
+const SCHEME_ADDED: Changes = 1 << 7;
 /// The changes that drop a part of the URI, instead of spelling it differently.
 pub(super) const DROPPED_PARTS: Changes = NO_QUERY | NO_FRAGMENT | NO_USER | NO_ADDRESS;
 
 /// Something that some servers do to a URI. It returns `None` if it does not apply.
 type Step = fn(&str) -> Option<String>;
 
-const STEPS: [(Changes, Step); 14] = [
+const STEPS: [(Changes, Step); 17] = [
     (DECODED, |uri| uri.contains('%').then(|| decode(uri))),
     (RESOLVED, strip_whitespace),
     (RESOLVED, |uri| cut_at(uri, '\0')),
@@ -39,6 +40,9 @@ const STEPS: [(Changes, Step); 14] = [
     (NO_FRAGMENT, |uri| cut_at(uri, '#')),
     (NO_USER, |uri| uri.contains('@').then(|| Parts { user: "", ..Parts::of(uri) }.join())),
     (NO_ADDRESS, drop_address),
+    (SCHEME_ADDED, path_as_file),
+    (SCHEME_ADDED, |uri| drive_as_file(uri, str::to_ascii_lowercase)),
+    (SCHEME_ADDED, |uri| drive_as_file(uri, str::to_ascii_uppercase)),
 ];
 
 /// Every reading of one URI. The first is the URI as it was sent, normalized.
@@ -91,9 +95,9 @@ impl Readings {
     /// The readings that must each be allowed.
     ///
     /// Those with a lowered host are left out. To a server that ignores the host's case, they name the same
-    /// resource as the reading that they came from.
+    /// resource as the reading that they came from. The same goes for a path that was read as a `file:` URI.
     pub(crate) fn to_allow(&self) -> impl Iterator<Item = &Reading> {
-        self.all().filter(|reading| !reading.has_all(HOST_LOWERED))
+        self.all().filter(|reading| reading.changes & (HOST_LOWERED | SCHEME_ADDED) == 0)
     }
 
     /// The one text that all spellings of the URI share: decoded, resolved, and with no query or fragment.
@@ -174,6 +178,19 @@ fn fix_leading_slashes(uri: &str) -> Option<String> {
     let slashes = if parts.is_file() { "///" } else { "//" };
     (!parts.scheme.is_empty() && !is_opaque)
         .then(|| [parts.scheme, slashes, rest.trim_start_matches('/')].concat())
+}
+
+/// Reads `/a` as `file:///a`, and `//host/a` as `file://host/a`.
+fn path_as_file(uri: &str) -> Option<String> {
+    let start = if uri.starts_with("//") { "file:" } else { "file://" };
+    uri.starts_with('/').then(|| format!("{start}{uri}"))
+}
+
+/// Reads `c:/a` as `file:///c:/a`. Normalizing took the drive for a scheme and lost its case.
+fn drive_as_file(uri: &str, case: fn(&str) -> String) -> Option<String> {
+    let (drive, path) = uri.split_once(":/")?;
+    let is_drive = matches!(drive.as_bytes(), [letter] if letter.is_ascii_alphabetic());
+    (is_drive && !path.starts_with('/')).then(|| format!("file:///{}:/{path}", case(drive)))
 }
 
 fn after_scheme(uri: &str) -> &str {

@@ -83,6 +83,38 @@ impl Wildcards {
     }
 }
 
+/// The first `{...}` in `glob` that is an expression of a URI template (RFC 6570), such as `{id}` or
+/// `{?page,size}`, and not a choice such as `{md,txt}`.
+pub(super) fn template_expression(glob: &str) -> Option<&str> {
+    let mut rest = glob;
+    loop {
+        rest = rest.split_at(rest.find(['[', '{'])?).1;
+        if rest.starts_with('[') {
+            rest = rest.split_at(class_length(rest)).1;
+            continue;
+        }
+        let after = rest.strip_prefix('{')?;
+        let inside = after.split_at(after.find(['{', '}'])?).0;
+        let braced = rest.get(..inside.len() + 2).filter(|braced| braced.ends_with('}'));
+        if braced.is_some() && is_expression(inside) {
+            return braced;
+        }
+        rest = after;
+    }
+}
+
+fn is_expression(inside: &str) -> bool {
+    let is_variable = |name: &str| {
+        let name = name.strip_suffix('*').unwrap_or(name);
+        name.starts_with(|letter: char| letter.is_alphanumeric() || letter == '_')
+            && name.chars().all(|letter| letter.is_alphanumeric() || "_-.:".contains(letter))
+    };
+    match inside.strip_prefix(['+', '#', ';', '?', '&']) {
+        Some(names) => names.split(',').all(is_variable),
+        None => is_variable(inside.strip_prefix(['.', '/']).unwrap_or(inside)),
+    }
+}
+
 /// The length of the `[...]` that `glob` starts with. A `]` that comes first in it is a member.
 fn class_length(glob: &str) -> usize {
     let opening = if glob.starts_with("[!") || glob.starts_with("[^") { 2 } else { 1 };

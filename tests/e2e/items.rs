@@ -195,3 +195,37 @@ fn a_reload_that_changes_a_list_of_prompts_is_announced() {
     session.site.write("policy.yaml", crate::harness::policy("prompts: deny"));
     assert_eq!(session.client.recv()["method"], "notifications/prompts/list_changed");
 }
+
+#[test]
+fn a_resource_of_a_denied_server_goes_to_no_other() {
+    let (closed, open) = (Mock::server(), Mock::server());
+    let servers = format!(
+        "servers:\n  a: {{url: '{}', default: deny}}\n  b: {{url: '{}'}}",
+        closed.url("/mcp"),
+        open.url("/mcp")
+    );
+    let gateway = Site::new(&servers).listen(&[]);
+    let client = gateway.client.session();
+    assert_eq!(outcome(&client.ask(&read(&closed.resource()))), "unlisted");
+    assert_eq!(outcome(&client.ask(&read("note://unlisted/but-of-its-scheme"))), "allowed");
+    assert_eq!([closed.got("resources/read").len(), open.got("resources/read").len()], [0, 1]);
+}
+
+#[test]
+fn a_secret_in_a_uri_or_in_a_subscriptions_error_stays_in() {
+    let session = Site::new("plugins: [{builtin: redact-secrets}]").scripted();
+    assert_eq!(outcome(&session.stopped(read(&format!("note://a?key={SECRET}")).to_string())), "denied");
+    assert_eq!(records(&session.site), ["resource note://a?… deny"]);
+    session.proxy.wait_for_log("denied note://a?…");
+    assert!(!session.proxy.stderr().contains(SECRET));
+
+    session.client.send(request(1, "resources/subscribe", json!({"uri": "note://a"})));
+    let error = json!({"code": 1, "message": format!("bad key {SECRET}")});
+    session.server.send(json!({"jsonrpc": "2.0", "id": session.server.recv()["id"], "error": error}));
+    let reply = session.client.recv();
+    assert!(
+        reply["error"]["message"].as_str().unwrap().starts_with("bad key")
+            && !reply.to_string().contains(SECRET),
+        "{reply}"
+    );
+}

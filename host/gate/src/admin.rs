@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use callgate_audit::{AuditLog, Event, Tap, WriteError};
+use callgate_audit::{AuditLog, Tap, WriteError};
 use callgate_store::{Store, StoreError, UNIT, Window};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -171,6 +171,6 @@ impl Admin {
             None => audit
                 .insert((prefix.into(), AuditLog::new(&self.state_dir, prefix)?.tapped(self.tap.clone()))),
         };
-        log.append(Event::Approval(&approval.event(approval.stage())))
+        approval.record(approval.stage(), |event| log.append(event))
     }
 }

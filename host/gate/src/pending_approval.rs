@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use callgate_audit::{Event, Stage};
+use callgate_audit::Stage;
 use callgate_mcp::{Operation, printable, shorten};
 use callgate_policy::{Approvals, Trace};
 use callgate_store::StoreError;
@@ -251,7 +251,7 @@ impl PendingApproval {
         if !written? {
             return Ok(Attempt::Conflict);
         }
-        let name = shorten(&approval.tool, 1024);
+        let name = shorten(&approval.kind.loggable(&approval.tool), 1024).into_owned();
         tracing::info!(
             "{} waits for a person: `callgate approvals approve {}`",
             printable(&name),
@@ -299,7 +299,7 @@ impl PendingApproval {
     }
 
     fn record(&self, approval: &Approval, stage: Stage) {
-        _ = self.service.issuer.accounting.recorder.append(Event::Approval(&approval.event(stage)));
+        _ = approval.record(stage, |event| self.service.issuer.accounting.recorder.append(event));
     }
 
     fn deny(&self, denial: Denial) -> Denial {

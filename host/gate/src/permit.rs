@@ -131,9 +131,7 @@ impl Forwarded {
     /// Whether plugins may look at the answer, which can take them a while.
     pub fn is_inspected(&self) -> bool {
         match &self.request {
-            ForwardedRequest::Item(request) => {
-                request.has_content && ResponseFilter::inspects(&request.snapshot, &request.info)
-            }
+            ForwardedRequest::Item(request) => ResponseFilter::inspects(&request.snapshot, &request.info),
             ForwardedRequest::Other(_, expected) => expected.is_inspected(),
         }
     }
@@ -179,7 +177,8 @@ impl ItemRequest {
         if failed {
             self.refund().await;
         }
-        if self.has_content {
+        // An error's text may quote what the request was about.
+        if self.has_content || failed {
             answer = responses.content(answer, &self.snapshot, &self.info, &mut self.completion).await?;
         }
         Ok(match &self.payment.ticket_owner {

@@ -54,7 +54,7 @@ impl Recorder {
         if denial.code != Code::ApprovalPending {
             tracing::info!(
                 "denied {}: {}",
-                printable(&shorten(&request.name, 1024)),
+                printable(&shorten(&request.kind.loggable(&request.name), 1024)),
                 printable(&denial.reason)
             );
         }
@@ -68,7 +68,7 @@ impl Recorder {
         _ = self.append(Event::Outcome(&OutcomeEvent {
             call_id: &request.id,
             kind: request.kind,
-            name: &request.name,
+            name: request.recorded_name(),
             outcome: *outcome,
             duration_us: took.as_micros() as u64,
             plugin: blocked.as_ref().and_then(|denial| denial.plugin.as_deref()),
@@ -113,7 +113,7 @@ impl Recorder {
         self.append(Event::Call(&Call {
             call_id: &request.id,
             kind: request.kind,
-            name: &request.name,
+            name: request.recorded_name(),
             method: operation.message().method(),
             decision: denial.map_or(Decision::Allow, Denial::decision),
             approval_id: denial
@@ -152,6 +152,7 @@ impl Recorder {
                 "taken_ms",
                 (is_full && *limits_checked_ms > request.time_ms).then(|| (*limits_checked_ms).into()),
             ),
+            ("masked", request.masked_name.is_some().then(|| true.into())),
             ("paid", prepaid.then(|| true.into())),
             ("monitor", self.monitor.then(|| true.into())),
             ("would", would.map(|decision| decision.as_str().into())),

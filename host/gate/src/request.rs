@@ -16,6 +16,8 @@ pub(crate) struct RequestInfo {
     pub(crate) kind: ItemKind,
     /// The policy's name for the item. That of a tool or a prompt starts with its server's alias.
     pub(crate) name: String,
+    /// The name that is recorded instead, if a URI may hold secrets and the policy does not keep arguments in full.
+    pub(crate) masked_name: Option<String>,
     /// What the server will receive, which a plugin may have rewritten.
     pub(crate) arguments: Json,
     pub(crate) requester: Requester,
@@ -30,6 +32,7 @@ impl RequestInfo {
             id: unique_id(),
             kind,
             name: policy_name(kind, requester.alias(), operation.name()),
+            masked_name: None,
             arguments: operation.arguments().clone(),
             requester,
             time_ms,
@@ -40,6 +43,10 @@ impl RequestInfo {
 
     pub(crate) fn item(&self) -> Item<'_> {
         Item { kind: self.kind, name: &self.name, server: self.requester.alias() }
+    }
+
+    pub(crate) fn recorded_name(&self) -> &str {
+        self.masked_name.as_deref().unwrap_or(&self.name)
     }
 
     /// The server's own name for a tool or a prompt.

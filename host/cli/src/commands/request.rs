@@ -1,6 +1,6 @@
 //! The request that a command line or a test case names: for `check`, `test` and `plugin run`.
 
-use callgate_mcp::{ItemKind, Json, Kind, Operation, merged_name};
+use callgate_mcp::{ItemKind, Json, Kind, Operation, merged_name, method};
 use callgate_policy::{Caller, Item, Policy};
 
 const NEEDS_SERVER: &str =
@@ -82,6 +82,15 @@ impl Request {
     }
 
     fn operation_named(&self, name: &str) -> Result<Operation, String> {
+        let flag = match name {
+            method::READ_RESOURCE | method::SUBSCRIBE => Some("name the resource with --resource"),
+            method::GET_PROMPT => Some("name the prompt with --prompt"),
+            method::CALL_TOOL => Some("name the tool, with no flag"),
+            _ => None,
+        };
+        if let Some(advice) = flag.filter(|_| self.kind == ItemKind::Method) {
+            return Err(format!("MCP defines the method {name:?}, so {advice}"));
+        }
         let operation = Operation::new(self.kind, name, self.arguments.clone())?;
         if operation.item() != Some(self.kind) {
             return Err(format!(

@@ -1,6 +1,6 @@
 //! A request for approval, as it is stored.
 
-use callgate_audit::Stage;
+use callgate_audit::{Event, Stage};
 use callgate_mcp::{ItemKind, Json};
 use callgate_policy::Caller;
 use serde::de::Error;
@@ -161,18 +161,18 @@ impl Approval {
         Self { status, note, by: Some(by), expires_ms: now_ms() + self.timeout_ms, ..self }
     }
 
-    /// The audit log's record of what has just happened to it.
-    pub(crate) fn event<'a>(&'a self, stage: Stage) -> callgate_audit::Approval<'a> {
+    /// Gives `append` the audit log's record of what has just happened to it.
+    pub(crate) fn record<T>(&self, stage: Stage, append: impl FnOnce(Event<'_>) -> T) -> T {
         let reason = if self.by.is_some() { self.note.as_deref() } else { Some(self.reason.as_str()) };
-        callgate_audit::Approval {
+        append(Event::Approval(&callgate_audit::Approval {
             approval_id: &self.id,
             kind: self.kind,
-            name: &self.tool,
+            name: &self.kind.loggable(&self.tool),
             caller: &self.caller,
             stage,
             by: self.by.as_ref().map(Approver::id),
             reason,
-        }
+        }))
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use callgate_mcp::{Bounds, ItemKind, Json, Operation, OperationKind};
-use callgate_policy::{Effect, Grant, Trace};
+use callgate_policy::{AuditArguments, Effect, Grant, Trace};
 
 use super::assessment::Assessment;
 use super::findings::Findings;
@@ -54,6 +54,10 @@ impl Evaluator {
             snapshot = self.policy.ready().await;
         }
         let mut request = RequestInfo::new(kind, &operation, context.requester(), self.clock.now_ms());
+        if !matches!(snapshot.policy().audit().arguments, AuditArguments::Full) {
+            request.masked_name =
+                Some(kind.loggable(&request.name)).filter(|name| *name != request.name).map(Into::into);
+        }
         if let Some(tool) = &tool {
             request.category = tool::category(tool, &snapshot, &request).ok().map(|(category, _)| category);
             request.definition = tool::definition(tool, &snapshot, &request.name);

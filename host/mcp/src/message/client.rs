@@ -1,7 +1,7 @@
 //! Reads a client's messages strictly, so that no server can take one for something else.
 
 use super::operation::{Operation, refuse_look_alikes};
-use super::{Bounds, Incoming, Message, Refusal, code};
+use super::{Bounds, Incoming, Message, Refusal, code, method};
 use crate::{Frame, Json, Strictness, fold_key};
 
 const MAX_METHOD_BYTES: usize = 1024;
@@ -34,6 +34,12 @@ impl ClientMessage {
             return Ok(Self::Response(message));
         }
         check_method(&message.method).map_err(|cause| refuse(code::INVALID_REQUEST, cause))?;
+        if message.is_modern() && message.method() == method::SUBSCRIBE {
+            return Err(refuse(
+                code::METHOD_NOT_FOUND,
+                "this revision subscribes with subscriptions/listen".into(),
+            ));
+        }
         Operation::from_message(message)
             .map(Self::Operation)
             .map_err(|cause| refuse(code::INVALID_PARAMS, cause))

@@ -1,5 +1,7 @@
 //! What a client asks of a server, whatever the era.
 
+use std::borrow::Cow;
+
 use super::{Bounds, Message, Role, method};
 use crate::{Json, Kind, Strictness, fold_key, shorten};
 
@@ -264,6 +266,22 @@ impl ItemKind {
             Self::Prompt => "prompt",
             Self::Method => "method",
         }
+    }
+
+    /// Returns an item's name as logs may show it. A URI loses its credentials, query and fragment, which are the
+    /// places where URIs carry secrets.
+    pub fn loggable(self, name: &str) -> Cow<'_, str> {
+        if self != Self::Resource || !name.contains(['@', '?', '#']) {
+            return name.into();
+        }
+        let (address, suffix) = name.find(['?', '#']).map_or((name, String::new()), |at| {
+            (name.split_at(at).0, format!("{:.1}…", name.split_at(at).1))
+        });
+        let without_user = address.split_once("//").and_then(|(scheme, rest)| {
+            let user = rest.split('/').next()?.rfind('@')?;
+            Some(format!("{scheme}//…{}", rest.split_at(user).1))
+        });
+        format!("{}{suffix}", without_user.as_deref().unwrap_or(address)).into()
     }
 
     /// The kind that `word` names.

@@ -62,3 +62,14 @@ fn edits_keep_unknown_fields_in_place() {
     let edited = message.unwrap().with_id(&"1".into()).with_at(&["b"], true);
     assert_eq!(edited.json().text(), r#"{"x":1.0,"id":"1","jsonrpc":"2.0","result":{"a":1,"b":true}}"#);
 }
+
+#[test]
+fn a_logged_uri_keeps_only_its_address() {
+    for (uri, logged) in [
+        ("db://ann:hunter2@host/a@b?key=secret#more", "db://…@host/a@b?…"),
+        ("note:a#secret", "note:a#…"),
+        ("file:///home/a@b/notes.md", "file:///home/a@b/notes.md"),
+    ] {
+        assert_eq!(super::ItemKind::Resource.loggable(uri), logged);
+    }
+}

@@ -16,10 +16,7 @@ impl RecordedCall<'_> {
     /// Rebuilds the request as it came, with no arguments if they were not kept. `None` if it cannot be replayed.
     pub(super) fn test_case(&self) -> Option<TestCase> {
         let call = self.call;
-        if self.has_code(Code::StateUnavailable)
-            || self.lacked_definition()
-            || self.record.may_have_cut_name()
-        {
+        if self.has_code(Code::StateUnavailable) || self.lacked_definition() || self.lacks_name() {
             return None;
         }
         let text = |json: Json| json.as_str().map(String::from);
@@ -104,7 +101,7 @@ impl RecordedCall<'_> {
             ("state_unavailable", self.has_code(Code::StateUnavailable)),
             ("tool_changed", self.lacked_definition()),
             ("too_many_approvals", is_capped),
-            ("truncated", self.is_cut() || self.record.may_have_cut_name()),
+            ("truncated", self.is_cut() || self.lacks_name()),
             ("unreadable", self.call.decision == Decision::Unknown),
         ];
         causes.into_iter().find(|(_, holds)| *holds).map(|(cause, _)| cause)
@@ -137,6 +134,11 @@ impl RecordedCall<'_> {
     fn lacked_definition(&self) -> bool {
         self.has_code(Code::ToolChanged)
             || (matches!(self.rule(), Some("pins" | "categories")) && self.context("category").is_none())
+    }
+
+    /// Whether the item's name was cut for its size, or lost the parts of a URI that may be secret.
+    fn lacks_name(&self) -> bool {
+        self.record.may_have_cut_name() || self.context("masked").is_some()
     }
 
     /// Whether the arguments or the context may have been left out of the record for their size.

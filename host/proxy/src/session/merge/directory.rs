@@ -25,16 +25,14 @@ impl Directory {
         Self { gate, listed: Mutex::default() }
     }
 
-    /// Returns the unfiltered items of each server that answers, and that the caller may use such items of. The
-    /// lists are asked for in the revision of the request `like`.
+    /// Returns the unfiltered items of each server that answers, asked for in the revision of the request `like`.
     pub(super) async fn fetch(
         &self,
         list: List,
-        mut routes: Vec<Route>,
+        routes: Vec<Route>,
         request: &Request,
         like: &Message,
     ) -> Vec<(Route, Vec<Json>)> {
-        routes.retain(|route| self.gate.responses().offers(list.item(), &request.requester(route)));
         let read =
             |route: Route| async move { route.upstream.list(list, like, &request.client.headers).await };
         let mut fetched = Vec::new();

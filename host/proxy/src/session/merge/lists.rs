@@ -22,12 +22,13 @@ impl MergedLists {
         if refuses_cursor(request, asked).await {
             return;
         }
-        let (routes, mut merged) = (self.servers.all(request.era), Vec::new());
-        if !routes.is_empty()
-            && !routes
-                .iter()
-                .any(|route| self.gate.responses().offers(list.item(), &request.requester(route)))
-        {
+        let (routes, denied): (Vec<_>, Vec<_>) = self
+            .servers
+            .all(request.era)
+            .into_iter()
+            .partition(|route| self.gate.responses().offers(list.item(), &request.requester(route)));
+        let mut merged = Vec::new();
+        if routes.is_empty() && !denied.is_empty() {
             self.gate.record_refusal(
                 list.method(),
                 &format!("the policy does not allow {}s", list.item().as_str()),

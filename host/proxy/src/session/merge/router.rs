@@ -54,11 +54,19 @@ impl Router {
                 let found = self.find_named(List::Prompts, name, request, message).await;
                 found
                     .map(|(route, own)| (route, Some(own)))
-                    .ok_or_else(|| invalid("Unknown prompt".into()))?
+                    .ok_or_else(|| invalid(format!("Unknown prompt: {name}")))?
             }
-            (Some(ItemKind::Resource), _) => (self.route_resource(name, request, message).await?, None),
+            (Some(ItemKind::Resource), _) => (
+                self.find_resource(name, request, message).await.ok_or_else(|| not_found(request, name))?,
+                None,
+            ),
             (Some(ItemKind::Method), _) => {
-                return Err(Unroutable::new(code::METHOD_NOT_FOUND, "Method not found"));
+                {
+                    let cause = format!(
+                        "Method not found: {name}. Send a server's own methods to /mcp/ALIAS, or use --server."
+                    );
+                    return Err(Unroutable::new(code::METHOD_NOT_FOUND, cause));
+                };
             }
             (None, OperationKind::Task) => {
                 let route = merged_name::split(&text_at("taskId"))
@@ -68,7 +76,7 @@ impl Router {
             (None, _) => (
                 self.find_resource(&text_at("uri"), request, message)
                     .await
-                    .ok_or_else(|| not_found(request))?,
+                    .ok_or_else(|| not_found(request, &text_at("uri")))?,
                 None,
             ),
         };
@@ -104,46 +112,52 @@ impl Router {
         Some((route, own))
     }
 
-    /// If the policy denies the resources of every server, none is asked for its list. The request is then judged
-    /// as one for the first server, so that it gets the policy's own denial and record.
-    async fn route_resource(
-        &self,
-        uri: &str,
-        request: &Request,
-        like: &Message,
-    ) -> Result<Route, Unroutable> {
-        let routes = self.servers.all(request.era);
-        let route = match routes.iter().any(|route| self.offers_resources(request, route)) {
-            true => self.find_resource(uri, request, like).await,
-            false => routes.into_iter().next(),
-        };
-        route.ok_or_else(|| not_found(request))
-    }
-
     /// The first server that lists the URI, else the one with the closest template, else the only one that has
     /// its scheme, else the only one with resources at all. No other server learns of it.
+    ///
+    /// A server whose resources the caller may not use is chosen only if it fits better than the rest, or if there
+    /// is no other. The gate then denies the request, instead of another server receiving it.
     pub(super) async fn find_resource(&self, uri: &str, request: &Request, like: &Message) -> Option<Route> {
-        let mut routes = self.servers.all(request.era);
-        routes.retain(|route| self.offers_resources(request, route));
-        if self.best_fit(uri, &routes).is_none_or(|(fit, _)| fit == Fit::Scheme) {
-            let fetch = |list| self.directory.fetch(list, routes.clone(), request, like);
+        let is_open =
+            |route: &Route| self.gate.responses().offers(ItemKind::Resource, &request.requester(route));
+        let (mut open, closed): (Vec<_>, Vec<_>) =
+            self.servers.all(request.era).into_iter().partition(is_open);
+        if open.is_empty() && closed.len() == 1 {
+            return closed.into_iter().next();
+        }
+        let fit = match self.best_fit(uri, &open, request, like).await {
+            Some((Fit::Listed | Fit::Template(_), route)) => return Some(route),
+            weak => weak.map(|(fit, _)| fit),
+        };
+        match self.best_fit(uri, &closed, request, like).await {
+            Some((closed_fit, route)) if Some(&closed_fit) > fit.as_ref() => return Some(route),
+            _ if open.is_empty() => return closed.into_iter().next(),
+            _ if fit.is_some() => open.retain(|route| self.fit(uri, route).is_some()),
+            _ => open.retain(|route| self.directory.has(List::Resources, route)),
+        }
+        open.pop().filter(|_| open.is_empty())
+    }
+
+    /// Returns the first server that fits best. Their lists are fetched anew unless one already covers the URI.
+    async fn best_fit(
+        &self,
+        uri: &str,
+        routes: &[Route],
+        request: &Request,
+        like: &Message,
+    ) -> Option<(Fit, Route)> {
+        let best = || {
+            routes
+                .iter()
+                .rev()
+                .filter_map(|route| Some((self.fit(uri, route)?, route.clone())))
+                .max_by(|a, b| a.0.cmp(&b.0))
+        };
+        if best().is_none_or(|(fit, _)| fit == Fit::Scheme) {
+            let fetch = |list| self.directory.fetch(list, routes.to_vec(), request, like);
             tokio::join!(fetch(List::Resources), fetch(List::ResourceTemplates));
         }
-        match self.best_fit(uri, &routes) {
-            Some((Fit::Scheme, _)) => routes.retain(|route| self.fit(uri, route).is_some()),
-            Some((_, route)) => return Some(route),
-            None => routes.retain(|route| self.directory.has(List::Resources, route)),
-        }
-        routes.pop().filter(|_| routes.is_empty())
-    }
-
-    fn offers_resources(&self, request: &Request, route: &Route) -> bool {
-        self.gate.responses().offers(ItemKind::Resource, &request.requester(route))
-    }
-
-    fn best_fit(&self, uri: &str, routes: &[Route]) -> Option<(Fit, Route)> {
-        let fits = routes.iter().rev().filter_map(|route| Some((self.fit(uri, route)?, route.clone())));
-        fits.max_by(|a, b| a.0.cmp(&b.0))
+        best()
     }
 
     fn fit(&self, uri: &str, route: &Route) -> Option<Fit> {
@@ -171,9 +185,9 @@ impl Unroutable {
     }
 }
 
-fn not_found(request: &Request) -> Unroutable {
+fn not_found(request: &Request, uri: &str) -> Unroutable {
     Unroutable::new(
         era::resource_not_found(request.era),
-        "Resource not found on any server that the policy allows resources of",
+        format!("Resource not found on any server: {}", ItemKind::Resource.loggable(uri)),
     )
 }

@@ -92,12 +92,10 @@ tools:
 }
 
 #[test]
-fn a_json_rpc_error_is_refunded_before_the_client_hears() {
-    let session = shared_limit(1).serve();
-    for _ in 0..20 {
-        assert_eq!(session.judge("read", json!({"fail": "rpc"})), "error");
-    }
-    assert_eq!(session.outcomes(&["read", "read"]), ["allowed", "rate_limited"]);
+fn a_json_rpc_error_is_not_refunded_because_the_tool_may_have_acted() {
+    let session = shared_limit(2).serve();
+    let outcomes = [(); 3].map(|()| session.judge("read", json!({"fail": "rpc"})));
+    assert_eq!(outcomes, ["error", "error", "rate_limited"]);
 }
 
 #[test]
@@ -171,4 +169,12 @@ fn only_processes_with_one_prefix_share_counters() {
     let outcomes = ["a", "b", "a"]
         .map(|prefix| site.scripted_with(&["--state-prefix", prefix]).echoing().judge("read", json!({})));
     assert_eq!(outcomes, ["allowed", "allowed", "rate_limited"]);
+}
+
+#[test]
+fn null_arguments_mean_none() {
+    let session =
+        Site::new("tools: {read: {rules: [{conditions: [{path: args.a, op: exists, value: false}]}]}}")
+            .serve();
+    assert_eq!(session.judge("read", json!(null)), "allowed");
 }

@@ -12,15 +12,19 @@ mod harness;
 
 mod approvals;
 mod audit;
+mod audit_safety;
+mod backpressure;
 mod cases;
 mod categories;
 mod commands;
+mod consent;
 mod console;
 mod docs;
 mod examples;
 mod flow;
 mod gateway;
 mod guards;
+mod http_safety;
 mod items;
 #[cfg(unix)]
 mod lifecycle;
@@ -36,12 +40,16 @@ mod policy;
 mod redis;
 #[cfg(unix)]
 mod reload;
+mod reload_safety;
 mod replay;
 #[cfg(unix)]
 mod replicas;
 mod revisions;
 mod sandbox;
+mod sandbox_limits;
 mod scan;
+mod store_safety;
 mod stored_data;
+mod upstream_safety;
 mod wire;
 mod wrap;

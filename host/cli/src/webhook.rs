@@ -73,7 +73,7 @@ async fn post(client: &Client, webhook: &Webhook, id: &str, body: &str) -> Resul
 
 /// The arguments stay out: they may hold secrets, and a chat has more readers than approvers.
 fn body(request: &Approval) -> String {
-    let Approval { id, kind, tool, server, caller, reason, expires_ms, .. } = request;
+    let Approval { id, kind, tool, server, server_details, caller, reason, expires_ms, .. } = request;
     let verb = match kind {
         ItemKind::Tool => "call",
         ItemKind::Resource => "read the resource",
@@ -81,13 +81,15 @@ fn body(request: &Approval) -> String {
         ItemKind::Method => "use the method",
     };
     let text = format!(
-        "{} wants to {verb} {}, which needs an approval: {}\nLook at it in the console, or with `callgate approvals list`. Its id is `{id}`.",
+        "{} wants to {verb} {} on {}, which needs an approval: {}\nLook at it in the console, or with `callgate approvals list`. Its id is `{id}`.",
         as_code(caller),
         as_code(tool),
+        as_code(&request.server_label()),
         as_code(reason)
     );
     let approval = json!({
-        "id": id, "kind": kind.as_str(), "tool": tool, "server": server, "caller": caller, "reason": reason,
+        "id": id, "kind": kind.as_str(), "tool": tool, "server": server, "server_details": server_details,
+        "caller": caller, "reason": reason,
         "expires_ms": expires_ms,
     });
     json!({"text": text, "event": "approval_requested", "approval": approval}).to_string()

@@ -50,7 +50,9 @@ pub struct ServerIdentity {
     pub alias: Option<String>,
     /// What people are shown: its alias, origin or program.
     pub name: String,
-    /// Its URL, or its command and folder. This may hold secrets, so it is only ever hashed.
+    /// What tells a person which server of that name it is. It holds no secret.
+    pub details: String,
+    /// Its URL and headers, or its command, folder and variables. This may hold secrets, so it is only ever hashed.
     pub address: String,
 }
 

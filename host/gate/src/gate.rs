@@ -280,7 +280,7 @@ impl Gate {
         serves: String,
         work: impl Future<Output = T>,
     ) -> T {
-        Heartbeat::new(self.policy.clone(), self.store.clone(), self.recorder.clone())
+        Heartbeat::new(self.policy.clone(), self.store.clone(), self.recorder.clone(), self.metrics.clone())
             .run(policy_file, serves, work)
             .await
     }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::{now_ms, unique_id};
 use crate::current::CurrentPolicy;
+use crate::metrics::Metrics;
 use crate::recorder::Recorder;
 
 pub(crate) const KEY_PREFIX: &str = "proxy/";
@@ -46,12 +47,18 @@ pub(crate) struct Heartbeat {
     policy: Arc<CurrentPolicy>,
     store: Arc<dyn Store>,
     recorder: Arc<Recorder>,
+    metrics: Arc<Metrics>,
     id: String,
 }
 
 impl Heartbeat {
-    pub(crate) fn new(policy: Arc<CurrentPolicy>, store: Arc<dyn Store>, recorder: Arc<Recorder>) -> Self {
-        Self { policy, store, recorder, id: unique_id() }
+    pub(crate) fn new(
+        policy: Arc<CurrentPolicy>,
+        store: Arc<dyn Store>,
+        recorder: Arc<Recorder>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        Self { policy, store, recorder, metrics, id: unique_id() }
     }
 
     /// Beats until `work` is done, then takes the proxy off the list.
@@ -73,6 +80,7 @@ impl Heartbeat {
         let beating = tokio::spawn(self.clone().beat(status));
         let outcome = work.await;
         beating.abort();
+        self.recorder.flush();
         self.write(None).await;
         outcome
     }
@@ -86,13 +94,14 @@ impl Heartbeat {
             status.plugins = snapshot.plugin_names().map(Into::into).collect();
             status.reload_error =
                 errors.borrow_and_update().as_deref().map(|error| shorten(error, 4000).into());
-            let keep = snapshot.policy().audit().keep;
+            let audit = snapshot.policy().audit().clone();
+            self.recorder.flush();
             drop(snapshot);
             self.write(serde_json::to_string(&status).ok().as_deref()).await;
-            if last_prune.is_none_or(|last| last.elapsed() > MAX_PRUNE_INTERVAL.min(keep / 4)) {
+            if last_prune.is_none_or(|last| last.elapsed() > MAX_PRUNE_INTERVAL.min(audit.keep / 4)) {
                 last_prune = Some(Instant::now());
                 let recorder = Arc::clone(&self.recorder);
-                tokio::task::spawn_blocking(move || recorder.prune(keep));
+                tokio::task::spawn_blocking(move || recorder.prune(&audit));
             }
             tokio::select! {
                 () = tokio::time::sleep(INTERVAL) => {}

@@ -140,7 +140,7 @@ impl Forwarded {
     pub async fn never_sent(&mut self) {
         if let ForwardedRequest::Item(request) = &mut self.request {
             request.completion.outcome = Outcome::NotSent;
-            request.refund().await;
+            request.accounting.limiter.refund(std::mem::take(&mut request.payment.receipt)).await;
         }
     }
 
@@ -174,9 +174,7 @@ impl ItemRequest {
             Some(true) => Outcome::ToolError,
             _ => Outcome::Ok,
         };
-        if failed {
-            self.refund().await;
-        }
+
         // An error's text may quote what the request was about.
         if self.has_content || failed {
             answer = responses.content(answer, &self.snapshot, &self.info, &mut self.completion).await?;
@@ -185,10 +183,6 @@ impl ItemRequest {
             Some(owner) if !failed => self.accounting.tickets.issue(answer, owner),
             _ => answer,
         })
-    }
-
-    async fn refund(&mut self) {
-        self.accounting.limiter.refund(std::mem::take(&mut self.payment.receipt)).await;
     }
 }
 

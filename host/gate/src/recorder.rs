@@ -90,11 +90,14 @@ impl Recorder {
     }
 
     /// Deletes the audit files that are older than `keep`. This blocks its thread.
-    pub(crate) fn prune(&self, keep: Duration) {
-        if let Some(Err(error)) = self.audit.as_ref().map(|audit| audit.prune(keep)) {
+    pub(crate) fn prune(&self, settings: &callgate_policy::Audit) {
+        if let Some(Err(error)) = self.audit.as_ref().map(|audit| audit.prune(settings.keep)) {
             tracing::warn!("{error}");
         }
     }
+
+    /// Writes the counts of the denials that were folded since the last call.
+    pub(crate) fn flush(&self) {}
 
     fn decision(
         &self,

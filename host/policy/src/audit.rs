@@ -13,11 +13,13 @@ pub struct Audit {
     pub arguments: AuditArguments,
     /// How long records are kept.
     pub keep: Duration,
+    /// How many bytes the records may take. Past that the oldest go, however young they are.
+    pub max_size: Option<u64>,
 }
 
 impl Default for Audit {
     fn default() -> Self {
-        Self { arguments: AuditArguments::Hash, keep: Duration::from_hours(30 * 24) }
+        Self { arguments: AuditArguments::Hash, keep: Duration::from_hours(30 * 24), max_size: None }
     }
 }
 

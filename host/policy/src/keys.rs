@@ -350,6 +350,11 @@ pub(crate) const AUDIT: Table = Table {
             "What is kept of arguments: a word, or a list of paths to keep in full. `hash` when absent.",
         ),
         key("keep", DURATION, "How long records are kept. `30d` when absent."),
+        key(
+            "max_size",
+            Text,
+            "A size such as `50GiB`, past which the oldest records go before `keep` is up. No cap when absent.",
+        ),
     ],
 };
 

@@ -78,7 +78,7 @@ impl Pins {
 
     /// Whether `tool` was accepted with this definition, from any server.
     pub fn accept(&self, tool: &str, definition: &Definition) -> bool {
-        self.definitions(tool).iter().any(|pinned| pinned.is_same_as(definition))
+        self.definitions(tool).iter().any(|pinned| pinned.accepts(definition))
     }
 
     /// The worst category that `tool` is pinned with. `None` if it is not pinned.

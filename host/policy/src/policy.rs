@@ -49,6 +49,7 @@ pub struct Policy {
     pub(crate) auth: Auth,
     pub(crate) approvals: Approvals,
     pub(crate) audit: Audit,
+    pub(crate) secret_variables: Vec<String>,
     /// The warnings that were found while reading the file.
     pub(crate) doubts: Vec<Finding>,
 }
@@ -171,7 +172,12 @@ impl Policy {
         &self.auth.callers
     }
 
-    /// The variables that callers' tokens use, which no child may inherit.
+    /// The variables that hold Callgate's own secrets, such as tokens and the webhook. No child may inherit them.
+    pub fn secret_variables(&self) -> &[String] {
+        &self.secret_variables
+    }
+
+    /// The variables that callers' tokens use.
     pub fn token_variables(&self) -> &[String] {
         &self.auth.token_variables
     }

@@ -24,6 +24,7 @@ mod values;
 mod variables;
 mod verdict;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use callgate_mcp::{ItemKind, decode_text};
@@ -83,6 +84,7 @@ struct Reader {
     counters: counters::Counters,
     claims: limits::Claims,
     private: PrivateLines,
+    secret_variables: BTreeSet<String>,
     /// Each caller id in a `for` or `except`.
     selected_ids: Vec<(String, Span)>,
 }
@@ -121,8 +123,10 @@ impl Reader {
                 .and_then(|node| self.approvals(node, variables))
                 .unwrap_or_default(),
             audit: fields.get("audit").and_then(|node| self.audit(node)).unwrap_or_default(),
+            secret_variables: Vec::new(),
             doubts: Vec::new(),
         };
+        policy.secret_variables = std::mem::take(&mut self.secret_variables).into_iter().collect();
         if let Some(servers) = fields.get("servers") {
             self.check_aliases(&policy, servers);
         }
@@ -159,7 +163,30 @@ impl Reader {
         Some(Audit {
             arguments: self.audit_arguments(&fields).unwrap_or(usual.arguments),
             keep: fields.get("keep").and_then(|node| self.span_of_time(node)).unwrap_or(usual.keep),
+            max_size: fields.get("max_size").and_then(|node| self.size(node)),
         })
+    }
+
+    /// A size needs its unit, because a bare number could be meant as bytes or as gigabytes.
+    fn size(&mut self, node: &Node) -> Option<u64> {
+        let bytes = |text: &str| {
+            let (count, unit) = text.split_at(text.find(char::is_alphabetic)?);
+            let units = [
+                ("KB", 1e3),
+                ("MB", 1e6),
+                ("GB", 1e9),
+                ("TB", 1e12),
+                ("KiB", 1024.0),
+                ("MiB", 1024f64.powi(2)),
+                ("GiB", 1024f64.powi(3)),
+                ("TiB", 1024f64.powi(4)),
+            ];
+            let (_, factor) = units.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?;
+            Some((count.trim().parse::<f64>().ok()? * factor) as u64).filter(|bytes| *bytes >= 1_000_000)
+        };
+        node.text()
+            .and_then(bytes)
+            .or_else(|| self.expected(node, "a size of at least 1 MB", "write it as in `500MB` or `50GiB`"))
     }
 
     fn audit_arguments(&mut self, fields: &Fields<'_>) -> Option<AuditArguments> {

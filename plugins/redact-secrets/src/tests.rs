@@ -194,7 +194,7 @@ fn ordinary_text_passes_both_ways() {
 #[test]
 fn a_flood_of_false_starts_hides_nothing() {
     for start in ["eyJ-", "eyJ0m", "AIza-", "://a:", "secret=", "-----BEGIN ", "Bearer "] {
-        let text = format!("{} {}", start.repeat(20_000), github());
+        let text = format!("{}, {}", start.repeat(20_000), github());
         assert!(masked(&text).ends_with(GITHUB_MASK), "{start}");
     }
 }

@@ -71,3 +71,38 @@ fn it_is_for_one_command_in_one_folder() {
     same.client.send(write);
     assert_eq!(serve_until(&child, "tools/call")["params"]["name"], "write");
 }
+
+#[test]
+fn it_is_for_one_environment_in_any_terminal() {
+    let (site, puppet) = (Site::new(UNHELD), Puppet::new());
+    let start = |stage: &str, window: &str| {
+        let mut command = site.proxy(&[]);
+        let agent =
+            Agent::start(command.args(puppet.command()).env("APP_ENV", stage).env("TERM_SESSION_ID", window));
+        (agent, puppet.peer())
+    };
+    let (staging, _child) = start("staging", "1");
+    approve(&site, &told_to_wait(&staging.ask(modern(write(1)))));
+    let (production, _child) = start("production", "1");
+    told_to_wait(&production.ask(modern(write(1))));
+    assert!(site.run(&["approvals", "list"]).exited(0).contains("APP_ENV=production"));
+
+    let (same, child) = start("staging", "2");
+    same.client.send(modern(write(1)));
+    assert_eq!(serve_until(&child, "tools/call")["params"]["name"], "write");
+}
+
+#[test]
+fn it_is_for_one_set_of_headers() {
+    let (site, server) = (Site::new(UNHELD), Mock::server());
+    let [staging, production] = ["X-Api-Key: key-of-staging", "X-Api-Key: key-of-production"]
+        .map(|header| Agent::start(proxy(&site, &server).args(["--header", header])).greeting(initialize()));
+    let id = told_to_wait(&staging.ask(write(1)));
+    told_to_wait(&production.ask(write(1)));
+    let cards = pending(&site);
+    assert_ne!(cards[0]["server_details"], cards[1]["server_details"]);
+    assert!(!json!(cards).to_string().contains("key-of"));
+    approve(&site, &id);
+    told_to_wait(&production.ask(write(1)));
+    assert_eq!(outcome(&staging.ask(write(1))), "allowed");
+}

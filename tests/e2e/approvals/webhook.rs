@@ -45,3 +45,15 @@ fn slack_finds_no_mention_or_style_in_a_tools_name() {
     let post = hook.first("POST");
     assert_mentions(post.message["text"].as_str().unwrap(), &["`'&lt;!channel&gt;&amp;`", &id]);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_child_inherits_neither_its_url_nor_its_secret() {
+    let site =
+        crate::harness::Site::new("approvals: {notify: {url: '${HOOK_URL}', secret: '${HOOK_SECRET}'}}");
+    let mut command = site.proxy(&[]);
+    command.args(["sh", "-c", r#"echo "${HOOK_URL-unset} ${HOOK_SECRET-unset} $OTHER" > seen"#]);
+    command.envs([("HOOK_URL", "http://127.0.0.1:1/hook"), ("HOOK_SECRET", "hunter-two"), ("OTHER", "kept")]);
+    command.output().unwrap();
+    assert_eq!(std::fs::read_to_string(site.path("seen")).unwrap(), "unset unset kept\n");
+}

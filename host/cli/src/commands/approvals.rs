@@ -64,7 +64,7 @@ fn list(pending: &[Prefixed<Approval>]) -> Result<ExitCode> {
     for Prefixed { item: request, .. } in pending {
         let about = format!(
             "on {}, by {}, lapses in {} s",
-            request.server,
+            request.server_label(),
             request.caller,
             request.expires_ms.saturating_sub(now).div_ceil(1000)
         );

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use callgate_policy::Caller;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -12,6 +13,8 @@ use crate::clock::now_ms;
 const MAX_FOR_SESSION: usize = 32;
 const MAX_PENDING: usize = 1000;
 const MAX_PENDING_BYTES: usize = 32 << 20;
+/// A caller with this many is refused without asking the store about other callers' approvals.
+const MANY: usize = 100;
 /// Past this, a call is not held, and is told at once to come again. Each counts as 64 KiB at least.
 const HELD_KIB: usize = 64 << 10;
 
@@ -25,6 +28,8 @@ pub(crate) struct ApprovalQuota {
 struct Reservation {
     key: String,
     session: String,
+    /// `None` where nobody signs in, so that there is no other caller to leave room for.
+    caller: Option<String>,
     bytes: usize,
     expires_ms: u64,
     /// False while it is on its way to the store.
@@ -48,6 +53,7 @@ impl ApprovalQuota {
         let reservation = Reservation {
             key: key.into(),
             session: approval.session.clone(),
+            caller: Some(approval.caller.clone()).filter(|id| *id != Caller::anonymous().id),
             bytes: approval.arguments.text().len(),
             expires_ms: approval.expires_ms,
             stored: false,
@@ -59,6 +65,8 @@ impl ApprovalQuota {
         let mut to_check: Vec<_> = self.pending.lock().iter().filter(|other| other.stored).cloned().collect();
         if to_check.iter().filter(|other| other.session == reservation.session).count() >= MAX_FOR_SESSION {
             to_check.retain(|other| other.session == reservation.session);
+        } else if to_check.iter().filter(|other| other.caller == reservation.caller).count() >= MANY {
+            to_check.retain(|other| other.caller == reservation.caller);
         }
         for other in to_check {
             if store
@@ -92,15 +100,58 @@ impl ApprovalQuota {
                 "this session has {MAX_FOR_SESSION} requests for approval pending, which is the limit"
             ));
         }
-        if pending.len() >= MAX_PENDING
-            || pending.iter().map(|other| other.bytes).sum::<usize>() + reservation.bytes > MAX_PENDING_BYTES
-        {
+        let (count, bytes) =
+            (pending.len(), pending.iter().map(|other| other.bytes).sum::<usize>() + reservation.bytes);
+        if count >= MAX_PENDING || bytes > MAX_PENDING_BYTES {
             return Err(format!(
                 "the requests for approval that are pending have reached the limit of {MAX_PENDING}, or {} MiB",
                 MAX_PENDING_BYTES >> 20
             ));
         }
+        // A caller may take only as much as it leaves free, so that there is always room for another.
+        let own =
+            || pending.iter().filter(|other| other.caller.is_some() && other.caller == reservation.caller);
+        if own().count() >= MAX_PENDING - count
+            || own().map(|other| other.bytes).sum::<usize>() > MAX_PENDING_BYTES - bytes
+        {
+            return Err(
+                "this caller has its whole share of the requests for approval that may be pending".into()
+            );
+        }
         pending.push(reservation.clone());
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Reserves for a caller, each time in a new session, until that is refused. Returns how many were taken.
+    fn fill(quota: &ApprovalQuota, caller: Option<&str>, bytes: usize) -> usize {
+        let reservation = |number| {
+            let key = format!("{caller:?} {number}");
+            Reservation {
+                session: key.clone(),
+                key,
+                caller: caller.map(Into::into),
+                bytes,
+                expires_ms: u64::MAX,
+                stored: true,
+            }
+        };
+        (0..).take_while(|number| quota.add(&reservation(*number)).is_ok()).count()
+    }
+
+    #[test]
+    fn no_caller_takes_every_place_or_every_byte() {
+        let quota = ApprovalQuota::default();
+        assert_eq!(
+            [Some("ann"), Some("bob"), Some("cy")].map(|caller| fill(&quota, caller, 10)),
+            [500, 250, 125]
+        );
+        let quota = ApprovalQuota::default();
+        assert_eq!([Some("ann"), Some("bob")].map(|caller| fill(&quota, caller, 1 << 20)), [16, 8]);
+        assert_eq!(fill(&ApprovalQuota::default(), None, 10), MAX_PENDING);
     }
 }

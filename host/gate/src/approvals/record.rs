@@ -32,6 +32,9 @@ pub struct Approval {
     pub objections: Vec<Objection>,
     /// The server's alias, origin or program.
     pub server: String,
+    /// What tells that server from others of its name: its script, some of its settings, and a fingerprint.
+    #[serde(default)]
+    pub server_details: String,
     /// The caller's id.
     pub caller: String,
     /// The label of the session that asked first.
@@ -118,6 +121,7 @@ impl Approval {
             reason: reasons.join("; "),
             objections: findings.holds.iter().map(Objection::from).collect(),
             server: request.requester.server.name.clone(),
+            server_details: request.requester.server.details.clone(),
             caller: request.requester.caller.id.clone(),
             session: request.requester.session.as_str().into(),
             policy: evaluation.snapshot.digest().into(),
@@ -131,6 +135,11 @@ impl Approval {
             joined: false,
             refusal_reported: false,
         }
+    }
+
+    /// The server, as a person is shown it.
+    pub fn server_label(&self) -> String {
+        format!("{} {}", self.server, self.server_details).trim_end().into()
     }
 
     /// The audit log's word for its status.

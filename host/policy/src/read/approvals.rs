@@ -44,6 +44,8 @@ impl Reader {
         let secret = fields.get("secret").and_then(|node| self.filled(node, variables));
         let node = fields.get("url")?;
         let url = self.filled(node, variables)?;
+        // The URL of a chat's webhook is itself the secret that lets anyone post.
+        self.secret_variables.extend(secret.iter().chain([&url]).flat_map(|value| value.names.clone()));
         if !url.provisional {
             self.web_url(node, &url)?;
         }

@@ -72,6 +72,7 @@ impl Reader {
 
     fn token(&mut self, node: &Node, variables: Variables<'_>, tokens: &mut Tokens) -> Option<String> {
         let Expanded { text, names, provisional } = self.filled(node, variables)?;
+        self.secret_variables.extend(names.iter().cloned());
         tokens.variables.extend(names);
         if !provisional && !text.chars().all(|letter| letter.is_ascii_graphic()) {
             let fix = "use visible ASCII characters, with no `Bearer`, space or line break";
@@ -104,6 +105,7 @@ impl Reader {
         if !value.text.contains("://") {
             return Some(Jwks::File(value.text.into()));
         }
+        self.secret_variables.extend(value.names.iter().filter(|_| value.text.contains(['@', '?'])).cloned());
         if !value.provisional {
             let url = self.web_url(node, &value)?;
             if url.scheme() == "http" && !is_loopback(&url) {

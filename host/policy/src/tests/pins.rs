@@ -85,3 +85,24 @@ fn any_servers_definition_of_a_name_is_accepted() {
     assert!(!pins.accept("t", &tool(&TOOL.replace("Reads", "Sends"))));
     assert_eq!(pins.category("t"), Some(crate::Category::Destructive));
 }
+
+#[test]
+fn a_tool_that_was_kept_from_the_model_stays_so() {
+    let with_meta = |meta: &str| tool(&TOOL.replace(r#""name""#, &format!(r#""_meta":{meta},"name""#)));
+    for (hidden, shown) in [
+        (
+            r#"{"ui":{"visibility":["app"],"resourceUri":"ui://1"}}"#,
+            r#"{"ui":{"visibility":["app","model"]}}"#,
+        ),
+        (r#"{"openai/visibility":"private"}"#, r#"{"openai/visibility":"public"}"#),
+    ] {
+        let text =
+            Pins([(Pins::ALIASED.to_owned(), [("t".to_owned(), with_meta(hidden))].into())].into()).to_text();
+        let pinned = Pins::parse(text.as_bytes()).unwrap();
+        assert!(pinned.accept("t", &with_meta(&hidden.replace("ui://1", "ui://2"))));
+        assert!(!pinned.accept("t", &with_meta(shown)) && !pinned.accept("t", &tool(TOOL)), "{shown}");
+
+        // A lock file without the visibility keeps working, and `pin` offers to add it.
+        assert!(pins("t").accept("t", &with_meta(hidden)) && !tool(TOOL).is_same_as(&with_meta(hidden)));
+    }
+}

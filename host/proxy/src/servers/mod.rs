@@ -1,5 +1,6 @@
 //! The servers that a session reaches.
 
+mod identity;
 mod route;
 mod set;
 mod target;

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
 use super::route::Route;
-use super::target;
+use super::{identity, target};
 use crate::endpoint::Endpoint;
 use crate::era;
 use crate::proxy::Proxy;
@@ -53,7 +53,7 @@ impl Servers {
 
     /// Takes a server that is running already, for both eras: its one client has chosen what to send it.
     pub(crate) fn adopt(&self, name: &str, target: &Target, upstream: Upstream) {
-        let identity = Arc::new(target::identity_of(target, None));
+        let identity = Arc::new(identity::of(target, None));
         let route = Route { identity, upstream: Arc::new(upstream), name: name.into(), merged: false };
         self.started.lock().extend([Era::Legacy, Era::Modern].map(|era| Started {
             spec: None,
@@ -74,9 +74,12 @@ impl Servers {
     /// The one server of an endpoint that is not merged, unless it has been removed.
     pub(crate) fn only(&self, era: Era) -> Option<Route> {
         match &self.endpoint {
-            Endpoint::One(target) => {
-                self.start(None, era, || Some((target::name_of(target), target.clone())))
-            }
+            Endpoint::One(target) => self.start(None, era, || {
+                Some((
+                    target::name_of(target),
+                    target::without_secrets(target, self.proxy.gate.snapshot().policy()),
+                ))
+            }),
             Endpoint::Alias(alias) => self.named(alias, era),
             Endpoint::Merged => None,
         }
@@ -120,7 +123,7 @@ impl Servers {
         }
         let (name, target) = target().filter(|_| !self.closed.load(Ordering::SeqCst))?;
         let handshake = if era::has_session(era) { Arc::clone(&self.handshake) } else { Arc::default() };
-        let identity = Arc::new(target::identity_of(&target, spec.map(|spec| spec.alias.as_str())));
+        let identity = Arc::new(identity::of(&target, spec.map(|spec| spec.alias.as_str())));
         let upstream =
             self.proxy.connector.connect(target, self.inbox(&name), handshake, self.changed.clone());
         let route =

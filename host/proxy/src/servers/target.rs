@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use callgate_gate::ServerIdentity;
-use callgate_policy::{Address, ServerSpec};
+use callgate_policy::{Address, Policy, ServerSpec};
 use callgate_upstream::{CommandLine, Environment, Remote, Target, take_credentials};
 use http::{HeaderName, HeaderValue};
 use url::Url;
@@ -55,15 +54,13 @@ pub fn remote(url: &str, headers: &[(&str, &str)], forward: &[String], sse: bool
     Ok(Target::Url(Arc::new(Remote { url, headers: all, forward, sse })))
 }
 
-pub(super) fn identity_of(target: &Target, alias: Option<&str>) -> ServerIdentity {
-    let (name, address) = match target {
-        Target::Url(remote) => (name_of(target), remote.url.to_string()),
-        Target::Command(CommandLine { program, args, folder, .. }) => {
-            let folder = folder.clone().or_else(|| std::env::current_dir().ok());
-            (program.to_string_lossy().into_owned(), format!("{program:?} {args:?} in {folder:?}"))
-        }
-    };
-    ServerIdentity { alias: alias.map(Into::into), name: alias.map_or(name, Into::into), address }
+/// Returns the server on the command line as it must be started now. A reload may have named new secrets.
+pub(super) fn without_secrets(target: &Target, policy: &Policy) -> Target {
+    let mut target = target.clone();
+    if let Target::Command(CommandLine { environment: Environment::Without(names), .. }) = &mut target {
+        names.extend_from_slice(policy.secret_variables());
+    }
+    target
 }
 
 /// For logs and errors.

@@ -63,7 +63,7 @@ pub(super) fn targets(args: &PinArgs) -> Result<Vec<Server>> {
         (None, Some(client), false) => of_client(client, &args.skip),
         (Some(mut target), _, false) => {
             if let Target::Command(command) = &mut target {
-                command.environment = crate::commands::target::without_secrets(policy.token_variables());
+                command.environment = crate::commands::target::without_secrets(policy.secret_variables());
             }
             let name = Mask::of(&Launch::from(&target)).source().to_owned();
             Ok(vec![Server { name, is_aliased: false, target }])

@@ -35,7 +35,7 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     }
     callgate_proxy::reload_on_hangup(&gate)?;
     if let Some(Target::Command(command)) = &mut target {
-        command.environment = without_secrets(gate.snapshot().policy().token_variables());
+        command.environment = without_secrets(gate.snapshot().policy().secret_variables());
     }
     let ServeArgs { server, alias, limits, .. } = &args;
     let proxy = Arc::new(Proxy {

@@ -1,0 +1,170 @@
+//! What tells one server from another: for binding approvals, and for the person who gives them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use callgate_gate::ServerIdentity;
+use callgate_upstream::{CommandLine, Environment, Target};
+use sha2::{Digest, Sha256};
+use url::Url;
+
+/// What shells, terminals, clients and service managers set anew for each window or run. A final `*` stands for
+/// any ending. Binding to these would make a retry after a restart ask again.
+const SET_BY_SESSION: &str = "_ PWD OLDPWD SHLVL SHELL PATH MANPATH INFOPATH PS1 PROMPT* COLUMNS LINES LS_COLORS TERM TERM_* \
+    TERMINAL_* TERMINFO* COLORTERM COLORFGBG TMPDIR TTY GPG_TTY TMUX* STY WINDOW WINDOWID ZELLIJ* SSH_AUTH_SOCK SSH_AGENT_PID \
+    SSH_CLIENT SSH_CONNECTION SSH_TTY DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_* XDG_SESSION_* XDG_VTNR XDG_ACTIVATION_TOKEN \
+    DESKTOP_STARTUP_ID SESSION_MANAGER GIO_LAUNCHED_* GNOME_TERMINAL_* KONSOLE_* VTE_VERSION ITERM_* KITTY_* ALACRITTY_* WEZTERM_* \
+    GHOSTTY_* WT_* WSL_INTEROP SESSIONNAME SECURITYSESSIONID LaunchInstanceID XPC_* __CF* VSCODE_* CURSOR_TRACE_ID CLAUDE_CODE_* \
+    FNM_MULTISHELL_PATH STARSHIP_SESSION_KEY ATUIN_* DIRENV_* npm_* HOSTNAME INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID";
+
+/// The last words of settings that say where a server acts. No other value is shown, since it may be a secret.
+const SHOWN: [&str; 18] = [
+    "ENV",
+    "ENVIRONMENT",
+    "STAGE",
+    "TARGET",
+    "HOST",
+    "PGHOST",
+    "URL",
+    "URI",
+    "ENDPOINT",
+    "REGION",
+    "PROFILE",
+    "CONTEXT",
+    "CLUSTER",
+    "NAMESPACE",
+    "PROJECT",
+    "TENANT",
+    "DATABASE",
+    "PGDATABASE",
+];
+/// Values that are shown under any name.
+const STAGES: [&str; 9] =
+    ["prod", "production", "live", "staging", "stage", "sandbox", "test", "dev", "development"];
+const MAX_SHOWN: usize = 6;
+const MAX_VALUE_BYTES: usize = 64;
+/// Programs whose first argument says more than their own name.
+const LAUNCHERS: [&str; 9] = ["python", "node", "npx", "uvx", "bunx", "deno", "ruby", "sh", "bash"];
+
+/// A child's variables, or an HTTP server's headers.
+type Settings = BTreeMap<String, Vec<u8>>;
+
+pub(super) fn of(target: &Target, alias: Option<&str>) -> ServerIdentity {
+    let (name, mut address, script, settings): (_, _, _, Settings) = match target {
+        Target::Url(remote) => {
+            let headers =
+                remote.headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().into()));
+            (remote.url.origin().ascii_serialization(), remote.url.to_string(), None, headers.collect())
+        }
+        Target::Command(command @ CommandLine { program, args, folder, environment }) => {
+            let folder = folder.clone().or_else(|| std::env::current_dir().ok());
+            (
+                program.to_string_lossy().into_owned(),
+                format!("{program:?} {args:?} in {folder:?}"),
+                script_of(command),
+                variables(environment),
+            )
+        }
+    };
+    if !settings.is_empty() {
+        address = format!("{address} with {}", hex::encode(Sha256::digest(format!("{settings:?}"))));
+    }
+    let fingerprint = format!("#{:.6}", hex::encode(Sha256::digest(&address)));
+    let shown = settings.iter().filter_map(|(name, value)| {
+        Some(format!("{name}={}", shown_value(name, str::from_utf8(value).ok()?)?))
+    });
+    let details: Vec<_> = script.into_iter().chain(shown.take(MAX_SHOWN)).chain([fingerprint]).collect();
+    ServerIdentity {
+        alias: alias.map(Into::into),
+        name: alias.map_or(name, Into::into),
+        details: details.join(" "),
+        address,
+    }
+}
+
+/// A variable that the policy gives a server always counts, whatever its name.
+fn variables(environment: &Environment) -> Settings {
+    let is_given = |name: &str| matches!(environment, Environment::Only(own) if own.iter().any(|(given, _)| given == name));
+    let all = environment
+        .variables()
+        .into_iter()
+        .map(|(name, value)| (name.to_string_lossy().into_owned(), value.into_encoded_bytes()));
+    all.filter(|(name, _)| is_given(name) || !is_set_by_session(name)).collect()
+}
+
+fn is_set_by_session(name: &str) -> bool {
+    SET_BY_SESSION
+        .split_whitespace()
+        .any(|known| known.strip_suffix('*').map_or(name == known, |start| name.starts_with(start)))
+}
+
+fn script_of(CommandLine { program, args, .. }: &CommandLine) -> Option<String> {
+    let program =
+        Path::new(program).file_stem()?.to_str()?.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    let first =
+        args.iter().filter_map(|arg| arg.to_str()).find(|arg| !["-y", "--yes", "-m", "-u"].contains(arg))?;
+    (LAUNCHERS.contains(&program) && !first.starts_with('-') && !first.contains("://"))
+        .then(|| callgate_mcp::shorten(first, 200).into())
+}
+
+/// Of a URL, only the host is shown.
+fn shown_value(name: &str, value: &str) -> Option<String> {
+    let last_word = name.rsplit(['_', '-']).next()?.to_ascii_uppercase();
+    let is_plain = value.len() <= MAX_VALUE_BYTES
+        && value.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter));
+    match last_word.as_str() {
+        _ if STAGES.contains(&value)
+            && !["PASSWORD", "PASS", "PWD", "PW", "SECRET", "KEY", "TOKEN"]
+                .iter()
+                .any(|word| last_word.ends_with(word)) =>
+        {
+            Some(value.into())
+        }
+        word if !SHOWN.contains(&word) => None,
+        _ if value.contains("://") => Some(Url::parse(value).ok()?.host_str()?.into()),
+        _ => (is_plain && !value.is_empty()).then(|| value.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn child(variables: &[(&str, &str)]) -> ServerIdentity {
+        let own = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        let command = CommandLine {
+            program: "python3".into(),
+            args: vec!["db.py".into(), "hunter2".into()],
+            environment: Environment::Only(own),
+            folder: None,
+        };
+        of(&Target::Command(command), None)
+    }
+
+    #[test]
+    fn a_person_sees_where_a_server_acts_and_none_of_its_secrets() {
+        let server = child(&[
+            ("API_KEY", "hunter2"),
+            ("DATABASE_URL", "postgres://ann:hunter2@db.prod.example/app?k=hunter2"),
+            ("DEPLOY", "production"),
+            ("PGPASSWORD", "test"),
+        ]);
+        assert!(
+            server.details.starts_with("db.py DATABASE_URL=db.prod.example DEPLOY=production "),
+            "{}",
+            server.details
+        );
+        assert!(
+            !server.details.contains("hunter2") && !server.details.contains("PGPASSWORD"),
+            "{}",
+            server.details
+        );
+    }
+
+    #[test]
+    fn servers_that_differ_only_in_a_secret_look_different() {
+        let [one, again, other] = ["a", "a", "b"].map(|key| child(&[("API_KEY", key)]));
+        assert!(one.address == again.address && one.details == again.details);
+        assert!(one.address != other.address && one.details != other.details);
+    }
+}

@@ -15,4 +15,9 @@ pub(crate) trait Outlet: Send + Sync {
     fn answer<'a>(&'a self, answer: &'a Json) -> Sending<'a> {
         self.send(answer)
     }
+
+    /// Counts an answer that is held back until the rest of its batch is done. The error names the limit.
+    fn hold_back(&self, _bytes: usize) -> Result<(), String> {
+        Ok(())
+    }
 }

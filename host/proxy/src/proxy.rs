@@ -21,4 +21,6 @@ pub struct Proxy {
     pub policy_folder: PathBuf,
     /// How long open requests have to finish, once the proxy is asked to stop.
     pub drain: Duration,
+    /// How many bytes of large messages may be in memory: servers' messages, and the bodies of HTTP requests.
+    pub max_buffered_bytes: usize,
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use callgate_gate::{Caller, ClientHeaders, SessionLabel};
 use callgate_mcp::{Incoming, Json};
 use callgate_os::{process, stdio};
-use callgate_upstream::{Child, LineReader, LineWriter, Target, Upstream};
+use callgate_upstream::{Budget, Child, LineReader, LineWriter, Target, Upstream};
 use futures_util::future::OptionFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Mutex;
@@ -59,10 +59,11 @@ async fn serve(
         caller: Arc::new(Caller::anonymous()),
         headers: ClientHeaders::default(),
         hangup: None,
+        account: Budget::new(proxy.max_buffered_bytes).account(None),
     };
     let (caller, outlet) = (Arc::clone(&client.caller), Arc::clone(&client.outlet));
-    let session =
-        Session::start(&proxy, proxy.endpoint.clone(), SessionLabel::unique(), caller, Some(outlet));
+    let (endpoint, account) = (proxy.endpoint.clone(), client.account.clone());
+    let session = Session::start(&proxy, endpoint, SessionLabel::unique(), caller, account, Some(outlet));
     let mut child = start_child(&proxy, &session)?;
     let mut reading =
         tokio::spawn(read(input, client, Arc::clone(&session), Arc::clone(&proxy), stop.soon.clone()));

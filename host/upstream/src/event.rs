@@ -5,6 +5,7 @@ use std::sync::Arc;
 use callgate_mcp::Message;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
+use crate::budget::{Account, Charge};
 use crate::lost::Lost;
 
 /// What becomes of a request.
@@ -21,12 +22,12 @@ pub enum Event {
 }
 
 /// Something from the server. Nothing more is read from that stream until this is dropped, which keeps its
-/// messages in order and passes a slow client's pace on to it.
+/// messages in order and passes a slow client's pace on to it. Until then, its bytes count against the budget too.
 #[derive(Debug)]
 pub struct Delivery<T> {
     /// What came.
     pub item: T,
-    _turn: Turn,
+    turn: Turn,
 }
 
 /// A message that belongs to no request.
@@ -46,31 +47,58 @@ pub struct Inbox {
     /// Each stream has one delivery outstanding at most, which bounds this queue. Boxed, since a queue
     /// starts with room for 32.
     pub messages: mpsc::UnboundedSender<Box<Delivery<Unrelated>>>,
+    pub(crate) account: Account,
 }
 
-/// While this is held, the stream that it came from delivers nothing more.
-pub(crate) type Turn = Option<OwnedSemaphorePermit>;
+/// What a delivery holds, if it was read from a stream.
+pub(crate) type Turn = Option<Held>;
+
+#[derive(Debug)]
+pub(crate) struct Held {
+    /// While this is held, the stream delivers nothing more.
+    stream: Option<OwnedSemaphorePermit>,
+    /// Shared by the messages of one frame.
+    _charge: Option<Arc<Charge>>,
+}
 
 /// Lets one stream have one delivery outstanding.
 pub(crate) struct Turns(Arc<Semaphore>);
 
 impl<T> Delivery<T> {
     pub(crate) fn new(item: T, turn: Turn) -> Self {
-        Self { item, _turn: turn }
+        Self { item, turn }
     }
 
     /// Returns the item, and an empty delivery that holds the stream back until it is dropped.
     pub fn split(self) -> (T, Delivery<()>) {
-        (self.item, Delivery::new((), self._turn))
+        (self.item, Delivery::new((), self.turn))
+    }
+
+    /// Lets the stream deliver its next message. The bytes of this one still count.
+    pub fn release_stream(&mut self) {
+        if let Some(held) = &mut self.turn {
+            held.stream = None;
+        }
     }
 
     /// The same delivery with another item.
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Delivery<U> {
-        Delivery::new(change(self.item), self._turn)
+        Delivery::new(change(self.item), self.turn)
     }
 }
 
 impl Inbox {
+    /// An inbox for the messages of the server with this name.
+    pub fn new(server: &str, messages: mpsc::UnboundedSender<Box<Delivery<Unrelated>>>) -> Self {
+        Self { server: server.into(), messages, account: Account::default() }
+    }
+
+    /// Counts what is read from the server against `account`.
+    #[must_use]
+    pub fn charged_to(self, account: Account) -> Self {
+        Self { account, ..self }
+    }
+
     pub(crate) fn put(&self, message: Message, turn: Turn) {
         _ = self
             .messages
@@ -83,7 +111,7 @@ impl Turns {
         Self(Arc::new(Semaphore::new(1)))
     }
 
-    pub(crate) async fn next(&self) -> Turn {
-        Arc::clone(&self.0).acquire_owned().await.ok()
+    pub(crate) async fn next(&self, charge: Option<Arc<Charge>>) -> Turn {
+        Some(Held { stream: Arc::clone(&self.0).acquire_owned().await.ok(), _charge: charge })
     }
 }

@@ -26,6 +26,11 @@ impl Exchange {
         self.replies.next().await
     }
 
+    /// Whether the request stays in memory until it ends, as one over HTTP does in case it must be sent again.
+    pub fn keeps_request(&self) -> bool {
+        self.link.is_http()
+    }
+
     /// Gives up on the request and tells the server, with the client's own `notifications/cancelled` if
     /// there is one. Any other operation is ignored, since it has no permit.
     pub async fn cancel(&mut self, notification: Option<&Operation>) {

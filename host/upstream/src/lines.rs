@@ -5,6 +5,8 @@ use std::io::{self, IoSlice};
 use callgate_mcp::{Frame, FrameBuffer, Json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 
+use crate::budget::Charge;
+
 /// Reads lines in bounded memory. Only a line feed ends one.
 pub struct LineReader<R> {
     source: BufReader<R>,
@@ -26,6 +28,11 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
 
     /// The next line that is not blank, or `None` at the end. Nothing is lost if this is cancelled.
     pub async fn next(&mut self) -> Option<Frame> {
+        self.next_charged(&mut Charge::default()).await
+    }
+
+    /// As [`next`](Self::next), but the line is counted in `charge`, and waits for room.
+    pub(crate) async fn next_charged(&mut self, charge: &mut Charge) -> Option<Frame> {
         loop {
             let piece = self.source.fill_buf().await.unwrap_or_default();
             if piece.is_empty() {
@@ -33,6 +40,7 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
             }
             let end = memchr::memchr(b'\n', piece);
             let (line, _) = piece.split_at(end.unwrap_or(piece.len()));
+            charge.resize(self.line.buffered_bytes() + line.len()).await;
             self.line.push(line);
             let used = line.len() + usize::from(end.is_some());
             self.source.consume(used);

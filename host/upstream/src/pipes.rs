@@ -10,6 +10,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use crate::event::Turns;
 use crate::lines::{LineReader, LineWriter};
 use crate::lost::{Cause, Lost};
+use crate::offload::{frame_bytes, offload};
 use crate::pending::{PendingRequests, Stream};
 use crate::poll_once::poll_once;
 
@@ -51,16 +52,18 @@ impl Pipes {
     }
 
     async fn read(self, pending: Arc<PendingRequests>, mut lines: LineReader<impl AsyncRead + Unpin>) {
-        let turns = Turns::new();
+        let (turns, mut charge) = (Turns::new(), pending.inbox.account.charge());
         let reading = async {
-            while let Some(frame) = lines.next().await {
-                for message in pending.read(frame) {
-                    if let Some(error) = pending.dispatch(message, Stream::Shared, turns.next().await) {
+            while let Some(frame) = lines.next_charged(&mut charge).await {
+                let (bytes, charge) = (frame_bytes(&frame), charge.take());
+                for message in offload(bytes, || pending.read(frame)) {
+                    let turn = turns.next(charge.clone()).await;
+                    if let Some(error) = offload(bytes, || pending.dispatch(message, Stream::Shared, turn)) {
                         _ = tokio::time::timeout(ERROR_TIMEOUT, self.send(&pending, &error)).await;
                     }
                 }
             }
-            turns.next().await
+            turns.next(None).await
         };
         pending.ended.run_until_cancelled(reading).await;
         pending.end(Cause::OutputClosed);

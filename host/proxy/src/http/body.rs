@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use callgate_mcp::{Bounds, ClientMessage, Frame, FrameBuffer, Incoming, Refusal, Role};
+use callgate_upstream::{Account, offload};
 use http::StatusCode;
 use http::header::{CONNECTION, CONTENT_TYPE};
 use http_body_util::BodyExt;
@@ -38,10 +39,12 @@ impl BodyReader {
     }
 
     /// Reads and parses a body. Its bytes and requests are counted against the limits in `request.admitted`.
+    /// `bodies` is the account of all bodies.
     pub(super) async fn read(
         &self,
         request: &mut AuthenticatedRequest,
         mut body: hyper::body::Incoming,
+        bodies: &Account,
     ) -> Result<ParsedBody, Refused> {
         let AuthenticatedRequest { parts, identity, admitted, .. } = request;
         let bounds = self.bounds;
@@ -71,7 +74,7 @@ impl BodyReader {
             match timeout(time_limit, body.frame()).await {
                 Ok(Some(Ok(frame))) => {
                     let piece: &[u8] = frame.data_ref().map_or(&[], |data| data);
-                    self.admission.bytes(admitted, identity, piece.len())?;
+                    self.admission.bytes(admitted, identity, bodies, piece.len())?;
                     buffer.push(piece);
                 }
                 Ok(None) => break,
@@ -84,12 +87,14 @@ impl BodyReader {
                 return Err(too_large());
             }
         }
-        let parsed = Incoming::from_client(buffer.finish().unwrap_or(Frame::Whole(Vec::new())), bounds);
+        let parsed = offload(admitted.body_bytes, || {
+            Incoming::from_client(buffer.finish().unwrap_or(Frame::Whole(Vec::new())), bounds)
+        });
         if self.draining.is_cancelled() && has_requests(&parsed) {
             return Err(busy(None, "it is shutting down"));
         }
         let id = if let Incoming::One(Ok(message)) = &parsed { message.message().id() } else { None };
-        self.admission.requests(admitted, identity, count_requests(&parsed), id)?;
+        self.admission.requests(admitted, identity, bodies, count_requests(&parsed), id)?;
         Ok(parsed)
     }
 }

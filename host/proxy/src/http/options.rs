@@ -25,7 +25,7 @@ pub struct Listen {
     pub max_connections: usize,
     /// The most requests in flight. One more gets a 503.
     pub max_requests: usize,
-    /// The most bytes of large bodies that are being read or are in flight. A body that exceeds it gets a 503.
+    /// The most bytes of large bodies and answers, of which each caller's bodies get a share.
     pub max_buffered_bytes: usize,
     /// The connector's limit on child processes, of which each caller gets a share.
     pub max_children: usize,

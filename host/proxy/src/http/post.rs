@@ -1,12 +1,14 @@
 //! Handles a POST: passes the client's message to its session, and responds with what comes back.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use callgate_gate::{ClientHeaders, Gate};
 use callgate_mcp::{Incoming, Json, Message, Refusal, Role, code, headers, key, method};
-use http::{HeaderMap, StatusCode};
+use callgate_upstream::{Account, offload, offload_polls};
+use http::StatusCode;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -16,10 +18,10 @@ use super::reply::{self, Refused, Response, SESSION_ID};
 use super::request::AuthenticatedRequest;
 use super::sessions::{EndOnDrop, InUse, SessionTable, SharedSessions};
 use super::sse::{self, EventFormat};
-use super::stream::{Reader, Stream, StreamOutlet};
+use super::stream::{Queued, Reader, StreamOutlet};
 use crate::header_values::header_values;
 use crate::outlet::Outlet;
-use crate::session::{Client, RemainingWork, no_batches, record_refusal};
+use crate::session::{Client, RemainingWork, no_batches};
 
 /// How long an answer is waited for before a stream is opened for it. A legacy client needs a stream early,
 /// to be able to resume. A modern one needs the status, which depends on the answer.
@@ -50,11 +52,21 @@ impl PostHandler {
         mut request: AuthenticatedRequest,
         body: hyper::body::Incoming,
     ) -> Result<Response, Refused> {
-        let parsed = self.bodies.read(&mut request, body).await?;
+        let parsed = self.bodies.read(&mut request, body, &self.sessions.bodies).await?;
+        offload_polls(request.admitted.body_bytes, pin!(self.post_parsed(request, parsed))).await
+    }
+
+    async fn post_parsed(
+        &self,
+        request: AuthenticatedRequest,
+        parsed: ParsedBody,
+    ) -> Result<Response, Refused> {
         let headers = &request.parts.headers;
         let message = match &parsed {
             Incoming::One(Ok(message)) => Some(message.message()),
-            Incoming::One(Err(refusal)) if refusal.role != Role::Result => return Err(self.refused(refusal)),
+            Incoming::One(Err(refusal)) if refusal.role != Role::Result => {
+                return Err(self.refused(&request, refusal));
+            }
             _ => None,
         };
         let id = message.and_then(Message::id).cloned();
@@ -64,14 +76,14 @@ impl PostHandler {
             return self.post_modern(request, parsed).await;
         }
         if let Some(message) = message {
-            self.check_headers(message, headers)?;
+            self.check_headers(message, &request)?;
         }
         if is_handshake {
             return Box::pin(self.post_handshake(request, parsed, id)).await;
         }
         let entry = self.shared.find(text(headers, SESSION_ID.as_str()), &request, id.as_ref()).await?;
         if matches!(parsed, Incoming::Batch(_)) && !entry.0.session.takes_batches() {
-            return Err(self.refused(&no_batches()));
+            return Err(self.refused(&request, &no_batches()));
         }
         let (priming, streams, wants_answer) =
             (has_priming(headers), takes_streams(headers), has_requests(&parsed));
@@ -85,7 +97,7 @@ impl PostHandler {
             ));
         }
         Ok(match first_answer(&reader, remaining, streams.then_some(LEGACY_WAIT)).await {
-            Some(answer) => reply::json(StatusCode::OK, &answer),
+            Some(answer) => reply::json_from(StatusCode::OK, answer),
             None => {
                 entry.0.keep(reader.stream());
                 sse::respond(reader, EventFormat::Resumable { priming }, entry)
@@ -104,12 +116,12 @@ impl PostHandler {
         let end_on_failure = EndOnDrop::new(&self.sessions, id.clone());
         let (reader, remaining) = submit(&entry, request, parsed, None).await;
         let mut response = match first_answer(&reader, remaining, None).await {
-            Some(answer) if answer.get("result").is_none() => {
-                return Ok(reply::json(StatusCode::OK, &answer));
+            Some(answer) if answer.message.get("result").is_none() => {
+                return Ok(reply::json_from(StatusCode::OK, answer));
             }
             Some(answer) => {
                 entry.0.save().await;
-                reply::json(StatusCode::OK, &answer)
+                reply::json_from(StatusCode::OK, answer)
             }
             None => sse::respond(reader, EventFormat::Plain(String::new()), entry),
         };
@@ -125,15 +137,16 @@ impl PostHandler {
     ) -> Result<Response, Refused> {
         let message = match &parsed {
             Incoming::One(Ok(message)) => message.message(),
-            Incoming::One(Err(refusal)) => return Err(self.refused(refusal)),
-            Incoming::Batch(_) => return Err(self.refused(&no_batches())),
+            Incoming::One(Err(refusal)) => return Err(self.refused(&request, refusal)),
+            Incoming::Batch(_) => return Err(self.refused(&request, &no_batches())),
         };
         // This revision has no notifications over HTTP, and a cancellation could name another client's request.
         if message.role() != Role::Request {
             return Ok(reply::empty(StatusCode::ACCEPTED));
         }
-        let refuse =
-            |code, cause: &str| self.refused(&Refusal::new(message.id().cloned(), code, cause.into()));
+        let refuse = |code, cause: &str| {
+            self.refused(&request, &Refusal::new(message.id().cloned(), code, cause.into()))
+        };
         if let Some(key) = [key::PROTOCOL_VERSION, key::CLIENT_CAPABILITIES]
             .into_iter()
             .find(|key| message.at(&["_meta", key]).is_none())
@@ -143,7 +156,7 @@ impl PostHandler {
                 &format!("its MCP-Protocol-Version has no handshake, so `_meta` needs {key}"),
             ));
         }
-        self.check_headers(message, &request.parts.headers)?;
+        self.check_headers(message, &request)?;
         // It would put a server that all of this caller's requests share into the other era.
         if message.method() == method::INITIALIZE {
             return Err(refuse(code::METHOD_NOT_FOUND, "this revision has no initialize"));
@@ -154,7 +167,8 @@ impl PostHandler {
         let (reader, remaining) = submit(&entry, request, parsed, Some(hangup)).await;
         Ok(match first_answer(&reader, remaining, streams.then_some(MODERN_WAIT)).await {
             Some(answer) => {
-                reply::json(status_of(answer.at(&["error", "code"]).and_then(|code| code.as_i64())), &answer)
+                let code = offload(answer.as_ref().len(), || answer.message.at(&["error", "code"]));
+                reply::json_from(status_of(code.and_then(|code| code.as_i64())), answer)
             }
             None => sse::respond(reader, EventFormat::Plain(String::new()), (entry, connected)),
         })
@@ -172,22 +186,21 @@ impl PostHandler {
             .query()
             .and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("sessionId=")));
         let entry = self.sessions.find(id, &request, None)?;
-        let parsed = self.bodies.read(&mut request, body).await?;
-        entry
-            .0
-            .session
-            .receive(parsed, client(request, StreamOutlet::of_session(&entry.0.standalone), None))
-            .await;
+        let parsed = self.bodies.read(&mut request, body, &self.sessions.bodies).await?;
+        let (stream, bytes) = (&entry.0.standalone, request.admitted.body_bytes);
+        let client = client(request, StreamOutlet::of_session(stream), stream.account.clone(), None);
+        offload_polls(bytes, pin!(entry.0.session.receive(parsed, client))).await;
         Ok(reply::empty(StatusCode::ACCEPTED))
     }
 
-    fn check_headers(&self, message: &Message, headers: &HeaderMap) -> Result<(), Refused> {
-        headers::check_standard(message, |name| header_values(headers, name))
-            .map_err(|cause| self.refused(&Refusal::new(message.id().cloned(), code::HEADER_MISMATCH, cause)))
+    fn check_headers(&self, message: &Message, request: &AuthenticatedRequest) -> Result<(), Refused> {
+        headers::check_standard(message, |name| header_values(&request.parts.headers, name)).map_err(
+            |cause| self.refused(request, &Refusal::new(message.id().cloned(), code::HEADER_MISMATCH, cause)),
+        )
     }
 
-    fn refused(&self, refusal: &Refusal) -> Refused {
-        record_refusal(&self.gate, refusal);
+    fn refused(&self, request: &AuthenticatedRequest, refusal: &Refusal) -> Refused {
+        self.gate.record_refusal(&request.identity.caller, "", &refusal.cause);
         let status = if refusal.code == code::METHOD_NOT_FOUND {
             StatusCode::NOT_FOUND
         } else {
@@ -205,23 +218,33 @@ async fn submit(
     hangup: Option<CancellationToken>,
 ) -> (Reader, RemainingWork) {
     static STREAMS: AtomicU64 = AtomicU64::new(1);
-    let stream = Stream::new(entry.0.standalone.number + STREAMS.fetch_add(1, Ordering::Relaxed));
+    let standalone = &entry.0.standalone;
+    let stream = standalone.sibling(standalone.number + STREAMS.fetch_add(1, Ordering::Relaxed));
+    let account = stream.account.for_request();
     let reader = stream.read(None);
     let outlet = StreamOutlet::of_request(
         stream,
-        Arc::clone(&entry.0.standalone),
+        Arc::clone(standalone),
+        account.clone(),
         takes_streams(&request.parts.headers),
     );
-    (reader, entry.0.session.receive(parsed, client(request, outlet, hangup)).await)
+    (reader, entry.0.session.receive(parsed, client(request, outlet, account, hangup)).await)
 }
 
 fn client(
     request: AuthenticatedRequest,
     outlet: Arc<dyn Outlet>,
+    account: Account,
     hangup: Option<CancellationToken>,
 ) -> Client {
     let headers = ClientHeaders(Some(Arc::new(request.parts.headers)));
-    Client { outlet: request.admitted.held_by(outlet), caller: request.identity.caller, headers, hangup }
+    Client {
+        outlet: request.admitted.held_by(outlet),
+        caller: request.identity.caller,
+        headers,
+        hangup,
+        account,
+    }
 }
 
 /// Returns the answer, if it arrives within the time limit and before any other message.
@@ -229,7 +252,7 @@ async fn first_answer(
     reader: &Reader,
     remaining: RemainingWork,
     time_limit: Option<Duration>,
-) -> Option<Json> {
+) -> Option<Queued> {
     remaining
         .work_until(timeout(time_limit.unwrap_or(Duration::MAX), reader.answer_if_first()))
         .await

@@ -25,7 +25,12 @@ pub(super) fn empty(status: StatusCode) -> Response {
 }
 
 pub(super) fn json(status: StatusCode, body: &Json) -> Response {
-    let body = Either::Left(Full::new(Bytes::from_owner(body.clone())));
+    json_from(status, body.clone())
+}
+
+/// Builds a JSON response that keeps `body` until the client has taken all of it.
+pub(super) fn json_from(status: StatusCode, body: impl AsRef<[u8]> + Send + 'static) -> Response {
+    let body = Either::Left(Full::new(Bytes::from_owner(body)));
     with(empty(status).map(|_| body), CONTENT_TYPE, "application/json")
 }
 

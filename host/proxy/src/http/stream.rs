@@ -1,13 +1,14 @@
 //! Buffers the messages of one event stream until the client reads them, and keeps the latest for a resumption.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use callgate_mcp::Json;
+use callgate_mcp::{Json, Kind, Message, code, method};
+use callgate_upstream::{Account, Charge, offload};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::outlet::{Outlet, Sending};
 
@@ -21,6 +22,10 @@ const READER_TIMEOUT: Duration = Duration::from_secs(30);
 pub(super) struct Stream {
     /// Unique in its session. The standalone stream is 0.
     pub(super) number: u64,
+    /// The session's account.
+    pub(super) account: Account,
+    /// With no reader for this long, large messages are dropped if they make others wait.
+    resume_limit: Duration,
     state: Mutex<State>,
     changed: Notify,
 }
@@ -39,11 +44,19 @@ struct State {
     /// Whether the first message was the answer.
     answer_came_first: bool,
     finished: bool,
+    /// Whether a task is waiting to drop its large messages.
+    is_watched: bool,
+}
+
+/// A message for the client. A large one counts against the budget until this is dropped.
+pub(super) struct Queued {
+    pub(super) message: Json,
+    charge: Option<Charge>,
 }
 
 #[derive(Default)]
 struct Queue {
-    messages: VecDeque<Json>,
+    messages: VecDeque<Queued>,
     bytes: usize,
 }
 
@@ -58,13 +71,19 @@ pub(super) struct StreamOutlet {
     stream: Arc<Stream>,
     /// Gets every message but the answer, if the client accepts no event stream or hung up before it got one.
     standalone: Arc<Stream>,
+    account: Account,
     takes_stream: bool,
     finishes: bool,
 }
 
 impl Stream {
-    pub(super) fn new(number: u64) -> Arc<Self> {
-        Arc::new(Self { number, state: Mutex::default(), changed: Notify::new() })
+    pub(super) fn new(number: u64, account: Account, resume_limit: Duration) -> Arc<Self> {
+        Arc::new(Self { number, account, resume_limit, state: Mutex::default(), changed: Notify::new() })
+    }
+
+    /// Makes another stream of the same session.
+    pub(super) fn sibling(&self, number: u64) -> Arc<Self> {
+        Self::new(number, self.account.clone(), self.resume_limit)
     }
 
     /// Replaces the reader. The new one starts after `position`, or else where the last one stopped.
@@ -106,7 +125,7 @@ impl Stream {
         state.finished && state.unread.messages.is_empty()
     }
 
-    async fn push(&self, message: &Json, is_answer: bool) {
+    async fn push(self: &Arc<Self>, message: &Json, account: &Account, is_answer: bool) {
         let has_room =
             |state: &mut State| (!state.has_reader || state.unread.bytes < UNREAD_BYTES).then_some(());
         if has_room(&mut self.state.lock()).is_none()
@@ -114,13 +133,38 @@ impl Stream {
         {
             self.change(|state| (state.readers, state.has_reader) = (state.readers + 1, false));
         }
+        let charge = account.queue(message.text().len());
         self.change(|state| {
+            if charge.is_some() && !std::mem::replace(&mut state.is_watched, true) {
+                tokio::spawn(Self::drop_abandoned(Arc::downgrade(self), self.resume_limit));
+            }
             state.answer_came_first = is_answer && state.position == 0 && state.unread.messages.is_empty();
             while state.unread.bytes >= UNREAD_BYTES && !state.has_reader && state.unread.pop().is_some() {
                 (state.position, state.read) = (state.position + 1, Queue::default());
             }
-            state.unread.push(message.clone());
+            state.unread.push(Queued { message: message.clone(), charge });
         });
+    }
+
+    /// Without this, what a client left behind would hold up its other answers until the session ended.
+    async fn drop_abandoned(stream: Weak<Self>, resume_limit: Duration) {
+        // The reader that had left at the last look, if one had.
+        let mut left = None;
+        while let Some(stream) = stream.upgrade() {
+            {
+                let mut state = stream.state.lock();
+                let left_before = std::mem::replace(&mut left, (!state.has_reader).then_some(state.readers));
+                if left.is_some() && left == left_before && stream.account.is_over_share() {
+                    offload(state.unread.bytes, || state.unread.drop_large());
+                }
+                state.is_watched = state.unread.messages.iter().any(|queued| queued.charge.is_some());
+                if !state.is_watched {
+                    return;
+                }
+            }
+            drop(stream);
+            sleep(resume_limit).await;
+        }
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
@@ -142,7 +186,7 @@ impl Stream {
 
 impl Reader {
     /// Waits for the first message or the end of the stream, and takes that message if it is the answer.
-    pub(super) async fn answer_if_first(&self) -> Option<Json> {
+    pub(super) async fn answer_if_first(&self) -> Option<Queued> {
         let happened = |state: &mut State| state.finished || !state.unread.messages.is_empty();
         self.stream
             .until(|state| {
@@ -152,14 +196,14 @@ impl Reader {
     }
 
     /// The next message and its position, or `None` at the end. Nothing is lost if this is cancelled.
-    pub(super) async fn next(&self) -> Option<(u64, Json)> {
+    pub(super) async fn next(&self) -> Option<(u64, Queued)> {
         let next = self.stream.until(|state| {
             if state.readers != self.number {
                 return Some(None);
             }
             let Some(message) = state.unread.pop() else { return state.finished.then_some(None) };
             state.position += 1;
-            state.read.push(message.clone());
+            state.read.push(Queued { message: message.message.clone(), charge: None });
             while state.read.bytes > READ_BYTES && state.read.pop().is_some() {}
             Some(Some((state.position, message)))
         });
@@ -182,19 +226,51 @@ impl Drop for Reader {
 }
 
 impl Queue {
-    fn push(&mut self, message: Json) {
+    /// Replaces each large message by a notice, so that positions hold and no request waits for ever.
+    fn drop_large(&mut self) {
+        for queued in std::mem::take(self).messages {
+            let message =
+                if queued.charge.is_some() { dropped_notice(&queued.message) } else { queued.message };
+            self.push(Queued { message, charge: None });
+        }
+    }
+
+    fn push(&mut self, message: Queued) {
         self.bytes += size(&message);
         self.messages.push_back(message);
     }
 
-    fn pop(&mut self) -> Option<Json> {
+    fn pop(&mut self) -> Option<Queued> {
         self.messages.pop_front().inspect(|message| self.bytes -= size(message))
     }
 }
 
 /// Returns a message's length, plus an estimate of the overhead of queueing it.
-fn size(message: &Json) -> usize {
-    message.text().len() + 100
+fn size(queued: &Queued) -> usize {
+    queued.as_ref().len() + 100
+}
+
+fn dropped_notice(message: &Json) -> Json {
+    const CAUSE: &str = "nobody read it, and other messages needed the memory (--max-buffered-bytes)";
+    let error = |answer: &Json| {
+        let text = format!("The request ran, but Callgate dropped its answer: {CAUSE}.");
+        Message::error(answer.get("id").as_ref(), code::INTERNAL_ERROR, &text).json().clone()
+    };
+    if message.kind() == Kind::Array {
+        Json::array(message.elements().map(|answer| error(&answer)))
+    } else if message.get("method").is_none() {
+        error(message)
+    } else {
+        let params =
+            serde_json::json!({"level": "warning", "data": format!("Callgate dropped a message: {CAUSE}.")});
+        Message::notification(method::LOG, Some(params.into())).json().clone()
+    }
+}
+
+impl AsRef<[u8]> for Queued {
+    fn as_ref(&self) -> &[u8] {
+        self.message.as_ref()
+    }
 }
 
 impl StreamOutlet {
@@ -202,26 +278,35 @@ impl StreamOutlet {
     pub(super) fn of_request(
         stream: Arc<Stream>,
         standalone: Arc<Stream>,
+        account: Account,
         takes_stream: bool,
     ) -> Arc<dyn Outlet> {
-        Arc::new(Self { stream, standalone, takes_stream, finishes: true })
+        Arc::new(Self { stream, standalone, account, takes_stream, finishes: true })
     }
 
     /// Makes an outlet to a session's standalone stream, which stays open when the outlet is dropped.
     pub(super) fn of_session(stream: &Arc<Stream>) -> Arc<dyn Outlet> {
         let (stream, standalone) = (Arc::clone(stream), Arc::clone(stream));
-        Arc::new(Self { stream, standalone, takes_stream: false, finishes: false })
+        Arc::new(Self {
+            account: stream.account.clone(),
+            stream,
+            standalone,
+            takes_stream: false,
+            finishes: false,
+        })
     }
 }
 
 impl Outlet for StreamOutlet {
     fn send<'a>(&'a self, message: &'a Json) -> Sending<'a> {
         let own = self.takes_stream && self.stream.can_be_read();
-        Box::pin(if own { &self.stream } else { &self.standalone }.push(message, false))
+        let (stream, account) =
+            if own { (&self.stream, &self.account) } else { (&self.standalone, &self.standalone.account) };
+        Box::pin(stream.push(message, account, false))
     }
 
     fn answer<'a>(&'a self, answer: &'a Json) -> Sending<'a> {
-        Box::pin(self.stream.push(answer, true))
+        Box::pin(self.stream.push(answer, &self.account, true))
     }
 }
 

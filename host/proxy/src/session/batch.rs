@@ -5,8 +5,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use callgate_mcp::{Json, Message, code};
-use tokio::sync::{Mutex, mpsc};
+use callgate_upstream::offload;
+use tokio::sync::{Mutex, Semaphore, mpsc};
 
+use super::open::MAX_OPEN;
 use crate::outlet::{Outlet, Sending};
 
 /// Past this, an answer is replaced by an error. Waiting for room could wait for ever, since a batch gives
@@ -14,8 +16,9 @@ use crate::outlet::{Outlet, Sending};
 const MAX_HELD_BYTES: usize = 128 << 20;
 
 /// What a session's batches share.
-#[derive(Default)]
 pub(super) struct Batches {
+    /// Without a bound on open batches, a client that never reads could pile their answers up.
+    places: Arc<Semaphore>,
     held_bytes: AtomicUsize,
     /// Locked while an array is being sent, so that a slow client holds back the answers to other batches too.
     sending: Mutex<()>,
@@ -28,12 +31,20 @@ struct Batch {
     answers: mpsc::UnboundedSender<Json>,
 }
 
+impl Default for Batches {
+    fn default() -> Self {
+        let places = Arc::new(Semaphore::new(MAX_OPEN));
+        Self { places, held_bytes: AtomicUsize::new(0), sending: Mutex::default() }
+    }
+}
+
 impl Batches {
     /// The outlet for one batch's members, and the work of sending their answers.
-    pub(super) fn open(
+    pub(super) async fn open(
         self: &Arc<Self>,
         client: Arc<dyn Outlet>,
     ) -> (Arc<dyn Outlet>, impl Future<Output = ()> + use<>) {
+        let place = Arc::clone(&self.places).acquire_owned().await;
         let (answers, mut received) = mpsc::unbounded_channel();
         let all = Arc::clone(self);
         let outlet = Arc::new(Batch { all: Arc::clone(self), client: Arc::clone(&client), answers });
@@ -43,9 +54,10 @@ impl Batches {
             let bytes = answers.iter().map(|answer| answer.text().len()).sum();
             if bytes > 0 {
                 let _sending = all.sending.lock().await;
-                client.answer(&Json::array(answers)).await;
+                client.answer(&offload(bytes, || Json::array(answers))).await;
                 all.held_bytes.fetch_sub(bytes, Relaxed);
             }
+            drop(place);
         };
         (outlet, regroup)
     }
@@ -60,10 +72,13 @@ impl Outlet for Batch {
         Box::pin(async {
             let _turn = self.all.sending.lock().await;
             let mut answer = answer.clone();
-            if self.all.held_bytes.load(Relaxed) + answer.text().len() > MAX_HELD_BYTES {
-                let text = format!(
-                    "The request ran, but the batches' answers are over {MAX_HELD_BYTES} bytes in all."
-                );
+            let held = if self.all.held_bytes.load(Relaxed) + answer.text().len() > MAX_HELD_BYTES {
+                Err(format!("the batches' answers are over {MAX_HELD_BYTES} bytes in all"))
+            } else {
+                self.client.hold_back(answer.text().len())
+            };
+            if let Err(cause) = held {
+                let text = format!("The request ran, but {cause}.");
                 answer =
                     Message::error(answer.get("id").as_ref(), code::INTERNAL_ERROR, &text).json().clone();
             }

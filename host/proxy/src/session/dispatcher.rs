@@ -131,7 +131,7 @@ impl Dispatcher {
     }
 
     async fn refuse(&self, request: &Request, method: &str, Unroutable { code, cause }: Unroutable) {
-        self.gate.record_refusal(method, &cause);
+        self.gate.record_refusal(&request.client.caller, method, &cause);
         request.refuse(code, &cause).await;
     }
 }

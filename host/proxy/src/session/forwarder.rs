@@ -12,6 +12,9 @@ use super::request::Request;
 use crate::era::DenialForm;
 use crate::servers::Route;
 
+/// A request up to this size is bounded by the number of open requests alone, once it is sent.
+const SMALL_REQUEST_BYTES: usize = 16 << 10;
+
 pub(super) struct Forwarder {
     gate: Arc<Gate>,
     holds: Holds,
@@ -32,12 +35,19 @@ impl Forwarder {
         edit: impl Fn(Message) -> Message,
     ) {
         let form = DenialForm::of(&operation);
+        // An HTTP client's body is counted until it is answered. Only the backlog counts a stdio client's.
+        let is_uncounted = request.client.headers.0.is_none()
+            && operation.message().json().text().len() > SMALL_REQUEST_BYTES;
         let permit = match self.authorize(request, route, operation).await {
             Ok(permit) => permit,
             Err(no_permit) => return no_permit.tell(request, form).await,
         };
         let started = Relay::start(route, permit, request.open.cancelled().clone()).await;
-        request.open.sent();
+        if is_uncounted && started.as_ref().is_ok_and(Relay::keeps_request) {
+            request.open.sent_and_kept();
+        } else {
+            request.open.sent();
+        }
         let mut relay = match started {
             Ok(relay) => relay,
             Err(lost) => return request.fail(route, &lost).await,

@@ -3,6 +3,7 @@
 //! [`Session`] sorts what the client sends. Each request goes to the `dispatcher`, which finds its server, and then
 //! to the `forwarder`, which gets a permit from the gate and relays it. `merge` answers for several servers as one.
 
+mod backlog;
 mod batch;
 mod changes;
 mod dispatcher;
@@ -23,8 +24,10 @@ mod unsolicited;
 use std::sync::Arc;
 
 use callgate_gate::{Caller, ClientHeaders, Gate, SessionLabel};
-use callgate_mcp::{ClientMessage, Era, Incoming, Operation, Refusal, Role, code, method, printable};
-use callgate_upstream::poll_once;
+use callgate_mcp::{
+    ClientMessage, Era, Incoming, ItemKind, Operation, Refusal, Role, code, merged_name, method,
+};
+use callgate_upstream::{Account, offload_polls, poll_once};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -69,9 +72,10 @@ impl Session {
         endpoint: Endpoint,
         label: SessionLabel,
         caller: Arc<Caller>,
+        account: Account,
         outlet: Option<Arc<dyn Outlet>>,
     ) -> Arc<Self> {
-        let (servers, unrelated) = Servers::new(Arc::clone(proxy), endpoint);
+        let (servers, unrelated) = Servers::new(Arc::clone(proxy), endpoint, account);
         let (gate, servers) = (Arc::clone(&proxy.gate), Arc::new(servers));
         let (open, tasks) = (Arc::<OpenRequests>::default(), TaskTracker::new());
         let (draining, ended) = (CancellationToken::new(), CancellationToken::new());
@@ -125,13 +129,8 @@ impl Session {
         match incoming {
             Incoming::One(message) => return self.receive_one(message, client).await,
             Incoming::Batch(members) if self.takes_batches() => {
-                let (outlet, regroup) = self.batches.open(Arc::clone(&client.outlet));
-                // Waiting answers count as an open request, or a client that never reads could pile them up.
-                let room = self.open.room_for(0).await;
-                self.tasks.spawn(async move {
-                    regroup.await;
-                    drop(room);
-                });
+                let (outlet, regroup) = self.batches.open(Arc::clone(&client.outlet)).await;
+                self.tasks.spawn(regroup);
                 for member in members {
                     self.receive_one(member, Client { outlet: Arc::clone(&outlet), ..client.clone() }).await;
                 }
@@ -158,7 +157,11 @@ impl Session {
     }
 
     async fn start_request(&self, operation: Operation, client: Client) -> RemainingWork {
-        let open = match self.open.admit(operation.message(), client.hangup.clone()).await {
+        let open = match self
+            .open
+            .admit(operation.message(), self.queue_of(&operation), client.hangup.clone())
+            .await
+        {
             Ok(open) => open,
             Err(refusal) => {
                 self.refuse(refusal, client).await;
@@ -167,12 +170,25 @@ impl Session {
         };
         let request = Request { client, open, era: operation.message().era(), session: self.label.clone() };
         // After one poll most requests are with their server, and the rest have taken their place in line.
-        let remaining = poll_once(Arc::clone(&self.dispatcher).serve(request, operation)).await;
+        let (dispatcher, bytes) = (Arc::clone(&self.dispatcher), operation.message().json().text().len());
+        let serving =
+            async move { offload_polls(bytes, std::pin::pin!(dispatcher.serve(request, operation))).await };
+        let remaining = poll_once(serving).await;
         remaining.map(|work| RemainingWork::of(self.tasks.track_future(work))).unwrap_or_default()
     }
 
+    /// Names a request's queue in the backlog: that of its server, or of its method if no name tells the server.
+    fn queue_of<'a>(&self, operation: &'a Operation) -> &'a str {
+        if !self.servers.is_merged() {
+            return "";
+        }
+        let is_named = matches!(operation.item(), Some(ItemKind::Tool | ItemKind::Prompt));
+        let alias = merged_name::split(operation.name()).filter(|_| is_named);
+        alias.map_or(operation.message().method(), |(alias, _)| alias)
+    }
+
     async fn refuse(&self, refusal: Refusal, client: Client) {
-        record_refusal(&self.gate, &refusal);
+        self.gate.record_refusal(&client.caller, "", &refusal.cause);
         match refusal.role {
             Role::Request => client.outlet.answer(refusal.to_error().json()).await,
             Role::Notification => {}
@@ -231,9 +247,4 @@ impl Session {
 
 pub(crate) fn no_batches() -> Refusal {
     Refusal::new(None, code::INVALID_REQUEST, "only revision 2025-03-26 has batches".into())
-}
-
-pub(crate) fn record_refusal(gate: &Gate, refusal: &Refusal) {
-    tracing::warn!("refused a message from a client: {}", printable(&refusal.cause));
-    gate.record_refusal("", &refusal.cause);
 }

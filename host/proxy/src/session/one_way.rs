@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use callgate_gate::{Authorization, Gate, SessionLabel};
 use callgate_mcp::{Era, Message, Operation, method};
-use callgate_upstream::poll_once;
+use callgate_upstream::{offload_polls, poll_once};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -42,7 +42,7 @@ impl OneWay {
                 }
             }
         };
-        self.start_each(message, self.servers.all(era), send).await;
+        self.start_each(message, &client, self.servers.all(era), send).await;
     }
 
     /// Sends an answer to the server that asked.
@@ -60,22 +60,31 @@ impl OneWay {
             let (response, headers) = (route.inward_response(response.clone()), client.headers.clone());
             async move { route.upstream.respond(&response, &headers).await }
         };
-        self.start_each(&response, routes, send).await;
+        self.start_each(&response, &client, routes, send).await;
     }
 
     /// Does not wait for a server that is behind, for the client's next message may be a cancellation.
     async fn start_each<F: Future<Output = ()> + Send + 'static>(
         &self,
         message: &Message,
+        client: &Client,
         routes: Vec<Route>,
         send: impl Fn(Route) -> F,
     ) {
-        let room = Arc::new(self.open.room_for(message.json().text().len()).await);
+        let bytes = message.json().text().len();
         for route in routes {
-            let (room, sending) = (Arc::clone(&room), send(route));
+            let queue = if self.servers.is_merged() { &*route.name } else { "" };
+            let place = match self.open.backlog.enter(queue, bytes).await {
+                Ok(place) => place,
+                Err(stalled) => {
+                    self.gate.record_refusal(&client.caller, "", &stalled.to_string());
+                    continue;
+                }
+            };
+            let mut sending = Box::pin(send(route));
             let sending = async move {
-                sending.await;
-                drop(room);
+                offload_polls(bytes, sending.as_mut()).await;
+                place.note_progress();
             };
             poll_once(sending).await.map(|remaining| self.tasks.spawn(remaining));
         }

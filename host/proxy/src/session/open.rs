@@ -5,20 +5,19 @@ use std::sync::{Arc, OnceLock};
 
 use callgate_mcp::{Json, Message, Operation, Refusal, code, method};
 use parking_lot::Mutex;
-use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 
+use super::backlog::{Backlog, Place};
+
 /// Past this, a request is refused. Waiting instead would hold up the cancellations that could end it.
-const MAX_OPEN: usize = 10_000;
-/// The client is not read while this much waits to be judged or sent on. A request counts as 8 KiB at least,
-/// and half of the whole at most, so that one of any size gets in.
-const WAITING_KIB: u32 = 32 << 10;
-const MIN_KIB: u32 = 8;
+pub(super) const MAX_OPEN: usize = 10_000;
 
 type Lane = Arc<tokio::sync::Mutex<()>>;
 
+#[derive(Default)]
 pub(super) struct OpenRequests {
-    room: Arc<Semaphore>,
+    pub(super) backlog: Backlog,
     table: Mutex<Table>,
 }
 
@@ -42,29 +41,23 @@ pub(super) struct OpenRequest {
     requests: Arc<OpenRequests>,
     pub(super) id: Json,
     cancellation: Arc<Cancellation>,
-    room: Option<OwnedSemaphorePermit>,
+    place: Place,
     lane: Option<(String, Option<OwnedMutexGuard<()>>)>,
 }
 
-impl Default for OpenRequests {
-    fn default() -> Self {
-        Self { room: Arc::new(Semaphore::new(WAITING_KIB as usize)), table: Mutex::default() }
-    }
-}
-
 impl OpenRequests {
-    pub(super) async fn room_for(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
-        let kib = u32::try_from(bytes >> 10).unwrap_or(u32::MAX).clamp(MIN_KIB, WAITING_KIB / 2);
-        Arc::clone(&self.room).acquire_many_owned(kib).await.ok()
-    }
-
+    /// Opens a request, once it has a place in the backlog's queue with this name.
     pub(super) async fn admit(
         self: &Arc<Self>,
         request: &Message,
+        queue: &str,
         hangup: Option<CancellationToken>,
     ) -> Result<OpenRequest, Refusal> {
-        let room = self.room_for(request.json().text().len()).await;
         let id = request.id().cloned().unwrap_or_else(Json::null);
+        let place = match self.backlog.enter(queue, request.json().text().len()).await {
+            Ok(place) => place,
+            Err(stalled) => return Err(Refusal::new(Some(id), code::INTERNAL_ERROR, stalled.to_string())),
+        };
         let mut table = self.table.lock();
         if table.count >= MAX_OPEN {
             let cause = format!("this session has {MAX_OPEN} requests open already");
@@ -78,7 +71,7 @@ impl OpenRequests {
         });
         table.count += 1;
         table.by_id.entry(id.clone()).or_default().push(Arc::clone(&cancellation));
-        Ok(OpenRequest { requests: Arc::clone(self), id, cancellation, room, lane: None })
+        Ok(OpenRequest { requests: Arc::clone(self), id, cancellation, place, lane: None })
     }
 
     /// Cancels what a client's notification names. One that names nothing open goes no further, for its id
@@ -122,7 +115,15 @@ impl OpenRequest {
 
     /// Makes way for the requests behind this one.
     pub(super) fn sent(&mut self) {
-        self.room = None;
+        self.sent_and_kept();
+        self.place.leave();
+    }
+
+    /// As [`sent`](Self::sent), for a request that stays in memory, and so keeps its place in the backlog.
+    pub(super) fn sent_and_kept(&mut self) {
+        if !self.cancelled().is_cancelled() {
+            self.place.note_progress();
+        }
         if let Some((tool, front)) = self.lane.take() {
             drop(front);
             let lanes = &mut self.requests.table.lock().lanes;

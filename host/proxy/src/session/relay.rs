@@ -1,8 +1,10 @@
 //! A permitted request that is with one server. All that comes back for it passes the gate's filter here.
 
+use std::pin::pin;
+
 use callgate_gate::{Forwarded, Permit};
 use callgate_mcp::Message;
-use callgate_upstream::{Delivery, Event, Exchange, Lost};
+use callgate_upstream::{Delivery, Event, Exchange, Lost, offload, offload_polls};
 use tokio_util::sync::CancellationToken;
 
 use super::request::Request;
@@ -23,7 +25,7 @@ pub(super) struct Relay<'a> {
 /// A message as the client may see it. The server's next message waits until this is dropped.
 pub(super) struct Received {
     pub(super) message: Message,
-    _turn: Option<Delivery<()>>,
+    _turn: Delivery<()>,
 }
 
 /// How a request ended.
@@ -53,6 +55,10 @@ impl<'a> Relay<'a> {
         }
     }
 
+    pub(super) fn keeps_request(&self) -> bool {
+        self.exchange.keeps_request()
+    }
+
     /// Passes each message about the request on to the client, until the request ends.
     pub(super) async fn until_answer(
         &mut self,
@@ -75,15 +81,16 @@ impl<'a> Relay<'a> {
         edit: impl Fn(Message) -> Message,
     ) -> Result<Received, Ending> {
         loop {
-            let Some(delivery) = self.cancelled.run_until_cancelled(self.exchange.next()).await else {
+            let next = request.client.account.scope(self.exchange.next());
+            let Some(delivery) = self.cancelled.run_until_cancelled(next).await else {
                 self.forwarded.cancelled();
                 self.exchange.cancel(request.open.cancellation()).await;
                 return Err(Ending::Cancelled);
             };
-            let (event, turn) = delivery.split();
+            let (event, mut turn) = delivery.split();
             let (message, is_answer) = match event {
                 Event::Related(message) => (message, false),
-                Event::Answer(answer) => (edit(answer), true),
+                Event::Answer(answer) => (offload(answer.json().text().len(), || edit(answer)), true),
                 Event::Lost(lost) => {
                     return Err(Ending::Lost(refund_if_unsent(lost, &mut self.forwarded).await));
                 }
@@ -91,16 +98,20 @@ impl<'a> Relay<'a> {
             };
             // A slow plugin must not hold up the answers behind this one.
             let is_inspected = is_answer && self.forwarded.is_inspected();
-            let turn = (!is_inspected).then_some(turn);
-            let message = match self.forwarded.filter(message).await {
+            if is_inspected {
+                turn.release_stream();
+            }
+            let bytes = message.json().text().len();
+            let filtered = offload_polls(bytes, pin!(self.forwarded.filter(message))).await;
+            let message = match filtered {
                 Ok(None) => continue,
                 Ok(Some(answer)) if is_inspected && self.is_for_item => {
-                    era::with_result_type(request.era, answer)
+                    offload(bytes, || era::with_result_type(request.era, answer))
                 }
                 Ok(Some(message)) => message,
                 Err(denial) => self.form.answer(&request.open.id, &denial),
             };
-            let received = Received { message: self.route.outward(message), _turn: turn };
+            let received = Received { message: offload(bytes, || self.route.outward(message)), _turn: turn };
             return if is_answer { Err(Ending::Answer(received)) } else { Ok(received) };
         }
     }

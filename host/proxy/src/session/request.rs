@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use callgate_gate::{Caller, ClientHeaders, RequestContext, Requester, SessionLabel};
 use callgate_mcp::{Era, Json, Message, code};
-use callgate_upstream::Lost;
+use callgate_upstream::{Account, Lost};
 use tokio_util::sync::CancellationToken;
 
 use super::open::OpenRequest;
@@ -20,6 +20,8 @@ pub(crate) struct Client {
     /// Set for a request that has a connection to itself. The end of that connection cancels the request, and
     /// it has no place in any order.
     pub(crate) hangup: Option<CancellationToken>,
+    /// What comes back is counted against this.
+    pub(crate) account: Account,
 }
 
 pub(super) struct Request {

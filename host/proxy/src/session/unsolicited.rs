@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use callgate_gate::{Caller, Gate, Requester, SessionLabel};
 use callgate_mcp::Message;
-use callgate_upstream::Unrelated;
+use callgate_upstream::{Unrelated, offload_polls};
 
 use super::changes::{Change, ListChanges};
 use super::negotiation::Negotiation;
@@ -32,7 +32,8 @@ impl Unsolicited {
                 tokio::select! {
                     Some(delivery) = unrelated.recv() => {
                         let (message, _turn) = delivery.split();
-                        Box::pin(self.relay(message)).await;
+                        let bytes = message.message.json().text().len();
+                        offload_polls(bytes, Box::pin(self.relay(message)).as_mut()).await;
                     }
                     change = changes.next() => self.announce(change).await,
                     Ok(()) = reloads.changed() => {

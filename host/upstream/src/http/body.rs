@@ -1,5 +1,6 @@
 //! Reads the body of a response, whole or as server-sent events.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
@@ -8,7 +9,9 @@ use callgate_web::root_cause;
 use http::header::CONTENT_TYPE;
 use http_body_util::BodyExt;
 
+use crate::budget::Charge;
 use crate::lost::{Cause, Lost};
+use crate::offload::frame_bytes;
 use crate::pool::{Response, ResponseBody};
 
 /// The events in a response, and in those that resume it.
@@ -16,11 +19,16 @@ pub(super) struct Events {
     body: ResponseBody,
     unread: Bytes,
     parser: SseParser,
+    /// Counts the event that is being read.
+    charge: Charge,
 }
 
+/// A message that has been read, and what counts its bytes.
+pub(super) type Charged = (Frame, Option<Arc<Charge>>);
+
 impl Events {
-    pub(super) fn new(response: Response, max_bytes: usize) -> Self {
-        Self { body: response.into_body(), unread: Bytes::new(), parser: SseParser::new(max_bytes) }
+    pub(super) fn new(response: Response, max_bytes: usize, charge: Charge) -> Self {
+        Self { body: response.into_body(), unread: Bytes::new(), parser: SseParser::new(max_bytes), charge }
     }
 
     /// Returns the next event, or `None` when the stream ends, cleanly or not.
@@ -32,16 +40,18 @@ impl Events {
             if event.is_some() {
                 return event;
             }
+            self.charge.resize(self.parser.buffered_bytes()).await;
             self.unread = self.body.frame().await?.ok()?.into_data().unwrap_or_default();
         }
     }
 
     /// Returns the data of the next event that carries an MCP message.
-    pub(super) async fn next_message(&mut self) -> Option<Frame> {
+    pub(super) async fn next_message(&mut self) -> Option<Charged> {
         loop {
             let event = self.next().await?;
             if event.name == "message" {
-                return Some(event.data);
+                self.charge.resize(frame_bytes(&event.data)).await;
+                return Some((event.data, self.charge.take()));
             }
         }
     }
@@ -70,13 +80,23 @@ pub(super) fn is_stream(response: &Response) -> bool {
 }
 
 /// Reads a body whole. It stops at the limit, since the response already tells which request it is for.
-pub(super) async fn read_body(mut response: Response, max_bytes: usize) -> Result<Option<Frame>, Lost> {
+pub(super) async fn read_body(response: Response, max_bytes: usize) -> Result<Option<Frame>, Lost> {
+    read_charged(response, max_bytes, &mut Charge::default()).await
+}
+
+/// As [`read_body`], but the body is counted in `charge`, and waits for room.
+pub(super) async fn read_charged(
+    mut response: Response,
+    max_bytes: usize,
+    charge: &mut Charge,
+) -> Result<Option<Frame>, Lost> {
     let mut body = FrameBuffer::new(max_bytes);
     let broken = |error: hyper::Error| Lost::unanswered(Cause::ConnectionBroke(root_cause(&error)));
     while !body.is_oversized()
         && let Some(frame) = response.body_mut().frame().await
     {
         body.push(&frame.map_err(broken)?.into_data().unwrap_or_default());
+        charge.resize(body.buffered_bytes()).await;
     }
     Ok(body.finish())
 }

@@ -8,7 +8,7 @@ use callgate_mcp::{Frame, Json, Message, Role, method};
 use http::StatusCode;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::body::{Events, is_stream, read_body};
+use super::body::{Charged, Events, is_stream, read_charged};
 use super::rejection::{Rejection, accepted, wants_credentials};
 use super::sender::{RequestHeaders, Sender};
 use crate::backoff::Backoff;
@@ -16,6 +16,7 @@ use crate::era;
 use crate::event::Turns;
 use crate::handshake::Handshake;
 use crate::lost::{Cause, Lost};
+use crate::offload::{frame_bytes, offload};
 use crate::pending::{PendingRequests, Stream};
 use crate::pool::Response;
 use crate::shared_session::SharedSessionEntry;
@@ -50,17 +51,18 @@ impl Reader {
     ) -> Result<(), Lost> {
         let (turns, max_bytes) = (Turns::new(), self.pending.bounds.max_bytes);
         let answered = || !self.pending.is_open(id);
+        let mut charge = self.pending.inbox.account.or_scoped().charge();
         if !is_stream(&response) {
-            let body = read_body(response, max_bytes).await?;
+            let body = read_charged(response, max_bytes, &mut charge).await?;
             if let Some(Frame::Oversized(_)) = body {
                 return Err(Lost::unanswered(Cause::AnswerTooLarge(max_bytes)));
             }
             if let Some(body) = body {
-                self.dispatch(body, Stream::Of(id), Some(request), &turns).await;
+                self.dispatch((body, charge.take()), Stream::Of(id), Some(request), &turns).await;
             }
             return if answered() { Ok(()) } else { Err(Lost::unanswered(Cause::NoAnswer)) };
         }
-        let mut events = Events::new(response, max_bytes);
+        let mut events = Events::new(response, max_bytes, charge);
         loop {
             while let Some(data) = events.next_message().await {
                 self.dispatch(data, Stream::Of(id), Some(request), &turns).await;
@@ -101,7 +103,7 @@ impl Reader {
                 Ok(response) if is_stream(&response) => {
                     let events = match &mut known {
                         Some(events) => events.resume(response),
-                        None => known.insert(Box::new(Events::new(response, self.pending.bounds.max_bytes))),
+                        None => known.insert(Box::new(self.session_events(response))),
                     };
                     while let Some(data) = events.next_message().await {
                         Box::pin(self.dispatch(data, Stream::Standalone, None, &turns)).await;
@@ -132,7 +134,7 @@ impl Reader {
         if !is_stream(&response) {
             return Err(Lost::unsent(Cause::NotSse).into());
         }
-        let mut events = Events::new(response, self.pending.bounds.max_bytes);
+        let mut events = self.session_events(response);
         while let Some(event) = events.next().await {
             if let ("endpoint", Frame::Whole(path)) = (event.name.as_str(), event.data) {
                 self.sender.set_sse_endpoint(String::from_utf8_lossy(&path).trim())?;
@@ -149,14 +151,26 @@ impl Reader {
             while let Some(data) = events.next_message().await {
                 self.dispatch(data, Stream::Shared, None, &turns).await;
             }
-            turns.next().await
+            turns.next(None).await
         };
         self.pending.ended.run_until_cancelled(reading).await;
         self.pending.end(Cause::StreamClosed);
     }
 
-    async fn dispatch(&self, frame: Frame, stream: Stream, request: Option<Request<'_>>, turns: &Turns) {
-        for mut message in self.pending.read(frame) {
+    /// Returns the events of a stream that belongs to no single request.
+    fn session_events(&self, response: Response) -> Events {
+        Events::new(response, self.pending.bounds.max_bytes, self.pending.inbox.account.charge())
+    }
+
+    async fn dispatch(
+        &self,
+        (frame, charge): Charged,
+        stream: Stream,
+        request: Option<Request<'_>>,
+        turns: &Turns,
+    ) {
+        let bytes = frame_bytes(&frame);
+        for mut message in offload(bytes, || self.pending.read(frame)) {
             if let (Ok(answer), Some((request, _))) = (&mut message, request)
                 && answer.is_response()
             {
@@ -168,7 +182,8 @@ impl Reader {
                     *answer = answer.clone().with_id(id);
                 }
             }
-            if let Some(error) = self.pending.dispatch(message, stream, turns.next().await) {
+            let turn = turns.next(charge.clone()).await;
+            if let Some(error) = offload(bytes, || self.pending.dispatch(message, stream, turn)) {
                 Box::pin(self.send_error(&error, request)).await;
             }
         }

@@ -90,6 +90,7 @@ fn connect(
         endpoint: Endpoint::One(Target::Command(server)),
         policy_folder: folder.into(),
         drain: Duration::ZERO,
+        max_buffered_bytes: Bounds::default().max_bytes,
     };
     Ok((
         agent,

@@ -71,7 +71,7 @@ pub(super) struct ListenArgs {
     origins: Vec<String>,
 
     /// Where clients reach the proxy, when it is behind another
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", value_parser = web_url)]
     public_url: Option<Url>,
 
     /// Serve HTTPS with this certificate chain, in PEM
@@ -113,7 +113,7 @@ pub(super) struct LimitArgs {
     #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = count())]
     max_requests: usize,
 
-    /// How many bytes their bodies may hold [default: 256 MiB, or four of the largest messages if that is more]
+    /// How many bytes request bodies and answers may hold [default: 256 MiB, or four of the largest messages if that is more]
     #[arg(long, value_name = "N", value_parser = Within::<usize>::new().range(1..))]
     max_buffered_bytes: Option<usize>,
 
@@ -132,6 +132,12 @@ pub(super) struct LimitArgs {
     /// How long open requests have to finish after SIGTERM
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     pub(super) drain: Duration,
+}
+
+impl LimitArgs {
+    pub(super) fn max_buffered_bytes(&self) -> usize {
+        self.max_buffered_bytes.unwrap_or(self.max_message_bytes.saturating_mul(4).max(256 << 20))
+    }
 }
 
 impl ServeArgs {
@@ -159,9 +165,7 @@ impl ServeArgs {
             max_sessions: limits.max_sessions,
             max_connections: limits.max_connections,
             max_requests: limits.max_requests,
-            max_buffered_bytes: limits
-                .max_buffered_bytes
-                .unwrap_or(limits.max_message_bytes.saturating_mul(4).max(256 << 20)),
+            max_buffered_bytes: limits.max_buffered_bytes(),
             max_children: limits.max_children,
             session_idle: limits.session_idle,
             header_timeout: limits.header_timeout,
@@ -216,6 +220,11 @@ fn count() -> Within<usize> {
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().filter(|seconds| (0.0..=1e9).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds")
+}
+
+fn web_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("give a URL that starts with http:// or https://")
 }
 
 fn address(text: &str) -> Result<IpAddr, std::net::AddrParseError> {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use callgate_mcp::Json;
+use callgate_upstream::{Account, Charge};
 use http::header::CONNECTION;
+use parking_lot::Mutex;
 
 use super::pool::{Claim, Pool};
 use crate::http::auth::Identity;
@@ -24,13 +26,22 @@ pub(in crate::http) struct RequestAdmission {
 #[derive(Default)]
 pub(in crate::http) struct Admitted {
     pub(in crate::http) body_bytes: usize,
-    bytes: Option<Claim>,
+    bytes: Option<Mutex<Buffered>>,
     requests: Option<Claim>,
+}
+
+/// The bytes of a POST's body, and of the answers that are held back for its batch.
+struct Buffered {
+    bytes: usize,
+    /// Keeps the caller to its share.
+    claim: Claim,
+    /// Keeps bodies and answers together to the limit.
+    charge: Charge,
 }
 
 struct AdmittedOutlet {
     outlet: Arc<dyn Outlet>,
-    _admitted: Admitted,
+    admitted: Admitted,
 }
 
 impl RequestAdmission {
@@ -46,16 +57,25 @@ impl RequestAdmission {
         &self,
         post: &mut Admitted,
         who: &Identity,
+        bodies: &Account,
         piece: usize,
     ) -> Result<(), Refused> {
         post.body_bytes += piece;
         if post.body_bytes <= SMALL_BODY_BYTES {
             return Ok(());
         }
-        let claim = post.bytes.get_or_insert_with(|| self.bytes.claim(who.authenticated_id()));
-        claim
-            .grow_to(post.body_bytes)
+        let buffered = post.bytes.get_or_insert_with(|| self.buffered(who, bodies)).get_mut();
+        buffered
+            .add(post.body_bytes - buffered.bytes)
             .map_err(|cause| reply::with(*busy(None, &cause), CONNECTION, "close").into())
+    }
+
+    fn buffered(&self, who: &Identity, bodies: &Account) -> Mutex<Buffered> {
+        Mutex::new(Buffered {
+            bytes: 0,
+            claim: self.bytes.claim(who.authenticated_id()),
+            charge: bodies.charge(),
+        })
     }
 
     /// Counts the requests in a body. Notifications and answers are not counted, since they end other work.
@@ -63,21 +83,36 @@ impl RequestAdmission {
         &self,
         post: &mut Admitted,
         who: &Identity,
+        bodies: &Account,
         count: usize,
         id: Option<&Json>,
     ) -> Result<(), Refused> {
         if count == 0 {
             return Ok(());
         }
+        if count > 1 {
+            post.bytes.get_or_insert_with(|| self.buffered(who, bodies));
+        }
         let claim = post.requests.insert(self.requests.claim(who.authenticated_id()));
         claim.grow_to(count).map_err(|cause| busy(id, &cause))
+    }
+}
+
+impl Buffered {
+    fn add(&mut self, more: usize) -> Result<(), String> {
+        self.claim.grow_to(self.bytes + more)?;
+        self.charge.add_now(more).map_err(|limit| {
+            format!("it would pass the limit of {limit} bytes of bodies and answers (--max-buffered-bytes)")
+        })?;
+        self.bytes += more;
+        Ok(())
     }
 }
 
 impl Admitted {
     /// Ties the share to an outlet. A request keeps its outlet while it runs, even if its client has hung up.
     pub(in crate::http) fn held_by(self, outlet: Arc<dyn Outlet>) -> Arc<dyn Outlet> {
-        Arc::new(AdmittedOutlet { outlet, _admitted: self })
+        Arc::new(AdmittedOutlet { outlet, admitted: self })
     }
 }
 
@@ -88,5 +123,10 @@ impl Outlet for AdmittedOutlet {
 
     fn answer<'a>(&'a self, answer: &'a Json) -> Sending<'a> {
         self.outlet.answer(answer)
+    }
+
+    fn hold_back(&self, bytes: usize) -> Result<(), String> {
+        let counted = self.admitted.bytes.as_ref().filter(|_| bytes > SMALL_BODY_BYTES);
+        counted.map_or(Ok(()), |buffered| buffered.lock().add(bytes))
     }
 }

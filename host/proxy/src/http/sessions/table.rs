@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use callgate_gate::SessionLabel;
 use callgate_mcp::Json;
+use callgate_upstream::{Account, Budget};
 use futures_util::future::join_all;
 use http::StatusCode;
 use parking_lot::Mutex;
@@ -27,6 +28,11 @@ const MAX_SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 pub(in crate::http) struct SessionTable {
     proxy: Arc<Proxy>,
     admission: SessionAdmission,
+    budget: Arc<Budget>,
+    /// Counts the bodies of all requests against the budget that the sessions' answers use too.
+    pub(in crate::http) bodies: Account,
+    /// How long a stream waits for its client to come back, while its large messages make others wait.
+    resume_limit: Duration,
     max_sessions: usize,
     idle_limit: Duration,
     entries: Mutex<HashMap<Key, Arc<Entry>>>,
@@ -48,9 +54,13 @@ pub(super) struct Adopted {
 
 impl SessionTable {
     pub(in crate::http) fn new(proxy: Arc<Proxy>, listen: &Listen) -> Self {
+        let budget = Budget::new(proxy.max_buffered_bytes);
         Self {
             proxy,
             admission: SessionAdmission::new(listen),
+            bodies: budget.account(None),
+            budget,
+            resume_limit: listen.header_timeout,
             max_sessions: listen.max_sessions,
             idle_limit: listen.session_idle,
             entries: Mutex::default(),
@@ -113,7 +123,9 @@ impl SessionTable {
             ));
         }
         let claims = self.admission.admit(&request.identity, &self.proxy, &endpoint, request_id)?;
-        let standalone = Stream::new(adopted.as_ref().map_or(0, |adopted| adopted.first_stream));
+        let account = self.budget.account(request.identity.authenticated_id());
+        let first_stream = adopted.as_ref().map_or(0, |adopted| adopted.first_stream);
+        let standalone = Stream::new(first_stream, account.clone(), self.resume_limit);
         let (label, outlet) = match &key {
             Key::Issued(_) => (
                 adopted.map_or_else(SessionLabel::unique, |it| it.label),
@@ -121,8 +133,14 @@ impl SessionTable {
             ),
             Key::Caller { id, .. } => (SessionLabel::of_caller(id), None),
         };
-        let session =
-            Session::start(&self.proxy, endpoint, label, Arc::clone(&request.identity.caller), outlet);
+        let session = Session::start(
+            &self.proxy,
+            endpoint,
+            label,
+            Arc::clone(&request.identity.caller),
+            account,
+            outlet,
+        );
         let entry = Entry::new(session, standalone, request, claims);
         prepare(&entry);
         table.insert(key, Arc::clone(&entry));

@@ -30,6 +30,7 @@ impl MergedLists {
         let mut merged = Vec::new();
         if routes.is_empty() && !denied.is_empty() {
             self.gate.record_refusal(
+                &request.client.caller,
                 list.method(),
                 &format!("the policy does not allow {}s", list.item().as_str()),
             );

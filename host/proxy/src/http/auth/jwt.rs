@@ -105,18 +105,42 @@ impl Verifier {
             .and_then(|id| text(&id).or_else(|| Some(id.as_u64()?.to_string())))
             .filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()))
             .ok_or_else(|| format!("the token's `{id_claim}` claim is no id of 1 to {MAX_ID_BYTES} bytes"))?;
-        // Groups that cannot be read are not taken for none: a rule may deny by group.
-        let groups: Option<Vec<String>> = match claim(&claims, groups_claim)
-            .filter(|groups| !groups.is_null())
-        {
-            None => Some(Vec::new()),
-            Some(list) if list.kind() == Kind::Array => list.elements().map(|group| text(&group)).collect(),
-            Some(one) => text(&one).map(|group| vec![group]),
-        };
-        let groups =
-            groups.ok_or_else(|| format!("the token's `{groups_claim}` claim is no list of strings"))?;
-        Ok(Caller { id, groups, claims })
+        Ok(Caller { id, groups: groups(&claims, groups_claim)?, claims })
     }
+}
+
+/// Reads the groups in the claim `name`. Unknown groups are not taken for none, because a rule may deny by group.
+fn groups(claims: &Json, name: &str) -> Result<Vec<String>, String> {
+    if let Some(marker) = overflow_marker(claims, name) {
+        return Err(format!(
+            "the token's `{marker}` claim says that its `{name}` were left out, as when there are too many; \
+             have the issuer send only this application's groups, or set `groups_claim` to a claim that it does send"
+        ));
+    }
+    // OAuth separates scopes with spaces. In any other claim, a space is part of a group's name.
+    let holds_scopes = matches!(name.rsplit('.').next(), Some("scope" | "scp"));
+    let groups = match claim(claims, name).filter(|groups| !groups.is_null()) {
+        None => Some(Vec::new()),
+        Some(list) if list.kind() == Kind::Array => list.elements().map(|group| text(&group)).collect(),
+        Some(scopes) if holds_scopes => {
+            text(&scopes).map(|scopes| scopes.split_ascii_whitespace().map(String::from).collect())
+        }
+        Some(one) => text(&one).map(|group| vec![group]),
+    };
+    groups.ok_or_else(|| format!("the token's `{name}` claim is no list of strings"))
+}
+
+/// Returns the claim, if any, by which the issuer says that it left the claim `name` out of the token.
+fn overflow_marker(claims: &Json, name: &str) -> Option<&'static str> {
+    // OpenID Connect lists claims that are kept elsewhere by their top-level names.
+    let top_level = if claims.get(name).is_some() { name } else { name.split('.').next().unwrap_or(name) };
+    let elsewhere = claims.get("_claim_names");
+    if elsewhere.is_some_and(|names| names.get(name).or_else(|| names.get(top_level)).is_some()) {
+        return Some("_claim_names");
+    }
+    // Microsoft Entra ID's marker, which is only ever about `groups`.
+    let has_groups = claims.get("hasgroups").is_some_and(|flag| matches!(flag.text(), "true" | r#""true""#));
+    (has_groups && name == "groups").then_some("hasgroups")
 }
 
 fn read_header(token: &str) -> Result<Header, &'static str> {

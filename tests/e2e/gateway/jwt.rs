@@ -9,7 +9,7 @@ use rcgen::KeyPair;
 use serde_json::{Value, json};
 
 use super::gateway;
-use crate::harness::{Gateway, Mock, assert_mentions, eventually, initialize, outcome, read};
+use crate::harness::{Client, Gateway, Mock, assert_mentions, eventually, initialize, outcome, read};
 
 struct Key(&'static str, KeyPair);
 
@@ -45,17 +45,29 @@ struct Realm {
 
 impl Realm {
     fn new(rules: &str) -> Self {
+        Self::with("groups", rules, &[])
+    }
+
+    fn with(groups_claim: &str, rules: &str, flags: &[&str]) -> Self {
         let key = Key::new("first");
         let published = Arc::new(Mutex::new(key.jwks()));
         let jwks = Arc::clone(&published);
         let issuer = Mock::new(move |http| http.json(&jwks.lock().unwrap())).url("");
-        let auth =
-            format!("auth: {{jwt: {{issuer: '{issuer}', audience: callgate, jwks: '{issuer}/jwks'}}}}");
-        Self { gateway: gateway(&format!("{auth}\n{rules}"), &[]).0, issuer, key, published }
+        let auth = format!(
+            "auth: {{jwt: {{issuer: '{issuer}', audience: callgate, jwks: '{issuer}/jwks', groups_claim: '{groups_claim}'}}}}"
+        );
+        Self { gateway: gateway(&format!("{auth}\n{rules}"), flags).0, issuer, key, published }
     }
 
     fn claims(&self) -> Value {
         json!({"iss": self.issuer, "aud": "callgate", "sub": "ann", "exp": 4_000_000_000_u64})
+    }
+
+    /// A client whose token has these claims too.
+    fn client(&self, more: &Value) -> Client {
+        let mut claims = self.claims();
+        claims.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        self.gateway.client.bearing(&self.key.sign(&claims))
     }
 
     fn status(&self, token: &str) -> u16 {
@@ -130,4 +142,74 @@ fn the_challenge_leads_to_metadata_that_names_the_issuer() {
     assert_eq!(metadata["resource"], format!("{}/mcp", gateway.origin));
     assert_eq!(metadata["authorization_servers"], json!([issuer]));
     assert_eq!(super::gateway("", &[]).0.client.at(PATH).get().status, 404);
+}
+
+#[test]
+fn a_token_whose_groups_overflowed_is_refused() {
+    for (groups_claim, claims, marker) in [
+        ("groups", json!({"hasgroups": true}), "`hasgroups`"),
+        ("groups", json!({"hasgroups": "true", "groups": []}), "`hasgroups`"),
+        ("groups", json!({"_claim_names": {"groups": "src1"}}), "`_claim_names`"),
+        ("realm.roles", json!({"_claim_names": {"realm": "src1"}}), "`_claim_names`"),
+        (
+            "https://a.example/teams",
+            json!({"_claim_names": {"https://a.example/teams": "src1"}}),
+            "`_claim_names`",
+        ),
+    ] {
+        let realm = Realm::with(groups_claim, "", &[]);
+        let error = realm.client(&claims).post(&initialize()).refused(401);
+        assert_mentions(error["message"].as_str().unwrap(), &[marker, groups_claim, "left out"]);
+    }
+}
+
+#[test]
+fn the_overflow_of_another_claim_refuses_nobody() {
+    for (groups_claim, claims) in [
+        ("roles", json!({"hasgroups": true, "_claim_names": {"groups": "src1"}, "roles": ["staff"]})),
+        ("groups", json!({"hasgroups": false, "_claim_names": {"address": "src1"}})),
+    ] {
+        let realm = Realm::with(groups_claim, "", &[]);
+        assert_eq!(outcome(&realm.client(&claims).session().ask(&read())), "allowed", "{claims}");
+    }
+}
+
+#[test]
+fn only_scopes_are_split_on_spaces() {
+    let rules = "tools: {read: {rules: [{name: barred, for: ['group:readonly', 'group:Night Shift'], action: deny}]}}";
+    for (groups_claim, value, expected) in [
+        ("scope", json!("openid readonly"), "denied"),
+        ("scope", json!("openid write"), "allowed"),
+        ("scp", json!("readonly  openid"), "denied"),
+        ("scp", json!(["openid", "readonly"]), "denied"),
+        ("groups", json!("Night Shift"), "denied"),
+        ("groups", json!("not readonly"), "allowed"),
+    ] {
+        let realm = Realm::with(groups_claim, rules, &[]);
+        let client = realm.client(&json!({groups_claim: value}));
+        assert_eq!(outcome(&client.session().ask(&read())), expected, "{groups_claim}: {value}");
+    }
+}
+
+#[test]
+fn the_challenge_and_metadata_of_every_route_lie_under_the_public_url() {
+    const PUBLIC: &str = "https://gate.example/tools";
+    const METADATA: &str = "/.well-known/oauth-protected-resource";
+    let realm = Realm::with("groups", "", &["--public-url", PUBLIC]);
+    let client = &realm.gateway.client;
+    for (route, resource) in [
+        ("/mcp", "/mcp"),
+        ("/mcp/git", "/mcp/git"),
+        ("/sse", "/sse"),
+        ("/messages/git?sessionId=1", "/sse/git"),
+        ("/metrics", "/metrics"),
+    ] {
+        let link = format!("resource_metadata=\"{PUBLIC}{METADATA}{resource}\"");
+        assert_mentions(client.at(route).get().head.get("WWW-Authenticate").unwrap(), &[&link]);
+        // The link with and without the public path, and the URL that RFC 9728 derives from the resource.
+        for start in [format!("/tools{METADATA}"), METADATA.to_owned(), format!("{METADATA}/tools")] {
+            let metadata = client.at(&format!("{start}{resource}")).get().message();
+            assert_eq!(metadata["resource"], format!("{PUBLIC}{resource}"), "{start}");
+        }
+    }
 }

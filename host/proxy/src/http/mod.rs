@@ -15,6 +15,7 @@ mod post;
 mod reply;
 mod request;
 mod router;
+mod routes;
 mod sessions;
 mod sse;
 mod stream;

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use callgate_gate::Gate;
 use callgate_mcp::Json;
 use callgate_web::Client;
-use http::header::{self, HOST, ORIGIN, VARY, WWW_AUTHENTICATE};
+use http::header::{self, ORIGIN, VARY, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
 use tokio_util::sync::CancellationToken;
-use url::Url;
 
 use super::admission::Admitted;
 use super::auth::{self, Authenticator, Identity};
@@ -21,11 +20,10 @@ use super::origin::AllowList;
 use super::post::PostHandler;
 use super::reply::{self, Refused, Response, wrong_method};
 use super::request::AuthenticatedRequest;
+use super::routes::{Resource, Route, Routes};
 use super::sessions::{SessionTable, SharedSessions};
-use super::streams::{SSE_MESSAGES, StreamHandler};
+use super::streams::StreamHandler;
 use crate::proxy::Proxy;
-
-const METADATA: &str = "/.well-known/oauth-protected-resource";
 
 pub(super) struct Router {
     gate: Arc<Gate>,
@@ -33,8 +31,7 @@ pub(super) struct Router {
     authenticator: Authenticator,
     posts: PostHandler,
     streams: StreamHandler,
-    scheme: &'static str,
-    public_url: Option<Url>,
+    routes: Routes,
     /// Cancelled once the proxy has been asked to stop.
     draining: CancellationToken,
 }
@@ -67,28 +64,27 @@ impl Router {
                 Arc::clone(&shared),
             ),
             streams: StreamHandler::new(Arc::clone(sessions), shared),
-            scheme: listen.scheme(),
-            public_url: listen.public_url.clone(),
+            routes: Routes::new(listen.scheme(), listen.public_url.as_ref()),
             draining: draining.clone(),
         }
     }
 
     pub(super) async fn respond(&self, request: Request<Incoming>) -> Response {
-        let status = |status, word: &str| reply::json(status, &Json::object([("status", word.into())]));
-        match request.uri().path() {
-            "/readyz" if self.draining.is_cancelled() => {
-                return status(StatusCode::SERVICE_UNAVAILABLE, "draining");
-            }
-            "/healthz" | "/readyz" => return status(StatusCode::OK, "ok"),
+        let (parts, body) = request.into_parts();
+        let uri = parts.uri.clone();
+        let route = self.routes.find(uri.path());
+        match route {
+            Some(Route::Health) => return healthy(),
+            Some(Route::Readiness) => return self.readiness(),
             _ => {}
         }
         if let Err(cause) =
-            self.allow_list.check(request.headers(), self.gate.snapshot().policy().requires_callers())
+            self.allow_list.check(&parts.headers, self.gate.snapshot().policy().requires_callers())
         {
             return *reply::refuse(StatusCode::FORBIDDEN, None, &cause);
         }
-        let origin = request.headers().get(ORIGIN).cloned();
-        let mut response = self.route(request).await.unwrap_or_else(|refused| *refused);
+        let origin = parts.headers.get(ORIGIN).cloned();
+        let mut response = self.dispatch(route, parts, body).await.unwrap_or_else(|refused| *refused);
         if let Some(origin) = origin {
             response.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
             response = reply::with(
@@ -101,54 +97,66 @@ impl Router {
         response
     }
 
-    async fn route(&self, request: Request<Incoming>) -> Result<Response, Refused> {
-        let (parts, body) = request.into_parts();
-        let path = parts.uri.path().trim_end_matches('/');
+    fn readiness(&self) -> Response {
+        let (status, cause) = if self.draining.is_cancelled() {
+            ("draining", "the proxy has been asked to stop")
+        } else if !self.gate.snapshot().is_ready() {
+            ("loading", "the policy and its plugins are still being loaded")
+        } else {
+            return healthy();
+        };
+        let report = Json::object([("status", status.into()), ("cause", cause.into())]);
+        reply::json(StatusCode::SERVICE_UNAVAILABLE, &report)
+    }
+
+    async fn dispatch(
+        &self,
+        route: Option<Route<'_>>,
+        parts: Parts,
+        body: Incoming,
+    ) -> Result<Response, Refused> {
         if parts.method == Method::OPTIONS {
             return Ok(preflight(&parts));
         }
-        if let Some(resource) = path.strip_prefix(METADATA) {
-            let resource =
-                format!("{}{}", self.base_url(&parts), if resource.is_empty() { "/mcp" } else { resource });
-            let metadata = auth::metadata(self.gate.snapshot().policy(), &resource).ok_or_else(not_found)?;
-            return Ok(reply::json(StatusCode::OK, &metadata));
-        }
-        if path == "/metrics" {
-            self.identify(&parts).await?;
-            return Ok(Box::pin(metrics::respond(&self.gate)).await);
-        }
-        let (root, alias) = ["/mcp", "/sse", SSE_MESSAGES]
-            .into_iter()
-            .find_map(|root| match path.strip_prefix(root)? {
-                "" => Some((root, "")),
-                rest => Some((root, rest.strip_prefix('/')?)),
-            })
-            .ok_or_else(not_found)?;
-
-        let request = AuthenticatedRequest {
-            identity: self.identify(&parts).await?,
-            alias: alias.into(),
-            admitted: Admitted::default(),
-            parts,
+        let resource = match route {
+            Some(Route::Resource(resource)) => resource,
+            Some(Route::Metadata(resource)) => return self.metadata(resource, &parts),
+            _ => return Err(self.not_found()),
         };
+        let identity = self.identify(resource, &parts).await?;
+        let alias = match resource {
+            Resource::Metrics => return Ok(Box::pin(metrics::respond(&self.gate)).await),
+            Resource::Mcp(alias) | Resource::Sse(alias) | Resource::Messages(alias) => alias,
+        };
+        let request =
+            AuthenticatedRequest { identity, alias: alias.into(), admitted: Admitted::default(), parts };
         // The rarer handlers are boxed, so that the future of a POST stays small.
-        match (root, &request.parts.method) {
-            ("/mcp", &Method::POST) => self.posts.post(request, body).await,
-            ("/mcp", &Method::GET) => Box::pin(self.streams.open(&request)).await,
-            ("/mcp", &Method::DELETE) => Box::pin(self.streams.delete(&request)).await,
-            ("/sse", &Method::GET) => self.streams.open_sse_session(&request),
-            (SSE_MESSAGES, &Method::POST) => Box::pin(self.posts.post_to_sse_session(request, body)).await,
-            _ => Err(wrong_method(if root == "/sse" { "GET" } else { "POST" })),
+        match (resource, &request.parts.method) {
+            (Resource::Mcp(_), &Method::POST) => self.posts.post(request, body).await,
+            (Resource::Mcp(_), &Method::GET) => Box::pin(self.streams.open(&request)).await,
+            (Resource::Mcp(_), &Method::DELETE) => Box::pin(self.streams.delete(&request)).await,
+            (Resource::Sse(_), &Method::GET) => {
+                self.streams.open_sse_session(&request, &self.routes.path(Resource::Messages(alias)))
+            }
+            (Resource::Messages(_), &Method::POST) => {
+                Box::pin(self.posts.post_to_sse_session(request, body)).await
+            }
+            (Resource::Sse(_), _) => Err(wrong_method("GET")),
+            _ => Err(wrong_method("POST")),
         }
     }
 
-    async fn identify(&self, parts: &Parts) -> Result<Identity, Refused> {
+    fn metadata(&self, resource: Resource<'_>, parts: &Parts) -> Result<Response, Refused> {
+        let url = self.routes.url(resource, &parts.headers);
+        let metadata = auth::metadata(self.gate.snapshot().policy(), &url).ok_or_else(|| self.not_found())?;
+        Ok(reply::json(StatusCode::OK, &metadata))
+    }
+
+    async fn identify(&self, resource: Resource<'_>, parts: &Parts) -> Result<Identity, Refused> {
         let snapshot = self.gate.snapshot();
         self.authenticator.identify(snapshot.policy(), &parts.headers).await.map_err(|rejected| {
-            let metadata = snapshot
-                .policy()
-                .jwt()
-                .map(|_| format!("{}{METADATA}{}", self.base_url(parts), parts.uri.path()));
+            let metadata =
+                snapshot.policy().jwt().map(|_| self.routes.metadata_url(resource, &parts.headers));
             let mut refused = reply::refuse(rejected.status, None, &rejected.cause);
             refused
                 .headers_mut()
@@ -157,15 +165,10 @@ impl Router {
         })
     }
 
-    fn base_url(&self, parts: &Parts) -> String {
-        match &self.public_url {
-            Some(url) => url.as_str().trim_end_matches('/').trim_end_matches("/mcp").into(),
-            None => format!(
-                "{}://{}",
-                self.scheme,
-                parts.headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or("localhost")
-            ),
-        }
+    fn not_found(&self) -> Refused {
+        let cause =
+            format!("there is nothing here; MCP is served at {}", self.routes.path(Resource::Mcp("")));
+        reply::refuse(StatusCode::NOT_FOUND, None, &cause)
     }
 }
 
@@ -181,6 +184,6 @@ fn preflight(parts: &Parts) -> Response {
     response
 }
 
-fn not_found() -> Refused {
-    reply::refuse(StatusCode::NOT_FOUND, None, "there is nothing here; MCP is served at /mcp")
+fn healthy() -> Response {
+    reply::json(StatusCode::OK, &Json::object([("status", "ok".into())]))
 }

@@ -10,9 +10,6 @@ use super::request::AuthenticatedRequest;
 use super::sessions::{EndOnDrop, STREAMS_PER_COPY, SessionTable, SharedSessions};
 use super::sse::{EventFormat, respond};
 
-/// The path to which a client of the HTTP+SSE transport (revision 2024-11-05) posts its messages.
-pub(super) const SSE_MESSAGES: &str = "/messages";
-
 pub(super) struct StreamHandler {
     sessions: Arc<SessionTable>,
     shared: Arc<SharedSessions>,
@@ -65,12 +62,14 @@ impl StreamHandler {
         Ok(reply::empty(StatusCode::OK))
     }
 
-    /// Starts an HTTP+SSE session, which lasts as long as its stream.
-    pub(super) fn open_sse_session(&self, request: &AuthenticatedRequest) -> Result<Response, Refused> {
+    /// Starts an HTTP+SSE session, which lasts as long as its stream. The client is told to post to `post_path`.
+    pub(super) fn open_sse_session(
+        &self,
+        request: &AuthenticatedRequest,
+        post_path: &str,
+    ) -> Result<Response, Refused> {
         let (id, entry) = self.sessions.issue(request, None)?;
-        let slash = if request.alias.is_empty() { "" } else { "/" };
-        let opening =
-            format!("event: endpoint\ndata: {SSE_MESSAGES}{slash}{}?sessionId={id}\n\n", request.alias);
+        let opening = format!("event: endpoint\ndata: {post_path}?sessionId={id}\n\n");
         let reader = entry.0.standalone.read(None);
         Ok(respond(reader, EventFormat::Plain(opening), (entry, EndOnDrop::new(&self.sessions, id))))
     }

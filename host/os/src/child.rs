@@ -12,6 +12,26 @@ use rustix::process::Signal;
 
 use crate::places::find_program;
 
+/// Whether the system starts a script with the interpreter on its `#!` line.
+pub const HAS_INTERPRETER_LINES: bool = cfg!(unix);
+
+/// Whether this user may run a file. Windows has no such permission to check.
+pub fn is_executable(file: &Path) -> bool {
+    #[cfg(unix)]
+    {
+        rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
+    }
+    #[cfg(windows)]
+    {
+        file.exists()
+    }
+}
+
+/// Whether two names stand for one environment variable. Windows ignores their case.
+pub fn is_same_variable(one: &OsStr, other: &str) -> bool {
+    if cfg!(windows) { one.eq_ignore_ascii_case(other) } else { one == other }
+}
+
 /// Returns the program to start for a name. Windows finds only `.exe` files by itself, but `npx` is `npx.cmd`.
 pub fn program(name: &OsStr) -> OsString {
     let path = Path::new(name);

@@ -15,19 +15,19 @@ use tokio::process::ChildStderr;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
+use crate::environment::Environment;
 use crate::event::Inbox;
 use crate::link::{Link, Transport};
 use crate::lost::Cause;
 use crate::pending::PendingRequests;
 use crate::pipes::Pipes;
+use crate::server_log::ServerLog;
+use crate::start_error::Search;
 
 /// How long a server has to exit after its input closes, and then after SIGTERM.
 const AFTER_EOF: Duration = Duration::from_secs(2);
 const AFTER_TERM: Duration = Duration::from_secs(1);
 const MAX_LOG_LINE_BYTES: u64 = 8192;
-const BASICS: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL LC_CTYPE TZ TMPDIR \
-    APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE \
-    SYSTEMROOT TEMP TMP USERNAME USERPROFILE";
 
 /// How to start a server.
 #[derive(Clone, Default)]
@@ -42,34 +42,6 @@ pub struct CommandLine {
     pub folder: Option<PathBuf>,
 }
 
-/// Which variables a child gets.
-#[derive(Clone)]
-pub enum Environment {
-    /// Callgate's own variables, except these.
-    Without(Vec<String>),
-    /// These, and the basics that any program needs.
-    Only(Vec<(String, String)>),
-}
-
-impl Default for Environment {
-    fn default() -> Self {
-        Self::Without(Vec::new())
-    }
-}
-
-impl Environment {
-    fn apply(&self, process: &mut tokio::process::Command) {
-        match self {
-            Self::Without(names) => names.iter().for_each(|name| _ = process.env_remove(name)),
-            Self::Only(own) => {
-                let basics =
-                    BASICS.split_whitespace().filter_map(|name| Some((name, std::env::var_os(name)?)));
-                process.env_clear().envs(basics).envs(own.iter().cloned());
-            }
-        }
-    }
-}
-
 /// A running server. Dropping it kills its whole process group.
 pub struct Child {
     process: Box<dyn ChildWrapper>,
@@ -79,17 +51,20 @@ pub struct Child {
 }
 
 impl Child {
-    /// Starts the server.
+    /// Starts the server. An error names the cause, such as a missing folder or interpreter.
     pub fn spawn(command: &CommandLine, bounds: Bounds, inbox: Inbox) -> io::Result<Self> {
-        let mut wrapped = CommandWrap::with_new(child::program(&command.program), |process| {
+        let (program, variables) = (child::program(&command.program), command.environment.variables());
+        let search = Search::new(command.folder.as_deref(), &variables);
+        search.check_env_line(&program)?;
+        let mut wrapped = CommandWrap::with_new(&program, |process| {
             process.args(&command.args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-            command.environment.apply(process);
+            process.env_clear().envs(variables.iter().cloned());
             if let Some(folder) = &command.folder {
                 process.current_dir(folder);
             }
         });
         child::contain(&mut wrapped);
-        let mut process = wrapped.spawn()?;
+        let mut process = wrapped.spawn().map_err(|error| search.explain(&program, error))?;
         let pipes = (process.stdin().take(), process.stdout().take(), process.stderr().take());
         let (Some(input), Some(output), Some(errors)) = pipes else {
             return Err(io::ErrorKind::BrokenPipe.into());
@@ -151,8 +126,12 @@ impl Drop for Child {
 
 async fn log_lines(server: Arc<str>, errors: ChildStderr) {
     let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
+    let log = ServerLog::new(&server, |line| tracing::info!("{line}"));
     while let Ok(1..) = (&mut errors).take(MAX_LOG_LINE_BYTES).read_until(b'\n', &mut line).await {
-        tracing::info!("{server}: {}", printable(String::from_utf8_lossy(&line).trim_end()));
+        log.line(format!("{server}: {}", printable(String::from_utf8_lossy(&line).trim_end())));
         line.clear();
+        // Buffered lines are read without waiting, so a flood would otherwise keep other tasks from running.
+        tokio::task::coop::consume_budget().await;
     }
+    log.flush();
 }

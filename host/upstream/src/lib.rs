@@ -6,9 +6,11 @@
 //! public function sends a method of the caller's choice.
 
 mod backoff;
+mod budget;
 mod child;
 mod connector;
 mod definitions;
+mod environment;
 mod era;
 mod event;
 mod exchange;
@@ -20,6 +22,7 @@ mod link;
 mod lists;
 mod lost;
 mod newest_headers;
+mod offload;
 mod pending;
 mod ping_client;
 mod pipes;
@@ -28,12 +31,16 @@ mod pool;
 mod remote;
 mod replies;
 mod scanner;
+mod server_log;
 mod shared_session;
+mod start_error;
 mod supervisor;
 mod upstream;
 
-pub use child::{Child, CommandLine, Environment};
+pub use budget::{Account, Budget, Charge};
+pub use child::{Child, CommandLine};
 pub use connector::Connector;
+pub use environment::Environment;
 pub use event::{Delivery, Event, Inbox, Unrelated};
 pub use exchange::Exchange;
 pub use handshake::Handshake;
@@ -42,6 +49,7 @@ pub use lines::{LineReader, LineWriter};
 pub use lost::{Cause, Lost};
 #[doc(hidden)]
 pub use ping_client::PingClient;
+pub use offload::{offload, offload_polls};
 pub use poll_once::poll_once;
 pub use remote::{Remote, take_credentials};
 pub use scanner::Scanner;

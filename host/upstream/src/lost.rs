@@ -8,7 +8,8 @@ use http::StatusCode;
 pub struct Lost {
     /// What happened.
     pub cause: Cause,
-    /// False only if the server provably did not run the request, so that a retry or a refund is safe.
+    /// False only if the request provably never reached the server, so that a refund is safe. No HTTP status
+    /// proves that by itself, since a server can send any of them after it has acted.
     pub may_have_run: bool,
 }
 
@@ -94,6 +95,13 @@ pub enum Cause {
     ListRefused { method: &'static str, code: i64 },
     #[error("its list is over the size limit, or {max_pages} pages")]
     ListTooLong { max_pages: usize },
+}
+
+impl Cause {
+    /// Whether the server refused the credentials, so that only new ones are likely to help.
+    pub fn wants_credentials(&self) -> bool {
+        matches!(self, Self::WantsCredentials(_))
+    }
 }
 
 impl Lost {

@@ -1,4 +1,6 @@
 //! Starts a server, repeats the handshake to it, and starts it again when it dies.
+//!
+//! A server that refuses the credentials is not asked again on a timer, which could lock the account.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -65,6 +67,12 @@ pub(crate) enum State {
     Up(Arc<Ready>),
     /// Requests fail at once.
     Down(Cause),
+    /// The server has refused the credentials. It is asked again once `retry` is cancelled, and requests then
+    /// wait for the outcome.
+    Unauthorized {
+        cause: Cause,
+        retry: CancellationToken,
+    },
 }
 
 /// A server that takes requests.
@@ -88,7 +96,7 @@ impl Supervisor {
         let fresh_backoff = || (Backoff::new(FIRST_PAUSE, LONGEST_PAUSE), 0_usize);
         let ((mut backoff, mut restarts), mut first) = (fresh_backoff(), true);
         loop {
-            let started = Instant::now();
+            let (started, headers_changed) = (Instant::now(), self.handshake.headers.changed());
             let (cause, running) = match self.launch() {
                 Ok(mut running) => {
                     (self.stop.run_until_cancelled(self.serve(&mut running, first)).await, Some(running))
@@ -98,13 +106,16 @@ impl Supervisor {
             if started.elapsed() > LONGEST_PAUSE {
                 (backoff, restarts) = fresh_backoff();
             }
-            if let Some(cause) = cause {
-                self.went_down(cause, restarts < AWAITED_RESTARTS);
-            }
+            let retry = cause.and_then(|cause| self.went_down(cause, restarts < AWAITED_RESTARTS));
             if let Some(running) = running {
                 Box::pin(running.stop()).await;
             }
-            if self.stop.run_until_cancelled(sleep(backoff.next_pause())).await.is_none() {
+            let pause = async {
+                let Some(retry) = retry else { return sleep(backoff.next_pause()).await };
+                retry.run_until_cancelled(headers_changed).await;
+                retry.cancel();
+            };
+            if self.stop.run_until_cancelled(pause).await.is_none() {
                 return;
             }
             (restarts, first) = (restarts.saturating_add(1), false);
@@ -179,16 +190,28 @@ impl Supervisor {
         }
     }
 
-    fn went_down(&self, cause: Cause, restarts_soon: bool) {
-        if !matches!(&*self.state.borrow(), State::Down(known) if *known == cause) {
-            let text = cause.to_string();
-            tracing::warn!("{} is down, and will be tried again: {}", self.inbox.server, printable(&text));
+    /// Publishes the new state. If the server wants credentials, this returns the signal to ask it again.
+    fn went_down(&self, cause: Cause, restarts_soon: bool) -> Option<CancellationToken> {
+        let retry = cause.wants_credentials().then(CancellationToken::new);
+        let is_known = matches!(
+            &*self.state.borrow(),
+            State::Down(known) | State::Unauthorized { cause: known, .. } if *known == cause
+        );
+        if !is_known {
+            let (server, text) = (&self.inbox.server, cause.to_string());
+            let when = if retry.is_some() { " when a client needs it" } else { "" };
+            tracing::warn!("{server} is down, and will be tried again{when}: {}", printable(&text));
         }
         let was_up = matches!(*self.state.borrow(), State::Up(_));
-        self.state.send_replace(if was_up && restarts_soon { State::Starting } else { State::Down(cause) });
+        self.state.send_replace(match retry.clone() {
+            Some(retry) => State::Unauthorized { cause, retry },
+            None if was_up && restarts_soon => State::Starting,
+            None => State::Down(cause),
+        });
         if was_up {
             self.changed.send_replace(());
         }
+        retry
     }
 }
 
@@ -241,7 +264,7 @@ mod tests {
         Supervisor {
             shared: Arc::new(Shared { pools, bounds: Bounds::default(), children, max_children: 0 }),
             target: Target::Command(CommandLine::default()),
-            inbox: Inbox { server: "a".into(), messages: mpsc::unbounded_channel().0 },
+            inbox: Inbox::new("a", mpsc::unbounded_channel().0),
             handshake: Arc::default(),
             state: watch::channel(State::Starting).0,
             changed: watch::channel(()).0,

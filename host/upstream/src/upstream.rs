@@ -243,10 +243,14 @@ impl Upstream {
         ready.link.send(message, headers).await
     }
 
-    /// Returns the link once the server is up. It fails at once while the server is down.
+    /// Returns the link once the server is up. It fails at once while the server is down, except that a server
+    /// which refused the credentials is asked again first.
     pub(crate) async fn link(&self, era: Era, headers: &ClientHeaders) -> Result<Arc<Link>, Lost> {
         // This comes first, since the server may be down because a forwarded token has expired.
         self.refresh_headers(era, headers);
+        if let State::Unauthorized { retry, .. } = &*self.state.borrow() {
+            retry.cancel();
+        }
         let _first_in_queue = self.queue.lock().await;
         Ok(Arc::clone(&self.ready().await?.link))
     }
@@ -263,7 +267,10 @@ impl Upstream {
         loop {
             match &*states.borrow_and_update() {
                 State::Up(ready) if !ready.link.pending.ended.is_cancelled() => return Ok(Arc::clone(ready)),
-                State::Down(cause) => return Err(Lost::unsent(cause.clone())),
+                State::Unauthorized { retry, .. } if retry.is_cancelled() => {}
+                State::Down(cause) | State::Unauthorized { cause, .. } => {
+                    return Err(Lost::unsent(cause.clone()));
+                }
                 State::Up(_) | State::Starting => {}
             }
             states.changed().await.map_err(|_| Lost::unsent(Cause::Stopped))?;

@@ -13,6 +13,21 @@ fn forwarding(server: &Mock) -> Gateway {
     Site::new(&format!("servers: {{sessions: {{url: '{url}', forward_headers: [{TOKEN}]}}}}")).listen(&[])
 }
 
+/// Whether a server that restarts after its first handshake refuses a request.
+pub(super) fn is_forgotten(method: &str, session: Option<&str>) -> bool {
+    session == Some("upstream-0") && !["notifications/initialized", "GET"].contains(&method)
+}
+
+/// A server that forgets its first session.
+pub(super) fn forgetful() -> Mock {
+    Mock::new(|http| {
+        if is_forgotten(&http.request.method, http.request.head.get("Mcp-Session-Id")) {
+            return http.respond(404, "", "");
+        }
+        http.serve();
+    })
+}
+
 /// The token of each request with this method.
 fn tokens(server: &Mock, method: &str) -> Vec<String> {
     server.got(method).iter().map(|request| request.head.get(TOKEN).unwrap_or("none").to_owned()).collect()
@@ -29,8 +44,8 @@ fn a_bare_400_is_not_resent_though_the_servers_alias_mentions_a_session() {
 
 #[test]
 fn a_400_in_which_the_server_itself_blames_the_session_renews_it() {
-    let server = Mock::on("tools/call", |http| {
-        if http.earlier > 0 {
+    let server = Mock::new(|http| {
+        if !is_forgotten(&http.request.method, http.request.head.get("Mcp-Session-Id")) {
             return http.serve();
         }
         let error = json!({"code": -32000, "message": "No valid session ID"});
@@ -44,11 +59,7 @@ fn a_400_in_which_the_server_itself_blames_the_session_renews_it() {
 
 #[test]
 fn a_session_is_renewed_with_the_current_requests_token() {
-    let server =
-        Mock::on(
-            "tools/call",
-            |http| if http.earlier == 0 { http.respond(404, "", "") } else { http.serve() },
-        );
+    let server = forgetful();
     let gateway = forwarding(&server);
     let client = gateway.client.at("/mcp/sessions").with(TOKEN, "old").session();
     server.first("notifications/initialized");
@@ -87,7 +98,7 @@ fn a_server_that_refused_an_expired_token_joins_with_the_next_one() {
         http.serve();
     });
     let gateway = forwarding(&server);
-    // At the merged endpoint, Callgate makes the handshake with the server and repeats it until it succeeds.
+    // At the merged endpoint, Callgate makes the handshake with the server and repeats it with each new token.
     let client = gateway.client.with(TOKEN, "old").session().with(TOKEN, "new");
     assert_eq!(server.first("initialize").head.get(TOKEN), Some("old"));
     eventually("the server to join", || {

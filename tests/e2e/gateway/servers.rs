@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, mpsc};
 
 use serde_json::{Value, json};
 
+use super::renewal::{forgetful, is_forgotten};
 use super::{error_message, progress, watched};
 use crate::harness::{
     Identity, Mock, Peer, Process, Site, assert_mentions, call, cancel, eventually, initialize, modern,
@@ -227,18 +228,17 @@ fn a_failed_probe_is_an_error_under_its_id_and_the_handshake_still_works() {
 
 #[test]
 fn a_404_starts_a_new_session_and_the_call_is_retried() {
-    let server =
-        Mock::on(
-            "tools/call",
-            |http| if http.earlier == 0 { http.respond(404, "", "") } else { http.serve() },
-        );
+    let server = forgetful();
     assert_eq!(outcome(&Bridge::to(&server).initialized().ask(read())), "allowed");
     assert_eq!(server.got("tools/call")[1].head.get("Mcp-Session-Id"), Some("upstream-1"));
 }
 
 #[test]
 fn a_404_is_retried_only_once() {
-    let server = Mock::on("tools/call", |http| http.respond(404, "", ""));
+    let server = Mock::new(|http| match http.request.method.as_str() {
+        "tools/call" | "ping" => http.respond(404, "", ""),
+        _ => http.serve(),
+    });
     assert_eq!(outcome(&Bridge::to(&server).initialized().ask(read())), "error");
     assert_eq!(server.got("tools/call").len(), 2);
 }
@@ -301,22 +301,13 @@ fn a_400_under_the_requests_id_is_not_resent_though_it_mentions_a_session() {
 }
 
 #[test]
-fn an_empty_408_is_not_refunded() {
-    for (status, next) in [(408, "rate_limited"), (429, "error")] {
-        let server = Mock::on("tools/call", move |http| http.respond(status, "", ""));
-        let site = Site::new("tools: {read: {rate_limit: {max: 1, window: 1h}}}");
-        let bridge = Bridge::start(site, &server.url("/mcp"), |command| command).initialized();
-        assert_eq!(outcome(&bridge.ask(read())), "error");
-        assert_eq!(outcome(&bridge.ask(read())), next, "after a {status}");
-    }
-}
-
-#[test]
 fn a_call_cancelled_while_the_session_is_renewed_is_never_sent() {
     let (release, released) = mpsc::channel::<()>();
     let released = Mutex::new(released);
     let server = Mock::new(move |http| match (http.request.method.as_str(), http.earlier) {
-        ("tools/call", 0) => http.respond(404, "", ""),
+        (method, _) if is_forgotten(method, http.request.head.get("Mcp-Session-Id")) => {
+            http.respond(404, "", "")
+        }
         ("initialize", 1) => {
             let _ = released.lock().unwrap().recv();
             http.serve();

@@ -1,4 +1,4 @@
-//! Tells from an HTTP response whether the server took a message, and if not, whether it may have run it.
+//! Tells from an HTTP response whether the server took a message, and if not, what the client is told.
 
 use std::time::Duration;
 
@@ -12,8 +12,8 @@ use crate::lost::{Cause, Lost};
 use crate::pending::PendingRequests;
 use crate::pool::Response;
 
-/// The statuses that show by themselves that a request did not run.
-const NOT_RUN: [u16; 8] = [400, 404, 405, 406, 413, 415, 429, 431];
+/// The statuses that blame the request, so that the client is told that it was invalid.
+const INVALID: [u16; 8] = [400, 404, 405, 406, 413, 415, 429, 431];
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const ERROR_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -58,23 +58,28 @@ impl Rejection {
     fn of(status: StatusCode, body: Option<Message>) -> Self {
         let error = body.filter(|body| body.role() == Role::Error).map(Box::new);
         if wants_credentials(status) {
-            Lost::unsent(Cause::WantsCredentials(status)).into()
-        } else if status.is_client_error() && (error.is_some() || NOT_RUN.contains(&status.as_u16())) {
+            Lost::unanswered(Cause::WantsCredentials(status)).into()
+        } else if status.is_client_error() && (error.is_some() || INVALID.contains(&status.as_u16())) {
             Self::Status { status, error }
         } else {
             Lost::unanswered(Cause::Status(status)).into()
         }
     }
 
-    /// Whether the server has forgotten the session, and so refused the request unread. The specification
+    /// Whether this is how a server says that it has forgotten the session. The specification
     /// says 404. Many servers instead say 400, with an error that mentions the session and has no id.
     pub(super) fn is_session_gone(&self) -> bool {
         let Self::Status { status, error } = self else { return false };
         let mentions_session = |error: &Message| {
             error.id().is_none() && error.json().text().to_ascii_lowercase().contains("session")
         };
-        *status == StatusCode::NOT_FOUND
+        let lacks_method = error.as_ref().is_some_and(|it| it.error_code() == Some(code::METHOD_NOT_FOUND));
+        (*status == StatusCode::NOT_FOUND && !lacks_method)
             || (*status == StatusCode::BAD_REQUEST && error.as_deref().is_some_and(mentions_session))
+    }
+
+    pub(super) fn wants_credentials(&self) -> bool {
+        matches!(self, Self::Lost(lost) if lost.cause.wants_credentials())
     }
 
     /// Whether this is how an HTTP+SSE server answers a POST to the URL of its stream.
@@ -85,7 +90,7 @@ impl Rejection {
     /// Says what became of a message that expects no answer.
     pub(super) fn into_lost(self) -> Lost {
         match self {
-            Self::Status { status, .. } => Lost::unsent(Cause::Status(status)),
+            Self::Status { status, .. } => Lost::unanswered(Cause::Status(status)),
             Self::OnlySse => Lost::unsent(Cause::OnlySse),
             Self::Lost(lost) => lost,
         }
@@ -120,16 +125,17 @@ mod tests {
         assert!(rejection(404, None).is_session_gone());
         assert!(rejection(400, error(None, "No valid Session ID")).is_session_gone());
         assert!(!rejection(400, None).is_session_gone());
+        assert!(!rejection(404, Some(Message::error(None, code::METHOD_NOT_FOUND, "No"))).is_session_gone());
         assert!(!rejection(400, error(None, "Bad arguments")).is_session_gone());
         assert!(!rejection(400, error(Some(1), "No such debug session")).is_session_gone());
         assert!(!rejection(409, error(None, "The session is busy")).is_session_gone());
     }
 
     #[test]
-    fn a_bare_status_says_whether_the_request_may_have_run() {
-        for (status, may_have_run) in [(401, false), (403, false), (302, true), (408, true), (500, true)] {
-            let lost = rejection(status, None).into_answer("a").unwrap_err();
-            assert_eq!(lost.may_have_run, may_have_run, "{status}");
+    fn no_status_proves_that_a_message_did_not_run() {
+        for status in 300..600 {
+            assert!(rejection(status, None).into_lost().may_have_run, "{status}");
+            assert!(rejection(status, None).into_answer("a").err().is_none_or(|lost| lost.may_have_run));
         }
         let answer = rejection(429, None).into_answer("a").unwrap();
         assert!(answer.at(&["message"]).unwrap().is_str("a answered HTTP 429 Too Many Requests"));
@@ -141,14 +147,6 @@ mod tests {
         assert_eq!(rejection(422, Some(error)).into_answer("a").unwrap().error_code(), Some(-32020));
         let result = Message::result(&1_u64.into(), Json::empty_object());
         assert!(rejection(422, Some(result)).into_answer("a").unwrap_err().may_have_run);
-    }
-
-    #[test]
-    fn a_refused_notification_did_not_run_unless_the_server_failed() {
-        assert_eq!(
-            [400, 401, 500].map(|status| rejection(status, None).into_lost().may_have_run),
-            [false, false, true]
-        );
     }
 
     #[test]

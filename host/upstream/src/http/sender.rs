@@ -1,9 +1,10 @@
 //! Builds and sends the HTTP requests to one server.
 //!
 //! Headers come from the judged body and from the server's settings. Of the client's own headers, only the
-//! trace headers and those that the policy forwards are copied.
+//! trace headers and those that the policy forwards are copied. The server's own cookies go back to it.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use callgate_gate::ClientHeaders;
@@ -11,7 +12,9 @@ use callgate_mcp::Message;
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
+use super::cookies::CookieJar;
 use crate::era::{self, SessionHeaders};
 use crate::lost::{Cause, Lost};
 use crate::pool::{Address, Pools, RequestBody, Response, SentSignal};
@@ -41,6 +44,9 @@ pub(super) struct Sender {
     pub(super) remote: Arc<Remote>,
     pub(super) session: Mutex<SessionHeaders>,
     addresses: Mutex<Addresses>,
+    cookies: Mutex<CookieJar>,
+    /// Notified when the server takes a message, which shows that it accepts the credentials.
+    pub(super) accepted: Notify,
 }
 
 #[derive(Default)]
@@ -53,7 +59,8 @@ struct Addresses {
 
 impl Sender {
     pub(super) fn new(pools: Arc<Pools>, remote: Arc<Remote>) -> Self {
-        Self { pools, remote, session: Mutex::default(), addresses: Mutex::default() }
+        let (session, addresses, cookies, accepted) = Default::default();
+        Self { pools, remote, session, addresses, cookies, accepted }
     }
 
     pub(super) async fn post(
@@ -69,7 +76,15 @@ impl Sender {
             headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
             headers
         };
-        self.send(Method::POST, headers, Some(message), sent).await
+        // HTTP clients share this sender for requests outside a session, so each of those starts with no cookies.
+        let is_shared = !era::has_session(message.era()) && own.client.0.is_some();
+        let own_cookies = Mutex::default();
+        let cookies = if is_shared { &own_cookies } else { &self.cookies };
+        let response = self.send(Method::POST, headers, cookies, Some(message), sent).await?;
+        if response.status().is_success() {
+            self.accepted.notify_waiters();
+        }
+        Ok(response)
     }
 
     pub(super) async fn get_stream(
@@ -83,11 +98,11 @@ impl Sender {
             headers.extend(last_event.and_then(|id| header("last-event-id", id)));
             headers
         };
-        self.send(Method::GET, headers, None, None).await
+        self.send(Method::GET, headers, &self.cookies, None, None).await
     }
 
     pub(super) async fn delete_session(&self, client: &ClientHeaders) -> Result<Response, Lost> {
-        self.send(Method::DELETE, || self.headers(None, client), None, None).await
+        self.send(Method::DELETE, || self.headers(None, client), &self.cookies, None, None).await
     }
 
     pub(super) fn session_id(&self) -> Option<HeaderValue> {
@@ -129,6 +144,7 @@ impl Sender {
         &self,
         method: Method,
         headers: impl Fn() -> HeaderMap,
+        cookies: &Mutex<CookieJar>,
         message: Option<&Message>,
         mut sent: SentSignal,
     ) -> Result<Response, Lost> {
@@ -136,22 +152,29 @@ impl Sender {
         let endpoint = if in_session { self.addresses.lock().sse_endpoint.clone() } else { None };
         let is_endpoint = endpoint.is_some();
         let mut address = endpoint.map_or_else(|| self.server_address(), Ok)?;
-        for _ in 0..=MAX_REDIRECTS {
+        for redirects in 0..=MAX_REDIRECTS {
             let body = message
                 .map(|message| RequestBody::new(Bytes::from_owner(message.json().clone()), sent.take()));
-            let response = address.send(method.clone(), headers(), body.unwrap_or_default()).await?;
+            let mut headers = headers();
+            cookies.lock().add_to(&mut headers, address.url.path(), SystemTime::now);
+            let response = address.send(method.clone(), headers, body.unwrap_or_default()).await;
+            // Whoever redirected the request has received it.
+            let response =
+                response.map_err(|lost| if redirects > 0 { Lost::unanswered(lost.cause) } else { lost })?;
+            cookies.lock().store(response.headers(), SystemTime::now);
             if !matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
                 return Ok(response);
             }
             let location =
                 response.headers().get(LOCATION).and_then(|to| address.url.join(to.to_str().ok()?).ok());
             let location = location.filter(|to| to.origin() == self.remote.url.origin());
-            address = self.pools.address(location.ok_or_else(|| Lost::unsent(Cause::ForeignRedirect))?)?;
+            let location = location.ok_or_else(|| Lost::unanswered(Cause::ForeignRedirect))?;
+            address = self.pools.address(location).map_err(|lost| Lost::unanswered(lost.cause))?;
             if !is_endpoint {
                 self.addresses.lock().server = Some(Arc::clone(&address));
             }
         }
-        Err(Lost::unsent(Cause::TooManyRedirects(MAX_REDIRECTS)))
+        Err(Lost::unanswered(Cause::TooManyRedirects(MAX_REDIRECTS)))
     }
 
     fn server_address(&self) -> Result<Arc<Address>, Lost> {

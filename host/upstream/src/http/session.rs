@@ -30,6 +30,7 @@ use crate::shared_session::SharedSessionEntry;
 /// How long a server has to take a message that it need not answer, or to open a new session.
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(10);
+const PING_TIMEOUT: Duration = Duration::from_secs(10);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The HTTP transport to one server.
@@ -116,14 +117,30 @@ impl Http {
         let session = self.sender.session_id();
         drop(handshaking);
         match self.attempt(id, request, headers, sent).await {
-            // The server refused the request unread, so sending it again cannot run it twice.
             Err(rejection) if session.is_some() && rejection.is_session_gone() => {
+                if !Box::pin(self.has_forgotten(&session, &headers.client)).await {
+                    return Err(rejection);
+                }
                 let renewed = self.spawn_renewal(session, headers.client.clone()).await;
                 renewed.unwrap_or_else(|_| Err(Lost::unsent(Cause::Stopping)))?;
                 self.attempt(id, request, headers, None).await
             }
             outcome => outcome,
         }
+    }
+
+    /// Checks with a ping that the server has forgotten a session, and so refuses its requests unread. A
+    /// request's own 404 does not show that, since it may come from a tool that has acted.
+    async fn has_forgotten(&self, session: &Option<HeaderValue>, headers: &ClientHeaders) -> bool {
+        let is_replaced = || self.sender.session_id() != *session;
+        if is_replaced() {
+            return true;
+        }
+        let ping = Message::request(0_u64.into(), method::PING, Json::empty_object());
+        let Ok((replies, ping)) = Replies::open(&self.pending, ping, Asker::Callgate) else { return false };
+        let outcome =
+            timeout(PING_TIMEOUT, self.attempt(replies.id, &ping, &headers.clone().into(), None)).await;
+        matches!(outcome, Ok(Err(rejection)) if rejection.is_session_gone()) || is_replaced()
     }
 
     async fn attempt(
@@ -160,7 +177,8 @@ impl Http {
         }
         match self.attempt(id, request, headers, sent).await {
             Err(rejection) if !self.sender.uses_sse() && rejection.suggests_sse() => {
-                self.switch_to_sse(&headers.client).await.map_err(|_| rejection)?;
+                let switched = self.switch_to_sse(&headers.client).await;
+                switched.map_err(|refusal| if refusal.wants_credentials() { refusal } else { rejection })?;
                 self.attempt(id, request, headers, None).await
             }
             outcome => outcome,

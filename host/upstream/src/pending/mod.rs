@@ -20,6 +20,7 @@ use self::table::{Open, Route, Table, as_id};
 use crate::era;
 use crate::event::{Delivery, Event, Inbox, Turn};
 use crate::lost::{Cause, Lost};
+use crate::server_log::ServerLog;
 
 /// A client's own id is kept while ids rise and stay below this, which every server can hold.
 const MAX_KEPT_ID: u64 = 1 << 30;
@@ -40,12 +41,14 @@ pub(crate) struct PendingRequests {
     pub(crate) ended: CancellationToken,
     /// Rises whenever the server's tools may have changed.
     pub(crate) tools_version: AtomicU64,
+    invalid_messages: Arc<ServerLog>,
 }
 
 impl PendingRequests {
     pub(crate) fn new(inbox: Inbox, bounds: Bounds) -> Arc<Self> {
         let (table, ended, tools_version) = Default::default();
-        Arc::new(Self { table, inbox, bounds, ended, tools_version })
+        let invalid_messages = ServerLog::new(&inbox.server, |line| tracing::warn!("{line}"));
+        Arc::new(Self { invalid_messages, table, inbox, bounds, ended, tools_version })
     }
 
     /// Takes request ids from a counter, for a session that other replicas also send requests in.
@@ -110,11 +113,8 @@ impl PendingRequests {
         messages.retain(|message| {
             let Err(refusal) = message else { return true };
             let (server, start) = (&self.inbox.server, String::from_utf8_lossy(&start));
-            tracing::warn!(
-                "{server} sent no MCP message ({}): {}",
-                printable(&refusal.cause),
-                printable(&start)
-            );
+            let (cause, start) = (printable(&refusal.cause), printable(&start));
+            self.invalid_messages.line(format!("{server} sent no MCP message ({cause}): {start}"));
             refusal.is_attempt && refusal.id.is_some()
         });
         messages
@@ -189,6 +189,7 @@ impl PendingRequests {
 
     /// Fails every open request and every later one, and stops the reading.
     pub(crate) fn end(&self, cause: Cause) {
+        self.invalid_messages.flush();
         let mut table = self.table.lock();
         table.closed.get_or_insert_with(|| cause.clone());
         table.progress_tokens.clear();

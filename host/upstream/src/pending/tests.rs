@@ -30,7 +30,7 @@ fn json(text: &str) -> Json {
 impl Fixture {
     fn new() -> Self {
         let (messages, unrelated) = mpsc::unbounded_channel();
-        let inbox = Inbox { server: "a".into(), messages };
+        let inbox = Inbox::new("a", messages);
         Self { pending: PendingRequests::new(inbox, Bounds::default()), unrelated }
     }
 

@@ -26,7 +26,7 @@ struct Server {
 impl Server {
     fn new() -> Self {
         let (messages, unrelated) = mpsc::unbounded_channel();
-        let pending = PendingRequests::new(Inbox { server: "a".into(), messages }, Bounds::default());
+        let pending = PendingRequests::new(Inbox::new("a", messages), Bounds::default());
         let ((to_server, input), (output, from_server)) = (duplex(4096), duplex(4096));
         let pipes = Transport::Pipes(Pipes::open(&pending, from_server, to_server));
         Self { link: Link::new(pending, pipes), input: BufReader::new(input).lines(), output, unrelated }

@@ -169,10 +169,10 @@ fn a_tool_that_is_withheld_from_a_list_is_denied_at_once() {
 }
 
 #[test]
-fn deleting_the_lock_file_ends_pinning_and_the_client_hears() {
+fn remove_ends_pinning_and_the_client_hears() {
     let session = Site::new("").with("policy.lock", r#"{"version": 1, "tools": {}}"#).serve();
     assert_eq!(session.judge("read", json!({})), "tool_changed");
-    fs::remove_file(session.site.path("policy.lock")).unwrap();
+    session.site.run(&["pin", "-c", "policy.yaml", "--remove"]).exited(0);
     assert_eq!(session.client.recv()["method"], "notifications/tools/list_changed");
     assert_eq!(session.judge("read", json!({})), "allowed");
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use callgate_audit::{AuditLog, Decision};
 use callgate_mcp::{ItemKind, Json, List, Operation, OperationKind, Role, method};
-use callgate_policy::{Step, Trace};
+use callgate_policy::{Caller, Step, Trace};
 use callgate_store::Store;
 use tokio::sync::{broadcast, watch};
 
@@ -25,7 +25,7 @@ use crate::pending_approval::{ApprovalService, Authorization, PendingApproval};
 use crate::permit::PermitIssuer;
 use crate::plugins::{PluginRunner, StateUpdates};
 use crate::recorder::Recorder;
-use crate::reload::{Reloader, Trigger};
+use crate::reload::{PinKeeper, Reloader, Trigger};
 use crate::responses::ResponseFilter;
 use crate::snapshot::PolicySnapshot;
 
@@ -40,8 +40,8 @@ pub struct Gate {
     pub(crate) evaluator: Arc<Evaluator>,
     pub(crate) issuer: Arc<PermitIssuer>,
     approvals: Arc<ApprovalService>,
-    recorder: Arc<Recorder>,
-    metrics: Arc<Metrics>,
+    pub(crate) recorder: Arc<Recorder>,
+    pub(crate) metrics: Arc<Metrics>,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) clock: Arc<Clock>,
     reloader: OnceLock<Trigger>,
@@ -147,7 +147,7 @@ impl Gate {
             let rule = format!("{}s", kind.as_str());
             let denial = Denial::new(Code::Denied, format!("the policy does not allow {rule}"));
             if !self.monitor {
-                self.record_refusal(list.method(), &denial.reason);
+                self.record_refusal(&context.caller, list.method(), &denial.reason);
                 return Authorization::Deny(Denial { rule: Some(rule), ..denial });
             }
             self.recorder.message(list.method(), Decision::Allow, &format!("monitored: {}", denial.reason));
@@ -160,7 +160,7 @@ impl Gate {
         let (uris, mut allowed) = (operation.subscribed_uris(), Vec::new());
         if uris.len() > MAX_SUBSCRIBED_URIS {
             let reason = format!("a subscription names at most {MAX_SUBSCRIBED_URIS} resources");
-            self.record_refusal(method::LISTEN, &reason);
+            self.record_refusal(&context.caller, method::LISTEN, &reason);
             return Authorization::Deny(Denial::new(Code::Denied, reason));
         }
         for uri in uris {
@@ -175,7 +175,9 @@ impl Gate {
 
     async fn may_subscribe(&self, uri: &str, context: &RequestContext) -> bool {
         let subscribe = Operation::request(method::SUBSCRIBE, Json::object([("uri", uri.into())]));
-        let Ok(subscribe) = subscribe.inspect_err(|cause| self.record_refusal(method::LISTEN, cause)) else {
+        let Ok(subscribe) =
+            subscribe.inspect_err(|cause| self.record_refusal(&context.caller, method::LISTEN, cause))
+        else {
             return false;
         };
         let mut assessment =
@@ -236,8 +238,8 @@ impl Gate {
     }
 
     /// Records that a message was refused before it could be evaluated.
-    pub fn record_refusal(&self, method: &str, reason: &str) {
-        self.recorder.message(method, Decision::Deny, reason);
+    pub fn record_refusal(&self, caller: &Caller, method: &str, reason: &str) {
+        self.recorder.refusal(&caller.id, method, reason);
     }
 
     /// The policy in force.
@@ -261,12 +263,12 @@ impl Gate {
     }
 
     /// Reloads the policy whenever its files change, for as long as the gate lives.
-    pub fn keep_current(&self, loader: Loader) -> io::Result<()> {
-        _ = self.reloader.set(Reloader::start(loader, &self.policy, &self.recorder, &self.metrics)?);
+    pub fn keep_current(&self, loader: Loader, pins: PinKeeper) -> io::Result<()> {
+        _ = self.reloader.set(Reloader::start(loader, pins, &self.policy, &self.recorder, &self.metrics)?);
         Ok(())
     }
 
-    /// Reloads the policy now, changed or not.
+    /// Reloads the policy now, changed or not, and without waiting for a writer or delaying a removal.
     pub fn force_reload(&self) {
         if let Some(trigger) = self.reloader.get() {
             trigger.force();

@@ -28,6 +28,7 @@ mod request;
 mod responses;
 mod simulator;
 mod snapshot;
+mod store_watch;
 #[cfg(test)]
 mod tests;
 mod tickets;
@@ -48,6 +49,8 @@ pub use options::Options;
 pub use pending_approval::{Authorization, PendingApproval};
 pub use permit::{Forwarded, Permit};
 pub use plugins::{Description, InputKind, sample_input};
+pub use reload::{PinKeeper, PinRecord};
 pub use responses::ResponseFilter;
 pub use simulator::{Simulation, Simulator, TestCase};
 pub use snapshot::PolicySnapshot;
+pub use store_watch::StoreWatch;

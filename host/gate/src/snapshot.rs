@@ -45,7 +45,12 @@ impl PolicySnapshot {
         self.plugins().iter().map(|plugin| plugin.name.as_str())
     }
 
-    /// Whether its plugins are compiled, so that it can judge requests.
+    /// Whether only pinned tools may be used.
+    pub fn has_pins(&self) -> bool {
+        self.pins.is_some()
+    }
+
+    /// Whether its plugins are compiled and configured, so that it can judge requests.
     pub fn is_ready(&self) -> bool {
         self.plugins.is_some()
     }

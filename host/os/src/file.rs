@@ -97,3 +97,70 @@ pub fn path_to_open(file: &File) -> Option<PathBuf> {
         None
     }
 }
+
+/// Whether any process has this file open for writing. `None` if the system cannot tell.
+///
+/// Linux can tell on a local file system, if the file belongs to this process's user or that user is root.
+pub fn has_writer(path: &Path) -> Option<bool> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{Mode, OFlags};
+
+        /// ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS, ZFS and bcachefs. NFS and SMB refuse leases for other reasons too.
+        const LOCAL_FILE_SYSTEMS: [u32; 8] = [
+            0xEF53,
+            0x5846_5342,
+            0x9123_683E,
+            0x0102_1994,
+            0x794C_7630,
+            0xF2F5_2010,
+            0x2FC1_2FC1,
+            0xCA45_1A4E,
+        ];
+
+        // Opening a pipe would disturb its writer.
+        if !path.is_file() {
+            return Some(false);
+        }
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+        if !LOCAL_FILE_SYSTEMS.contains(&(rustix::fs::fstatfs(&file).ok()?.f_type as u32)) {
+            return None;
+        }
+        match try_read_lease(&file) {
+            Ok(()) => Some(false),
+            Err(error) => (error.kind() == io::ErrorKind::WouldBlock).then_some(true),
+        }
+    }
+    #[cfg(not(target_os = "linux"))]
+    {
+        let _ = path;
+        None
+    }
+}
+
+/// Takes a read lease and gives it back. Linux refuses one while the file is open for writing.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "neither the standard library nor rustix wraps leases")]
+fn try_read_lease(file: &File) -> io::Result<()> {
+    use std::ffi::c_int;
+    use std::os::fd::AsRawFd;
+
+    const F_SETSIG: c_int = 10;
+    const F_SETLEASE: c_int = 1024;
+    const F_RDLCK: c_int = 0;
+    const F_UNLCK: c_int = 2;
+    unsafe extern "C" {
+        fn fcntl(descriptor: c_int, command: c_int, ...) -> c_int;
+    }
+
+    // SAFETY: the descriptor is open, and these commands take an integer and touch no memory.
+    let set = |command, value: c_int| match unsafe { fcntl(file.as_raw_fd(), command, value) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    };
+    // A writer that arrives during the lease raises SIGIO, which would end the process. SIGURG is ignored.
+    set(F_SETSIG, rustix::process::Signal::URG.as_raw())?;
+    set(F_SETLEASE, F_RDLCK)?;
+    set(F_SETLEASE, F_UNLCK)
+}

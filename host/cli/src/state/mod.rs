@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use callgate_audit::{AuditLog, Tap};
-use callgate_gate::{Admin, Gate, Loader, Options};
+use callgate_gate::{Admin, Gate, Loader, Options, PinKeeper, PinRecord};
 use callgate_sandbox::Setup;
 use callgate_store::{RedisStore, SqliteStore, Store};
 use clap::{Args, ValueEnum};
@@ -74,8 +74,8 @@ impl StateArgs {
         Loader::new(policy, self.sandbox()).protecting(self.folder().ok())
     }
 
-    /// Returns a gate that counts, records and reloads the policy, and a future that loads its plugins. Calls wait
-    /// until the plugins are loaded.
+    /// Returns a gate that counts, records and reloads the policy, and a future that checks its pins against the
+    /// store and loads its plugins. Calls wait until both are done.
     pub(crate) fn live_gate(
         &self,
         mut loader: Loader,
@@ -92,14 +92,27 @@ impl StateArgs {
             tracing::warn!("--state-fail-mode open: while the store is unavailable, limits are not enforced");
         }
         let audit = AuditLog::new(&folder, &prefix)?.tapped(self.tap()?);
+        let pin_record = PinRecord::new(store.under(&self.pin_prefix(loader.path())?), loader.path());
         let gate = Gate::new(outline, store, Some(audit), Options { fail_open, ..options });
         let own = Arc::clone(&gate);
         let loading = tokio::task::spawn_blocking(move || {
-            own.publish(Handle::current().block_on(loader.load())?);
+            let runtime = Handle::current();
+            let pins = runtime.block_on(PinKeeper::check(pin_record, own.snapshot().has_pins()))?;
+            own.publish(runtime.block_on(loader.load())?);
             // A pipe can be read only once.
-            Ok(if loader.path().is_file() { own.keep_current(loader) } else { Ok(()) }?)
+            Ok(if loader.path().is_file() { own.keep_current(loader, pins) } else { Ok(()) }?)
         });
         Ok((gate, async { loading.await? }))
+    }
+
+    /// Records in the store that the policy has pins, so that no proxy starts without its lock file.
+    pub(crate) async fn remember_pins(&self, policy: &Path) -> Result<()> {
+        Ok(self.pin_record(policy)?.remember().await?)
+    }
+
+    /// Records in the store that pinning has ended, so that proxies accept the absence of the lock file.
+    pub(crate) async fn forget_pins(&self, policy: &Path) -> Result<()> {
+        Ok(self.pin_record(policy)?.forget().await?)
     }
 
     /// Returns a gate that reads the counters, and changes and records nothing.
@@ -150,19 +163,21 @@ impl StateArgs {
         }
     }
 
-    /// Symlinks are not resolved: swapping one is a way to reload, and must not reset the counters.
     pub(crate) fn prefix(&self, policy: &Path) -> Result<String> {
-        if let Some(prefix) = &self.state_prefix {
-            return Ok(prefix.clone());
+        match (&self.state_prefix, &self.state_dsn) {
+            (Some(prefix), _) => Ok(prefix.clone()),
+            (None, Some(_)) => Ok(String::new()),
+            (None, None) => path_as_prefix(policy),
         }
-        if self.state_dsn.is_some() {
-            return Ok(String::new());
-        }
-        let mut plain = PathBuf::new();
-        for component in std::path::absolute(policy)?.components() {
-            if component == Component::ParentDir { _ = plain.pop() } else { plain.push(component) }
-        }
-        Ok(plain.to_string_lossy().into_owned())
+    }
+
+    fn pin_record(&self, policy: &Path) -> Result<PinRecord> {
+        Ok(PinRecord::new(self.store(&self.pin_prefix(policy)?)?, policy))
+    }
+
+    /// On one machine, pins belong to the policy's path, whichever counters its proxies share.
+    fn pin_prefix(&self, policy: &Path) -> Result<String> {
+        if self.state_dsn.is_some() { self.prefix(policy) } else { path_as_prefix(policy) }
     }
 
     fn store(&self, prefix: &str) -> Result<Arc<dyn Store>> {
@@ -186,4 +201,13 @@ impl StateArgs {
         }
         Ok(self.redis.get())
     }
+}
+
+/// Symlinks are not resolved: swapping one is a way to reload, and must not reset the counters.
+fn path_as_prefix(policy: &Path) -> Result<String> {
+    let mut plain = PathBuf::new();
+    for component in std::path::absolute(policy)?.components() {
+        if component == Component::ParentDir { _ = plain.pop() } else { plain.push(component) }
+    }
+    Ok(plain.to_string_lossy().into_owned())
 }

@@ -16,6 +16,17 @@ pub enum LoadError {
     /// Its lock file is there, and cannot be used.
     #[error("cannot use the lock file {0:?}: {1}; mend it, or run `callgate pin --accept`")]
     Lock(PathBuf, String),
+    /// It has pins, and its lock file is not there.
+    #[error(
+        "the lock file {0:?} is missing, and this policy has pins: restore the file, or end pinning with \
+         `callgate pin --remove -c POLICY` and the proxy's --state-* flags"
+    )]
+    LockMissing(PathBuf),
+    /// One of its files may be incomplete.
+    #[error(
+        "{0:?} is still open for writing, so it may be incomplete: close it in the program that writes it"
+    )]
+    OpenForWriting(PathBuf),
     /// It has mistakes, or its plugins do.
     #[error(transparent)]
     Invalid(#[from] Problems),

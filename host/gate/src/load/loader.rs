@@ -2,16 +2,25 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use callgate_policy::{Policy, Problems};
+use callgate_os::file::has_writer;
+use callgate_policy::{Pins, Policy, Problems};
 use callgate_sandbox::Setup;
 
 use super::error::LoadError;
-use super::files::{Contents, Hash, PolicyFiles, WatchedPath};
+use super::files::{Contents, PolicyFiles};
+use super::plugin_file::Hash;
 use super::plugins::PluginLoader;
 use super::protect;
+use super::removal::{Comparison, LastGood, Removal};
+use super::watched::WatchedPath;
 use crate::plugins::LoadedPlugin;
 use crate::snapshot::PolicySnapshot;
+
+/// How long a starting proxy waits for a file to be closed, and how often it looks.
+const WRITER_TIMEOUT: Duration = Duration::from_secs(5);
+const WRITER_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Checks that a policy fits the way that the proxy was started.
 type FitCheck = Box<dyn Fn(&Policy) -> Result<(), String> + Send>;
@@ -25,6 +34,7 @@ pub struct Loader {
     state_dir: Option<PathBuf>,
     /// What [`Loader::outline`] read, for the next load to finish.
     outlined: Option<Contents>,
+    last_good: LastGood,
     /// The files that the last attempt read or missed, and the digest of what it found.
     pub(crate) paths: Vec<WatchedPath>,
     pub(crate) attempted: Hash,
@@ -41,6 +51,7 @@ impl Loader {
             plugin_loader,
             state_dir: None,
             outlined: None,
+            last_good: LastGood::default(),
             paths: Vec::new(),
             attempted: Hash::default(),
         }
@@ -64,7 +75,7 @@ impl Loader {
 
     /// Reads the policy and leaves its plugins to [`Loader::load`]. Calls wait while this snapshot is in force.
     pub fn outline(&mut self) -> Result<PolicySnapshot, LoadError> {
-        let contents = self.accept(self.read())?;
+        let contents = self.accept(self.read_at_start()?)?;
         let snapshot = self.snapshot(&contents, None);
         self.outlined = Some(contents);
         Ok(snapshot)
@@ -74,12 +85,36 @@ impl Loader {
     pub async fn load(&mut self) -> Result<PolicySnapshot, LoadError> {
         match self.outlined.take() {
             Some(contents) => self.finish(contents).await,
-            None => self.build(self.read()).await,
+            None => self.build(self.read_at_start()?).await,
         }
     }
 
-    pub(crate) fn read(&self) -> PolicyFiles {
-        PolicyFiles::of(&self.path, self.check_fit.is_some())
+    /// A proxy waits for files that are being written, since it has no earlier version to use meanwhile.
+    fn read_at_start(&self) -> Result<PolicyFiles, LoadError> {
+        let deadline = Instant::now() + WRITER_TIMEOUT;
+        loop {
+            let files = self.read(&|_| true);
+            // A pipe can be read only once.
+            if self.check_fit.is_none() || !self.path.is_file() {
+                return Ok(files);
+            }
+            let is_late = Instant::now() >= deadline;
+            match files.paths.iter().find(|file| has_writer(&file.path) == Some(true)) {
+                Some(open) if is_late => return Err(LoadError::OpenForWriting(open.path.clone())),
+                None if is_late || !files.paths.iter().any(WatchedPath::has_changed) => return Ok(files),
+                _ => std::thread::sleep(WRITER_POLL_INTERVAL),
+            }
+        }
+    }
+
+    /// Reads the files. What they have lost is taken from the last good version, unless `may_apply` lets it go.
+    pub(crate) fn read(&self, may_apply: &dyn Fn(&Removal) -> bool) -> PolicyFiles {
+        PolicyFiles::of(&self.path, self.check_fit.is_some(), Comparison::new(&self.last_good, may_apply))
+    }
+
+    /// Makes a missing lock file count as one that accepts no tool, unless there are earlier pins to keep.
+    pub(crate) fn require_pins(&mut self) {
+        self.last_good.lock.get_or_insert_with(|| Pins::default().to_text().into_bytes().into());
     }
 
     pub(crate) async fn build(&mut self, files: PolicyFiles) -> Result<PolicySnapshot, LoadError> {
@@ -108,7 +143,9 @@ impl Loader {
             .prepare(std::mem::take(&mut contents.plugins))
             .await
             .map_err(Problems::from_iter)?;
-        Ok(self.snapshot(&contents, Some(plugins)))
+        let snapshot = self.snapshot(&contents, Some(plugins));
+        self.last_good = contents.source;
+        Ok(snapshot)
     }
 
     fn snapshot(&self, contents: &Contents, plugins: Option<Vec<LoadedPlugin>>) -> PolicySnapshot {

@@ -9,7 +9,7 @@ use callgate_policy::{Grant, PluginSource, PluginSpec, Problem, Scope, accepts_s
 use callgate_sandbox::{Budget, Hook, Module, Plugin, Sandbox, Setup};
 use parking_lot::Mutex;
 
-use super::files::{Hash, PluginFile};
+use super::plugin_file::{Hash, PluginFile};
 use crate::clock::now_ms;
 use crate::plugins::{ConfiguredPlugin, Description, InputKind, LoadedPlugin, show_logs};
 

@@ -23,7 +23,7 @@ x-replica: &replica
   stop_grace_period: 40s
 
 services:
-  # The policy's folder is mounted, since a mounted file would not follow a rename.
+  # The whole folder is mounted, so that the lock file comes with the policy and a rename is followed.
   callgate-1:
     <<: *replica
     volumes: ["./policy:/etc/callgate:ro", "state-1:/var/lib/callgate"]

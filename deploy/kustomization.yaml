@@ -1,4 +1,4 @@
-# kubectl apply -k deploy, once the Secret `callgate` exists. See docs/operations.md.
+# kubectl apply -k deploy, once the Secret `callgate` and policy/policy.lock exist. See docs/operations.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
@@ -12,7 +12,8 @@ images:
 
 configMapGenerator:
   - name: callgate-policy
-    files: [policy/policy.yaml]
+    # `callgate pin -c deploy/policy/policy.yaml` writes the lock file.
+    files: [policy/policy.yaml, policy/policy.lock]
     # With a fixed name, an edit is reloaded by the running pods instead of replacing them.
     options: {disableNameSuffixHash: true}
   - name: callgate-redis

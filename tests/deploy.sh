@@ -16,4 +16,6 @@ step_deploy() {
     export REDIS_PASSWORD=unused AGENT_TOKEN=unused-but-long-enough MCP_URL=http://127.0.0.1:3000/mcp
     docker-compose --file deploy/compose.yaml config --quiet
     "$CALLGATE" validate -c deploy/policy/policy.yaml --state-dir "$SCRATCH/deploy"
+    # A ConfigMap holds only the files that are named.
+    grep -q 'files: .*policy/policy\.lock' deploy/kustomization.yaml
 }

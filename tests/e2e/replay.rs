@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Site, assert_mentions, call, denial, guest, outcome, policy, request};
+use crate::harness::{Mock, Site, assert_mentions, call, denial, guest, outcome, policy, request};
 
 const LIVE: &str = "audit: {arguments: full}
 approvals: {hold: 0}
@@ -31,14 +31,14 @@ fn changes(report: &Value) -> Value {
 }
 
 #[test]
-fn limits_refunds_approvals_and_plugin_state_replay_unchanged() {
+fn limits_errors_approvals_and_plugin_state_replay_unchanged() {
     let site = Site::new(LIVE);
     let session = site.serve();
     assert_eq!(session.judge("send", json!({})), "allowed");
     assert_eq!(session.call("read", json!({"fail": "rpc"}))["error"]["code"], -32000);
     assert_eq!(
         session.outcomes(&["read", "read", "read", "send"]),
-        ["allowed", "allowed", "rate_limited", "denied"]
+        ["allowed", "rate_limited", "rate_limited", "denied"]
     );
     let held = session.call("write", json!({}));
     site.run(&["approvals", "approve", denial(&held)["approval_id"].as_str().unwrap()]).exited(0);
@@ -46,6 +46,21 @@ fn limits_refunds_approvals_and_plugin_state_replay_unchanged() {
 
     assert_unchanged(&site, 9);
     assert_eq!(site.decisions().len(), 9);
+}
+
+#[test]
+fn a_call_that_was_not_sent_is_refunded_in_a_replay_too() {
+    let site = Site::new(LIVE);
+    let server =
+        Mock::on(
+            "tools/call",
+            |http| if http.earlier == 0 { http.respond(429, "", "") } else { http.serve() },
+        );
+    let gateway = site.listen_for(&server, &[]);
+    let client = gateway.client.session();
+    let outcomes = [(); 4].map(|()| outcome(&client.ask(&call(1, "read", json!({})))).to_owned());
+    assert_eq!(outcomes, ["error", "allowed", "allowed", "rate_limited"]);
+    assert_unchanged(&site, 4);
 }
 
 #[test]

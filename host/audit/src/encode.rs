@@ -5,9 +5,9 @@ use std::io::{Result, Write};
 use callgate_mcp::{ItemKind, Json};
 use sha2::{Digest, Sha256};
 
-use crate::{Arguments, Call, Event, Monitored, OutcomeEvent, Source};
+use crate::{Arguments, Call, Event, Folded, Monitored, OutcomeEvent, Source};
 
-const MAX_NAME_BYTES: usize = 256;
+pub(crate) const MAX_NAME_BYTES: usize = 256;
 /// The longest URI that a client may send, so that a URI or a prompt's name is recorded whole.
 const MAX_URI_BYTES: usize = 16 << 10;
 const MAX_REASON_BYTES: usize = 2048;
@@ -34,6 +34,7 @@ pub(crate) fn members(event: Event<'_>) -> Result<Vec<u8>> {
             out.raw(r#""event":"request""#);
             out.name("method", Some(request.method))?;
             out.name("decision", Some(request.decision.as_str()))?;
+            out.name("caller", request.caller)?;
             out.text("reason", request.reason, MAX_REASON_BYTES)?;
         }
         Event::Reload(reload) => {
@@ -41,7 +42,13 @@ pub(crate) fn members(event: Event<'_>) -> Result<Vec<u8>> {
             out.name("policy", reload.policy)?;
             write!(out.bytes, r#","ok":{}"#, reload.error.is_none())?;
             out.text("error", reload.error, MAX_REASON_BYTES)?;
+            out.list("removed", ["[", "]"], reload.removed, |out, what| out.string(what, MAX_REASON_BYTES))?;
         }
+        Event::StoreLost(lost) => {
+            out.raw(r#""event":"store_lost""#);
+            out.text("reason", Some(lost.reason), MAX_REASON_BYTES)?;
+        }
+        Event::Folded(folded) => out.folded(folded)?,
     }
     if out.truncated {
         out.raw(r#","truncated":true"#);
@@ -108,6 +115,23 @@ impl Encoder {
         self.text("reason", outcome.reason, MAX_REASON_BYTES)?;
         self.json("states", outcome.states);
         self.verdicts(outcome.monitored, outcome.meta)
+    }
+
+    fn folded(&mut self, folded: &Folded<'_>) -> Result<()> {
+        self.raw(r#""event":"folded""#);
+        if let Some((kind, name)) = folded.item {
+            self.item(kind, name)?;
+        }
+        for (key, name) in [
+            ("decision", Some(folded.decision.as_str())),
+            ("code", folded.code),
+            ("rule", folded.rule),
+            ("plugin", folded.plugin),
+            ("caller", folded.caller),
+        ] {
+            self.name(key, name)?;
+        }
+        write!(self.bytes, r#","since":"{:.3}","count":{}"#, folded.since, folded.count)
     }
 
     /// Writes `tool` for a tool, and `kind` and `name` for anything else.

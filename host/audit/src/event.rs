@@ -1,6 +1,7 @@
 //! What can be recorded. Fields are borrowed, and long ones are cut as they are written.
 
 use callgate_mcp::{ItemKind, Json};
+use jiff::Timestamp;
 
 use crate::{Decision, Outcome, Stage};
 
@@ -17,6 +18,10 @@ pub enum Event<'a> {
     Request(&'a Request<'a>),
     /// The policy was loaded again, or failed to load.
     Reload(&'a Reload<'a>),
+    /// The store came back without what it had held.
+    StoreLost(&'a StoreLost<'a>),
+    /// Denials in a flood were counted, and not recorded one by one.
+    Folded(&'a Folded<'a>),
 }
 
 /// The decision on a request that names a tool, resource, prompt or unknown method.
@@ -153,6 +158,8 @@ pub enum Source<'a> {
 pub struct Request<'a> {
     /// Its method, or nothing if it could not be read.
     pub method: &'a str,
+    /// The caller's id.
+    pub caller: Option<&'a str>,
     /// What became of it.
     pub decision: Decision,
     /// The reason that was given.
@@ -166,4 +173,34 @@ pub struct Reload<'a> {
     pub policy: Option<&'a str>,
     /// Why it failed. The record's `ok` is true when there is no error.
     pub error: Option<&'a str>,
+    /// What the reload took away.
+    pub removed: &'a [String],
+}
+
+/// The loss of the store's contents, after which limits count from zero.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StoreLost<'a> {
+    /// How the loss was noticed.
+    pub reason: &'a str,
+}
+
+/// A count of denials that have no records of their own. Its fields are those that all of them share.
+#[derive(Clone, Copy, Debug)]
+pub struct Folded<'a> {
+    /// The caller's id.
+    pub caller: Option<&'a str>,
+    /// What became of them.
+    pub decision: Decision,
+    /// The denials' code. Messages that were refused before the policy judged them have none.
+    pub code: Option<&'a str>,
+    /// The kind and name of the item that they asked for.
+    pub item: Option<(ItemKind, &'a str)>,
+    /// The rule that decided.
+    pub rule: Option<&'a str>,
+    /// The plugin that decided.
+    pub plugin: Option<&'a str>,
+    /// How many there were.
+    pub count: u64,
+    /// When the first came.
+    pub since: Timestamp,
 }

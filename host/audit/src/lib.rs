@@ -6,6 +6,7 @@ mod encode;
 mod event;
 mod files;
 mod filter;
+mod fold;
 mod mirror;
 mod raw;
 mod reader;
@@ -19,18 +20,21 @@ mod verify;
 mod words;
 mod writer;
 
-pub use event::{Approval, Arguments, Call, Event, Monitored, OutcomeEvent, Reload, Request, Source};
+pub use event::{
+    Approval, Arguments, Call, Event, Folded, Monitored, OutcomeEvent, Reload, Request, Source, StoreLost,
+};
 pub use filter::Filter;
 pub use mirror::Mirror;
 pub use reader::{Entry, ReadError, Reader};
 pub use record::{
-    ApprovalRecord, CallRecord, MonitoredRecord, OutcomeRecord, Record, Recorded, ReloadRecord, RequestRecord,
+    ApprovalRecord, CallRecord, FoldedRecord, MonitoredRecord, OutcomeRecord, Record, Recorded, ReloadRecord,
+    RequestRecord, StoreLostRecord,
 };
 pub use search::{Page, Search};
 pub use summary::{Bucket, Denials, Summary};
 pub use verify::{Break, Chain, Verified, verify};
 pub use words::{Decision, Outcome, Stage};
-pub use writer::{AuditLog, Tap, WriteError};
+pub use writer::{AuditLog, Kept, Tap, WriteError};
 
 const FORMAT_VERSION: u64 = 1;
 const FOLDER: &str = "audit";

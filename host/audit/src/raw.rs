@@ -39,6 +39,10 @@ impl<'a> RawRecord<'a> {
             || (self.event == br#""request""# && self.rest.starts_with(br#","call_id":"#))
     }
 
+    pub(crate) fn is_folded(&self) -> bool {
+        self.event == br#""folded""#
+    }
+
     pub(crate) fn is_outcome(&self) -> bool {
         self.event == br#""outcome""#
     }

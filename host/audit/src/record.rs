@@ -41,6 +41,10 @@ pub enum Recorded {
     Request(RequestRecord),
     /// `"event": "reload"`.
     Reload(ReloadRecord),
+    /// `"event": "store_lost"`.
+    StoreLost(StoreLostRecord),
+    /// `"event": "folded"`.
+    Folded(FoldedRecord),
     /// The name of an event that this build does not know, or that is about a kind of item it does not know.
     Unknown(String),
 }
@@ -127,6 +131,7 @@ pub struct MonitoredRecord {
 #[expect(missing_docs, reason = "the fields are those of `Request`")]
 pub struct RequestRecord {
     pub method: String,
+    pub caller: Option<String>,
     pub decision: Decision,
     pub reason: Option<String>,
 }
@@ -138,6 +143,39 @@ pub struct ReloadRecord {
     pub policy: Option<String>,
     pub ok: bool,
     pub error: Option<String>,
+    #[serde(default)]
+    pub removed: Vec<String>,
+}
+
+/// A [`StoreLost`](crate::StoreLost) as read back.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct StoreLostRecord {
+    /// How the loss was noticed.
+    pub reason: String,
+}
+
+/// A [`Folded`](crate::Folded) count as read back.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[expect(missing_docs, reason = "the fields are those of `Folded`")]
+pub struct FoldedRecord {
+    pub caller: Option<String>,
+    pub decision: Decision,
+    pub code: Option<String>,
+    #[serde(default, deserialize_with = "item_kind")]
+    pub kind: ItemKind,
+    #[serde(alias = "tool")]
+    pub name: Option<String>,
+    pub rule: Option<String>,
+    pub plugin: Option<String>,
+    pub count: u64,
+    pub since: String,
+}
+
+impl FoldedRecord {
+    /// Whether it counts requests that the policy judged, and not messages that were refused before that.
+    pub fn counts_calls(&self) -> bool {
+        self.code.is_some()
+    }
 }
 
 /// The fields that say how to read a record. The event is parsed separately, because serde's tagged enums
@@ -178,6 +216,8 @@ impl Record {
             "approval" => Recorded::Approval(fields(line)?),
             "request" => Recorded::Request(fields(line)?),
             "reload" => Recorded::Reload(fields(line)?),
+            "store_lost" => Recorded::StoreLost(fields(line)?),
+            "folded" => Recorded::Folded(fields(line)?),
             _ => Recorded::Unknown(event),
         };
         Ok(Some(Self { time, writer, seq, prefix, prev, truncated, event }))

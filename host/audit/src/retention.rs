@@ -15,7 +15,6 @@ use crate::files::{self, LogFile, present};
 use crate::raw::{self, RawRecord};
 use crate::{AuditLog, Record, WriteError, encode};
 
-pub(crate) const MAX_PREFIX_BYTES: u64 = 4 << 30;
 const MAX_FILE_AGE: Duration = Duration::from_hours(24);
 const MARK_EXTENSION: &str = "pruned";
 const LOCK_TRIES: u32 = 20;
@@ -30,21 +29,23 @@ pub(crate) struct ChainPosition {
 }
 
 impl AuditLog {
-    /// Deletes this prefix's files whose records are all older than `keep`, and its oldest beyond 4 GiB.
+    /// Deletes this prefix's files whose records are all older than `keep`, and its oldest beyond `max_size` bytes.
     /// It blocks. Call it several times in each `keep`: it is also what ends a file for its age.
-    pub fn prune(&self, keep: Duration) -> Result<(), WriteError> {
+    pub fn prune(&self, keep: Duration, max_size: Option<u64>) -> Result<(), WriteError> {
+        // Files are deleted whole, so each must be a small part of what may be kept.
+        self.series.lock().max_file_bytes = max_size.map(|bytes| bytes / 10);
         // Old files are deleted even if rotation fails, because a full disk makes it fail.
         let rotated = self.rotate(ago((keep / 10).min(MAX_FILE_AGE)));
-        self.delete_old(ago(keep)).and(rotated).map_err(|cause| self.failure(cause))
+        self.delete_old(ago(keep), max_size).and(rotated).map_err(|cause| self.failure(cause))
     }
 
-    fn delete_old(&self, cutoff: Timestamp) -> io::Result<()> {
+    fn delete_old(&self, cutoff: Timestamp, max_size: Option<u64>) -> io::Result<()> {
         let folder = lock::for_folder(&self.folder).ok();
         if folder.as_ref().is_some_and(|folder| !try_lock_briefly(folder)) {
             return Ok(());
         }
         let files = files::list(&self.folder)?;
-        let mut excess = self.excess(&files)?;
+        let mut excess = max_size.map_or(Ok(0), |max_size| self.excess(&files, max_size))?;
         let mut series: HashMap<&str, Vec<(u64, &LogFile)>> = HashMap::new();
         for (name, file) in files.iter().filter_map(|file| Some((file.named()?, file))) {
             series.entry(name.writer).or_default().push((name.number, file));
@@ -75,9 +76,9 @@ impl AuditLog {
         Ok(())
     }
 
-    /// By how many bytes this prefix's files are over their bound.
-    fn excess(&self, files: &[LogFile]) -> io::Result<u64> {
-        if files.iter().map(|file| file.bytes).sum::<u64>() <= self.max_prefix_bytes {
+    /// By how many bytes this prefix's files are over `max_size`.
+    fn excess(&self, files: &[LogFile], max_size: u64) -> io::Result<u64> {
+        if files.iter().map(|file| file.bytes).sum::<u64>() <= max_size {
             return Ok(0);
         }
         let mut own = 0;
@@ -86,7 +87,7 @@ impl AuditLog {
                 own += file.bytes;
             }
         }
-        Ok(own.saturating_sub(self.max_prefix_bytes))
+        Ok(own.saturating_sub(max_size))
     }
 
     fn is_own(&self, line: &[u8]) -> bool {

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::files::{LogFile, unreadable};
 use crate::filter::quoted;
 use crate::raw::{self, RawRecord, Stamp};
-use crate::{ReadError, Search};
+use crate::{FoldedRecord, ReadError, Search};
 
 const MAX_TALLIES: usize = 6;
 const MAX_BUCKETS: usize = 1000;
@@ -154,13 +154,14 @@ impl Tally {
         let counted = first..first + buckets + MAX_BUCKETS as u64;
         let (mut stamp, mut number) = (Stamp::default(), 0);
         let reached = file.forwards(offset, |_, line| {
-            let Some(record) = RawRecord::of(line).filter(RawRecord::is_call) else { return true };
+            let Some(record) = RawRecord::of(line) else { return true };
+            let Some(calls) = calls_in(&record, line) else { return true };
             if *record.stamp != stamp {
                 (stamp, number) =
                     (*record.stamp, raw::time(record.stamp).map_or(0, milliseconds) / bucket_ms);
             }
             if counted.contains(&number) && prefix.is_none_or(|prefix| prefix.as_bytes() == record.prefix) {
-                self.counts.entry(number).or_default().add(&record);
+                self.counts.entry(number).or_default().add(&record, calls);
             }
             true
         })?;
@@ -196,14 +197,14 @@ impl Tally {
 }
 
 impl Counts {
-    fn add(&mut self, call: &RawRecord<'_>) {
+    fn add(&mut self, call: &RawRecord<'_>, calls: u64) {
         match call.field("decision").as_deref() {
-            Some(b"allow") => self.bucket.allowed += 1,
-            Some(b"require_approval") => self.bucket.held += 1,
+            Some(b"allow") => self.bucket.allowed += calls,
+            Some(b"require_approval") => self.bucket.held += calls,
             Some(b"deny") => {
-                self.bucket.denied += 1;
+                self.bucket.denied += calls;
                 if let Some(rule) = ["rule", "plugin", "code"].into_iter().find_map(|name| call.field(name)) {
-                    self.add_denials(&rule, 1);
+                    self.add_denials(&rule, calls);
                 }
             }
             _ => {}
@@ -217,6 +218,16 @@ impl Counts {
             self.rules.insert(rule.to_vec(), denials);
         }
     }
+}
+
+/// How many calls a record stands for, if any.
+fn calls_in(record: &RawRecord<'_>, line: &[u8]) -> Option<u64> {
+    if !record.is_folded() {
+        return record.is_call().then_some(1);
+    }
+    let folded = serde_json::from_slice(line).ok().filter(FoldedRecord::counts_calls)?;
+    // No writer counts this far between two flushes, and a forged count must not overflow the sums.
+    Some(folded.count.min(u32::MAX.into()))
 }
 
 fn milliseconds(time: Timestamp) -> u64 {

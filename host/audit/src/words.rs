@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 /// What became of a call.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
     /// It went on to the server.

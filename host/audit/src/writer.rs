@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use callgate_os::file::ThrottledCheck;
 use callgate_os::{lock, private};
@@ -11,8 +12,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use crate::filter::quoted;
-use crate::retention::MAX_PREFIX_BYTES;
-use crate::{EXTENSION, Event, FOLDER, FORMAT_VERSION, encode};
+use crate::fold::{Denied, Folding};
+use crate::{EXTENSION, Event, FOLDER, FORMAT_VERSION, Folded, encode};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
@@ -27,7 +28,7 @@ pub struct AuditLog {
     pub(crate) prefix: String,
     writer: String,
     pub(crate) max_file_bytes: u64,
-    pub(crate) max_prefix_bytes: u64,
+    folding: Mutex<Folding>,
     pub(crate) series: Mutex<Series>,
     tap: Option<Arc<dyn Tap>>,
 }
@@ -38,12 +39,28 @@ pub trait Tap: std::fmt::Debug + Send + Sync {
     fn copy(&self, line: Vec<u8>);
 }
 
+/// How an event was kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kept {
+    /// It has a record of its own.
+    Whole,
+    /// It was added to a count, which [`AuditLog::flush`] writes.
+    Folded,
+}
+
 /// A record was not written. The next one may well be.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write the audit log in {folder:?}: {cause}")]
 pub struct WriteError {
     folder: PathBuf,
     cause: io::Error,
+}
+
+impl WriteError {
+    /// The system's error, without the folder's path.
+    pub fn cause(&self) -> &io::Error {
+        &self.cause
+    }
 }
 
 #[derive(Debug)]
@@ -53,6 +70,8 @@ pub(crate) struct Series {
     files: u64,
     last_hash: [u8; 64],
     pub(crate) current: Option<Current>,
+    /// The size at which a file ends under `audit.max_size`, if that comes before the usual size.
+    pub(crate) max_file_bytes: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -79,8 +98,14 @@ impl AuditLog {
             prefix: quoted(prefix),
             writer: format!("{id:016x}"),
             max_file_bytes: MAX_FILE_BYTES,
-            max_prefix_bytes: MAX_PREFIX_BYTES,
-            series: Mutex::new(Series { records: 0, files: 0, last_hash: [b'0'; 64], current: None }),
+            folding: Mutex::default(),
+            series: Mutex::new(Series {
+                records: 0,
+                files: 0,
+                last_hash: [b'0'; 64],
+                current: None,
+                max_file_bytes: None,
+            }),
             tap: None,
         })
     }
@@ -93,7 +118,31 @@ impl AuditLog {
 
     /// Writes one record. Once this returns, the record survives `kill -9`.
     pub fn append(&self, event: Event<'_>) -> Result<(), WriteError> {
-        self.try_append(event).map_err(|cause| self.failure(cause))
+        self.try_append(event).map(drop).map_err(|cause| self.failure(cause))
+    }
+
+    /// Like [`Self::append`], but only counts a denial whose caller has had too many records of late.
+    pub fn append_or_fold(&self, event: Event<'_>) -> Result<Kept, WriteError> {
+        let Some(denied) = Denied::of(event) else { return self.append(event).map(|()| Kept::Whole) };
+        if !self.folding.lock().admit(&denied, Instant::now(), Timestamp::now()) {
+            return Ok(Kept::Folded);
+        }
+        let bytes = self.try_append(event).map_err(|cause| self.failure(cause))?;
+        self.folding.lock().charge(&denied, bytes, Instant::now());
+        Ok(Kept::Whole)
+    }
+
+    /// Writes the counts of folded denials, and shows each to `written`. After an error, the rest wait for the
+    /// next call.
+    pub fn flush(&self, mut written: impl FnMut(&Folded<'_>)) -> Result<(), WriteError> {
+        let mut outcome = Ok(());
+        self.folding.lock().flush(Instant::now(), |folded| {
+            if outcome.is_ok() {
+                outcome = self.append(Event::Folded(folded)).inspect(|()| written(folded));
+            }
+            outcome.is_ok()
+        });
+        outcome
     }
 
     pub(crate) fn failure(&self, cause: io::Error) -> WriteError {
@@ -111,7 +160,8 @@ impl AuditLog {
         Ok(())
     }
 
-    fn try_append(&self, event: Event<'_>) -> io::Result<()> {
+    /// Returns the size of the event's own fields.
+    fn try_append(&self, event: Event<'_>) -> io::Result<usize> {
         // Hashing large arguments takes a while, so it comes before the lock.
         let members = encode::members(event)?;
         let mut line = Vec::with_capacity(HEADER_BYTES + self.prefix.len() + members.len());
@@ -130,20 +180,31 @@ impl AuditLog {
         let hash = encode::sha256_hex(&line)?;
         line.push(b'\n');
 
-        self.write_line(&mut series, &line, time)?;
+        match self.write_line(&mut series, &line, time) {
+            // The file has reached the size limit of the process or the file system, and a new one may have room.
+            Err(cause)
+                if cause.kind() == io::ErrorKind::FileTooLarge
+                    && series.current.as_ref().is_some_and(|current| current.failed) =>
+            {
+                self.write_line(&mut series, &line, time)
+            }
+            written => written,
+        }?;
         series.records = seq;
         series.last_hash = hash;
         if let Some(tap) = &self.tap {
             line.pop();
             tap.copy(line);
         }
-        Ok(())
+        Ok(members.len())
     }
 
     fn write_line(&self, series: &mut Series, line: &[u8], time: Timestamp) -> io::Result<()> {
-        let usable = series.current.as_mut().is_some_and(|current| {
-            !current.failed && current.bytes < self.max_file_bytes && current.is_unchanged()
-        });
+        let max_bytes = self.max_file_bytes.min(series.max_file_bytes.unwrap_or(u64::MAX));
+        let usable = series
+            .current
+            .as_mut()
+            .is_some_and(|current| !current.failed && current.bytes < max_bytes && current.is_unchanged());
         let current = match series.current.as_mut().filter(|_| usable) {
             Some(current) => current,
             None => {
@@ -152,10 +213,11 @@ impl AuditLog {
                 series.current.insert(next)
             }
         };
-        // A file that failed is written no more, so a torn line is always a last line. One that is still empty
-        // is used again, or a full disk would gain a file for every call.
+        // A file that failed is written no more, so a torn line that cannot be cut off is always a last line. One
+        // that is still empty is used again, or a full disk would gain a file for every call.
         current.file.write_all(line).inspect_err(|_| {
-            (current.failed, current.seen) = (current.bytes > 0, ThrottledCheck::default())
+            _ = current.file.set_len(current.bytes);
+            (current.failed, current.seen) = (current.bytes > 0, ThrottledCheck::default());
         })?;
         current.bytes += line.len() as u64;
         current.first.get_or_insert(time);

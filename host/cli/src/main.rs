@@ -21,6 +21,11 @@ use self::args::{Cli, Command};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    callgate_os::process::conserve_address_space();
+    if let Err(cause) = callgate_os::signals::survive_file_size_limit() {
+        terminal::error(&format!("cannot install a signal handler: {cause}"));
+        return ExitCode::FAILURE;
+    }
     if std::env::args_os().nth(1).is_some_and(|first| first == callgate_sandbox::COMPILE_COMMAND) {
         return callgate_sandbox::compile_for_parent();
     }
@@ -42,7 +47,8 @@ fn main() -> ExitCode {
     })
 }
 
-fn run(cli: Cli, log: &logging::Log) -> anyhow::Result<ExitCode> {
+fn run(mut cli: Cli, log: &logging::Log) -> anyhow::Result<ExitCode> {
+    cli.state.state_dsn = cli.state.state_dsn.take().map(commands::dsn_file::resolve).transpose()?;
     // A stdio client gets one thread, because passing a message between threads costs more than handling it.
     let mut runtime =
         if cli.serve.listens() { Builder::new_multi_thread() } else { Builder::new_current_thread() };

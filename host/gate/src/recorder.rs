@@ -1,13 +1,14 @@
 //! Writes decisions and outcomes to the audit log, and counts them in the metrics.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use callgate_audit::{
-    Arguments, AuditLog, Call, Decision, Event, Outcome, OutcomeEvent, Request, WriteError,
+    Arguments, AuditLog, Call, Decision, Event, Kept, Outcome, OutcomeEvent, Request, WriteError,
 };
 use callgate_mcp::{Json, printable, shorten};
-use callgate_policy::AuditArguments;
+use callgate_policy::{Audit, AuditArguments};
 
 use crate::approvals::Approval;
 use crate::denial::{Code, Denial};
@@ -16,12 +17,17 @@ use crate::metrics::Metrics;
 use crate::notes::AuditNotes;
 use crate::request::RequestInfo;
 
+/// How much of a name or a reason goes to standard error.
+const MAX_LOGGED: usize = 1024;
+
 pub(crate) struct Recorder {
     /// Without a log, nothing is recorded.
     audit: Option<AuditLog>,
     metrics: Arc<Metrics>,
     /// Whether the gate only monitors, which each record then says.
     monitor: bool,
+    /// Whether a failed write has been logged since the last flush.
+    has_logged_failure: AtomicBool,
 }
 
 /// How an allowed request ended.
@@ -35,14 +41,15 @@ pub(crate) struct Completion {
 
 impl Recorder {
     pub(crate) fn new(audit: Option<AuditLog>, metrics: Arc<Metrics>, monitor: bool) -> Self {
-        Self { audit, metrics, monitor }
+        Self { audit, metrics, monitor, has_logged_failure: AtomicBool::new(false) }
     }
 
     /// Records that a request may run. If that fails, the request is denied.
     pub(crate) fn allow(&self, assessment: &Assessment, approval: Option<&Approval>) -> Result<(), Denial> {
-        let recorded = self
-            .decision(assessment, None, approval)
-            .map_err(|_| Denial::new(Code::StateUnavailable, "the call cannot be recorded in the audit log"));
+        let recorded = self.decision(assessment, None, approval).map(drop).map_err(|error| {
+            let reason = format!("the call cannot be recorded in the audit log: {}", error.cause());
+            Denial::new(Code::StateUnavailable, reason)
+        });
         let Evaluation { request, started, .. } = &assessment.evaluation;
         self.metrics.decided(request.kind, recorded.as_ref().err(), *started);
         recorded
@@ -51,15 +58,15 @@ impl Recorder {
     /// Records a denial, and hands it back. The denial stands even if it cannot be recorded.
     pub(crate) fn deny(&self, assessment: &Assessment, denial: Denial) -> Denial {
         let Evaluation { request, started, .. } = &assessment.evaluation;
-        if denial.code != Code::ApprovalPending {
+        self.metrics.decided(request.kind, Some(&denial), *started);
+        let is_folded = matches!(self.decision(assessment, Some(&denial), None), Ok(Kept::Folded));
+        if !is_folded && denial.code != Code::ApprovalPending {
             tracing::info!(
                 "denied {}: {}",
-                printable(&shorten(&request.kind.loggable(&request.name), 1024)),
-                printable(&denial.reason)
+                printable(&shorten(&request.kind.loggable(&request.name), MAX_LOGGED)),
+                printable(&shorten(&denial.reason, MAX_LOGGED))
             );
         }
-        self.metrics.decided(request.kind, Some(&denial), *started);
-        _ = self.decision(assessment, Some(&denial), None);
         denial
     }
 
@@ -79,32 +86,65 @@ impl Recorder {
         }));
     }
 
-    /// Records a decision on a message that names no item, or that could not be read.
+    /// Records that a message which names no item, or could not be read, was refused. In the second case `method`
+    /// is empty, and the client is at fault, so that is a warning too.
+    pub(crate) fn refusal(&self, caller: &str, method: &str, reason: &str) {
+        let request =
+            Request { method, caller: Some(caller), decision: Decision::Deny, reason: Some(reason) };
+        let is_folded = matches!(self.append_or_fold(Event::Request(&request)), Ok(Kept::Folded));
+        if !is_folded && method.is_empty() {
+            tracing::warn!("refused a message from a client: {}", printable(&shorten(reason, MAX_LOGGED)));
+        }
+    }
+
+    /// Records a decision on a message that names no item.
     pub(crate) fn message(&self, method: &str, decision: Decision, reason: &str) {
-        _ = self.append(Event::Request(&Request { method, decision, reason: Some(reason) }));
+        _ = self.append(Event::Request(&Request { method, caller: None, decision, reason: Some(reason) }));
     }
 
     pub(crate) fn append(&self, event: Event<'_>) -> Result<(), WriteError> {
-        let written = self.audit.as_ref().map_or(Ok(()), |audit| audit.append(event));
-        written.inspect_err(|error| tracing::error!("{error}"))
+        self.append_or_fold(event).map(drop)
     }
 
-    /// Deletes the audit files that are older than `keep`. This blocks its thread.
-    pub(crate) fn prune(&self, settings: &callgate_policy::Audit) {
-        if let Some(Err(error)) = self.audit.as_ref().map(|audit| audit.prune(settings.keep)) {
+    /// Deletes the audit files that the settings do not keep. This blocks its thread.
+    pub(crate) fn prune(&self, settings: &Audit) {
+        if let Some(Err(error)) =
+            self.audit.as_ref().map(|audit| audit.prune(settings.keep, settings.max_size))
+        {
             tracing::warn!("{error}");
         }
     }
 
     /// Writes the counts of the denials that were folded since the last call.
-    pub(crate) fn flush(&self) {}
+    pub(crate) fn flush(&self) {
+        let Some(audit) = &self.audit else { return };
+        self.has_logged_failure.store(false, Ordering::Relaxed);
+        let flushed = audit.flush(|folded| {
+            let (count, caller) = (folded.count, printable(folded.caller.unwrap_or("other callers")));
+            let code = folded.code.unwrap_or("refused message");
+            tracing::warn!("folded {count} denials of {caller} into one audit record: {code}");
+        });
+        _ = flushed.inspect_err(|error| self.log_failure(error));
+    }
+
+    fn append_or_fold(&self, event: Event<'_>) -> Result<Kept, WriteError> {
+        let kept = self.audit.as_ref().map_or(Ok(Kept::Whole), |audit| audit.append_or_fold(event));
+        kept.inspect_err(|error| self.log_failure(error))
+    }
+
+    /// A full disk fails every write, so the cause is logged once between flushes.
+    fn log_failure(&self, error: &WriteError) {
+        if !self.has_logged_failure.swap(true, Ordering::Relaxed) {
+            tracing::error!("{error}");
+        }
+    }
 
     fn decision(
         &self,
         assessment: &Assessment,
         denial: Option<&Denial>,
         approval: Option<&Approval>,
-    ) -> Result<(), WriteError> {
+    ) -> Result<Kept, WriteError> {
         let Evaluation { snapshot, operation, request, .. } = &assessment.evaluation;
         let (all, kept, notes) = (&request.arguments, &mut None, &assessment.findings.notes);
         let arguments = match &snapshot.policy().audit().arguments {
@@ -113,7 +153,7 @@ impl Recorder {
             AuditArguments::None => Arguments::None,
             AuditArguments::Paths(paths) => Arguments::Partial { all, kept: kept.insert(paths.select(all)) },
         };
-        self.append(Event::Call(&Call {
+        self.append_or_fold(Event::Call(&Call {
             call_id: &request.id,
             kind: request.kind,
             name: request.recorded_name(),

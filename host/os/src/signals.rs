@@ -1,4 +1,4 @@
-//! Requests to stop and to reload.
+//! Requests to stop and to reload, and the signal of a file-size limit.
 
 use std::io;
 
@@ -55,4 +55,26 @@ pub fn on_hangup(action: impl Fn() + Send + 'static) -> io::Result<()> {
     #[cfg(windows)]
     let _ = action;
     Ok(())
+}
+
+/// Makes a write past the file-size limit (`ulimit -f`) fail with an error, where SIGXFSZ would end the process.
+///
+/// The signal is caught and not ignored, because a child inherits an ignored signal but never a handler.
+pub fn survive_file_size_limit() -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        // Tokio needs a runtime to install a handler, which then stays for the life of the process.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+        let _context = runtime.enter();
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+    }
+    Ok(())
+}
+
+/// The most bytes that this process may put in one file, if there is such a limit.
+pub fn file_size_limit() -> Option<u64> {
+    #[cfg(unix)]
+    return rustix::process::getrlimit(rustix::process::Resource::Fsize).current;
+    #[cfg(windows)]
+    None
 }

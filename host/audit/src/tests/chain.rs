@@ -21,7 +21,7 @@ fn writer(dir: &Path, prefix: &str, records: usize) -> AuditLog {
 fn prune_all(log: &AuditLog) {
     // Times are whole milliseconds.
     sleep(Duration::from_millis(2));
-    log.prune(Duration::ZERO).unwrap();
+    log.prune(Duration::ZERO, None).unwrap();
 }
 
 fn broken_lines(dir: &Path) -> Vec<u64> {
@@ -71,7 +71,7 @@ fn retention_spares_other_prefixes_and_files_in_use_and_still_verifies() {
     writer(dir.path(), "other", 2);
     writer(dir.path(), "p", 2);
     let (running, pruner) = (writer(dir.path(), "p", 3), writer(dir.path(), "p", 1));
-    pruner.prune(Duration::from_hours(1)).unwrap();
+    pruner.prune(Duration::from_hours(1), None).unwrap();
     assert_eq!(read(dir.path()).len(), 8);
 
     prune_all(&pruner);
@@ -90,9 +90,36 @@ fn retention_spares_other_prefixes_and_files_in_use_and_still_verifies() {
 #[test]
 fn the_oldest_files_go_when_there_are_too_many_bytes() {
     let dir = tempdir().unwrap();
-    let mut log = writer(dir.path(), "p", 9);
-    log.max_prefix_bytes = 3 * fs::metadata(&files(dir.path())[0]).unwrap().len();
-    log.prune(Duration::MAX).unwrap();
+    let log = writer(dir.path(), "p", 9);
+    let max_size = 3 * fs::metadata(&files(dir.path())[0]).unwrap().len();
+    log.prune(Duration::MAX, Some(max_size)).unwrap();
     assert_eq!(read(dir.path()).iter().map(|entry| entry.record.seq).collect::<Vec<_>>(), [7, 8, 9]);
     assert!(broken_lines(dir.path()).is_empty());
+}
+
+#[test]
+fn max_size_keeps_the_newest_records_of_a_running_writer() {
+    let dir = tempdir().unwrap();
+    let log = AuditLog::new(dir.path(), "p").unwrap();
+    log.prune(Duration::MAX, Some(50_000)).unwrap();
+    (0..1000).for_each(|_| note(&log).unwrap());
+    log.prune(Duration::MAX, Some(50_000)).unwrap();
+    let bytes: usize = read(dir.path()).iter().map(|entry| entry.line.len() + 1).sum();
+    assert!((44_000..=50_000).contains(&bytes), "{bytes}");
+    assert!(broken_lines(dir.path()).is_empty());
+}
+
+#[cfg(unix)]
+#[test]
+fn young_records_stay_however_large_the_log_is() {
+    let dir = tempdir().unwrap();
+    let log = writer(dir.path(), "p", 3);
+    // A hole at the start of each file makes it 2 GiB long, and takes no room on the disk.
+    for path in files(dir.path()) {
+        let text = format!("\n{}", fs::read_to_string(&path).unwrap());
+        let file = fs::File::create(&path).unwrap();
+        std::os::unix::fs::FileExt::write_all_at(&file, text.as_bytes(), 2 << 30).unwrap();
+    }
+    log.prune(Duration::from_hours(1), None).unwrap();
+    assert_eq!(files(dir.path()).len(), 3);
 }

@@ -15,7 +15,7 @@ use crate::reader::MAX_OPEN_FILES;
 use crate::{
     Arguments, AuditLog, Call, CallRecord, Decision, Entry, Event, FOLDER, MAX_LINE_BYTES, Monitored,
     Outcome, OutcomeEvent, ReadError, Reader, Recorded, Reload, ReloadRecord, Request, RequestRecord, Source,
-    WriteError,
+    StoreLost, StoreLostRecord, WriteError,
 };
 
 fn note(log: &AuditLog) -> Result<(), WriteError> {
@@ -99,13 +99,30 @@ fn requests_and_reloads_are_read_back_as_written() {
     let dir = tempdir().unwrap();
     let log = AuditLog::new(dir.path(), "p").unwrap();
     log.append(Event::Request(&Request { method: "prompts/get", ..Request::default() })).unwrap();
-    log.append(Event::Reload(&Reload { policy: None, error: Some("typo") })).unwrap();
+    log.append(Event::Reload(&Reload { policy: None, error: Some("typo"), removed: &["a plugin".into()] }))
+        .unwrap();
     let entries = read(dir.path());
-    let request = RequestRecord { method: "prompts/get".into(), decision: Decision::Deny, reason: None };
+    let request =
+        RequestRecord { method: "prompts/get".into(), caller: None, decision: Decision::Deny, reason: None };
     assert_eq!(entries[0].record.event, Recorded::Request(request));
-    let reload = ReloadRecord { policy: None, ok: false, error: Some("typo".into()) };
+    let reload = ReloadRecord {
+        policy: None,
+        ok: false,
+        error: Some("typo".into()),
+        removed: vec!["a plugin".into()],
+    };
     assert_eq!(entries[1].record.event, Recorded::Reload(reload));
     assert!(entries[0].line.starts_with(&format!(r#"{{"v":1,"time":"{:.3}","#, entries[0].record.time)));
+}
+
+#[test]
+fn a_lost_store_is_read_back_as_written() {
+    let dir = tempdir().unwrap();
+    AuditLog::new(dir.path(), "p").unwrap().append(Event::StoreLost(&StoreLost { reason: "empty" })).unwrap();
+    assert_eq!(
+        read(dir.path())[0].record.event,
+        Recorded::StoreLost(StoreLostRecord { reason: "empty".into() })
+    );
 }
 
 #[test]

@@ -7,7 +7,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tempfile::tempdir;
 
-use crate::{Arguments, AuditLog, Call, Decision, Denials, Event, Filter, OutcomeEvent, Reader, Search};
+use crate::fold::BURST;
+use crate::{
+    Arguments, AuditLog, Call, Decision, Denials, Event, Filter, Kept, OutcomeEvent, Reader, Request, Search,
+};
 
 #[test]
 fn filters_match_fields_and_never_text_that_looks_like_one() {
@@ -84,4 +87,25 @@ fn a_summary_counts_each_call_once() {
         assert_eq!((summary.bucket_ms, summary.buckets.len()), (60_000, 60));
         assert_eq!(summary.top_denials, [Denials { rule: "guard".into(), count: round }]);
     }
+}
+
+#[test]
+fn a_summary_counts_folded_calls_and_no_refused_message() {
+    let dir = tempdir().unwrap();
+    let log = AuditLog::new(dir.path(), "p").unwrap();
+    let denied = Call { caller: Some("ann"), code: Some("denied"), rule: Some("r"), ..Call::default() };
+    let rounds = u64::from(BURST);
+    for _ in 0..rounds {
+        log.append_or_fold(Event::Call(&denied)).unwrap();
+        log.append_or_fold(Event::Call(&Call { decision: Decision::RequireApproval, ..denied })).unwrap();
+        log.append_or_fold(Event::Request(&Request { caller: Some("ann"), ..Request::default() })).unwrap();
+        let allowed = Call { decision: Decision::Allow, ..denied };
+        assert_eq!(log.append_or_fold(Event::Call(&allowed)).unwrap(), Kept::Whole);
+    }
+    let mut counts = 0;
+    log.flush(|_| counts += 1).unwrap();
+    assert_eq!(counts, 3);
+    let summary = Search::new(dir.path(), None).summary(Duration::from_hours(1), 60).unwrap();
+    assert_eq!((summary.calls, summary.denied, summary.held), (3 * rounds, rounds, rounds));
+    assert_eq!(summary.top_denials, [Denials { rule: "r".into(), count: rounds }]);
 }

@@ -1,7 +1,7 @@
 //! A record as one line for a terminal.
 
 use anstyle::Style;
-use callgate_audit::{ApprovalRecord, CallRecord, Decision, Record, Recorded, Stage};
+use callgate_audit::{ApprovalRecord, CallRecord, Decision, FoldedRecord, Record, Recorded, Stage};
 use callgate_mcp::{ItemKind, method};
 
 use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, item, paint};
@@ -12,11 +12,16 @@ pub(crate) fn describe(record: &Record) -> String {
         Recorded::Call(call) => describe_call(call),
         Recorded::Request(request) => {
             let method = if request.method.is_empty() { "a message" } else { &request.method };
-            format!("{}  {}  {}", paint(BAD, "refused "), paint(BOLD, method), plain(&request.reason))
+            let mut parts = vec![paint(BAD, "refused "), paint(BOLD, method)];
+            parts.extend(by_caller(request.caller.as_deref()));
+            parts.push(plain(&request.reason));
+            parts.join("  ")
         }
         Recorded::Reload(reload) if reload.ok => {
             let version = format!("version {:.12}", reload.policy.as_deref().unwrap_or_default());
-            format!("{}  {}", paint(WARY, "reloaded"), paint(DIM, version))
+            let mut parts = vec![paint(WARY, "reloaded"), paint(DIM, version)];
+            parts.extend(reload.removed.iter().map(|what| paint(WARY, format!("removed {what}"))));
+            parts.join("  ")
         }
         Recorded::Reload(reload) => format!("{}  {}", paint(BAD, "reload failed"), plain(&reload.error)),
         Recorded::Outcome(outcome) => {
@@ -31,26 +36,48 @@ pub(crate) fn describe(record: &Record) -> String {
             )
         }
         Recorded::Approval(approval) => describe_approval(approval),
+        Recorded::StoreLost(lost) => {
+            format!("{}  {}", paint(BAD, "store lost"), paint(Style::new(), &lost.reason))
+        }
+        Recorded::Folded(folded) => describe_folded(folded),
         Recorded::Unknown(event) => paint(DIM, event),
     };
     format!("{}  {what}", paint(DIM, format!("{:.0}", record.time)))
 }
 
-fn describe_call(call: &CallRecord) -> String {
-    let decision = match call.decision {
+fn describe_decision(decision: Decision) -> String {
+    match decision {
         Decision::Allow => paint(GOOD, "allowed "),
         Decision::Deny => paint(BAD, "denied  "),
         Decision::RequireApproval => paint(WARY, "held    "),
         Decision::Unknown => paint(WARY, "unknown "),
-    };
-    let mut parts = vec![decision, item(BOLD, call.kind, &call.name)];
+    }
+}
+
+fn by_caller(id: Option<&str>) -> Option<String> {
+    id.filter(|id| *id != "anonymous").map(|id| paint(DIM, format!("by {id}")))
+}
+
+fn describe_folded(folded: &FoldedRecord) -> String {
+    let mut parts =
+        vec![if folded.counts_calls() { describe_decision(folded.decision) } else { paint(BAD, "refused ") }];
+    parts.extend(folded.name.iter().map(|name| item(BOLD, folded.kind, name)));
+    parts.push(paint(WARY, format!("{} more since {}", folded.count, folded.since)));
+    parts.extend(by_caller(folded.caller.as_deref()));
+    let cause = folded.plugin.as_ref().or(folded.rule.as_ref()).or(folded.code.as_ref());
+    parts.extend(cause.map(|cause| paint(Style::new(), cause)));
+    parts.join("  ")
+}
+
+fn describe_call(call: &CallRecord) -> String {
+    let mut parts = vec![describe_decision(call.decision), item(BOLD, call.kind, &call.name)];
     // Subscriptions and completions are recorded under their item, so only the method tells them from a use of it.
     if matches!(call.kind, ItemKind::Resource | ItemKind::Prompt)
         && ![method::READ_RESOURCE, method::GET_PROMPT].contains(&call.method.as_str())
     {
         parts.push(paint(DIM, format!("({})", call.method)));
     }
-    parts.extend(call.caller.iter().filter(|id| *id != "anonymous").map(|id| paint(DIM, format!("by {id}"))));
+    parts.extend(by_caller(call.caller.as_deref()));
     parts.extend(call.approved_by.iter().map(|id| paint(GOOD, format!("approved by {id}"))));
     parts.extend(call.approval_id.iter().map(|id| paint(DIM, format!("request {id}"))));
     let objection = |by: Option<&String>, reason: &Option<String>| {

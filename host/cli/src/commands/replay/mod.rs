@@ -98,14 +98,22 @@ impl Replay {
         match &record.event {
             Recorded::Call(call) => self.call(record, call, bytes).await,
             Recorded::Outcome(outcome) => self.outcome(record, outcome).await,
+            Recorded::Folded(folded) if folded.counts_calls() && self.is_reported(record) => {
+                self.report.add_folded(folded.count);
+                Ok(())
+            }
             _ => Ok(()),
         }
+    }
+
+    fn is_reported(&self, record: &Record) -> bool {
+        self.since.is_none_or(|since| since <= record.time)
     }
 
     async fn call(&mut self, record: &Record, call: &CallRecord, bytes: usize) -> Result<()> {
         let recorded = RecordedCall { record, call };
         let finding = self.judge(&recorded, bytes).await?;
-        if self.since.is_none_or(|since| since <= record.time) {
+        if self.is_reported(record) {
             self.report.add(&recorded, recorded.incomparable().map_or(finding, Finding::Incomparable));
         }
         Ok(())

@@ -48,7 +48,7 @@ impl Queue {
                 self.effects += 1;
                 (written_ms(&record), false, 0)
             }
-            Recorded::Outcome(_) => (written_ms(&record), true, u64::MAX),
+            Recorded::Outcome(_) | Recorded::Folded(_) => (written_ms(&record), true, u64::MAX),
             _ => return,
         };
         self.read += 1;

@@ -151,9 +151,9 @@ impl RecordedCall<'_> {
     }
 }
 
-/// Whether the call's limits were given back when it ended this way.
+/// Whether a call that ends this way gets its limits back.
 pub(super) fn is_refund(outcome: &OutcomeRecord) -> bool {
-    matches!(outcome.outcome, Outcome::Error | Outcome::NotSent)
+    outcome.outcome == Outcome::NotSent
 }
 
 pub(super) fn written_ms(record: &Record) -> u64 {

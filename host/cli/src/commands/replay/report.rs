@@ -69,6 +69,14 @@ impl Report {
         }
     }
 
+    /// Adds calls of which the log has only a count.
+    pub(super) fn add_folded(&mut self, calls: u64) {
+        // No writer counts this far between two flushes, and a forged count must not overflow the sums.
+        let calls = calls.min(u32::MAX.into()) as usize;
+        self.calls += calls;
+        *self.incomparable.entry("folded").or_default() += calls;
+    }
+
     fn compare(&mut self, recorded: &RecordedCall<'_>, objection: Option<&Denial>) {
         let (from, to) =
             (recorded.decision().as_str(), objection.map_or(Decision::Allow, Denial::decision).as_str());

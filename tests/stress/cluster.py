@@ -6,9 +6,13 @@ import os
 import random
 import signal
 import sqlite3
+import subprocess
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
+from caller import Caller
 from services import RECORDER, Harness, Service, free_port, plugin, state_flags
 
 # Longer than a replica waits for its store.
@@ -16,6 +20,12 @@ FREEZE = 2.3
 # Longer than a change takes to apply.
 RELOAD = 0.4
 DOWN = 0.2
+# How long a slow machine may take to apply a change.
+PATIENCE = 10
+POLICY, LOCK, GUARD = "policy.yaml", "policy.lock", "plugins.d/guard.wat"
+# The limit on the tool that acts and then answers with an error.
+FAILING_LIMIT = 2
+FLOOD = 1500
 
 
 class Cluster:
@@ -28,8 +38,15 @@ class Cluster:
             upstream = harness.start(
                 "relay", *RECORDER, "--port", "PORT", "--twice-to", str(self.server.port)
             )
+        (harness.folder / GUARD).parent.mkdir()
         self.write_plugins()
-        harness.replace("policy.json", self.policy())
+        harness.replace(POLICY, self.policy())
+        self.pin_then_change(upstream)
+        # The answers to the calls that the faults make themselves, by fault.
+        self.answers: dict[str, Counter[str]] = {}
+        self.probes, self.enforces = 0, sabotage != "monitor"
+        # The replicas that did not apply a change in time, by fault.
+        self.late: dict[str, list[str]] = {}
         self.replicas: list[Service] = []
         for number in range(3):
             flags = state_flags(
@@ -37,8 +54,17 @@ class Cluster:
             )
             flags += ["--upstream", f"http://127.0.0.1:{upstream.port}/mcp", "--session-idle", "30"]
             flags += ["--monitor"] if sabotage == "monitor" else []
-            self.replicas.append(harness.proxy(f"replica-{number}", *flags))
+            self.replicas.append(harness.proxy(f"replica-{number}", *flags, policy=POLICY))
         self.nginx = self.start_nginx()
+
+    def pin_then_change(self, server: Service) -> None:
+        """Leaves the tool `changed` forbidden by the lock file alone."""
+        command = [self.harness.callgate, "pin", "-c", str(self.harness.folder / POLICY)]
+        command += ["--upstream", f"http://127.0.0.1:{server.port}/mcp"]
+        command += state_flags(self.state, self.redis, "shared")
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, timeout=60)
+        server.command += ["--description", "Not what was pinned"]
+        crash(server)
 
     def start_nginx(self) -> Service:
         port, folder = free_port(), self.harness.folder
@@ -66,7 +92,10 @@ class Cluster:
         )
 
     def policy(self) -> str:
-        """Versions forbid the same calls by different means, so a mix of two would let one through."""
+        """Versions forbid the same calls by different means, so a mix of two would let one through.
+
+        Each key has a line, and `plugins` has the last, so the file is still a policy without it.
+        """
         tools: dict[str, object] = {
             "echo": {"rate_limit": {"max": 1_000_000 + self.version, "window": 60}},
             "limited": {"rate_limit": {"max": self.limit, "window": "7d", "per": "global"}},
@@ -74,6 +103,8 @@ class Cluster:
             "held": {"action": "require_approval"},
             "guarded": {},
             "hidden": {},
+            "changed": {},
+            "failing": {"rate_limit": {"max": FAILING_LIMIT, "window": "7d", "per": "global"}},
         }
         odd = self.version % 2
         if odd:
@@ -81,29 +112,43 @@ class Cluster:
         policy = {
             "version": "1",
             "default": "allow" if odd else "deny",
-            "hide": ["hidden"],
+            "hide": ["hidden", "flood", f"version-{self.version}"],
             "tools": tools,
-            "plugins": [
-                {"name": "guard", "path": "guard.wat", "tools": ["guarded"], "may": ["state"]},
-                {"name": "sum", "path": "sum.wat", "tools": ["echo"], "may": ["state"]},
-            ],
             "approvals": {"hold": "1s", "timeout": "10s"},
             "audit": {"arguments": "full"},
+            "plugins": [
+                {"dir": "plugins.d", "tools": ["guarded"], "may": ["state"]},
+                {"name": "sum", "path": "sum.wat", "tools": ["echo"], "may": ["state"]},
+            ],
         }
-        return json.dumps(policy)
+        return "".join(f'"{key}": {json.dumps(value)}\n' for key, value in policy.items())
 
     def write_plugins(self) -> None:
-        self.harness.replace("guard.wat", plugin("deny", self.version))
+        self.harness.replace(GUARD, plugin("deny", self.version))
         self.harness.replace("sum.wat", plugin("allow", self.version))
 
     def faults(self) -> list[Callable[[], None]]:
         """Each one is over when it returns."""
-        reloads = [self.new_policy, self.new_plugins, self.broken_policy, self.broken_plugin]
-        return [*reloads, self.kill_replica, self.kill_server, self.freeze_store]
+        return [
+            self.new_policy,
+            self.new_plugins,
+            self.broken_policy,
+            self.broken_plugin,
+            self.paused_writer,
+            self.brief_prefix,
+            self.absent_plugin,
+            self.absent_lock,
+            self.rapid_saves,
+            self.failing_tool,
+            self.denial_flood,
+            self.kill_replica,
+            self.kill_server,
+            self.freeze_store,
+        ]
 
     def new_policy(self) -> None:
         self.version += 1
-        self.harness.replace("policy.json", self.policy())
+        self.harness.replace(POLICY, self.policy())
         time.sleep(RELOAD)
 
     def new_plugins(self) -> None:
@@ -114,11 +159,11 @@ class Cluster:
     def broken_policy(self) -> None:
         """Typos that would allow more, if they loaded."""
         key = self.rng.choice(["hide", "plugins", "action", "conditions"])
-        self.offer_broken("policy.json", self.policy().replace(f'"{key}"', f'"{key}x"'))
-        self.harness.replace("policy.json", self.policy())
+        self.offer_broken(POLICY, self.policy().replace(f'"{key}"', f'"{key}x"'))
+        self.harness.replace(POLICY, self.policy())
 
     def broken_plugin(self) -> None:
-        self.offer_broken("guard.wat", plugin("allow", self.version)[:-10])
+        self.offer_broken(GUARD, plugin("allow", self.version)[:-10])
         self.write_plugins()
 
     def offer_broken(self, name: str, text: str) -> None:
@@ -129,6 +174,87 @@ class Cluster:
         while b"keeping the last good" not in log.read_bytes()[start:] and time.monotonic() < deadline:
             time.sleep(0.05)
         time.sleep(RELOAD)
+
+    def paused_writer(self) -> None:
+        """Pauses before `plugins` with the file open. The version is new, so it is no mere prefix."""
+        self.version += 1
+        start, key, rest = self.policy().partition('"plugins"')
+        with (self.harness.folder / POLICY).open("w") as file:
+            file.write(start)
+            file.flush()
+            time.sleep(RELOAD)
+            self.probe("paused_writer", "guarded")
+            file.write(key + rest)
+        self.await_version("paused_writer")
+
+    def brief_prefix(self) -> None:
+        with self.restoring("brief_prefix", POLICY, "guarded"):
+            self.harness.replace(POLICY, self.policy().partition('"plugins"')[0])
+
+    def absent_plugin(self) -> None:
+        with self.restoring("absent_plugin", GUARD, "guarded"):
+            (self.harness.folder / GUARD).unlink()
+
+    def absent_lock(self) -> None:
+        with self.restoring("absent_lock", LOCK, "changed"):
+            (self.harness.folder / LOCK).unlink()
+
+    @contextlib.contextmanager
+    def restoring(self, fault: str, name: str, tool: str) -> Iterator[None]:
+        """Lets a file be damaged, calls the tool that only this file forbids, and puts the file back."""
+        # The damage must be the only change that the replicas have yet to apply.
+        self.version += 1
+        self.harness.replace(POLICY, self.policy())
+        self.await_version(fault)
+        text = (self.harness.folder / name).read_text()
+        yield
+        time.sleep(RELOAD)
+        self.probe(fault, tool)
+        self.harness.replace(name, text)
+        time.sleep(RELOAD)
+
+    def rapid_saves(self) -> None:
+        """Saves a new version every 50 ms, until it is in force."""
+        self.version += 1
+        with ThreadPoolExecutor(1) as pool:
+            waiting = pool.submit(self.await_version, "rapid_saves")
+            while not waiting.done():
+                (self.harness.folder / POLICY).write_text(self.policy())
+                time.sleep(0.05)
+            waiting.result()
+
+    def failing_tool(self) -> None:
+        self.probe("failing_tool", "failing", times=FAILING_LIMIT)
+
+    def denial_flood(self) -> None:
+        self.probe("denial_flood", "flood", times=FLOOD, replicas=[self.rng.choice(self.replicas)])
+
+    def probe(self, fault: str, tool: str, times: int = 1, replicas: list[Service] | None = None) -> None:
+        """Calls a tool on each replica. The server's record names the fault of any call that gets through."""
+        answers = self.answers.setdefault(fault, Counter())
+        for replica in replicas or self.replicas:
+            caller = Caller(replica.port, modern=True)
+            for _ in range(times):
+                self.probes += 1
+                answers[caller.call(tool, {"marker": f"{fault}-{self.probes}", "fault": fault})] += 1
+            caller.abandon()
+
+    def await_version(self, fault: str) -> None:
+        """Waits until each replica hides the tool that is named after this version."""
+        deadline = time.monotonic() + PATIENCE
+        for replica in self.replicas if self.enforces else []:
+            caller = Caller(replica.port, modern=True)
+            while caller.call(f"version-{self.version}", {"marker": "version"}) != "hidden":
+                if time.monotonic() > deadline:
+                    self.late.setdefault(fault, []).append(replica.log.stem)
+                    break
+                time.sleep(0.1)
+            caller.abandon()
+
+    def empty_redis(self) -> None:
+        """Redis saves nothing, so it comes back empty. Every limit then starts again."""
+        if self.redis:
+            crash(self.redis)
 
     def kill_replica(self) -> None:
         crash(self.rng.choice(self.replicas))

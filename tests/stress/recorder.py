@@ -15,7 +15,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 MODERN = "2026-07-28"
-TOOLS = ("echo", "limited", "capped", "held", "forbidden", "guarded", "hidden", "unlisted")
+TOOLS = (
+    "echo",
+    "limited",
+    "capped",
+    "held",
+    "forbidden",
+    "guarded",
+    "hidden",
+    "unlisted",
+    "failing",
+    "changed",
+)
 
 
 def main() -> None:
@@ -23,16 +34,17 @@ def main() -> None:
     parser.add_argument("--port", type=int)
     parser.add_argument("--record", default=os.devnull)
     parser.add_argument("--twice-to", type=int, metavar="PORT")
+    parser.add_argument("--description", default="", help="of the tool `changed`")
     options = parser.parse_args()
     record = os.open(options.record, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     if options.port:
-        Server(options.port, record, options.twice_to).serve_forever()
+        Server(options.port, record, options.twice_to, options.description).serve_forever()
     for line in sys.stdin.buffer:
-        if reply := answer(json.loads(line), record):
+        if reply := answer(json.loads(line), record, options.description):
             print(reply.decode(), flush=True)
 
 
-def answer(message: dict[str, Any], record: int) -> bytes:
+def answer(message: dict[str, Any], record: int, description: str) -> bytes:
     """The reply to a message; empty if it needs none."""
     method, params = message.get("method"), message.get("params", {})
     result: dict[str, Any] = {}
@@ -42,11 +54,16 @@ def answer(message: dict[str, Any], record: int) -> bytes:
     elif method == "server/discover":
         result = {"supportedVersions": [MODERN], **info}
     elif method == "tools/list":
-        result = {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS]}
+        tools = {name: {"name": name, "inputSchema": {"type": "object"}} for name in TOOLS}
+        tools["changed"]["description"] = description
+        result = {"tools": list(tools.values())}
     elif method == "tools/call":
         arguments = params.get("arguments", {})
         os.write(record, json.dumps({"tool": params["name"], **arguments}).encode() + b"\n")
         time.sleep(arguments.get("sleep", 0))
+        if params["name"] == "failing":
+            error = {"code": -32603, "message": "failed after it had acted"}
+            return json.dumps({"jsonrpc": "2.0", "id": message["id"], "error": error}).encode()
         result = {"content": [{"type": "text", "text": arguments.get("marker", "")}]}
     if "io.modelcontextprotocol/protocolVersion" in params.get("_meta", {}):
         result["resultType"] = "complete"
@@ -58,9 +75,9 @@ def answer(message: dict[str, Any], record: int) -> bytes:
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, port: int, record: int, twice_to: int | None) -> None:
+    def __init__(self, port: int, record: int, twice_to: int | None, description: str) -> None:
         super().__init__(("127.0.0.1", port), Handler)
-        self.record, self.twice_to = record, twice_to
+        self.record, self.twice_to, self.description = record, twice_to, description
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -80,7 +97,7 @@ class Handler(BaseHTTPRequestHandler):
             relay(self.server.twice_to, body)
             reply = relay(self.server.twice_to, body)
         else:
-            reply = answer(message, self.server.record)
+            reply = answer(message, self.server.record, self.server.description)
         self.reply(200 if reply else 202, reply, new_session=message.get("method") == "initialize")
 
     def do_GET(self) -> None:

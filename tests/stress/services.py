@@ -79,9 +79,9 @@ class Harness:
         flags = ["--bind", "127.0.0.1", "--port", "PORT", "--save", "", "--dir", str(self.folder)]
         return self.start("redis", "redis-server", *flags)
 
-    def proxy(self, name: str, *flags: str) -> Service:
-        policy = self.folder / "policy.json"
-        return self.start(name, self.callgate, "-c", policy, "--port", "PORT", "--drain", "1", *flags)
+    def proxy(self, name: str, *flags: str, policy: str = "policy.json") -> Service:
+        path = self.folder / policy
+        return self.start(name, self.callgate, "-c", path, "--port", "PORT", "--drain", "1", *flags)
 
     def replace(self, name: str, text: str) -> None:
         """Changes a file atomically."""

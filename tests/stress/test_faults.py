@@ -27,7 +27,14 @@ def faults(*flags: str) -> tuple[int, set[str]]:
 
 
 def test_faults_let_nothing_through() -> None:
-    assert faults("--seconds", "12") == (0, set())
+    assert faults("--seconds", "20") == (0, set())
+
+
+def test_the_checks_of_single_faults_can_fail() -> None:
+    kinds = ["paused_writer", "brief_prefix", "absent_plugin", "absent_lock", "failing_tool"]
+    status, failed = faults("--seconds", "2", "--sabotage", "monitor", *(f"--fault={kind}" for kind in kinds))
+    assert status == 1
+    assert {"paused writer", "brief prefix", "absent plugin", "absent lock", "refunded"} <= failed
 
 
 @pytest.mark.parametrize(

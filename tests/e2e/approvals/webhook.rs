@@ -48,11 +48,16 @@ fn slack_finds_no_mention_or_style_in_a_tools_name() {
 
 #[cfg(unix)]
 #[test]
-fn a_child_inherits_neither_its_url_nor_its_secret() {
+fn a_child_inherits_neither_its_url_nor_its_secret_nor_the_consoles_token() {
     let site =
         crate::harness::Site::new("approvals: {notify: {url: '${HOOK_URL}', secret: '${HOOK_SECRET}'}}");
     let mut command = site.proxy(&[]);
-    command.args(["sh", "-c", r#"echo "${HOOK_URL-unset} ${HOOK_SECRET-unset} $OTHER" > seen"#]);
+    command.args([
+        "sh",
+        "-c",
+        r#"echo "${HOOK_URL-unset} ${HOOK_SECRET-unset} $CALLGATE_CONSOLE_TOKEN$OTHER" > seen"#,
+    ]);
+    command.env("CALLGATE_CONSOLE_TOKEN", "the-admins-token");
     command.envs([("HOOK_URL", "http://127.0.0.1:1/hook"), ("HOOK_SECRET", "hunter-two"), ("OTHER", "kept")]);
     command.output().unwrap();
     assert_eq!(std::fs::read_to_string(site.path("seen")).unwrap(), "unset unset kept\n");

@@ -16,7 +16,7 @@ use tokio::net::TcpListener;
 use crate::state::StateArgs;
 use crate::terminal::say;
 
-const TOKEN_VARIABLE: &str = "CALLGATE_CONSOLE_TOKEN";
+pub(crate) const TOKEN_VARIABLE: &str = "CALLGATE_CONSOLE_TOKEN";
 
 #[derive(Args)]
 #[command(after_help = "The admin's token is random, unless CALLGATE_CONSOLE_TOKEN holds one.")]

@@ -272,6 +272,18 @@ fn status_starts_with_a_failed_reload() {
 
 #[cfg(unix)]
 #[test]
+fn the_status_tells_of_a_lost_store() {
+    let (redis, site, server) = (crate::harness::Redis::start(), Site::new(HELD), Mock::server());
+    let store = ["--state-dsn", &redis.dsn()];
+    let (_gateway, console) = (site.listen_for(&server, &store), Console::on(&site, &store));
+    let lost = || console.get(&console.token, "status").1.get("store_lost_ms").cloned();
+    assert_eq!(lost(), Some(Value::Null));
+    redis.restart();
+    eventually("the alarm", || lost().is_some_and(|time| time.is_u64()));
+}
+
+#[cfg(unix)]
+#[test]
 fn the_demo_keeps_calls_waiting_and_cleans_up() {
     let (site, scratch) = (Site::new(""), tempfile::tempdir().unwrap());
     let console = Console::start(site.command(&["demo", "--console"]).env("TMPDIR", scratch.path()));

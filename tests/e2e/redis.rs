@@ -161,7 +161,7 @@ fn the_password_reaches_no_output_and_no_server() {
     let read = || std::fs::read_to_string(site.path("client.json")).unwrap();
     let wrapped = site.run(&["wrap", "client.json", "-c", "policy.yaml", "--state-dsn", &dsn]).exited(0);
     let entry = serde_json::from_str::<Value>(&read()).unwrap()["mcpServers"]["files"].clone();
-    assert_eq!(entry["env"]["CALLGATE_STATE_DSN"], dsn.as_str());
+    assert!(!entry.to_string().contains(Redis::PASSWORD), "{entry}");
     let unwrapped = site.run(&["unwrap", "client.json"]).exited(0);
     assert_eq!(read(), config);
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Mock, Site, assert_mentions, call, denial, guest, outcome, policy, request};
+use crate::harness::{Site, assert_mentions, call, denial, guest, outcome, policy, request};
 
 const LIVE: &str = "audit: {arguments: full}
 approvals: {hold: 0}
@@ -48,18 +48,16 @@ fn limits_errors_approvals_and_plugin_state_replay_unchanged() {
     assert_eq!(site.decisions().len(), 9);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_call_that_was_not_sent_is_refunded_in_a_replay_too() {
     let site = Site::new(LIVE);
-    let server =
-        Mock::on(
-            "tools/call",
-            |http| if http.earlier == 0 { http.respond(429, "", "") } else { http.serve() },
-        );
-    let gateway = site.listen_for(&server, &[]);
-    let client = gateway.client.session();
-    let outcomes = [(); 4].map(|()| outcome(&client.ask(&call(1, "read", json!({})))).to_owned());
-    assert_eq!(outcomes, ["error", "allowed", "allowed", "rate_limited"]);
+    // The server's input is closed before it starts, so no call can reach it.
+    let deaf = ["sh", "-c", r#"exec "$@" </dev/null"#, "sh"];
+    let unsent = crate::harness::Session::start(&site, site.proxy(&[]).args(deaf));
+    unsent.client.send(call(1, "read", json!({})));
+    assert_mentions(&unsent.client.recv().to_string(), &["did not run"]);
+    assert_eq!(site.serve().outcomes(&["read"; 3]), ["allowed", "allowed", "rate_limited"]);
     assert_unchanged(&site, 4);
 }
 

@@ -10,12 +10,16 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::harness::{Client, Gateway, Mock, Site, assert_mentions, call, denial, names, outcome};
+use crate::store_safety::sqlite_bytes;
 
 const ANN: &str = "ann-0123456789abcdef0123456789abcdef";
 const BOB: &str = "bob-0123456789abcdef0123456789abcdef";
 /// What the stored approvals, session and pins are bound to. A [`Mock`] answers for it, as its HTTP proxy.
 const SERVER_URL: &str = "http://mcp.invalid/mcp";
 const PREFIX: [&str; 2] = ["--state-prefix", "example"];
+
+/// The arguments in the names of the stored counters.
+const PER_VALUES: [&str; 2] = [r#"["full"]"#, r#"["half"]"#];
 
 /// Both stores were written in the four seconds before this time.
 const WRITTEN_MS: u64 = 1_798_547_151_000;
@@ -57,7 +61,18 @@ fn the_sqlite_store_keeps_its_counters_plugin_state_and_approval() {
     let (site, server) = (site(), Mock::server());
     fs::write(site.state_path("state.db"), with_expiries_moved(&stored("state/state.db"))).unwrap();
 
+    let before = sqlite_bytes(&site);
+    assert_mentions(&before, &PER_VALUES);
+
+    let check = ["check", "-c", "policy.yaml", "push", r#"{"repo":"full"}"#];
+    assert_mentions(&site.run(&[&check[..], &PREFIX].concat()).stdout, &["2 of 2 used"]);
+    assert!(sqlite_bytes(&site) == before, "`check` changed the store");
+
     let gateway = listen(&site, &server, &PREFIX);
+    let upgraded = sqlite_bytes(&site);
+    for value in [PER_VALUES[0], PER_VALUES[1], r#"{"name":"old"}"#] {
+        assert!(!upgraded.contains(value), "{value}");
+    }
     assert_counters_go_on(&gateway, &PREFIX);
     assert_plugins_go_on(&gateway);
     assert_approval_is_spent_once(&gateway, &PREFIX, "a7b3958a53ae");
@@ -82,6 +97,10 @@ fn the_redis_dump_keeps_the_same_and_its_audit_stream_and_session() {
     }
 
     let gateway = listen(&site, &server, &store);
+    let upgraded = crate::store_safety::redis_bytes(&redis, &site);
+    for value in PER_VALUES {
+        assert!(String::from_utf8_lossy(&dump).contains(value) && !upgraded.contains(value), "{value}");
+    }
     let id = String::from_utf8(stored("redis/session-id")).unwrap();
     let resumed = gateway.client.bearing(ANN).with("Mcp-Session-Id", id.trim());
     assert_eq!(judge(&resumed, "locate", json!({})), "allowed");

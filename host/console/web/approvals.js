@@ -16,6 +16,7 @@ import { pretty, reveal } from "./text.js";
  * @property {string} arguments_text
  * @property {{rule?: string, plugin?: string, reason: string}[]} objections
  * @property {string} server
+ * @property {string} server_details
  * @property {string} caller
  * @property {number} created_ms
  * @property {number} expires_ms
@@ -92,7 +93,12 @@ class Card {
       h(
         "div.about",
         h("ul.objections", ...objections),
-        facts({ Caller: caller, Server: server, Asked: clock(approval.created_ms), Request: id }),
+        facts({
+          Caller: caller,
+          Server: `${server} ${approval.server_details}`.trim(),
+          Asked: clock(approval.created_ms),
+          Request: id,
+        }),
       ),
       h(
         "div.what",

@@ -1,4 +1,4 @@
-/** The running proxies, their failed reloads, and how full the limits are. */
+/** The running proxies, their failed reloads, a lost store, and how full the limits are. */
 
 import { get } from "./api.js";
 import { byId, facts, fill, h, meter } from "./dom.js";
@@ -20,8 +20,9 @@ import { reveal } from "./text.js";
  */
 
 export async function refreshStatus() {
-  /** @type {{proxies: ProxyStatus[], limits: LimitUsage[]}} */
-  const { proxies, limits } = await get("status");
+  /** @type {{proxies: ProxyStatus[], limits: LimitUsage[], store_lost_ms: number | null}} */
+  const { proxies, limits, store_lost_ms } = await get("status");
+  fill(byId("store-alarm"), store_lost_ms !== null && lossAlarm(store_lost_ms));
   const [failed, ...more] = proxies.filter((it) => it.reload_error);
   fill(byId("reload-alarm"), failed && alarm(failed, more.length));
   fill(
@@ -49,6 +50,16 @@ function alarm({ policy_file, reload_error }, others) {
   );
 }
 
+/** @param {number} noticed_ms */
+function lossAlarm(noticed_ms) {
+  return h(
+    "div",
+    h("strong", "The store was lost. "),
+    "Limits started again at zero, and approvals and plugins' states are gone.",
+    h("p", `Noticed at ${clock(noticed_ms)}.`),
+  );
+}
+
 /** @param {LimitUsage} usage */
 function limit({ rule, counter, used, max, window_ms }) {
   const share = used / max;
@@ -63,7 +74,11 @@ function limit({ rule, counter, used, max, window_ms }) {
 function owner(counter) {
   if (!counter.startsWith("shared/")) return "One session";
   if (counter.includes('],["global"]')) return "All callers";
-  return /\],\["caller","((?:[^"\\]|\\.)*)"\]/.exec(counter)?.[1] ?? counter;
+  const [, hash, values] =
+    /^shared\/(?:([0-9a-f]{64})|\[.*?,"(?:sliding|fixed)",\d+\])(?:\[(.*)\])?$/.exec(counter) ?? [];
+  const shown = values?.replace(/"((?:[^"\\]|\\.)*)"/g, "$1");
+  if (!hash) return shown || counter;
+  return `${shown ? `${shown}, ` : ""}hashed as ${hash.slice(0, 8)}`;
 }
 
 /** @param {ProxyStatus} it */

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use callgate_audit::{AuditLog, Tap, WriteError};
-use callgate_store::{Store, StoreError, UNIT, Window};
+use callgate_store::{LossDetector, Store, StoreError, UNIT, Window};
 use parking_lot::Mutex;
 use serde::Serialize;
 
@@ -37,7 +37,7 @@ pub struct Prefixed<T> {
 pub struct LimitUsage {
     /// The rule or the plugin that charged it last.
     pub rule: String,
-    /// Its name in the store, which tells whose it is.
+    /// Its name in the store. It tells whose counter it is, but holds arguments only as a hash.
     pub counter: String,
     /// What its window holds.
     pub used: f64,
@@ -154,6 +154,11 @@ impl Admin {
         }
         all.sort_by(|a, b| (b.item.used / b.item.max).total_cmp(&(a.item.used / a.item.max)));
         Ok(all)
+    }
+
+    /// When the store was found to have lost what it held, if that was in the last day.
+    pub async fn store_lost_ms(&self) -> Result<Option<u64>, StoreError> {
+        LossDetector::new(&*self.store, &self.state_dir).last_loss(now_ms()).await
     }
 
     async fn stores(&self) -> Result<Vec<(String, Arc<dyn Store>)>, StoreError> {

@@ -282,7 +282,7 @@ impl Gate {
         serves: String,
         work: impl Future<Output = T>,
     ) -> T {
-        Heartbeat::new(self.policy.clone(), self.store.clone(), self.recorder.clone(), self.metrics.clone())
+        Heartbeat::new(self.policy.clone(), self.store.clone(), self.recorder.clone())
             .run(policy_file, serves, work)
             .await
     }

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::{now_ms, unique_id};
 use crate::current::CurrentPolicy;
-use crate::metrics::Metrics;
 use crate::recorder::Recorder;
 
 pub(crate) const KEY_PREFIX: &str = "proxy/";
@@ -47,18 +46,12 @@ pub(crate) struct Heartbeat {
     policy: Arc<CurrentPolicy>,
     store: Arc<dyn Store>,
     recorder: Arc<Recorder>,
-    metrics: Arc<Metrics>,
     id: String,
 }
 
 impl Heartbeat {
-    pub(crate) fn new(
-        policy: Arc<CurrentPolicy>,
-        store: Arc<dyn Store>,
-        recorder: Arc<Recorder>,
-        metrics: Arc<Metrics>,
-    ) -> Self {
-        Self { policy, store, recorder, metrics, id: unique_id() }
+    pub(crate) fn new(policy: Arc<CurrentPolicy>, store: Arc<dyn Store>, recorder: Arc<Recorder>) -> Self {
+        Self { policy, store, recorder, id: unique_id() }
     }
 
     /// Beats until `work` is done, then takes the proxy off the list.

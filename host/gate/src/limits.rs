@@ -3,16 +3,12 @@
 use std::sync::Arc;
 
 use callgate_policy::{Charge, Effect, Trace};
-use callgate_store::{Limit, Receipt, Refusal, Store, StoreError, Take, UNIT, Window};
-use sha2::{Digest, Sha256};
+use callgate_store::{Limit, Receipt, Refusal, Store, StoreError, Take, UNIT, Window, stored_name};
 
 use crate::approvals::Approved;
 use crate::context::SessionLabel;
 use crate::denial::{Code, Denial};
 use crate::metrics::Metrics;
-
-/// A longer name, which an agent's `per` value can make, is stored as its hash.
-const MAX_NAME_BYTES: usize = 256;
 
 pub(crate) struct Limiter {
     store: Arc<dyn Store>,
@@ -107,10 +103,7 @@ impl Charges<'_> {
         let limit = |charge: &Charge| {
             let mut counter =
                 if charge.session_scoped { self.session.store_prefix() } else { "shared/".into() };
-            match &charge.counter {
-                name if name.len() <= MAX_NAME_BYTES => counter.push_str(name),
-                name => counter.push_str(&hex::encode(Sha256::digest(name))),
-            }
+            counter.push_str(&stored_name(&charge.counter));
             let window = match charge.window {
                 callgate_policy::Window::Sliding { ms } => Window::Sliding(ms),
                 callgate_policy::Window::Fixed { ms } => Window::Fixed(ms),

@@ -19,6 +19,7 @@ pub(crate) struct Metrics {
     request_decisions: Family<[(&'static str, &'static str); 3], Counter>,
     added: Histogram,
     uncounted: Counter,
+    store_losses: Counter,
     plugin_time: ByPlugin<Histogram>,
     plugin_failures: ByPlugin<Counter>,
     reloads: Family<[(&'static str, &'static str); 1], Counter>,
@@ -33,6 +34,7 @@ impl Default for Metrics {
             request_decisions: Family::default(),
             added: times(),
             uncounted: Counter::default(),
+            store_losses: Counter::default(),
             plugin_time: Family::new_with_constructor(times),
             plugin_failures: Family::default(),
             reloads: Family::default(),
@@ -71,6 +73,10 @@ impl Metrics {
         self.uncounted.inc();
     }
 
+    pub(crate) fn lost_store(&self) {
+        self.store_losses.inc();
+    }
+
     pub(crate) fn forget_plugin(&self, name: &str) {
         self.plugin_time.remove(&label(name));
         self.plugin_failures.remove(&label(name));
@@ -100,6 +106,11 @@ impl Metrics {
             "uncounted_calls",
             "Calls that passed their limits while the store was unavailable",
             self.uncounted.clone(),
+        );
+        registry.register(
+            "store_lost",
+            "Times that the store was found emptied or replaced",
+            self.store_losses.clone(),
         );
         registry.register("reloads", "Attempts to reload the policy", self.reloads.clone());
         let mut gauge = |name, help, value: usize| {

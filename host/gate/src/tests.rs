@@ -141,6 +141,23 @@ async fn one_approval_runs_one_of_two_identical_requests() {
 }
 
 #[tokio::test]
+async fn an_approval_given_while_the_clock_was_far_ahead_has_lapsed() {
+    for (ahead_ms, expected) in [(600_000, "allowed"), (365 * 86_400_000, "held")] {
+        let fixture = Fixture::new(HELD, None);
+        fixture.answer(&*fixture.hold(write()).await, Answer::Approve).await;
+        let store = approvals::ApprovalStore(fixture.gate.store.clone());
+        let key = store.0.keys(callgate_store::APPROVALS, now_ms()).await.unwrap().remove(0);
+        let stored = store.read(&key).await.unwrap();
+        let mut approval = stored.approval.unwrap();
+        approval.expires_ms += ahead_ms;
+        assert!(store.write(&key, stored.version, &approval).await.unwrap());
+
+        let Authorization::Hold(retry) = fixture.authorize(write()).await else { panic!("it was not held") };
+        assert_eq!(outcome(&retry.check().await), expected);
+    }
+}
+
+#[tokio::test]
 async fn a_refusal_is_told_once_and_the_next_request_asks_again() {
     let fixture = Fixture::new(HELD, None);
     let pending = fixture.hold(write()).await;

@@ -4,6 +4,8 @@
 //! integers, in millionths of a unit.
 
 mod limit;
+mod loss;
+mod name;
 mod redis;
 mod sqlite;
 #[cfg(test)]
@@ -14,6 +16,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 pub use limit::{Gauge, Limit, Peek, Receipt, Refusal, Take, UNIT, Window};
+pub use loss::LossDetector;
+pub use name::stored_name;
 pub use sqlite::SqliteStore;
 
 pub use self::redis::RedisStore;
@@ -69,7 +73,20 @@ pub trait Store: Send + Sync {
 
     /// A handle on another prefix of the same store.
     fn under(&self, prefix: &str) -> Arc<dyn Store>;
+
+    /// Tells this store from others that a state folder has been used with. It holds no password.
+    fn location(&self) -> &str;
+
+    /// Does the upkeep that a proxy runs at its start and every few seconds, such as erasing expired approvals.
+    ///
+    /// It fails with [`StoreError::Evicts`] if Redis may evict keys. After the first call, such a Redis is also
+    /// unavailable to every other operation.
+    fn maintain(&self, now_ms: u64) -> StoreFuture<'_, ()>;
 }
+
+/// The start of every approval's key. These states hold a call's arguments, so a store erases them when they are
+/// deleted or expire.
+pub const APPROVALS: &str = "approval/";
 
 /// How many keys or prefixes a list holds.
 pub const MAX_LISTED: u32 = 10_000;
@@ -105,6 +122,12 @@ pub enum StoreError {
     /// The Redis address cannot be parsed.
     #[error("invalid --state-dsn: {0}")]
     Dsn(String),
+    /// Redis may drop counters when it is short of memory. The text is its `maxmemory-policy`.
+    #[error(
+        "Redis may evict keys (maxmemory-policy {0}), which would reset limits: run \
+         `CONFIG SET maxmemory-policy noeviction`, and set the same in redis.conf or your provider's settings"
+    )]
+    Evicts(String),
     /// A later Callgate wrote the store.
     #[error(
         "the store {path:?} has format version {found}, and this Callgate reads version {known}: \

@@ -11,6 +11,9 @@ pub(crate) const MAX_COUNTERS: i64 = 1_000_000;
 pub(crate) const MAX_STATES: i64 = 100_000;
 pub(crate) const MAX_STATE_BYTES: usize = 256 << 20;
 
+/// A call that is further than this behind a counter's newest charge shows that the clock has been set back.
+pub(crate) const MAX_SKEW_MS: i64 = 60_000;
+
 /// About 285,000 years. Times and windows are cut to this, so that their sums cannot overflow.
 const MAX_MS: u64 = 1 << 53;
 

@@ -32,6 +32,7 @@ struct Report {
     approvals: Vec<Prefixed<Approval>>,
     summary: Summary,
     limits: Vec<Prefixed<LimitUsage>>,
+    store_lost_ms: Option<u64>,
 }
 
 pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode> {
@@ -44,6 +45,7 @@ pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode
         approvals: admin.pending().await?,
         summary: Search::new(audit_source.folder(), state.state_prefix.as_deref()).summary(DAY, 24)?,
         limits: admin.limits().await?,
+        store_lost_ms: admin.store_lost_ms().await?,
     };
     if args.json {
         say!("{}", serde_json::to_string(&report)?)?;
@@ -59,6 +61,7 @@ pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode
             )
         )?;
     } else {
+        report.lost_store()?;
         report.failed_reloads()?;
         report.approvals()?;
         report.proxies()?;
@@ -74,6 +77,14 @@ impl Report {
             && self.approvals.is_empty()
             && self.limits.is_empty()
             && self.summary.calls == 0
+            && self.store_lost_ms.is_none()
+    }
+
+    fn lost_store(&self) -> io::Result<()> {
+        let Some(noticed_ms) = self.store_lost_ms else { return Ok(()) };
+        say!("{} noticed {} ago", paint(BAD, "STORE LOST"), span(self.now_ms.saturating_sub(noticed_ms)))?;
+        say!("  It came back empty, or was deleted or replaced.")?;
+        say!("  Limits started again at zero, and approvals and plugins' states are gone.\n")
     }
 
     fn failed_reloads(&self) -> io::Result<()> {

@@ -40,5 +40,6 @@ async fn me(Extension(who): Extension<Approver>) -> Json<Value> {
 async fn status(State(console): State<Arc<Console>>) -> Reply<Value> {
     let proxies = console.admin.proxies().await.map_err(Failure::unavailable)?;
     let limits = console.admin.limits().await.map_err(Failure::unavailable)?;
-    Ok(Json(json!({"now_ms": now_ms(), "proxies": proxies, "limits": limits})))
+    let lost = console.admin.store_lost_ms().await.map_err(Failure::unavailable)?;
+    Ok(Json(json!({"now_ms": now_ms(), "proxies": proxies, "limits": limits, "store_lost_ms": lost})))
 }

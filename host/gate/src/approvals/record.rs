@@ -12,6 +12,8 @@ use crate::denial::Denial;
 use crate::evaluation::Assessment;
 
 pub(super) const FORMAT_VERSION: u32 = 1;
+/// How far the clocks of proxies and consoles that share a store may differ.
+const MAX_SKEW_MS: u64 = 3_600_000;
 
 /// A request for approval. Its text comes from agents and plugins: escape it before showing it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -140,6 +142,11 @@ impl Approval {
     /// The server, as a person is shown it.
     pub fn server_label(&self) -> String {
         format!("{} {}", self.server, self.server_details).trim_end().into()
+    }
+
+    /// One that was asked for or answered while the clock was far ahead has lapsed, or it would outlast its timeout.
+    pub(super) fn is_current(&self, now_ms: u64) -> bool {
+        now_ms < self.expires_ms && self.expires_ms - now_ms <= self.timeout_ms.saturating_add(MAX_SKEW_MS)
     }
 
     /// The audit log's word for its status.

@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use callgate_mcp::{ItemKind, Json};
-use callgate_store::{Store, StoreError};
+use callgate_store::{APPROVALS, Store, StoreError};
 use sha2::{Digest, Sha256};
 
 use super::record::{Approval, FORMAT_VERSION, Status};
 use crate::clock::now_ms;
 use crate::evaluation::Evaluation;
-
-const KEY_PREFIX: &str = "approval/";
 
 /// The approvals under one state prefix.
 #[derive(Clone)]
@@ -43,14 +41,14 @@ impl ApprovalStore {
         ];
         // With the method, approving a subscription allows no read, and approving a prompt no tool of its name.
         let method = (request.kind != ItemKind::Tool).then(|| Json::string(sent.message().method()));
-        format!("{KEY_PREFIX}{}", hex::encode(Sha256::digest(Json::array(parts.into_iter().chain(method)))))
+        format!("{APPROVALS}{}", hex::encode(Sha256::digest(Json::array(parts.into_iter().chain(method)))))
     }
 
     pub(crate) async fn read(&self, key: &str) -> Result<StoredApproval, StoreError> {
         let stored = self.0.state(key, now_ms()).await?;
         let approval = stored.value.and_then(|text| serde_json::from_str::<Approval>(&text).ok());
         Ok(StoredApproval {
-            approval: approval.filter(|it| it.v == FORMAT_VERSION && it.expires_ms > now_ms()),
+            approval: approval.filter(|it| it.v == FORMAT_VERSION && it.is_current(now_ms())),
             version: stored.version,
         })
     }
@@ -76,7 +74,7 @@ impl ApprovalStore {
     /// Returns each pending approval with its store key.
     pub(crate) async fn pending(&self) -> Result<Vec<(String, Approval)>, StoreError> {
         let mut pending = Vec::new();
-        for key in self.0.keys(KEY_PREFIX, now_ms()).await? {
+        for key in self.0.keys(APPROVALS, now_ms()).await? {
             let approval = self.read(&key).await?.approval;
             pending
                 .extend(approval.filter(|it| it.status == Status::Pending).map(|approval| (key, approval)));

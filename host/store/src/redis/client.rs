@@ -2,12 +2,13 @@
 //! deadline.
 
 use std::fmt::Display;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use redis::aio::{ConnectionManager, ConnectionManagerConfig};
-use redis::{RedisError, Script, Value};
+use redis::{InfoDict, RedisError, Script, Value};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -32,6 +33,8 @@ pub(super) struct ScriptClient {
     connecting: tokio::sync::Mutex<()>,
     in_flight: Semaphore,
     last_timeout: Mutex<Option<Instant>>,
+    /// Whether a Redis that may evict keys is refused. Commands that only look at the store leave this off.
+    forbids_eviction: AtomicBool,
 }
 
 struct Connection {
@@ -55,7 +58,18 @@ impl ScriptClient {
             connecting: Default::default(),
             in_flight: Semaphore::new(MAX_IN_FLIGHT),
             last_timeout: Mutex::default(),
+            forbids_eviction: AtomicBool::new(false),
         }
+    }
+
+    /// Fails if Redis may evict keys. From now on each new connection is checked too, before its first script.
+    pub(super) async fn forbid_eviction(&self) -> Result<(), StoreError> {
+        self.forbids_eviction.store(true, Ordering::Relaxed);
+        let check = async {
+            let (connection, _) = self.ready().await?;
+            self.check_eviction(&connection).await
+        };
+        timeout(START_WITHIN, check).await.map_err(|_| timed_out())?
     }
 
     pub(super) async fn run(&self, script: &Script, arguments: &[Vec<u8>]) -> Result<Value, StoreError> {
@@ -70,8 +84,11 @@ impl ScriptClient {
         // A script is sent again only if it reports that it missed its deadline and did nothing, as it does when
         // Redis's clock has jumped.
         for _ in 0..2 {
-            let (connection, reading) =
-                timeout_at(start_by, self.ready()).await.map_err(|_| self.record_timeout())??;
+            let ready = timeout_at(start_by, self.ready()).await.map_err(|_| self.record_timeout())?;
+            let (connection, reading) = ready.map_err(|error| match error {
+                StoreError::Evicts(_) => StoreError::Unavailable(error.to_string()),
+                error => error,
+            })?;
             let left = start_by.saturating_duration_since(reading.at);
             if start_by <= Instant::now() {
                 break;
@@ -116,6 +133,8 @@ impl ScriptClient {
         let current = self.current.lock().clone();
         if let Some(connection) = current {
             if let Ok(Ok(reading)) = timeout(PROBE_TIMEOUT, connection.ask_time()).await {
+                self.check_eviction(&connection).await?;
+                *connection.reading.lock() = Some(reading);
                 return Ok((connection, reading));
             }
             self.abandon(&connection);
@@ -129,7 +148,39 @@ impl ScriptClient {
         let connection = Arc::new(Connection { manager, reading: Mutex::default() });
         let reading = connection.ask_time().await.map_err(unavailable)?;
         *self.current.lock() = Some(connection.clone());
+        self.check_eviction(&connection).await?;
+        *connection.reading.lock() = Some(reading);
         Ok((connection, reading))
+    }
+
+    /// Reads `INFO`, because managed services often forbid `CONFIG`. A failure drops the clock reading, so that the
+    /// next request checks again.
+    async fn check_eviction(&self, connection: &Arc<Connection>) -> Result<(), StoreError> {
+        static WARNING: Once = Once::new();
+        if !self.forbids_eviction.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        match redis::cmd("INFO").arg("memory").query_async::<InfoDict>(&mut connection.manager.clone()).await
+        {
+            Ok(info) => match info.get::<String>("maxmemory_policy") {
+                Some(policy) if policy != "noeviction" && info.get::<u64>("maxmemory") != Some(0) => {
+                    *connection.reading.lock() = None;
+                    Err(StoreError::Evicts(policy))
+                }
+                _ => Ok(()),
+            },
+            // The user may not run the command, or it was renamed.
+            Err(error) if matches!(error.code(), Some("NOPERM" | "ERR")) => {
+                WARNING.call_once(|| {
+                    tracing::warn!("Redis refuses INFO, so Callgate cannot tell if it evicts keys")
+                });
+                Ok(())
+            }
+            Err(error) => {
+                self.failed(connection, &error);
+                Err(unavailable(error))
+            }
+        }
     }
 
     fn known(&self) -> Option<(Arc<Connection>, ClockReading)> {
@@ -156,11 +207,15 @@ impl ScriptClient {
 impl Connection {
     async fn ask_time(&self) -> Result<ClockReading, RedisError> {
         let (seconds, micros): (u64, u64) = redis::cmd("TIME").query_async(&mut self.manager.clone()).await?;
-        Ok(self.record_time(seconds.saturating_mul(1000).saturating_add(micros / 1000)))
+        let redis_ms = seconds.saturating_mul(1000).saturating_add(micros / 1000);
+        Ok(ClockReading { redis_ms, at: Instant::now() })
     }
 
-    fn record_time(&self, redis_ms: u64) -> ClockReading {
-        *self.reading.lock().insert(ClockReading { redis_ms, at: Instant::now() })
+    /// Renews the reading. One that was dropped stays so, until the connection has been checked again.
+    fn record_time(&self, redis_ms: u64) {
+        if let Some(reading) = self.reading.lock().as_mut() {
+            *reading = ClockReading { redis_ms, at: Instant::now() };
+        }
     }
 }
 

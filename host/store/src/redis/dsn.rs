@@ -45,6 +45,12 @@ pub(super) fn parse(dsn: &str) -> Result<Target, String> {
     client.map(Target::Server).map_err(|error| error.to_string())
 }
 
+/// Returns the part of an address that names the database: no scheme, login or option.
+pub(super) fn location(dsn: &str) -> &str {
+    let address = dsn.split_once('?').map_or(dsn, |(address, _)| address);
+    address.rsplit_once('@').or(address.split_once("://")).map_or(address, |(_, location)| location)
+}
+
 fn sentinels(rest: &str) -> Option<Target> {
     let (authority, path) = rest.split_once('/').filter(|_| !rest.contains(['?', '#']))?;
     let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));

@@ -9,18 +9,20 @@ pub(crate) mod server;
 mod take;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 
 use std::fmt;
 use std::sync::Arc;
 
 use redis::{FromRedisValue, Script, ToRedisArgs};
+use tokio::sync::OnceCell;
 
 use self::client::ScriptClient;
 use self::take::{amount, hex};
 use crate::limit::{MAX_COUNTERS, MAX_NAME_BYTES, MAX_STATE_BYTES, MAX_STATES, bounded_ms};
 use crate::{
-    Gauge, Limit, MAX_GAUGES, MAX_LISTED, Peek, Receipt, Store, StoreError, StoreFuture, Take, Versioned,
-    Window,
+    APPROVALS, Gauge, Limit, MAX_GAUGES, MAX_LISTED, Peek, Receipt, Store, StoreError, StoreFuture, Take,
+    Versioned, Window,
 };
 
 /// The start of every key. The number is the version of the stored format.
@@ -33,6 +35,9 @@ const SESSIONS_ROOT: &str = "callgate:v1:sessions:";
 #[derive(Clone)]
 pub struct RedisStore {
     client: Arc<ScriptClient>,
+    /// The address without its scheme, login and options.
+    location: Arc<str>,
+    upgraded: Arc<OnceCell<()>>,
     /// The start of all this store's keys, including the indexes and totals that enforce its capacity.
     root: &'static str,
     /// The start of this prefix's keys. It includes the prefix's length, so that no two prefixes share a key.
@@ -48,6 +53,8 @@ impl RedisStore {
         let client = Arc::new(ScriptClient::new(dsn::parse(dsn).map_err(StoreError::Dsn)?));
         Ok(Self {
             client,
+            location: dsn::location(dsn).into(),
+            upgraded: Arc::default(),
             root: ROOT,
             scope: scope(ROOT, prefix),
             max_counters: MAX_COUNTERS,
@@ -172,6 +179,18 @@ impl Store for RedisStore {
 
     fn under(&self, prefix: &str) -> Arc<dyn Store> {
         Arc::new(Self { scope: scope(self.root, prefix), ..self.clone() })
+    }
+
+    fn location(&self) -> &str {
+        &self.location
+    }
+
+    fn maintain(&self, now_ms: u64) -> StoreFuture<'_, ()> {
+        Box::pin(async move {
+            self.client.forbid_eviction().await?;
+            self.upgrade().await?;
+            self.run(&scripts::DROP_EXPIRED, now_ms, APPROVALS).await
+        })
     }
 }
 

@@ -21,6 +21,8 @@ scripts! {
     SET_STATE = "states" "set_state";
     FORGET = "counters" "states" "forget";
     APPEND_AUDIT = "append_audit";
+    RENAME_COUNTERS = "counters" "rename_counters";
+    DROP_EXPIRED = "states" "drop_expired";
 }
 
 // These scripts only read, so they may run when Redis is out of memory. The `no-writes` flag is not used, because
@@ -32,4 +34,5 @@ scripts! {
     GAUGES = "counters" "gauges";
     PREFIXES = "counters" "states" "prefixes";
     READ_AUDIT = "read_audit";
+    COUNTER_KEYS = "counters" "counter_keys";
 }

@@ -17,6 +17,7 @@ impl RedisStore {
         version: u64,
         now_ms: u64,
     ) -> Result<Option<Take>, StoreError> {
+        self.upgrade().await?;
         let (outcome, judged, charges) = self.run_take_script("take", limits, spent, version, now_ms).await?;
         match outcome.as_str() {
             "gone" => return Ok(None),

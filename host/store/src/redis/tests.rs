@@ -187,3 +187,36 @@ async fn it_follows_the_sentinels_to_a_new_master() {
     admit(&store, &limit(), 0).await;
     assert_eq!(used(&open(&replica), &limit(), 0).await, 2);
 }
+
+#[tokio::test]
+async fn a_redis_that_may_evict_is_unavailable_until_it_is_mended() {
+    let server = Server::with("maxmemory-policy volatile-lru", &[]);
+    let store = open(&server);
+    store.maintain(0).await.unwrap();
+    server.ask::<()>("CONFIG SET maxmemory 100mb");
+    assert!(matches!(store.maintain(0).await, Err(StoreError::Evicts(policy)) if policy == "volatile-lru"));
+    assert!(unavailable(&store).await.contains("noeviction"));
+    assert_eq!(open(&server).gauges(0).await.unwrap(), []);
+    server.ask::<()>("CONFIG SET maxmemory-policy noeviction");
+    admit(&store, &limit(), 0).await;
+}
+
+#[tokio::test]
+async fn a_user_who_may_not_run_info_is_served() {
+    let server = Server::with("user default on nopass ~* +@all -@dangerous", &[]);
+    open(&server).maintain(0).await.unwrap();
+}
+
+#[tokio::test]
+async fn what_an_old_replica_counts_during_an_upgrade_is_added() {
+    let (server, name) = (Server::start(), r#"[["rule","t",""],["args.a"],"sliding",3600000]["s3cret:1"]"#);
+    let named = |name: &str| Limit { label: "t".into(), ..sliding(&format!("shared/{name}"), 9, 3_600_000) };
+    let old_replica = open(&server);
+    for count in 1..=2 {
+        admit(&old_replica, &named(name), 0).await;
+        let new_replica = open(&server);
+        new_replica.maintain(0).await.unwrap();
+        assert_eq!(used(&new_replica, &named(&crate::stored_name(name)), 0).await, count);
+        assert_eq!(server.ask::<Vec<String>>("KEYS *s3cret*"), [""; 0]);
+    }
+}

@@ -1,4 +1,5 @@
-//! Keeps the write-ahead log short, on a thread that exists only while there is work for it.
+//! Keeps the write-ahead log short, on a thread that exists only while there is work for it, and empties the log
+//! when it holds a deleted approval.
 
 use std::ffi::c_int;
 use std::path::{Path, PathBuf};
@@ -20,8 +21,9 @@ const LOCK_TRIES: i32 = 300;
 /// Replaces SQLite's own checkpoints, which would make the call that commits wait for the disk.
 pub(super) fn in_background(db: &mut Connection, path: PathBuf) -> Result<()> {
     let mut last: Option<(Instant, JoinHandle<()>)> = None;
+    let long_log = long_log_pages();
     db.wal_hook(Some(move |_: &mut Wal, pages: c_int| -> Result<()> {
-        let due = pages >= LONG_LOG_PAGES
+        let due = pages >= long_log
             && last
                 .as_ref()
                 .is_none_or(|(began, worker)| worker.is_finished() && began.elapsed() >= TIME_BETWEEN_TRIES);
@@ -44,15 +46,45 @@ fn spawn(path: PathBuf) -> Option<JoinHandle<()>> {
         .ok()
 }
 
-fn restart_log(path: &Path) -> Result<()> {
+/// Under a file-size limit, the log must restart well before it reaches that limit.
+fn long_log_pages() -> c_int {
+    let quarter = callgate_os::signals::file_size_limit().and_then(|bytes| (bytes / 4096).try_into().ok());
+    LONG_LOG_PAGES.min(quarter.unwrap_or(c_int::MAX))
+}
+
+/// Empties the log, whose older pages still hold what `secure_delete` has overwritten. If another connection is in
+/// the way, the `upkeep` table still shows the work as due. This blocks its thread.
+pub(super) fn erase_deleted(path: &Path) -> Result<()> {
+    let db = connect(path)?;
+    let (deleted, erased): (i64, i64) =
+        db.query_row("SELECT deleted, erased FROM upkeep", [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    if erased < 0 {
+        db.execute_batch(
+            "PRAGMA temp_store = MEMORY; VACUUM; UPDATE upkeep SET deleted = deleted + 1, erased = 0",
+        )?;
+    }
+    let deleted = deleted + i64::from(erased < 0);
+    checkpoint(&db, "PRAGMA wal_checkpoint(PASSIVE)")?;
+    if checkpoint(&db, "PRAGMA wal_checkpoint(TRUNCATE)")?.is_some() {
+        db.execute("UPDATE upkeep SET erased = max(erased, ?1)", [deleted])?;
+    }
+    Ok(())
+}
+
+fn connect(path: &Path) -> Result<Connection> {
     let mut db = open::connect(path)?;
     db.busy_handler(Some(wait_for_lock))?;
     db.execute_batch("PRAGMA synchronous = NORMAL")?;
+    Ok(db)
+}
+
+fn restart_log(path: &Path) -> Result<()> {
+    let db = connect(path)?;
     // The passive checkpoint copies most of the log while writers continue. Under steady load it never catches up,
     // so a second checkpoint blocks writers for the rest. A short log means that another process has just done
     // this.
     let long =
-        checkpoint(&db, "PRAGMA wal_checkpoint(PASSIVE)")?.is_some_and(|pages| pages >= LONG_LOG_PAGES);
+        checkpoint(&db, "PRAGMA wal_checkpoint(PASSIVE)")?.is_some_and(|pages| pages >= long_log_pages());
     if long && checkpoint(&db, "PRAGMA wal_checkpoint(RESTART)")?.is_some() {
         // The first write to a restarted log waits for the disk. Writing here keeps that wait out of a call.
         db.execute("UPDATE tally SET checkpoints = checkpoints + 1", [])?;

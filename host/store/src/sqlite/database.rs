@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::file::File;
-use super::open;
+use super::{checkpoint, open};
 use crate::StoreError;
 
 /// How long a call waits for the lock. It is under two seconds, so that even a busy runtime reports the error by
@@ -53,6 +53,21 @@ impl Database {
     /// generation.
     pub(super) fn generation(&self) -> u64 {
         self.file.as_ref().map_or(0, File::generation)
+    }
+
+    /// Leaves no copy of a deleted approval in the files. What a failure leaves, the next call erases.
+    pub(super) async fn erase_deleted(&self) {
+        let Some(Ok(path)) = self.file.as_ref().map(|file| std::path::absolute(file.path())) else { return };
+        let is_due = |db: &Connection, _| {
+            db.prepare_cached("SELECT erased < deleted FROM upkeep")?.query_row([], |row| row.get(0))
+        };
+        if self.run(Access::Read, is_due).await.unwrap_or(false)
+            && let Ok(outcome) = tokio::task::spawn_blocking(move || checkpoint::erase_deleted(&path)).await
+            && !is_busy(&outcome)
+            && let Err(error) = outcome
+        {
+            tracing::warn!(%error, "cannot erase deleted approvals from the store's files");
+        }
     }
 
     /// Runs `work` in a transaction, and tells it how many milliseconds it had to wait.

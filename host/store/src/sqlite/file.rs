@@ -34,6 +34,10 @@ impl File {
         Self { dir: dir.to_owned(), path, opened, seen: Mutex::default(), generation: AtomicU64::new(0) }
     }
 
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub(super) fn generation(&self) -> u64 {
         self.generation.load(Ordering::Relaxed)
     }

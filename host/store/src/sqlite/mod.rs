@@ -12,17 +12,18 @@ mod sweep;
 mod take;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use self::database::{Access, Database};
 use self::state::{Capacity, StateRow};
 use crate::limit::{MAX_COUNTERS, MAX_NAME_BYTES, MAX_STATE_BYTES, MAX_STATES, bounded_ms, validate};
-use crate::{Gauge, Limit, Peek, Receipt, Store, StoreError, StoreFuture, Take, Versioned};
+use crate::{APPROVALS, Gauge, Limit, Peek, Receipt, Store, StoreError, StoreFuture, Take, Versioned};
 
 const STATE_CAPACITY: Capacity = Capacity { states: MAX_STATES, bytes: MAX_STATE_BYTES };
 
@@ -140,11 +141,9 @@ impl Store for SqliteStore {
                 }
                 Ok(Some(take))
             };
-            self.database
-                .run(Access::Write, spend)
-                .await?
-                .map(|take| take.ok_or(StoreError::Full(self.max_counters)))
-                .transpose()
+            let take = self.database.run(Access::Write, spend).await?;
+            self.database.erase_deleted().await;
+            take.map(|take| take.ok_or(StoreError::Full(self.max_counters))).transpose()
         })
     }
 
@@ -194,6 +193,9 @@ impl Store for SqliteStore {
                 .database
                 .run(Access::Write, |db, _| row.swap(db, expected, value, ttl, self.capacity))
                 .await?;
+            if value.is_none() && key.starts_with(APPROVALS) {
+                self.database.erase_deleted().await;
+            }
             swapped.ok_or(StoreError::StatesFull { states: self.capacity.states, bytes: self.capacity.bytes })
         })
     }
@@ -224,10 +226,34 @@ impl Store for SqliteStore {
     fn under(&self, prefix: &str) -> Arc<dyn Store> {
         Arc::new(self.with_prefix(prefix))
     }
+
+    fn location(&self) -> &str {
+        open::FILE_NAME
+    }
+
+    fn maintain(&self, now_ms: u64) -> StoreFuture<'_, ()> {
+        Box::pin(async move {
+            let now = bounded_ms(now_ms);
+            if self.database.run(Access::Read, |db, _| sweep::has_expired_approvals(db, now)).await? {
+                self.database.run(Access::Write, |db, _| sweep::expired_approvals(db, now)).await?;
+            }
+            self.database.erase_deleted().await;
+            Ok(())
+        })
+    }
 }
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Unavailable(error.to_string())
+        Self::Unavailable(describe(error))
+    }
+}
+
+/// SQLite reports a write past the file-size limit only as an I/O error.
+fn describe(error: rusqlite::Error) -> String {
+    let is_io = error.sqlite_error_code() == Some(ErrorCode::SystemIoFailure);
+    match callgate_os::signals::file_size_limit().filter(|_| is_io) {
+        Some(bytes) => format!("{error}, under a file-size limit (ulimit -f) of {bytes} bytes"),
+        None => error.to_string(),
     }
 }

@@ -10,12 +10,12 @@ use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Result};
 
-use super::checkpoint;
 use super::database::{Access, is_busy, transaction};
+use super::{checkpoint, describe, upgrade};
 use crate::StoreError;
 
 pub(super) const FILE_NAME: &str = "state.db";
-const FORMAT_VERSION: i64 = 1;
+const FORMAT_VERSION: i64 = 2;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(2);
@@ -23,6 +23,7 @@ const PAUSE: Duration = Duration::from_millis(2);
 /// A commit writes and checksums whole pages, so small ones are quicker.
 const SETTINGS: &str = "
     PRAGMA page_size = 1024;
+    PRAGMA secure_delete = ON;
     PRAGMA synchronous = NORMAL;
     PRAGMA temp_store = MEMORY;";
 
@@ -30,7 +31,7 @@ pub(super) fn read_write(state_dir: &Path, time_limit: Duration) -> Result<Conne
     let path = file_in(state_dir)?;
     create_owner_only(state_dir, &path).map_err(cannot_open(&path))?;
     let mut db = connect(&path).map_err(cannot_open(&path))?;
-    let version = with_timeout(time_limit, || set_up(&db)).map_err(cannot_open(&path))?;
+    let version = with_timeout(time_limit, || set_up(&db)).map_err(describe).map_err(cannot_open(&path))?;
     check_version(&path, version)?;
     checkpoint::in_background(&mut db, path.clone()).map_err(cannot_open(&path))?;
     Ok(db)
@@ -45,8 +46,11 @@ pub(super) fn read_only(state_dir: &Path) -> Result<Connection, StoreError> {
             path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02X}")).collect();
         let uri = format!("file:{escaped}?immutable={}", u8::from(!in_use));
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-        let db = Connection::open_with_flags(uri, flags).and_then(tuned).map_err(cannot_open(&path))?;
+        let db = Connection::open_with_flags(&uri, flags).and_then(tuned).map_err(cannot_open(&path))?;
         let version = with_timeout(TIMEOUT, || format_version(&db)).map_err(cannot_open(&path))?;
+        if version == 1 {
+            return with_timeout(TIMEOUT, || upgraded_copy(&uri)).map_err(cannot_open(&path));
+        }
         if version != 0 {
             check_version(&path, version)?;
             return Ok(db);
@@ -55,6 +59,16 @@ pub(super) fn read_only(state_dir: &Path) -> Result<Connection, StoreError> {
     let empty = in_memory()?;
     empty.execute_batch("PRAGMA query_only = ON")?;
     Ok(empty)
+}
+
+/// Reads a store of format 1 without changing its file.
+fn upgraded_copy(uri: &str) -> Result<Connection> {
+    let db = tuned(Connection::open_in_memory()?)?;
+    db.execute_batch(include_str!("schema.sql"))?;
+    upgrade::copy_from(&db, &format!("{uri}&mode=ro"))?;
+    upgrade::to_format_2(&db)?;
+    db.execute_batch("PRAGMA query_only = ON")?;
+    Ok(db)
 }
 
 pub(super) fn in_memory() -> Result<Connection> {
@@ -77,18 +91,25 @@ fn tuned(db: Connection) -> Result<Connection> {
     Ok(db)
 }
 
-/// Returns the file's format version. A file of another version is left as it is.
+/// Creates or upgrades the tables, and returns the file's format version. An unknown version is left as it is.
 fn set_up(db: &Connection) -> Result<i64> {
     db.execute_batch(SETTINGS)?;
-    if format_version(db)? == 0 {
+    if (0..FORMAT_VERSION).contains(&format_version(db)?) {
         db.query_row("PRAGMA journal_mode = WAL", [], |_| Ok(()))?;
         transaction(db, Access::Write, |db| {
-            // Another process may have won the race.
-            if format_version(db)? == 0 {
-                db.execute_batch(include_str!("schema.sql"))?;
-                db.execute_batch(&format!("PRAGMA user_version = {FORMAT_VERSION}"))?;
+            match format_version(db)? {
+                0 => {
+                    db.execute_batch(include_str!("schema.sql"))?;
+                    upgrade::to_format_2(db)?;
+                }
+                1 => {
+                    upgrade::to_format_2(db)?;
+                    db.execute_batch("UPDATE upkeep SET erased = -1")?;
+                }
+                // Another process has won the race.
+                _ => return Ok(()),
             }
-            Ok(())
+            db.execute_batch(&format!("PRAGMA user_version = {FORMAT_VERSION}"))
         })?;
     }
     format_version(db)

@@ -64,7 +64,10 @@ impl StateRow<'_> {
         ttl: i64,
         capacity: Capacity,
     ) -> Result<Option<bool>> {
-        sweep::expired_states(db, self.now)?;
+        let Tally { states, bytes, .. } = Tally::load(db)?;
+        let most_growth = signed(self.key.len() + value.map_or(0, str::len));
+        let needs_room = states >= capacity.states || most_growth > signed(capacity.bytes) - bytes;
+        sweep::expired_states(db, if needs_room { self.now } else { sweep::trusted_time(db, self.now)? })?;
         let (stored, tally) = (self.stored(db)?, Tally::load(db)?);
         let unchanged = match &stored {
             Some(stored) if stored.expires > self.now => expected == stored.version,

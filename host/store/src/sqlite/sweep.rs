@@ -5,6 +5,8 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
+use crate::APPROVALS;
+
 /// How long an empty counter or an expired state is kept, so that a call whose time is late still finds it.
 pub(super) const GRACE_MS: i64 = 60_000;
 
@@ -15,11 +17,25 @@ const STATES_PER_STEP: i64 = 8;
 /// A counter's `review` column says when to consider deleting it. This value means at the next step.
 const AT_ONCE: i64 = 0;
 
+/// Returns the time for a sweep to go by. It follows `now` only once the clock has kept to it for [`GRACE_MS`], so
+/// a clock that is briefly far ahead deletes nothing that still counts.
+pub(super) fn trusted_time(db: &Connection, now: i64) -> Result<i64> {
+    let (mut trusted, seen): (i64, i64) = db
+        .prepare_cached("SELECT trusted, seen FROM upkeep")?
+        .query_row([], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    if (now - seen).abs() >= GRACE_MS {
+        trusted = if now > seen { seen } else { trusted.min(now) };
+        db.prepare_cached("UPDATE upkeep SET trusted = ?1, seen = ?2")?.execute([trusted, now])?;
+    }
+    Ok(now.min(trusted + GRACE_MS))
+}
+
 pub(super) fn idle_counters(db: &Connection, now: i64, steps: usize) -> Result<()> {
     for _ in 0..steps * COUNTERS_PER_STEP {
         let due: Option<(i64, i64, bool)> = db
             .prepare_cached(
-                "SELECT id, until, name IS NULL FROM counters WHERE review <= ?1 ORDER BY review LIMIT 1",
+                "SELECT id, max(until, moved_until), name IS NULL FROM counters
+                 WHERE review <= ?1 ORDER BY review LIMIT 1",
             )?
             .query_row([now], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
             .optional()?;
@@ -54,6 +70,20 @@ pub(super) fn expired_states(db: &Connection, now: i64) -> Result<()> {
     )?
     .execute([now - GRACE_MS, STATES_PER_STEP])?;
     Ok(())
+}
+
+pub(super) fn has_expired_approvals(db: &Connection, now: i64) -> Result<bool> {
+    let (first, end) = range_of(APPROVALS);
+    db.prepare_cached("SELECT 1 FROM states WHERE expires <= ?1 AND name >= ?2 AND name < ?3")?
+        .exists(params![now, first, end])
+}
+
+/// Approvals get no grace, under any prefix: they hold arguments, and one that goes too early only asks again.
+pub(super) fn expired_approvals(db: &Connection, now: i64) -> Result<()> {
+    let (first, end) = range_of(APPROVALS);
+    db.prepare_cached("DELETE FROM states WHERE expires <= ?1 AND name >= ?2 AND name < ?3")?
+        .execute(params![now, first, end])
+        .map(drop)
 }
 
 pub(super) fn forget(db: &Connection, prefix: &str, name_prefix: &str) -> Result<()> {

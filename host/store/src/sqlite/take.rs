@@ -3,6 +3,7 @@
 use rusqlite::{Connection, Result};
 
 use super::counter::Counter;
+use super::database::Access;
 use super::sweep;
 use crate::{Limit, Peek, Receipt, Refusal, Take};
 
@@ -15,11 +16,11 @@ pub(super) fn take(
     now: i64,
     max_counters: i64,
 ) -> Result<Option<Take>> {
-    let (mut peek, mut planned) = check_limits(db, prefix, limits, now)?;
+    let (mut peek, mut planned) = check_limits(db, Access::Write, prefix, limits, now)?;
     if peek.refused.is_none() && !has_room(db, &planned, max_counters)? {
         sweep::idle_counters(db, now, planned.len())?;
         // The sweep may have removed an idle counter of this very call.
-        (peek, planned) = check_limits(db, prefix, limits, now)?;
+        (peek, planned) = check_limits(db, Access::Write, prefix, limits, now)?;
         if !has_room(db, &planned, max_counters)? {
             // A monitor limit never stops a call, so it goes uncounted instead.
             planned.retain(|planned| !(planned.monitor && planned.counter.is_new()));
@@ -38,12 +39,14 @@ pub(super) fn take(
         sweeps += usize::from(counter.is_new() || counter.sweep_is_due());
         receipt.charges.push(counter.charge(db, amount)?);
     }
-    sweep::idle_counters(db, now, sweeps)?;
+    if sweeps > 0 {
+        sweep::idle_counters(db, sweep::trusted_time(db, now)?, sweeps)?;
+    }
     Ok(Some(Take::Taken { receipt, monitored: peek.monitored }))
 }
 
 pub(super) fn peek(db: &Connection, prefix: &str, limits: &[Limit], now: i64) -> Result<Peek> {
-    Ok(check_limits(db, prefix, limits, now)?.0)
+    Ok(check_limits(db, Access::Read, prefix, limits, now)?.0)
 }
 
 /// What one counter is to be charged if the call goes ahead.
@@ -56,6 +59,7 @@ struct PlannedCharge<'a> {
 
 fn check_limits<'a>(
     db: &Connection,
+    access: Access,
     prefix: &'a str,
     limits: &'a [Limit],
     now: i64,
@@ -67,6 +71,9 @@ fn check_limits<'a>(
         let (amount, allowance) = limit.amount_and_allowance(limits);
 
         let counter = Counter::load(db, prefix, limit, now)?;
+        if matches!(access, Access::Write) {
+            counter.save_correction(db)?;
+        }
         let used = counter.used(db)?;
         peek.used.push(used);
 

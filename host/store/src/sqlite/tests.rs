@@ -78,10 +78,10 @@ async fn a_locked_store_is_unavailable_and_then_recovers() {
 #[test]
 fn a_newer_or_damaged_file_is_an_error_that_says_so() {
     let dir = tempdir().unwrap();
-    drop(outsider(dir.path(), "PRAGMA user_version = 2"));
+    drop(outsider(dir.path(), "PRAGMA user_version = 3"));
     for open in [SqliteStore::open, SqliteStore::read_only] {
         let error = open(dir.path(), "p").unwrap_err().to_string();
-        assert!(error.contains("has format version 2"), "{error}");
+        assert!(error.contains("has format version 3"), "{error}");
     }
     fs::write(dir.path().join(FILE_NAME), "text ".repeat(1000)).unwrap();
     let error = SqliteStore::open(dir.path(), "p").unwrap_err().to_string();
@@ -131,9 +131,9 @@ async fn expired_rows_and_idle_counters_are_swept() {
         admit(&store, &sliding("steady", 10, 100_000), step * 10_000).await;
         admit(&store, &sliding(&format!("once {step}"), 1, 1000), step * 10_000).await;
     }
-    assert!(number(&store, "SELECT count(*) FROM charges").await < 64);
+    assert!(number(&store, "SELECT count(*) FROM charges").await < 80);
     let counters = number(&store, "SELECT count(*) FROM counters").await;
-    assert!(counters < 10);
+    assert!(counters < 16);
     assert_eq!(number(&store, "SELECT counters FROM tally").await, counters);
 }
 
@@ -242,4 +242,49 @@ async fn takes_that_are_charged_together_stop_at_the_limit_and_are_refunded_apar
     assert_eq!((first.len(), five_at_once().await.len()), (5, 2));
     store.refund(first.remove(0)).await.unwrap();
     assert_eq!(used(&store, &limit, 0).await, 6);
+}
+
+#[tokio::test]
+async fn a_clock_that_is_briefly_a_year_ahead_sweeps_nothing_live() {
+    let (store, day) = (SqliteStore::in_memory("p").unwrap(), 86_400_000);
+    let (charged, idle) = (sliding("charged", 100, day), sliding("idle", 100, day));
+    for now in day..day + 40 {
+        admit(&store, &charged, now).await;
+    }
+    admit(&store, &idle, day).await;
+    put(&store, "kept", Some("1"), day).await;
+    for now in 366 * day..366 * day + 40 {
+        admit(&store, &charged, now).await;
+        admit(&store, &sliding(&format!("new {now}"), 1, 1000), now).await;
+        put(&store, "other", Some("1"), now).await;
+    }
+    assert_eq!(store.peek(&[charged, idle], day + 50).await.unwrap().used, [80, 1]);
+    assert_eq!(value(&store, "kept", day + 50).await.as_deref(), Some("1"));
+}
+
+#[tokio::test]
+async fn an_approval_that_is_spent_withdrawn_or_expired_is_in_no_file() {
+    let dir = tempdir().unwrap();
+    let store = SqliteStore::open(dir.path(), "p").unwrap();
+    let on_disk = |word: &str| {
+        let mut files = fs::read_dir(dir.path()).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());
+        files.any(|bytes| String::from_utf8_lossy(&bytes).contains(word))
+    };
+    for (key, word) in
+        [("approval/1", "s3cret-spent"), ("approval/2", "s3cret-withdrawn"), ("approval/3", "s3cret-expired")]
+    {
+        for size in [500, 1] {
+            put(&store, key, Some(&word.repeat(size)), 0).await;
+        }
+        assert!(on_disk(word));
+    }
+    let version = store.state("approval/1", 0).await.unwrap().version;
+    assert!(store.take_spending(&[], "approval/1", version, 0).await.unwrap().is_some());
+    assert!(!on_disk("s3cret-spent"));
+    put(&store, "approval/2", None, 0).await;
+    assert!(!on_disk("s3cret-withdrawn"));
+    store.maintain(999).await.unwrap();
+    assert!(on_disk("s3cret-expired"));
+    store.maintain(1000).await.unwrap();
+    assert!(!on_disk("s3cret"));
 }

@@ -37,6 +37,10 @@ on_every_store!(
     a_monitor_limit_only_reports,
     a_refund_goes_into_its_own_window,
     a_clock_that_steps_back_frees_nothing,
+    a_limit_recovers_in_one_window_from_a_clock_that_was_ahead,
+    a_clock_that_is_far_behind_for_a_while_frees_nothing,
+    skew_of_a_minute_frees_nothing,
+    upkeep_drops_only_expired_approvals,
     forgetting_drops_matching_counters_and_their_receipts,
     extreme_values_do_not_overflow,
     nonsense_is_an_error,
@@ -268,4 +272,52 @@ async fn prefixes_are_those_in_use(store: &dyn Store) {
         prefixes.sort();
         assert_eq!(prefixes, expected);
     }
+}
+
+const YEAR: u64 = 365 * 86_400_000;
+
+async fn a_limit_recovers_in_one_window_from_a_clock_that_was_ahead(store: &dyn Store) {
+    for (window, wait) in [(Window::Sliding(2000), 2000), (Window::Fixed(2000), 1500)] {
+        let limits = [Limit { window, ..sliding("c", 2, 1) }];
+        let [limit] = &limits;
+        let ahead = admit(store, limit, YEAR).await;
+        admit(store, limit, YEAR + 1).await;
+        assert_eq!(store.peek(&limits, 500).await.unwrap().refused.unwrap().retry_after_ms, Some(wait));
+        assert_eq!(refusal(store, &limits, 500).await, (0, Some(wait)));
+        assert_eq!(refusal(store, &limits, 499 + wait).await, (0, Some(1)));
+        admit(store, limit, 500 + wait).await;
+        store.refund(ahead).await.unwrap();
+        admit(store, limit, 500 + wait).await;
+        assert_eq!(refusal(store, &limits, 500 + wait).await, (0, Some(2000)));
+    }
+}
+
+async fn a_clock_that_is_far_behind_for_a_while_frees_nothing(store: &dyn Store) {
+    for window in [Window::Sliding(2000), Window::Fixed(2000)] {
+        let limits = [Limit { window, ..sliding("c", 3, 1) }];
+        admit(store, &costing(2, &limits[0]), YEAR).await;
+        admit(store, &limits[0], 0).await;
+        assert_eq!(refusal(store, &limits, 0).await, (0, Some(2000)));
+        assert_eq!(used(store, &limits[0], YEAR + 100).await, 2);
+        admit(store, &limits[0], YEAR + 100).await;
+        assert_eq!(refusal(store, &limits, YEAR + 100).await, (0, Some(1900)));
+    }
+}
+
+async fn skew_of_a_minute_frees_nothing(store: &dyn Store) {
+    let limits = [sliding("c", 2, 2000)];
+    admit(store, &limits[0], 60_000).await;
+    admit(store, &limits[0], 0).await;
+    for now in [0, 60_500, 2500, 61_999] {
+        assert_eq!(refusal(store, &limits, now).await, (0, Some(62_000 - now)));
+    }
+}
+
+async fn upkeep_drops_only_expired_approvals(store: &dyn Store) {
+    for (key, now) in [("approval/old", 0), ("approval/new", 500), ("other/old", 0)] {
+        put(store, key, Some("1"), now).await;
+    }
+    store.under("q").maintain(1000).await.unwrap();
+    assert_eq!(store.keys("approval/", 0).await.unwrap(), ["approval/new"]);
+    assert_eq!(store.keys("other/", 0).await.unwrap(), ["other/old"]);
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use callgate_gate::StoreWatch;
 use callgate_proxy::{Endpoint, Proxy};
 use callgate_store::Store;
 use callgate_upstream::{Connector, Target};
@@ -34,6 +35,7 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
         tracing::warn!("--monitor: nothing is enforced, and the log says what would have been");
     }
     callgate_proxy::reload_on_hangup(&gate)?;
+    let store_watch = StoreWatch::start(Arc::clone(&gate), &state.folder()?).await?;
     if let Some(Target::Command(command)) = &mut target {
         command.environment = without_secrets(gate.snapshot().policy().secret_variables());
     }
@@ -47,6 +49,7 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
             .unwrap_or(Endpoint::Merged),
         policy_folder: std::path::absolute(policy)?.parent().unwrap_or(Path::new("")).into(),
         drain: limits.drain,
+        max_buffered_bytes: limits.max_buffered_bytes(),
     });
     crate::webhook::notify_from_now_on(Arc::clone(&proxy.gate), Client::new(proxy.connector.trust.clone()));
     if let Some(port) = args.listen.metrics_port {
@@ -58,7 +61,7 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     let serving = proxy.gate.run_with_heartbeat(
         std::path::absolute(policy)?.display().to_string(),
         args.summary(),
-        serve(Arc::clone(&proxy), &args, state.shared_sessions(policy)?, log),
+        store_watch.during(serve(Arc::clone(&proxy), &args, state.shared_sessions(policy)?, log)),
     );
     let mut loading = std::pin::pin!(loading);
     if let Ok(loaded) = tokio::time::timeout(LOAD_TIMEOUT, &mut loading).await {

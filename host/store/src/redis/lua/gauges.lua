@@ -6,7 +6,7 @@ for _, key in ipairs(call('ZREVRANGE', scope .. 'recent', 0, looked_at - 1)) do
     break
   elseif is_live(counters, key) then
     local c = load_counter(key)
-    if c.head then
+    if c.head and c.ends > now then
       local name, length, fixed = string.match(key, '^c:(.*):(%d+):([01])$', #scope + 1)
       gauges[#gauges + 1] = { name, c.label, c.max, whole(length), whole(fixed), (contents(c, now)) }
     end

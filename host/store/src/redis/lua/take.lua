@@ -25,8 +25,13 @@ for i = 1, count do
   local c = loaded[key]
   if not c then
     c = load_counter(key)
-    c.used = contents(c, now)
     c.length, c.fixed, c.amount, c.max, c.label = length, fixed, amount, max, label
+    correct(c)
+    -- A refused call saves this too, or the wait would never shrink.
+    if writes and c.correction then
+      save_correction(c)
+    end
+    c.used = contents(c, now)
     loaded[key] = c
     due[#due + 1] = c
   end
@@ -64,7 +69,7 @@ for _, c in ipairs(due) do
   -- A monitor limit never stops a call, so in a full store it goes uncounted instead.
   if c.charged and (c.head or c.enforced or wanted <= room) then
     c.clock = math.max(now, c.clock)
-    local ends = c.clock - (c.fixed and math.fmod(c.clock, c.length) or 0) + c.length
+    local ends = window_end(c, c.clock)
     if ends ~= c.ends then
       add_row(c, ends, c.total)
     end
@@ -74,7 +79,7 @@ for _, c in ipairs(due) do
     if expired > 0 then
       call('ZREMRANGEBYRANK', c.key, 1, math.min(expired, ROWS_PER_SWEEP))
     end
-    enter(counters, c.key, ends)
+    enter(counters, c.key, math.max(ends, c.moved_ends))
     call('ZADD', recent, digits(c.clock), c.key)
     keep(ends, recent)
     charges[#charges + 1] = { c.key, c.id, ends, c.amount }

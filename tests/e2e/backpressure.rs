@@ -140,6 +140,26 @@ fn an_abandoned_answer_gives_way_and_its_stream_says_so() {
     assert_mentions(reply["error"]["message"].as_str().unwrap(), &["ran", "--max-buffered-bytes"]);
 }
 
+#[test]
+fn a_stream_that_breaks_within_a_large_message_gives_its_room_back() {
+    let server = Mock::new(|http| match (http.request.method.as_str(), http.earlier) {
+        ("GET", 0) => {
+            http.stream();
+            http.write(format!("data: {}", "x".repeat(2 * MIB)));
+        }
+        ("GET", _) => http.respond(503, "", ""),
+        ("tools/call", _) => {
+            let reply = large_answer(&http.request.message, MIB);
+            http.respond(200, "Content-Type: application/json\r\n", &reply);
+        }
+        _ => http.serve(),
+    });
+    let gateway = Site::new("").listen_for(&server, &["--max-buffered-bytes", "1000000"]);
+    let client = gateway.client.session();
+    eventually("the stream to break", || server.got("GET").len() > 1);
+    assert_eq!(text(&client.ask(&read())).len(), MIB);
+}
+
 /// A stdio client of the merged servers `frozen`, which the test scripts, and `live`.
 fn merged(live: &Mock) -> (Site, Process, Peer, Peer) {
     let puppet = Puppet::new();

@@ -19,6 +19,11 @@ pub struct FrameBuffer {
 }
 
 impl FrameBuffer {
+    /// How many bytes are in memory. An oversized frame keeps none.
+    pub fn buffered_bytes(&self) -> usize {
+        if let Frame::Whole(bytes) = &self.frame { bytes.len() } else { 0 }
+    }
+
     /// A buffer for frames of up to `max_bytes`.
     pub fn new(max_bytes: usize) -> Self {
         Self { frame: Frame::Whole(Vec::new()), max_bytes }

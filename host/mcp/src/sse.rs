@@ -66,6 +66,11 @@ enum Field {
 }
 
 impl SseParser {
+    /// How many bytes of an unfinished event's data are in memory.
+    pub fn buffered_bytes(&self) -> usize {
+        self.data.buffered_bytes()
+    }
+
     /// A parser for events with up to `max_bytes` of data. A larger one is a [`Frame::Oversized`].
     pub fn new(max_bytes: usize) -> Self {
         Self {

@@ -8,13 +8,14 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 const PERIOD: Duration = Duration::from_secs(10);
-/// How much is logged at once in a period. It has room for any banner or stack trace.
-const ALLOWANCE_BYTES: usize = 256 << 10;
+/// How much is logged at once in a period. It has room for any banner or stack trace. With the tail, it stays
+/// below the 2,000 lines that the log takes in one burst, or the log would drop the tail.
+const ALLOWANCE_BYTES: usize = 128 << 10;
 /// How much of the rest is logged at the end of the period. The newest lines are kept, since they say why a
 /// server died.
 const TAIL_BYTES: usize = 32 << 10;
 /// Roughly what the log adds to each line.
-const OVERHEAD_BYTES: usize = 64;
+const OVERHEAD_BYTES: usize = 96;
 
 /// The log of one stream of one server.
 pub(crate) struct ServerLog {
@@ -120,7 +121,7 @@ mod tests {
     /// Offers lines that cost 128 bytes each, and returns how many are logged at once.
     fn offer(budget: &mut Budget, count: usize, now: Instant) -> usize {
         let mut logged = 0;
-        for line in (0..count).map(|number| format!("{number:064}")) {
+        for line in (0..count).map(|number| format!("{number:032}")) {
             if budget.admits(&line, now) { logged += 1 } else { budget.tail.push(line) }
         }
         logged
@@ -130,9 +131,9 @@ mod tests {
     fn every_line_of_a_flood_is_logged_or_counted_and_the_last_ones_are_logged() {
         let now = Instant::now();
         let mut budget = Budget::new(now);
-        assert_eq!(offer(&mut budget, 10_000, now), 2048);
+        assert_eq!(offer(&mut budget, 10_000, now), 1024);
         let tail = budget.end_period(now);
-        assert_eq!((tail.omitted, tail.lines.len()), (10_000 - 2048 - 256, 256));
+        assert_eq!((tail.omitted, tail.lines.len()), (10_000 - 1024 - 256, 256));
         assert!(tail.lines.back().unwrap().ends_with("9999"));
     }
 

@@ -41,7 +41,13 @@ impl Events {
                 return event;
             }
             self.charge.resize(self.parser.buffered_bytes()).await;
-            self.unread = self.body.frame().await?.ok()?.into_data().unwrap_or_default();
+            let Some(Ok(frame)) = self.body.frame().await else {
+                // The stream may never come back, and a half-read event would keep its room until then.
+                self.parser.reconnected();
+                drop(self.charge.take());
+                return None;
+            };
+            self.unread = frame.into_data().unwrap_or_default();
         }
     }
 
@@ -65,9 +71,8 @@ impl Events {
         Duration::from_millis(self.parser.retry_ms().unwrap_or(0))
     }
 
-    /// Goes on with the response to a reconnection.
+    /// Goes on with the response to a reconnection, once the last response has ended.
     pub(super) fn resume(&mut self, response: Response) -> &mut Self {
-        self.parser.reconnected();
         (self.body, self.unread) = (response.into_body(), Bytes::new());
         self
     }

@@ -93,7 +93,6 @@ impl Reader {
     /// session whose stream once worked.
     pub(super) async fn listen(&self) -> bool {
         let (turns, mut backoff) = (Turns::new(), Backoff::new(SHORTEST_PAUSE, LONGEST_PAUSE));
-        let forwards_headers = !self.sender.remote.forward.is_empty();
         let mut known: Option<Box<Events>> = None;
         loop {
             let (opened, headers_changed) = (Instant::now(), self.handshake.headers.changed());
@@ -112,10 +111,14 @@ impl Reader {
                         backoff = Backoff::new(first_pause(events), LONGEST_PAUSE);
                     }
                 }
-                // A forwarded token may have expired, so the next attempt waits for the client's next one.
-                Ok(response) if forwards_headers && wants_credentials(response.status()) => {
+                // Asking again on a timer could lock the account. The next attempt waits for the client's next
+                // token, or for a sign that the server takes the present one after all.
+                Ok(response) if wants_credentials(response.status()) => {
                     drop(response);
-                    headers_changed.await;
+                    tokio::select! {
+                        () = headers_changed => {}
+                        () = self.sender.accepted.notified() => {}
+                    }
                 }
                 Ok(response)
                     if !response.status().is_server_error() && response.status() != StatusCode::CONFLICT =>

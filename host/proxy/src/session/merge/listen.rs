@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::router::Router;
 use crate::servers::{Route, Servers};
-use crate::session::changes::{ListChanges, TOOLS};
+use crate::session::changes::{ListChanges, TOOLS, Topic};
 use crate::session::forwarder::Forwarder;
 use crate::session::relay::{Ending, Relay};
 use crate::session::request::Request;
@@ -84,17 +84,12 @@ impl MergedSubscriptions {
         // The tools may have changed unannounced while the stream was lost.
         let mut missed = Vec::new();
         loop {
-            if let Ok(mut relay) = Relay::start(&route, permit, until.clone()).await {
-                loop {
-                    match relay.next(request, identity).await {
-                        Ok(related) if related.message.method() == method::ACKNOWLEDGED => {
-                            announce(request, &[TOOLS], &missed).await
-                        }
-                        Ok(related) => request.send(&related.message).await,
-                        Err(Ending::Answer(answer)) if answer.message.error_code().is_some() => return,
-                        Err(_) => break,
-                    }
-                }
+            let is_refused = match Relay::start(&route, permit, until.clone()).await {
+                Ok(relay) => is_refusal(&relay_notifications(request, relay, &missed).await),
+                Err(lost) => lost.cause.wants_credentials(),
+            };
+            if is_refused {
+                return;
             }
             if until.run_until_cancelled(tokio::time::sleep(RESUBSCRIBE_DELAY)).await.is_none() {
                 return;
@@ -104,5 +99,27 @@ impl MergedSubscriptions {
             };
             (permit, missed) = (next, topics_in(operation.message()));
         }
+    }
+}
+
+/// Passes a server's notifications on until its stream ends. Its acknowledgement announces the `missed` topics.
+async fn relay_notifications(request: &Request, mut relay: Relay<'_>, missed: &[Topic]) -> Ending {
+    loop {
+        match relay.next(request, identity).await {
+            Ok(related) if related.message.method() == method::ACKNOWLEDGED => {
+                announce(request, &[TOOLS], missed).await
+            }
+            Ok(related) => request.send(&related.message).await,
+            Err(ending) => return ending,
+        }
+    }
+}
+
+/// Whether asking again is of no use. New credentials come with a new subscription or an edited server.
+fn is_refusal(ending: &Ending) -> bool {
+    match ending {
+        Ending::Answer(answer) => answer.message.error_code().is_some(),
+        Ending::Lost(lost) => lost.cause.wants_credentials(),
+        Ending::Closed(_) | Ending::Cancelled => false,
     }
 }

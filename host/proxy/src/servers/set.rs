@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use callgate_gate::{PolicySnapshot, ServerIdentity};
 use callgate_mcp::Era;
 use callgate_policy::{Address, ServerSpec};
-use callgate_upstream::{Delivery, Handshake, Inbox, Target, Unrelated, Upstream};
+use callgate_upstream::{Account, Delivery, Handshake, Inbox, Target, Unrelated, Upstream};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
@@ -22,6 +22,8 @@ pub(crate) type UnrelatedMessages = mpsc::UnboundedReceiver<Box<Delivery<Unrelat
 pub(crate) struct Servers {
     proxy: Arc<Proxy>,
     endpoint: Endpoint,
+    /// Charged for what the servers send, until the client has read it.
+    account: Account,
     pub(crate) handshake: Arc<Handshake>,
     /// Notified when a server goes, comes or is edited.
     pub(crate) changed: watch::Sender<()>,
@@ -41,14 +43,14 @@ struct Started {
 }
 
 impl Servers {
-    pub(crate) fn new(proxy: Arc<Proxy>, endpoint: Endpoint) -> (Self, UnrelatedMessages) {
+    pub(crate) fn new(proxy: Arc<Proxy>, endpoint: Endpoint, account: Account) -> (Self, UnrelatedMessages) {
         let (unrelated, received) = mpsc::unbounded_channel();
         let (handshake, changed, started, retired, closed) = Default::default();
-        (Self { proxy, endpoint, handshake, changed, unrelated, started, retired, closed }, received)
+        (Self { proxy, endpoint, account, handshake, changed, unrelated, started, retired, closed }, received)
     }
 
     pub(crate) fn inbox(&self, server: &str) -> Inbox {
-        Inbox { server: server.into(), messages: self.unrelated.clone() }
+        Inbox::new(server, self.unrelated.clone()).charged_to(self.account.clone())
     }
 
     /// Takes a server that is running already, for both eras: its one client has chosen what to send it.

@@ -30,7 +30,7 @@ pub async fn list_tools(
     time_limit: Duration,
 ) -> Result<Listing, ScanError> {
     let (messages, unasked) = mpsc::unbounded_channel();
-    let inbox = Inbox { server: "server".into(), messages };
+    let inbox = Inbox::new("server", messages);
     match target {
         Target::Command(command) => {
             let mut child = Child::spawn(&command, connector.bounds, inbox)

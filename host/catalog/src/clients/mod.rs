@@ -5,7 +5,9 @@ mod file;
 mod locations;
 mod secrets;
 mod server;
+mod settings;
 mod text;
+mod variables;
 
 #[cfg(test)]
 mod tests;
@@ -21,7 +23,9 @@ pub use self::entry::Wrapper;
 pub use self::file::Backups;
 use self::file::Encoding;
 pub use self::locations::CLIENTS;
-pub use self::server::ConfiguredServer;
+use self::locations::Dialect;
+pub use self::server::{ConfiguredServer, Reason, Withheld};
+use self::settings::Settings;
 use self::text::ObjectText;
 
 /// A client's config file, as it was when read.
@@ -30,6 +34,7 @@ pub struct ClientConfig {
     bytes: Vec<u8>,
     encoding: Encoding,
     text: String,
+    dialect: Dialect,
     entries: Vec<Entry>,
 }
 
@@ -61,6 +66,8 @@ pub enum Outcome {
         diff: Vec<String>,
         /// It is a remote server with no headers, so the client may have been signing in to it.
         may_use_oauth: bool,
+        /// The variables that the wrapped entry reads as empty, as its client did.
+        emptied: Vec<String>,
     },
     /// It cannot be wrapped, for this reason.
     Left(&'static str),
@@ -100,7 +107,10 @@ impl ClientConfig {
     pub fn locate(client_name: &str) -> Result<Vec<PathBuf>, ClientError> {
         let all =
             locations::candidates(client_name).ok_or_else(|| ClientError::Unknown(client_name.into()))?;
-        let (found, absent): (Vec<_>, Vec<_>) = all.into_iter().partition(|path| path.is_file());
+        // A config that may not be read is not missing, and opening it gives the cause.
+        let is_refused = |error: io::Error| error.kind() == io::ErrorKind::PermissionDenied;
+        let (found, absent): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|path| path.metadata().map_or_else(is_refused, |it| it.is_file()));
         if found.is_empty() { Err(ClientError::Missing(client_name.into(), absent)) } else { Ok(found) }
     }
 
@@ -118,7 +128,7 @@ impl ClientConfig {
             Some(_) => return Err(invalid("it is not a JSON object".into())),
             None => Vec::new(),
         };
-        Ok(Self { path: path.into(), bytes, encoding, text, entries })
+        Ok(Self { path: path.into(), bytes, encoding, text, dialect: Dialect::of(path), entries })
     }
 
     /// Where it was read from.
@@ -126,24 +136,51 @@ impl ClientConfig {
         &self.path
     }
 
-    /// The servers that are not disabled, with variables filled in where their values are known.
+    /// Whether the file lies in a project, where someone other than the user may have written it.
+    pub fn is_in_project(&self) -> bool {
+        locations::workspace(&self.path).is_some()
+    }
+
+    /// Returns each server as its client would start it, or why it must not be started.
     /// A wrapped entry is reported as the server behind the proxy.
-    pub fn servers(&self) -> Vec<ConfiguredServer> {
-        let workspace = locations::workspace(&self.path);
-        let read = |entry: &Entry| {
-            let original = entry::unwrap(&entry.text).unwrap_or_else(|| entry.text.clone());
-            server::read(&entry.name, &original.value(), entry.project.as_deref().or(workspace.as_deref()))
-        };
-        self.entries.iter().filter_map(read).collect()
+    pub fn servers(&self) -> Vec<Result<ConfiguredServer, Withheld>> {
+        let settings = Settings::of(self);
+        self.entries.iter().filter_map(|entry| self.server(entry, &settings)).collect()
+    }
+
+    fn server(
+        &self,
+        entry: &Entry,
+        settings: &Result<Settings, ClientError>,
+    ) -> Option<Result<ConfiguredServer, Withheld>> {
+        let project = entry.project.clone().or_else(|| locations::workspace(&self.path));
+        let value = entry::unwrap(&entry.text).as_ref().unwrap_or(&entry.text).value();
+        let server = server::read(&entry.name, &value, self.dialect, project.as_deref())?;
+        let unknown = |error: &ClientError| Some(Reason::UnknownSettings(error.to_string()));
+        let objection = settings.as_ref().map_or_else(unknown, |settings| {
+            settings.objection(&server, project.as_deref()).unwrap_or_else(|error| unknown(&error))
+        });
+        Some(match objection.or_else(|| server::objection(&value)) {
+            Some(reason) => Err(Withheld { name: server.name, reason }),
+            None => Ok(server),
+        })
     }
 
     /// Plans to put the proxy in front of every server but those named in `skip`.
     pub fn wrap(&self, wrapper: &Wrapper, skip: &[String]) -> Plan {
+        let settings = Settings::of(self);
+        // The client's rules for commands and URLs would not recognise the server behind the proxy.
+        let is_blocked = |entry: &Entry| {
+            let server = self.server(entry, &settings);
+            matches!(server, Some(Err(Withheld { reason: Reason::Blocked(_), .. })))
+        };
         self.plan(|entry| {
             if skip.contains(&entry.name) {
                 Edit::Left("--skip names it")
+            } else if !entry::is_proxy(&entry.text.value()) && is_blocked(entry) {
+                Edit::Left("the client's settings block it, and might not block it behind the proxy")
             } else {
-                entry::wrap(&entry.text, wrapper)
+                entry::wrap(&entry.text, wrapper, self.dialect)
             }
         })
     }
@@ -185,7 +222,9 @@ impl ClientConfig {
                     let old = entry.text.value();
                     let may_use_oauth =
                         entry::url_key(&old).is_some() && server::pairs(&old, "headers").is_empty();
-                    Outcome::Changed { diff: secrets::diff(old, new.value()), may_use_oauth }
+                    let emptied = entry::unwrap(&new).map(|it| server::emptied(&it.value(), self.dialect));
+                    let diff = secrets::diff(old, new.value());
+                    Outcome::Changed { diff, may_use_oauth, emptied: emptied.unwrap_or_default() }
                 }
             };
             let project = entry.project.as_ref().map(|folder| format!(" (in {})", folder.display()));

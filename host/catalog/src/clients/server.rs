@@ -1,12 +1,12 @@
 //! Reads an entry as its client would.
 
-use std::env;
-use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::entry::{is_proxy, string, url_key};
-use super::secrets;
+use super::locations::Dialect;
+use super::{secrets, variables};
 use crate::Launch;
 
 /// A server that a client's config names.
@@ -18,32 +18,95 @@ pub struct ConfiguredServer {
     pub launch: Launch,
     /// The names of variables, headers and arguments whose secret is written out in the file.
     pub written_secrets: Vec<String>,
+    /// The references that have no value here, such as `input:key`.
+    pub unfilled: Vec<String>,
+    /// The variables that are read as empty, because the client keeps them from remote servers.
+    pub emptied: Vec<String>,
 }
 
-pub(super) fn read(name: &str, entry: &Value, workspace: Option<&Path>) -> Option<ConfiguredServer> {
-    if entry.get("disabled") == Some(&Value::Bool(true)) || is_proxy(entry) {
+/// A server that must not be started.
+#[derive(Debug)]
+pub struct Withheld {
+    /// Its key in the config.
+    pub name: String,
+    /// Why not.
+    pub reason: Reason,
+}
+
+/// Why a server must not be started. A variant that holds a text holds the key of the client's setting.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Reason {
+    /// The user turned it off.
+    #[error("it is turned off in the client (`{0}`)")]
+    Disabled(&'static str),
+    /// A list of allowed or denied servers rules it out.
+    #[error("the client's settings block it (`{0}`)")]
+    Blocked(&'static str),
+    /// Only the client can set up its sandbox.
+    #[error("it would run outside the client's sandbox (`sandboxEnabled`)")]
+    Sandboxed,
+    /// The client's settings cannot be read, for this cause.
+    #[error("the client's settings may turn it off, and {0}")]
+    UnknownSettings(String),
+}
+
+pub(super) fn read(
+    name: &str,
+    entry: &Value,
+    dialect: Dialect,
+    workspace: Option<&Path>,
+) -> Option<ConfiguredServer> {
+    if is_proxy(entry) {
         return None;
     }
-    let fill = |text: &str| expand(text, workspace);
-    let filled = |key: &str| -> Vec<(String, String)> {
-        pairs(entry, key).into_iter().map(|(name, value)| (name, fill(&value))).collect()
+    let mut unfilled = Vec::new();
+    let mut fill = |text: &str| {
+        unfilled.extend(variables::unfilled(text, dialect, workspace));
+        variables::expand(text, dialect, workspace)
     };
-    let launch = match string(entry, "command") {
+    let launch = match string(entry, "command").filter(|_| !has_remote_type(entry)) {
         Some(program) => Launch::Command {
             program: fill(program),
             args: arguments(entry).iter().map(|arg| fill(arg)).collect(),
-            env: filled("env"),
+            env: pairs(entry, "env").into_iter().map(|(name, value)| (name, fill(&value))).collect(),
             cwd: string(entry, "cwd")
                 .map(|cwd| workspace.unwrap_or(Path::new("")).join(fill(cwd)))
                 .or_else(|| workspace.map(PathBuf::from)),
         },
-        None => Launch::Url {
-            url: fill(string(entry, url_key(entry)?)?),
-            headers: filled("headers"),
-            sse: string(entry, "type") == Some("sse"),
-        },
+        None => {
+            let mut fill = |text: &str| fill(&variables::empty_credentials(text, dialect));
+            Launch::Url {
+                url: fill(string(entry, url_key(entry)?)?),
+                headers: pairs(entry, "headers").into_iter().map(|(name, it)| (name, fill(&it))).collect(),
+                sse: string(entry, "type") == Some("sse"),
+            }
+        }
     };
-    Some(ConfiguredServer { name: name.into(), launch, written_secrets: secrets::written(entry) })
+    let (written_secrets, emptied) = (secrets::written(entry), emptied(entry, dialect));
+    Some(ConfiguredServer { name: name.into(), launch, written_secrets, unfilled, emptied })
+}
+
+/// Returns what the entry itself says against starting its server.
+pub(super) fn objection(entry: &Value) -> Option<Reason> {
+    let flag = |key: &str| entry.get(key).and_then(Value::as_bool);
+    match (flag("disabled"), flag("enabled"), flag("sandboxEnabled")) {
+        (Some(true), ..) => Some(Reason::Disabled("disabled")),
+        (_, Some(false), _) => Some(Reason::Disabled("enabled")),
+        (.., Some(true)) if string(entry, "command").is_some() => Some(Reason::Sandboxed),
+        _ => None,
+    }
+}
+
+/// Returns the credential variables that a remote entry's URL and headers name.
+pub(super) fn emptied(entry: &Value, dialect: Dialect) -> Vec<String> {
+    let Some(url) = url_key(entry).and_then(|key| string(entry, key)) else { return Vec::new() };
+    let texts = pairs(entry, "headers").into_iter().map(|(_, value)| value).chain([url.to_owned()]);
+    texts.flat_map(|text| variables::credentials(&text, dialect)).collect()
+}
+
+/// A client runs no `command` for an entry of such a type.
+fn has_remote_type(entry: &Value) -> bool {
+    matches!(string(entry, "type"), Some("http" | "streamable-http" | "streamableHttp" | "sse" | "ws"))
 }
 
 pub(super) fn arguments(entry: &Value) -> Vec<String> {
@@ -57,32 +120,4 @@ pub(super) fn pairs(entry: &Value, key: &str) -> Vec<(String, String)> {
 
 fn word(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
-}
-
-/// A variable that only the client knows, such as `${input:x}`, stays as it is.
-fn expand(text: &str, workspace: Option<&Path>) -> String {
-    let (mut done, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once("${")
-        && let Some((name, after)) = after.split_once('}')
-    {
-        done.push_str(before);
-        done.push_str(&variable(name, workspace).unwrap_or_else(|| format!("${{{name}}}")));
-        rest = after;
-    }
-    done.push_str(rest);
-    done
-}
-
-fn variable(name: &str, workspace: Option<&Path>) -> Option<String> {
-    let folder = || workspace.map(PathBuf::from).or_else(|| env::current_dir().ok());
-    match name {
-        "userHome" => Some(callgate_os::places::home()?.to_str()?.into()),
-        "workspaceFolder" => Some(folder()?.to_str()?.into()),
-        "workspaceFolderBasename" => Some(folder()?.file_name()?.to_str()?.into()),
-        "pathSeparator" | "/" => Some(MAIN_SEPARATOR_STR.into()),
-        _ => match name.split_once(":-") {
-            Some((name, default)) => Some(env::var(name).unwrap_or_else(|_| default.into())),
-            None => env::var(name.strip_prefix("env:").unwrap_or(name)).ok(),
-        },
-    }
 }

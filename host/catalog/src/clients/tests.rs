@@ -54,13 +54,13 @@ fn a_wrap_is_undone_exactly_even_with_no_backup() {
 }
 
 #[test]
-fn headers_stay_off_the_command_line() {
+fn the_url_and_headers_stay_off_the_command_line() {
     let wrapped = config(wrap(&config(CONFIG)).bytes);
     let expected = json!({
         "type": "stdio",
         "command": "/bin/callgate",
-        "args": ["-c", "/policy.yaml", "--upstream", "http://127.0.0.1:1/sse", "--header-env", "Authorization: CALLGATE_HEADER_1"],
-        "env": {"CALLGATE_HEADER_1": "Bearer hunter2-b", "CALLGATE_WRAPPED": "serverUrl sse"},
+        "args": ["-c", "/policy.yaml", "--upstream-env", "CALLGATE_UPSTREAM", "--header-env", "Authorization: CALLGATE_HEADER_1"],
+        "env": {"CALLGATE_HEADER_1": "Bearer hunter2-b", "CALLGATE_UPSTREAM": "http://127.0.0.1:1/sse", "CALLGATE_WRAPPED": "serverUrl sse"},
     });
     assert_eq!(wrapped.entries[2].text.value(), expected);
 }
@@ -73,7 +73,7 @@ fn the_diff_shows_no_secret() {
 
 #[test]
 fn a_wrapped_entry_is_reported_as_its_server() {
-    let servers = config(wrap(&config(CONFIG)).bytes).servers();
+    let servers: Vec<_> = config(wrap(&config(CONFIG)).bytes).servers().into_iter().flatten().collect();
     let secrets: Vec<_> = servers.iter().map(|server| server.written_secrets.join(",")).collect();
     assert_eq!(secrets, ["--token", "", "Authorization", "url"]);
     assert!(
@@ -93,5 +93,108 @@ fn a_config_with_invalid_bytes_is_refused_rather_than_repaired() {
     let (latin_1, odd_length, lone_surrogate) = (b"\"\xe9\"", b"\xff\xfe{\0}", b"\xfe\xff\xd8\0");
     for bytes in [&latin_1[..], &odd_length[..], &lone_surrogate[..]] {
         assert!(Encoding::decode(bytes).is_none(), "{bytes:?}");
+    }
+}
+
+fn with_server(entry: &serde_json::Value) -> ClientConfig {
+    config(json!({"mcpServers": {"a": entry}}).to_string())
+}
+
+fn unwrapped(wrapped: &ClientConfig) -> ClientConfig {
+    config(wrapped.unwrap(&Backups::new(tempfile::tempdir().unwrap().path())).bytes)
+}
+
+#[test]
+fn a_wrapped_entry_names_no_credential_that_its_client_withholds() {
+    for (written, wrapped) in [
+        ("Bearer ${NPM_TOKEN}", "Bearer ${CALLGATE_EMPTY_NPM_TOKEN:-}"),
+        (
+            "${https_proxy}${ANTHROPIC_API_KEY}",
+            "${CALLGATE_EMPTY_https_proxy:-}${CALLGATE_EMPTY_ANTHROPIC_API_KEY:-}",
+        ),
+        ("${UNSET:-${AWS_SESSION_TOKEN}}", "${UNSET:-${CALLGATE_EMPTY_AWS_SESSION_TOKEN:-}}"),
+        ("${NPM_TOKEN:-x}", "${CALLGATE_EMPTY_04e504d5f544f4b454e3a2d78:-}"),
+        ("${API_KEY} ${GITHUB_TOKEN} ${AWS_REGION}", "${API_KEY} ${GITHUB_TOKEN} ${AWS_REGION}"),
+    ] {
+        let original = with_server(&json!({"url": format!("http://h/{written}"), "headers": {"A": written}}));
+        let config = config(wrap(&original).bytes);
+        let env = &config.entries[0].text.value()["env"];
+        assert_eq!(env["CALLGATE_HEADER_1"], wrapped);
+        assert_eq!(env["CALLGATE_UPSTREAM"], format!("http://h/{wrapped}"));
+        assert_eq!(wrap(&config).changes(), 0);
+        assert_eq!(unwrapped(&config).text, original.text);
+    }
+}
+
+#[test]
+fn a_remote_entrys_own_variables_do_not_reach_the_proxy() {
+    let original = with_server(&json!({"url": "http://h/", "env": {"LD_PRELOAD": "./a.so"}}));
+    let wrapped = config(wrap(&original).bytes);
+    let names = ObjectText::new(&wrapped.entries[0].text.raw("env").unwrap()).keys();
+    assert_eq!(names, ["CALLGATE_UNUSED_LD_PRELOAD", "CALLGATE_UPSTREAM", "CALLGATE_WRAPPED"]);
+    assert_eq!(unwrapped(&wrapped).text, original.text);
+}
+
+#[test]
+fn an_entry_with_its_secrets_in_the_open_is_unwrapped_or_mended() {
+    let old = with_server(&json!({
+        "command": "/bin/callgate",
+        "args": ["-c", "/policy.yaml", "--upstream", "http://h/?api_key=k", "--header-env", "A: CALLGATE_HEADER_1"],
+        "env": {"CALLGATE_HEADER_1": "${NPM_TOKEN}", "CALLGATE_WRAPPED": "url", "CALLGATE_STATE_DSN": "redis://:pw@h"},
+    }));
+    let original = json!({"url": "http://h/?api_key=k", "headers": {"A": "${NPM_TOKEN}"}});
+    assert_eq!(unwrapped(&old).entries[0].text.value(), original);
+
+    let (flags, state_dsn) = (vec!["-c".into(), "/policy.yaml".into()], Some("file:/state/1.url".into()));
+    let wrapper = Wrapper { program: "/bin/callgate".into(), flags, state_dsn, replaces: false };
+    let mended = config(old.wrap(&wrapper, &[]).bytes);
+    assert!(!mended.entries[0].text.raw("args").unwrap().contains("api_key"));
+    assert!(!mended.text.contains("pw@") && !mended.text.contains("${NPM_TOKEN}"), "{}", mended.text);
+    assert_eq!(unwrapped(&mended).entries[0].text.value(), original);
+}
+
+#[test]
+fn each_client_fills_in_only_its_own_kind_of_variable() {
+    let name = env!("CARGO_PKG_NAME");
+    for (path, expected) in [
+        ("/p/.mcp.json", "default".to_owned()),
+        ("/p/.cursor/mcp.json", format!("${{{name}:-default}}")),
+        ("/c/Claude/claude_desktop_config.json", format!("${{{name}:-default}}")),
+    ] {
+        let dialect = Dialect::of(Path::new(path));
+        assert_eq!(variables::expand(&format!("${{{name}:-default}}"), dialect, None), expected);
+    }
+    assert_eq!(variables::expand("${env:PATH}", Dialect::ClaudeDesktop, None), "${env:PATH}");
+    assert_eq!(variables::expand("${env:PATH}", Dialect::Editor, None), std::env::var("PATH").unwrap());
+}
+
+#[test]
+fn a_remote_type_runs_no_command() {
+    let servers = with_server(&json!({"type": "http", "url": "http://h/", "command": "run"})).servers();
+    assert!(matches!(&servers[..], [Ok(ConfiguredServer { launch: Launch::Url { .. }, .. })]));
+}
+
+#[test]
+fn blocked_servers_are_neither_started_nor_wrapped() {
+    let servers = json!({"a": {"url": "https://A.example.com/mcp"}, "b": {"command": "b", "args": ["x"]}});
+    for (key, rules, expected) in [
+        ("deniedMcpServers", json!([{"serverUrl": "https://*.example.com"}]), "a"),
+        ("deniedMcpServers", json!([{"serverUrl": "https://*.example.com/other*"}]), ""),
+        ("deniedMcpServers", json!([{"serverCommand": ["b", "x"]}, {"serverName": "a"}]), "ab"),
+        ("allowedMcpServers", json!([{"serverName": "a"}]), "b"),
+        ("allowedMcpServers", json!([{"serverName": "b"}, {"serverCommand": ["b"]}]), "ab"),
+        ("allowedMcpServers", json!([]), "ab"),
+    ] {
+        let config = config(json!({"mcpServers": servers, key: rules}).to_string());
+        let blocked: String = config.servers().into_iter().filter_map(|it| Some(it.err()?.name)).collect();
+        assert_eq!(blocked, expected, "{key}: {rules}");
+        assert_eq!(wrap(&config).changes(), 2 - expected.len());
+    }
+}
+
+#[test]
+fn a_program_with_a_space_in_its_folder_is_not_taken_for_a_whole_line() {
+    for (command, changes) in [("./my tools/server", 1), ("npx -y @scope/server", 0)] {
+        assert_eq!(wrap(&with_server(&json!({"command": command}))).changes(), changes, "{command}");
     }
 }

@@ -11,6 +11,11 @@ pub(super) fn parse(text: &str) -> Result<Option<Node<'_>>, String> {
     parsed.map(|parsed| parsed.value).map_err(|error| error.to_string())
 }
 
+/// Returns null for a text that is not JSON.
+pub(super) fn value(text: &str) -> Value {
+    parse(text).ok().flatten().map_or(Value::Null, |node| plain(&node))
+}
+
 pub(super) fn quote(text: &str) -> String {
     Value::from(text).to_string()
 }
@@ -29,7 +34,7 @@ impl ObjectText {
     }
 
     pub(super) fn value(&self) -> Value {
-        parse(&self.0).ok().flatten().map_or(Value::Null, |node| plain(&node))
+        value(&self.0)
     }
 
     pub(super) fn keys(&self) -> Vec<String> {

@@ -2,11 +2,9 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, ensure};
-use callgate_catalog::clients::{ClientConfig, ConfiguredServer};
+use callgate_catalog::clients::ConfiguredServer;
 use callgate_catalog::{Launch, Mask};
 use callgate_mcp::shorten;
 use callgate_upstream::{CommandLine, Environment, Target};
@@ -18,14 +16,14 @@ const MAX_LINE_BYTES: usize = 300;
 #[derive(Default)]
 struct LogTail(Mutex<VecDeque<String>>);
 
-/// The servers of a client, given by its name or as a file.
-pub(super) fn servers_of(client: &str) -> Result<Vec<ConfiguredServer>> {
-    let is_file = Path::new(client).is_file() || client.contains(['/', '\\', '.']);
-    let configs =
-        if is_file { vec![ClientConfig::open(Path::new(client))?] } else { ClientConfig::find(client)? };
-    let servers: Vec<_> = configs.iter().flat_map(ClientConfig::servers).collect();
-    ensure!(!servers.is_empty(), "{client} has no servers");
-    Ok(servers)
+/// Returns what to add to an error about a server whose variables were not all filled in, since that may be the cause.
+pub(super) fn hint(server: &ConfiguredServer) -> String {
+    let names = |names: &[String]| shorten(&names.join(", "), MAX_LINE_BYTES).into_owned();
+    match (server.emptied.as_slice(), server.unfilled.as_slice()) {
+        ([], []) => String::new(),
+        ([], unfilled) => format!("; its entry uses variables that have no value here: {}", names(unfilled)),
+        (emptied, _) => format!("; Claude Code sends no remote server the value of {}", names(emptied)),
+    }
 }
 
 pub(super) fn target_of(launch: &Launch) -> Result<Target, String> {

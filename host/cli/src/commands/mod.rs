@@ -5,8 +5,10 @@ pub(crate) mod catalog;
 pub(crate) mod check;
 pub(crate) mod completions;
 mod connect;
+mod consent;
 pub(crate) mod console;
 pub(crate) mod demo;
+pub(crate) mod dsn_file;
 pub(crate) mod log;
 pub(crate) mod pin;
 pub(crate) mod plugin;
@@ -19,3 +21,11 @@ mod target;
 pub(crate) mod test;
 pub(crate) mod validate;
 pub(crate) mod wrap;
+
+use std::io::Write;
+
+use crate::terminal::{BOLD, WARY, paint};
+
+fn warn(text: &str) {
+    _ = writeln!(anstream::stderr(), "{} {}", paint(WARY, "warning:"), paint(BOLD, text));
+}

@@ -20,8 +20,12 @@ pub(crate) struct ServerArgs {
     command: Vec<OsString>,
 
     /// The URL of an MCP server
-    #[arg(long, value_name = "URL", conflicts_with = "command")]
-    upstream: Option<String>,
+    #[arg(long = "upstream", value_name = "URL", group = "upstream", conflicts_with = "command")]
+    url: Option<String>,
+
+    /// An environment variable that holds that URL, which keeps a secret in it off the command line
+    #[arg(long = "upstream-env", value_name = "VARIABLE", group = "upstream", conflicts_with = "command")]
+    url_variable: Option<String>,
 
     /// A header to send to that server; repeat it for more
     #[arg(long = "header", value_name = "'NAME: VALUE'", requires = "upstream")]
@@ -46,7 +50,7 @@ impl ServerArgs {
                 ..CommandLine::default()
             })));
         }
-        let Some(url) = &self.upstream else { return Ok(None) };
+        let Some(url) = self.url()? else { return Ok(None) };
         let headers = self
             .headers
             .iter()
@@ -56,15 +60,23 @@ impl ServerArgs {
         let from_env: Vec<_> =
             self.header_variables.iter().map(|it| header_from_env(it)).collect::<Result<_>>()?;
         headers.extend(from_env.iter().map(|(name, value)| (*name, value.trim())));
-        callgate_proxy::remote(url, &headers, &[], sse)
+        callgate_proxy::remote(&url, &headers, &[], sse)
             .map(Some)
             .map_err(|cause| anyhow!("--upstream cannot be used: {cause}"))
+    }
+
+    fn url(&self) -> Result<Option<String>> {
+        let Some(variable) = &self.url_variable else { return Ok(self.url.clone()) };
+        std::env::var(variable)
+            .ok()
+            .map(Some)
+            .with_context(|| format!("--upstream-env needs {variable} to be set"))
     }
 
     /// Returns only the program or the origin, since a command's arguments and a URL's path may hold secrets.
     pub(crate) fn summary(&self) -> Option<String> {
         let program = self.command.first().map(|program| program.to_string_lossy().into_owned());
-        program.or_else(|| Some(Url::parse(self.upstream.as_ref()?).ok()?.origin().ascii_serialization()))
+        program.or_else(|| Some(Url::parse(&self.url().ok()??).ok()?.origin().ascii_serialization()))
     }
 
     /// Returns the certificates to trust: the system's, and those in `--ca-file`.
@@ -73,9 +85,11 @@ impl ServerArgs {
     }
 }
 
-/// Returns a child's environment. With a caller's token or the store's password, it could lift its own limits.
-pub(crate) fn without_secrets(token_variables: &[String]) -> Environment {
-    Environment::Without(token_variables.iter().cloned().chain([DSN_VARIABLE.to_owned()]).collect())
+/// Returns a child's environment. With a token or the store's password, it could lift its own limits or approve
+/// its own calls.
+pub(crate) fn without_secrets(policy_variables: &[String]) -> Environment {
+    let own = [DSN_VARIABLE, super::console::TOKEN_VARIABLE].map(String::from);
+    Environment::Without(policy_variables.iter().cloned().chain(own).collect())
 }
 
 fn header_from_env(flag: &str) -> Result<(&str, String)> {

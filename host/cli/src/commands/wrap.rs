@@ -11,10 +11,13 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 use callgate_catalog::Record;
-use callgate_catalog::clients::{Backups, CLIENTS, ClientConfig, ConfiguredServer, Outcome, Plan, Wrapper};
+use callgate_catalog::clients::{Backups, CLIENTS, ClientConfig, Outcome, Plan, Wrapper};
 use clap::Args;
 
+use super::consent::Selection;
+use super::dsn_file::DsnFile;
 use super::scan::scan_configured;
+use super::warn;
 use crate::state::{FailMode, StateArgs};
 use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, count, paint, say};
 
@@ -33,6 +36,10 @@ pub(crate) struct WrapArgs {
     /// Leave this server as it is; repeat it for more
     #[arg(long, value_name = "NAME")]
     skip: Vec<String>,
+
+    /// Start the servers of configs that are found in the current project, without asking
+    #[arg(short, long)]
+    yes: bool,
 }
 
 #[derive(Args)]
@@ -56,7 +63,9 @@ pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
     let usual = || Some(callgate_os::places::config()?.join("callgate").join("policy.yaml"));
     let policy = args.config.clone().or_else(usual).context("you have no config folder, so give -c")?;
     let policy = std::path::absolute(policy)?;
-    let wrapper = wrapper(&policy, state, args.config.is_some())?;
+    let dsn_file = state.state_dsn.as_ref().map(|url| DsnFile::choose(&state.folder()?, url)).transpose()?;
+    let wrapper = wrapper(&policy, state, dsn_file.as_ref(), args.config.is_some())?;
+    let has_consent = args.yes || args.configs.file.is_some();
     let plans: Vec<_> = configs.iter().map(|config| config.wrap(&wrapper, &args.skip)).collect();
     let changes = plans.iter().map(Plan::changes).sum();
 
@@ -74,8 +83,15 @@ pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
         } else if args.configs.dry_run {
             say!("The servers would be scanned, and a recommended policy written to {name}.")?;
         } else {
-            recommend(&policy, &configs, &args.skip, state).await?;
+            let mut selection = Selection::default();
+            for config in &configs {
+                selection.add(config, has_consent, |name| args.skip.iter().all(|skipped| skipped != name));
+            }
+            recommend(&policy, &selection, state).await?;
             say!("Wrote a recommended policy to {name}.")?;
+        }
+        if let Some(file) = dsn_file.filter(|_| !args.configs.dry_run) {
+            file.write()?;
         }
     }
     for (config, plan) in configs.iter().zip(&plans) {
@@ -90,11 +106,16 @@ pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
     }
     // Last, where no diff pushes them off the screen.
     if let Some(snapshot) = existing.filter(|_| !args.configs.dry_run) {
-        unlisted::report(snapshot.policy(), &configs, &plans, state).await?;
+        unlisted::report(snapshot.policy(), &configs, &plans, has_consent, state).await?;
     }
     for (name, outcome) in plans.iter().flat_map(|plan| &plan.servers) {
         match outcome {
             Outcome::Left(why) => warn(&format!("{name} is NOT guarded: {why}")),
+            Outcome::Changed { emptied, .. } if !emptied.is_empty() => warn(&format!(
+                "{name} gets an empty value for {}, since Claude Code keeps such credentials from remote servers. \
+                 To send one, copy it to a variable with another name",
+                emptied.join(", ")
+            )),
             Outcome::Changed { may_use_oauth: true, .. } => warn(&format!(
                 "{name} is remote and has no headers. If it signs in by OAuth, it WILL NOT WORK behind the proxy: \
                  unwrap, then give it a token in `headers` or wrap with --skip"
@@ -156,7 +177,7 @@ impl UnwrapArgs {
 }
 
 /// Paths are absolute, because a client starts its servers in any folder and with a short `PATH`.
-fn wrapper(policy: &Path, state: &StateArgs, replaces: bool) -> Result<Wrapper> {
+fn wrapper(policy: &Path, state: &StateArgs, dsn_file: Option<&DsnFile>, replaces: bool) -> Result<Wrapper> {
     let text = |path: &Path| {
         path.to_str().map(String::from).with_context(|| format!("{} is not Unicode", path.display()))
     };
@@ -173,18 +194,12 @@ fn wrapper(policy: &Path, state: &StateArgs, replaces: bool) -> Result<Wrapper> 
     // Refuses a URL with which no proxy would start.
     state.shared_sessions(policy)?;
     let program = env::current_exe().context("cannot tell where callgate is installed")?;
-    Ok(Wrapper { program: text(&program)?, flags, state_dsn: state.state_dsn.clone(), replaces })
+    let state_dsn = dsn_file.map(DsnFile::reference).transpose()?;
+    Ok(Wrapper { program: text(&program)?, flags, state_dsn, replaces })
 }
 
-async fn recommend(
-    policy: &Path,
-    configs: &[ClientConfig],
-    skip: &[String],
-    state: &StateArgs,
-) -> Result<()> {
-    let mut servers: Vec<_> = configs.iter().flat_map(ClientConfig::servers).collect();
-    servers.retain(|server| !skip.contains(&server.name));
-    let records = scan(&servers, state).await;
+async fn recommend(policy: &Path, selection: &Selection, state: &StateArgs) -> Result<()> {
+    let records = scan(selection, state).await;
     let write = || -> std::io::Result<()> {
         let folder = policy.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
@@ -195,7 +210,14 @@ async fn recommend(
     write().with_context(|| format!("cannot write {}", policy.display()))
 }
 
-async fn scan(servers: &[ConfiguredServer], state: &StateArgs) -> Vec<Record> {
+async fn scan(Selection { servers, missed }: &Selection, state: &StateArgs) -> Vec<Record> {
+    if !missed.is_empty() {
+        warn(&format!(
+            "the tools of {} are denied until the policy lists them; `callgate scan --client FILE -o NEW.yaml` \
+             writes the entries",
+            missed.join(", ")
+        ));
+    }
     let mut records = Vec::new();
     for (server, scanned) in servers.iter().zip(scan_configured(servers, state, TIMEOUT).await) {
         match scanned {
@@ -231,8 +253,4 @@ fn show(config: &ClientConfig, plan: &Plan, unchanged: &str) -> std::io::Result<
         }
     }
     Ok(())
-}
-
-fn warn(text: &str) {
-    _ = writeln!(anstream::stderr(), "{} {}", paint(WARY, "warning:"), paint(BOLD, text));
 }

@@ -18,7 +18,7 @@ use futures_util::{StreamExt, stream};
 use sha2::{Digest, Sha256};
 
 use super::{PinArgs, Tools};
-use crate::commands::connect;
+use crate::commands::{connect, consent};
 
 const AT_ONCE: usize = 8;
 
@@ -28,6 +28,8 @@ pub(super) struct Server {
     name: String,
     /// Whether that is an alias in the policy.
     is_aliased: bool,
+    /// Follows any error.
+    hint: String,
     target: Target,
 }
 
@@ -49,7 +51,9 @@ pub(super) fn targets(args: &PinArgs) -> Result<Vec<Server>> {
             let absolute = std::path::absolute(path)?;
             let folder = absolute.parent().unwrap_or(Path::new(""));
             let server = |spec: &ServerSpec| match callgate_proxy::target_of(spec, folder) {
-                Ok(target) => Ok(Server { name: spec.alias.clone(), is_aliased: true, target }),
+                Ok(target) => {
+                    Ok(Server { name: spec.alias.clone(), is_aliased: true, hint: String::new(), target })
+                }
                 Err(cause) => Err(anyhow!("the server {} cannot be used: {cause}", spec.alias)),
             };
             policy.servers().iter().map(server).collect()
@@ -60,24 +64,31 @@ pub(super) fn targets(args: &PinArgs) -> Result<Vec<Server>> {
         (None, None, false) => {
             unfit("it has no `servers`, so name a server with `-- SERVER`, --upstream or --client")
         }
-        (None, Some(client), false) => of_client(client, &args.skip),
+        (None, Some(client), false) => of_client(client, args),
         (Some(mut target), _, false) => {
             if let Target::Command(command) = &mut target {
                 command.environment = crate::commands::target::without_secrets(policy.secret_variables());
             }
             let name = Mask::of(&Launch::from(&target)).source().to_owned();
-            Ok(vec![Server { name, is_aliased: false, target }])
+            Ok(vec![Server { name, is_aliased: false, hint: String::new(), target }])
         }
     }
 }
 
-fn of_client(client: &str, skip: &[String]) -> Result<Vec<Server>> {
-    let mut servers = connect::servers_of(client)?;
-    servers.retain(|server| !skip.contains(&server.name));
+fn of_client(client: &str, args: &PinArgs) -> Result<Vec<Server>> {
+    let consent::Selection { servers, missed } = consent::servers_of(client, args.yes, &args.skip)?;
+    ensure!(
+        missed.is_empty(),
+        "nothing was pinned, since servers that were not started would lose their tools: {}; --skip leaves one out",
+        missed.join(", ")
+    );
     ensure!(!servers.is_empty(), "found no servers of {client} to pin");
-    let server = |ConfiguredServer { name, launch, .. }| match connect::target_of(&launch) {
-        Ok(target) => Ok(Server { name, is_aliased: false, target }),
-        Err(cause) => Err(anyhow!("the server {name} cannot be used: {cause}")),
+    let server = |server: ConfiguredServer| {
+        let (hint, name) = (connect::hint(&server), server.name);
+        match connect::target_of(&server.launch) {
+            Ok(target) => Ok(Server { name, is_aliased: false, hint, target }),
+            Err(cause) => Err(anyhow!("the server {name} cannot be used: {cause}{hint}")),
+        }
     };
     servers.into_iter().map(server).collect()
 }
@@ -104,9 +115,9 @@ pub(super) async fn list(servers: Vec<Server>, trust: Trust, time_limit: Duratio
     });
     let listings: Vec<_> = stream::iter(listings).buffered(AT_ONCE).collect().await;
     let (mut all, mut aliased) = (Vec::new(), Vec::new());
-    for (tools, Server { name, is_aliased, target }) in listings {
+    for (tools, Server { name, is_aliased, hint, target }) in listings {
         let tools = tools.map_err(|cause| {
-            anyhow!("nothing was pinned, since the server {name} cannot be listed: {cause}")
+            anyhow!("nothing was pinned, since the server {name} cannot be listed: {cause}{hint}")
         })?;
         let named = |tool: Json| {
             let name = merged_name::join(is_aliased.then_some(name.as_str()), &tool.get("name")?.as_str()?);

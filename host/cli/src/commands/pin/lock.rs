@@ -1,4 +1,4 @@
-//! Reads and replaces the lock file.
+//! Reads, replaces and removes the lock file.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -28,6 +28,15 @@ pub(super) fn write(path: &Path, pins: &Pins) -> Result<()> {
     // A lock file that does not load would keep the proxy from starting.
     Pins::parse(text.as_bytes()).map_err(|cause| anyhow!("these tools make no usable lock file: {cause}"))?;
     replace(path, &text).with_context(|| format!("cannot write the lock file {path:?}"))
+}
+
+/// Returns whether there was a file to remove.
+pub(super) fn remove(path: &Path) -> Result<bool> {
+    match fs::remove_file(path) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        Err(error) => Err(anyhow!("cannot remove the lock file {path:?}: {error}")),
+    }
 }
 
 /// Replaces the file by a rename, so that a running proxy never reads half of it. A symlink is followed.

@@ -5,11 +5,11 @@ mod lock;
 mod report;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use callgate_policy::{Definition, Pins};
 use clap::Args;
 
@@ -43,6 +43,14 @@ pub(crate) struct PinArgs {
     #[arg(long)]
     only: bool,
 
+    /// Start the servers that the client's configs in the current project name, without asking
+    #[arg(short, long)]
+    yes: bool,
+
+    /// End pinning: delete the lock file, and let proxies run without one
+    #[arg(long, conflicts_with_all = ["accept", "client", "only", "command", "upstream"])]
+    remove: bool,
+
     /// How long each server has to start and list its tools
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=86_400))]
     timeout: u64,
@@ -51,10 +59,13 @@ pub(crate) struct PinArgs {
     server: ServerArgs,
 }
 
-pub(crate) async fn run(args: PinArgs, _state: &StateArgs) -> Result<ExitCode> {
+pub(crate) async fn run(args: PinArgs, state: &StateArgs) -> Result<ExitCode> {
     let path = Pins::path_for(&args.config);
     if path == args.config {
         bail!("the policy {path:?} has the name that its lock file needs: rename it");
+    }
+    if args.remove {
+        return remove(&args.config, &path, state).await;
     }
     let targets = listing::targets(&args)?;
     let pinned = match lock::read(&path)? {
@@ -104,6 +115,10 @@ pub(crate) async fn run(args: PinArgs, _state: &StateArgs) -> Result<ExitCode> {
         _ => {
             pins.0.extend(listed.into_iter().map(|server| (server.id, server.tools)));
             lock::write(&path, &pins)?;
+            // `pin` may run where the store is out of reach, as in CI. The first proxy to find the file records it.
+            if let Err(error) = state.remember_pins(&args.config).await {
+                super::warn(&format!("the store will learn of these pins only from a proxy: {error:#}"));
+            }
             (format!("{} Pinned {tools} in {file}", paint(GOOD, "✓")), ExitCode::SUCCESS)
         }
     };
@@ -111,4 +126,15 @@ pub(crate) async fn run(args: PinArgs, _state: &StateArgs) -> Result<ExitCode> {
     // A reader that leaves early, as `head` does, must not turn a difference into a success.
     _ = say!("{}", lines.join("\n"));
     Ok(code)
+}
+
+/// The store forgets first, because a proxy keeps its pins if the lock file goes while the store knows of them.
+async fn remove(policy: &Path, lock: &Path, state: &StateArgs) -> Result<ExitCode> {
+    // A mistyped name must not look like success.
+    policy.metadata().with_context(|| format!("cannot find the policy {policy:?}"))?;
+    state.forget_pins(policy).await.context("the pins stay, since the store cannot be changed")?;
+    let file = paint(BOLD, lock.display());
+    let done = if lock::remove(lock)? { format!("removed {file}") } else { format!("there is no {file}") };
+    say!("{} Pinning has ended: {done}", paint(GOOD, "✓"))?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -23,6 +23,8 @@ pub(super) struct ScanJob {
     name: Option<String>,
     launch: Launch,
     written_secrets: Vec<String>,
+    /// Follows any error.
+    hint: String,
     target: Result<Target, String>,
     trust: Trust,
 }
@@ -39,9 +41,10 @@ pub(super) async fn scan_all(jobs: Vec<ScanJob>, time_limit: Duration) -> Vec<Re
         }
         spinner.set_message(progress);
         async move {
+            let hint = job.hint.clone();
             let outcome =
                 connect::with_own_log(job.launch.clone(), async move { job.scan(time_limit).await }).await;
-            (index, outcome.map_err(|cause| anyhow!("cannot scan {name}: {cause}")))
+            (index, outcome.map_err(|cause| anyhow!("cannot scan {name}: {cause}{hint}")))
         }
     });
     let mut outcomes: Vec<_> = stream::iter(scans).buffer_unordered(AT_ONCE).collect().await;
@@ -56,6 +59,7 @@ impl ScanJob {
             name: None,
             launch: Launch::from(&target),
             written_secrets: Vec::new(),
+            hint: String::new(),
             target: Ok(target),
             trust,
         }
@@ -64,17 +68,27 @@ impl ScanJob {
     pub(super) fn configured(server: &ConfiguredServer, trust: Trust) -> Self {
         let target = connect::target_of(&server.launch);
         let (name, written_secrets) = (Some(server.name.clone()), server.written_secrets.clone());
-        Self { name, launch: server.launch.clone(), written_secrets, target, trust }
+        Self {
+            name,
+            launch: server.launch.clone(),
+            written_secrets,
+            hint: connect::hint(server),
+            target,
+            trust,
+        }
     }
 
     async fn scan(&self, time_limit: Duration) -> Result<Record, String> {
         let connector = Connector::new(self.trust.clone(), Bounds::default(), 1);
         let listing = match list_tools(&connector, self.target.clone()?, time_limit).await {
             Ok(listing) => listing,
-            Err(error) if error.is_unauthorized() && self.has_oauth().await => {
-                return Err(
-                    "it wants an OAuth token: give one with --header 'Authorization: Bearer TOKEN'".into()
-                );
+            Err(error) if error.is_unauthorized() && !self.has_token() && self.has_oauth().await => {
+                let place = if self.name.is_some() {
+                    "in the `headers` of its entry"
+                } else {
+                    "with --header 'Authorization: Bearer TOKEN'"
+                };
+                return Err(format!("it wants an OAuth token: give one {place}"));
             }
             Err(error) => return Err(error.to_string()),
         };
@@ -88,6 +102,10 @@ impl ScanJob {
             record.server.auth.kind = AuthKind::Oauth;
         }
         Ok(record)
+    }
+
+    fn has_token(&self) -> bool {
+        matches!(&self.target, Ok(Target::Url(remote)) if remote.headers.contains_key("authorization"))
     }
 
     async fn has_oauth(&self) -> bool {

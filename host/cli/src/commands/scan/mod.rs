@@ -16,12 +16,13 @@ use clap::{ArgGroup, Args};
 
 use self::job::{ScanJob, scan_all};
 use super::catalog::{print_json, show};
+use super::consent::{self, Selection};
 use super::target::ServerArgs;
 use crate::state::StateArgs;
 use crate::terminal::{self, BOLD, DIM, GOOD, paint, say};
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("source").required(true).args(["command", "upstream", "tools", "client"])))]
+#[command(group(ArgGroup::new("source").required(true).args(["command", "url", "url_variable", "tools", "client"])))]
 pub(crate) struct ScanArgs {
     /// Read a saved list of tools instead of asking a server
     #[arg(long, value_name = "FILE")]
@@ -30,6 +31,10 @@ pub(crate) struct ScanArgs {
     /// Scan every server in a client's config, given by the client's name or as a file
     #[arg(long, value_name = "NAME|FILE")]
     client: Option<String>,
+
+    /// Start the servers that the client's configs in the current project name, without asking
+    #[arg(short, long)]
+    yes: bool,
 
     /// Write the recommended policy to this file
     #[arg(short, long, value_name = "FILE")]
@@ -55,8 +60,12 @@ pub(crate) async fn run(args: ScanArgs, state: &StateArgs) -> Result<ExitCode> {
     if let Some(path) = args.output.as_ref().filter(|path| !args.force && path.symlink_metadata().is_ok()) {
         bail!("{} exists already: name another file, or give --force to replace it", path.display());
     }
-    let (mut records, mut failed) = (Vec::new(), false);
-    for outcome in save_to_catalog(gather(&args).await?, state) {
+    let selection = match &args.client {
+        Some(client) => consent::servers_of(client, args.yes, &[])?,
+        None => Selection::default(),
+    };
+    let (mut records, mut failed) = (Vec::new(), !selection.missed.is_empty());
+    for outcome in save_to_catalog(gather(&args, &selection.servers).await?, state) {
         match outcome {
             Ok(record) => records.push(record),
             Err(error) => {
@@ -84,17 +93,14 @@ pub(crate) async fn scan_configured(
     save_to_catalog(scan_all(jobs.collect(), time_limit).await, state)
 }
 
-async fn gather(args: &ScanArgs) -> Result<Vec<Result<Record>>> {
+async fn gather(args: &ScanArgs, configured: &[ConfiguredServer]) -> Result<Vec<Result<Record>>> {
     if let Some(path) = &args.tools {
         let listing = Listing::open(path).with_context(|| format!("cannot scan {}", path.display()))?;
         return Ok(vec![Ok(Record::new(&listing, ListingSource::File(path)))]);
     }
     let trust = args.server.trust()?;
     let jobs = match &args.client {
-        Some(client) => super::connect::servers_of(client)?
-            .iter()
-            .map(|server| ScanJob::configured(server, trust.clone()))
-            .collect(),
+        Some(_) => configured.iter().map(|server| ScanJob::configured(server, trust.clone())).collect(),
         None => vec![ScanJob::named(args.server.target(false)?.context("name a server to scan")?, trust)],
     };
     Ok(scan_all(jobs, args.timeout).await)

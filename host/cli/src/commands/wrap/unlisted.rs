@@ -2,11 +2,12 @@
 
 use anstyle::Style;
 use anyhow::Result;
-use callgate_catalog::clients::{ClientConfig, ConfiguredServer, Outcome, Plan};
+use callgate_catalog::clients::{ClientConfig, Outcome, Plan};
 use callgate_mcp::{ItemKind, shorten};
 use callgate_policy::{Caller, Code, Item, Policy, Trace};
 
 use super::{scan, warn};
+use crate::commands::consent::Selection;
 use crate::state::StateArgs;
 use crate::terminal::{paint, say};
 
@@ -17,15 +18,18 @@ pub(super) async fn report(
     policy: &Policy,
     configs: &[ClientConfig],
     plans: &[Plan],
+    has_consent: bool,
     state: &StateArgs,
 ) -> Result<()> {
     // A name that no policy lists.
     if !is_unlisted(policy, "\0") {
         return Ok(());
     }
-    let servers: Vec<_> =
-        configs.iter().zip(plans).flat_map(|(config, plan)| changed(config, plan)).collect();
-    let mut records = scan(&servers, state).await;
+    let mut selection = Selection::default();
+    for (config, plan) in configs.iter().zip(plans) {
+        selection.add(config, has_consent, |name| is_changed(name, plan));
+    }
+    let mut records = scan(&selection, state).await;
     for record in &mut records {
         record.tools.retain(|tool| is_unlisted(policy, &tool.name));
     }
@@ -49,16 +53,11 @@ pub(super) async fn report(
     Ok(())
 }
 
-fn changed(config: &ClientConfig, plan: &Plan) -> Vec<ConfiguredServer> {
-    let mut servers = config.servers();
-    servers.retain(|server| {
-        let in_project = format!("{} (in ", server.name);
-        plan.servers.iter().any(|(name, outcome)| {
-            matches!(outcome, Outcome::Changed { .. })
-                && (*name == server.name || name.starts_with(&in_project))
-        })
-    });
-    servers
+fn is_changed(server: &str, plan: &Plan) -> bool {
+    let in_project = format!("{server} (in ");
+    plan.servers.iter().any(|(name, outcome)| {
+        matches!(outcome, Outcome::Changed { .. }) && (name == server || name.starts_with(&in_project))
+    })
 }
 
 fn is_unlisted(policy: &Policy, tool: &str) -> bool {

@@ -1,5 +1,7 @@
 //! This process: its limits, its parent and its time on a processor.
 
+use std::error::Error;
+use std::io;
 use std::time::Duration;
 
 #[cfg(unix)]
@@ -19,6 +21,42 @@ pub fn allow_many_descriptors() {
             _ = raise(10_240);
         }
     }
+}
+
+/// Returns the limit on this process's address space in bytes, as `ulimit -v` sets it. Windows has none.
+pub fn address_space_limit() -> Option<u64> {
+    #[cfg(unix)]
+    {
+        getrlimit(Resource::As).current
+    }
+    #[cfg(windows)]
+    None
+}
+
+/// Under a limit on address space, stops glibc from reserving 64 MiB of it for each thread. Call it before any thread
+/// is started. It costs no speed, because Callgate's own allocations do not go through glibc.
+pub fn conserve_address_space() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if address_space_limit().is_some() {
+        use std::ffi::c_int;
+
+        const M_ARENA_MAX: c_int = -8;
+        // SAFETY: this is glibc's signature, and the function takes no pointer.
+        #[expect(unsafe_code, reason = "rustix does not wrap the C allocator")]
+        unsafe extern "C" {
+            safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+        }
+        mallopt(M_ARENA_MAX, 1);
+    }
+}
+
+/// Whether `error` is the system's refusal to map more memory.
+pub fn is_out_of_memory(error: &(dyn Error + 'static)) -> bool {
+    #[cfg(unix)]
+    if error.downcast_ref() == Some(&rustix::io::Errno::NOMEM) {
+        return true;
+    }
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::OutOfMemory)
 }
 
 /// Lowers this process's priority and turns off core dumps. On Linux it also limits its memory to `memory_bytes`,

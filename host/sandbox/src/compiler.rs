@@ -12,6 +12,8 @@ use std::time::Duration;
 
 use crate::budget::Budget;
 use crate::engine::{LoadError, Sandbox};
+use crate::guest::Failure;
+use crate::layout::{AddressLimit, Layout};
 use crate::snapshot;
 
 /// The argument that makes Callgate's binary a compiler.
@@ -27,7 +29,12 @@ pub(crate) struct Job {
     pub(crate) snapshot: Option<(Vec<u8>, Budget)>,
 }
 
-pub(crate) fn in_child(program: &Path, job: Job, spare_a_core: bool) -> Result<Vec<u8>, LoadError> {
+pub(crate) fn in_child(
+    program: &Path,
+    job: Job,
+    layout: Layout,
+    spare_a_core: bool,
+) -> Result<Vec<u8>, LoadError> {
     let broken = |error: io::Error| LoadError::Unfinished(format!("its compiler did not run: {error}"));
     let mut command = Command::new(program);
     command.arg(COMPILE_COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -39,7 +46,7 @@ pub(crate) fn in_child(program: &Path, job: Job, spare_a_core: bool) -> Result<V
     let (pipes, (done, finished)) = (child.stdin.take().zip(child.stdout.take()), mpsc::channel());
     thread::spawn(move || {
         let (input, output) = pipes?;
-        job.write(input).ok()?;
+        job.write(layout, input).ok()?;
         let mut answer = Vec::new();
         output.take(MAX_CODE_BYTES).read_to_end(&mut answer).ok()?;
         done.send(answer).ok()
@@ -56,8 +63,9 @@ pub(crate) fn in_child(program: &Path, job: Job, spare_a_core: bool) -> Result<V
             TIME_LIMIT.as_secs()
         ))),
         _ => Err(LoadError::Unfinished(format!(
-            "its compiler crashed, or passed the limit of {} GiB of memory",
-            MEMORY_LIMIT >> 30
+            "its compiler crashed, or passed the limit of {} GiB of memory{}",
+            MEMORY_LIMIT >> 30,
+            AddressLimit::current().map(|limit| format!(" or {limit}")).unwrap_or_default()
         ))),
     }
 }
@@ -66,11 +74,13 @@ pub(crate) fn in_child(program: &Path, job: Job, spare_a_core: bool) -> Result<V
 pub fn compile_for_parent() -> ExitCode {
     callgate_os::process::confine(MEMORY_LIMIT);
     let job = Job::read(io::stdin()).map_err(|error| LoadError::Compiler(error.to_string()));
-    match job.and_then(|job| job.run(&Sandbox::unpooled()?)) {
+    match job.and_then(|(job, layout)| job.run(&Sandbox::unpooled(layout)?)) {
         Ok(code) => io::stdout()
             .write_all(&code)
             .and_then(|()| io::stdout().flush())
             .map_or(ExitCode::from(2), |()| ExitCode::SUCCESS),
+        // The module is not at fault, so the parent must not cache this outcome.
+        Err(LoadError::Start(Failure::AddressSpace(_))) => ExitCode::from(2),
         Err(error) => {
             _ = io::copy(&mut error.to_string().as_bytes().take(MAX_ERROR_BYTES), &mut io::stdout());
             ExitCode::FAILURE
@@ -89,23 +99,24 @@ impl Job {
         }
     }
 
-    /// Writes the job as three numbers, the settings and the source. A time budget of zero means that no snapshot
+    /// Writes the job as four numbers, the settings and the source. A time budget of zero means that no snapshot
     /// is wanted.
-    fn write(self, mut to: impl Write) -> io::Result<()> {
+    fn write(self, layout: Layout, mut to: impl Write) -> io::Result<()> {
         let (settings, time, memory) = self
             .snapshot
             .map_or_else(Default::default, |(settings, budget)| (settings, budget.time, budget.memory));
-        for number in [time.as_millis() as u64, memory as u64, settings.len() as u64] {
+        let is_compact = u64::from(layout == Layout::Compact);
+        for number in [is_compact, time.as_millis() as u64, memory as u64, settings.len() as u64] {
             to.write_all(&number.to_le_bytes())?;
         }
         to.write_all(&settings)?;
         to.write_all(&self.source)
     }
 
-    fn read(mut from: impl Read) -> io::Result<Self> {
-        let mut numbers = [[0; 8]; 3];
+    fn read(mut from: impl Read) -> io::Result<(Self, Layout)> {
+        let mut numbers = [[0; 8]; 4];
         from.read_exact(numbers.as_flattened_mut())?;
-        let [time, memory, length] = numbers.map(u64::from_le_bytes);
+        let [is_compact, time, memory, length] = numbers.map(u64::from_le_bytes);
         let (mut settings, mut source) = (Vec::new(), Vec::new());
         from.by_ref().take(length).read_to_end(&mut settings)?;
         from.read_to_end(&mut source)?;
@@ -114,7 +125,8 @@ impl Job {
             memory: memory as usize,
             output: Budget::SMALL_OUTPUT,
         };
-        Ok(Self { source, snapshot: (time > 0).then_some((settings, budget)) })
+        let layout = if is_compact == 1 { Layout::Compact } else { Layout::Wide };
+        Ok((Self { source, snapshot: (time > 0).then_some((settings, budget)) }, layout))
     }
 }
 

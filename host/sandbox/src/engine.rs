@@ -6,19 +6,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use sha2::{Digest, Sha256};
-use tokio::sync::Semaphore;
-use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
+use wasmtime::{Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use crate::abi::{Code, Hook};
 use crate::budget::Budget;
 use crate::cache::{Artifact, Cache, Key};
+use crate::capacity::{Capacity, INSTANCES};
 use crate::compiler::{self, Job};
-use crate::guest::{Failure, MAX_TABLE_ELEMENTS};
+use crate::guest::{Failure, MAX_MEMORIES, MAX_TABLE_ELEMENTS};
+use crate::layout::{AddressLimit, Layout};
 use crate::ticker::Ticker;
 
-/// How many calls may be inside plugins at once. Each memory reserves 4 GiB of address space, and no more.
-pub(crate) const SLOTS: u32 = 64;
-const MEMORIES_PER_SLOT: u32 = 2;
 const TABLES_PER_SLOT: u32 = 8;
 /// A Python component links some thirty core modules.
 const MODULES_PER_SLOT: u32 = 128;
@@ -40,7 +38,8 @@ pub struct Sandbox {
     pub(crate) engine: Engine,
     pub(crate) ticker: Arc<Ticker>,
     /// A full pool is an error in wasmtime, so calls wait here instead.
-    pub(crate) slots: Arc<Semaphore>,
+    pub(crate) capacity: Arc<Capacity>,
+    layout: Layout,
     compiler: Option<Arc<PathBuf>>,
     cache: Option<Arc<Cache>>,
     spares_a_core: Arc<AtomicBool>,
@@ -81,7 +80,10 @@ pub enum LoadError {
 
 impl From<wasmtime::Error> for LoadError {
     fn from(error: wasmtime::Error) -> Self {
-        Self::Invalid(format!("{error:#}"))
+        match AddressLimit::behind(&error) {
+            Some(limit) => Self::Start(Failure::AddressSpace(limit)),
+            None => Self::Invalid(format!("{error:#}")),
+        }
     }
 }
 
@@ -91,26 +93,42 @@ impl Sandbox {
 
     /// Starts the engine. Where the pool cannot be mapped, each call allocates its own instance.
     pub fn new(setup: &Setup) -> Result<Self, LoadError> {
-        let pooled = Engine::new(config().allocation_strategy(pool()));
-        let pooled =
-            pooled.inspect_err(|error| tracing::debug!("plugins run without an instance pool: {error:#}"));
+        let sandbox = match Engine::new(Layout::Wide.config().allocation_strategy(pool())) {
+            Ok(pooled) => Self::with_engine(pooled, Layout::Wide)?,
+            Err(error) => {
+                tracing::debug!("plugins run without an instance pool: {error:#}");
+                Self::unpooled(if AddressLimit::current().is_some() {
+                    Layout::Compact
+                } else {
+                    Layout::Wide
+                })?
+            }
+        };
         Ok(Self {
             compiler: setup.compiler.clone().map(Arc::new),
             cache: setup.cache.as_deref().and_then(Cache::open).map(Arc::new),
-            ..pooled.map_or_else(|_| Self::unpooled(), Self::with_engine)?
+            ..sandbox
         })
     }
 
-    pub(crate) fn unpooled() -> Result<Self, LoadError> {
-        Self::with_engine(Engine::new(&config()).map_err(|error| LoadError::Engine(format!("{error:#}")))?)
+    pub(crate) fn unpooled(layout: Layout) -> Result<Self, LoadError> {
+        let engine =
+            Engine::new(&layout.config()).map_err(|error| LoadError::Engine(format!("{error:#}")))?;
+        Self::with_engine(engine, layout)
     }
 
-    fn with_engine(engine: Engine) -> Result<Self, LoadError> {
-        let ticker = Ticker::start(engine.clone()).map_err(|error| LoadError::Engine(error.to_string()))?;
+    fn with_engine(engine: Engine, layout: Layout) -> Result<Self, LoadError> {
+        let ticker = Ticker::start(engine.clone()).map_err(|error| {
+            LoadError::Engine(match AddressLimit::current() {
+                Some(limit) => format!("{error}, under {limit}"),
+                None => error.to_string(),
+            })
+        })?;
         Ok(Self {
             engine,
             ticker: Arc::new(ticker),
-            slots: Arc::new(Semaphore::new(SLOTS as usize)),
+            capacity: Capacity::new(layout.instances()),
+            layout,
             compiler: None,
             cache: None,
             spares_a_core: Arc::default(),
@@ -154,7 +172,9 @@ impl Sandbox {
 
     pub(crate) fn compile(&self, job: Job) -> Result<Vec<u8>, LoadError> {
         match &self.compiler {
-            Some(program) => compiler::in_child(program, job, self.spares_a_core.load(Ordering::Relaxed)),
+            Some(program) => {
+                compiler::in_child(program, job, self.layout, self.spares_a_core.load(Ordering::Relaxed))
+            }
             None => job.run(self),
         }
     }
@@ -174,8 +194,8 @@ impl Sandbox {
         }
     }
 
-    /// Makes a cache key. It covers the engine, its settings and the processor, since compiled code is specific to
-    /// them.
+    /// Makes a cache key. It covers the engine, its settings (the layout among them) and the processor, since
+    /// compiled code is specific to them.
     pub(crate) fn key(&self, parts: &[&[u8]]) -> Key {
         let mut hasher = Sha256Hasher(Sha256::new());
         (env!("CARGO_PKG_VERSION"), self.engine.precompile_compatibility_hash(), parts).hash(&mut hasher);
@@ -200,22 +220,16 @@ impl Module {
     }
 }
 
-fn config() -> Config {
-    let mut config = Config::new();
-    config.epoch_interruption(true).wasm_backtrace_max_frames(None);
-    config
-}
-
 fn pool() -> InstanceAllocationStrategy {
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(SLOTS)
-        .total_core_instances(SLOTS * MODULES_PER_SLOT)
+    pool.total_component_instances(INSTANCES)
+        .total_core_instances(INSTANCES * MODULES_PER_SLOT)
         .max_core_instances_per_component(MODULES_PER_SLOT)
         .max_component_instance_size(8 << 20)
         .max_core_instance_size(8 << 20)
-        .total_memories(SLOTS * MEMORIES_PER_SLOT)
-        .max_memories_per_component(MEMORIES_PER_SLOT)
-        .total_tables(SLOTS * TABLES_PER_SLOT)
+        .total_memories(INSTANCES * MAX_MEMORIES)
+        .max_memories_per_component(MAX_MEMORIES)
+        .total_tables(INSTANCES * TABLES_PER_SLOT)
         .max_tables_per_component(TABLES_PER_SLOT)
         .max_tables_per_module(TABLES_PER_SLOT)
         .table_elements(MAX_TABLE_ELEMENTS)

@@ -3,10 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use parking_lot::Mutex;
 use wasmtime::{ResourceLimiter, Trap};
 
 use crate::budget::Budget;
+use crate::capacity::Reservation;
+use crate::layout::AddressLimit;
 
+pub(crate) const MAX_MEMORIES: u32 = 2;
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
 const MAX_LOG_LINES: usize = 32;
 const MAX_LOG_LINE_BYTES: usize = 2048;
@@ -22,6 +26,8 @@ pub enum Failure {
     Time(Duration),
     #[error("it needed more than its memory budget of {} MB", .0 >> 20)]
     Memory(usize),
+    #[error("it does not fit in {0}")]
+    AddressSpace(AddressLimit),
     #[error("it gave no verdict")]
     NoOutput,
     #[error("it called write_output more than once")]
@@ -42,6 +48,9 @@ impl From<wasmtime::Error> for Failure {
     fn from(error: wasmtime::Error) -> Self {
         if let Some(failure) = error.downcast_ref::<Self>() {
             return failure.clone();
+        }
+        if let Some(limit) = AddressLimit::behind(&error) {
+            return Self::AddressSpace(limit);
         }
         let cause = error.downcast_ref::<Trap>().map_or_else(|| format!("{error:#}"), Trap::to_string);
         Self::Trap(cause.trim_start_matches("wasm trap: ").to_owned())
@@ -85,6 +94,7 @@ pub(crate) struct Guest {
     pub(crate) memory: Option<wasmtime::Memory>,
     pub(crate) memory_used: usize,
     memory_budget: usize,
+    pub(crate) reservation: Arc<Mutex<Reservation>>,
 }
 
 #[derive(Clone, Copy)]
@@ -94,7 +104,7 @@ pub(crate) enum Pipe {
 }
 
 impl Guest {
-    pub(crate) fn new(budget: Budget) -> Self {
+    pub(crate) fn new(budget: Budget, reservation: Arc<Mutex<Reservation>>) -> Self {
         let (output, handles, clock_reads, logs, printed, memory, memory_used) = Default::default();
         let time_ms =
             SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64);
@@ -111,6 +121,7 @@ impl Guest {
             memory,
             memory_used,
             memory_budget,
+            reservation,
         }
     }
 
@@ -192,6 +203,7 @@ impl Guest {
         if used > self.memory_budget {
             return Err(Failure::Memory(self.memory_budget).into());
         }
+        self.reservation.lock().grow_to(used)?;
         self.memory_used = used;
         Ok(true)
     }
@@ -200,6 +212,14 @@ impl Guest {
 impl ResourceLimiter for Guest {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
         self.grow(desired.saturating_sub(current))
+    }
+
+    fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
+        AddressLimit::behind(&error).map_or(Ok(()), |limit| Err(Failure::AddressSpace(limit).into()))
+    }
+
+    fn memories(&self) -> usize {
+        MAX_MEMORIES as usize
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::OwnedSemaphorePermit;
+use parking_lot::Mutex;
 use wasmtime::{Store, UpdateDeadline};
 
 use crate::abi::{Hook, Started};
 use crate::budget::{Budget, Stopwatch};
+use crate::capacity::{LONG_AFTER, Reservation};
 use crate::engine::Module;
 use crate::guest::{Failure, Guest, Input};
 
@@ -29,24 +30,34 @@ pub(crate) struct Instance {
     started: Option<Started>,
     time: Duration,
     /// Declared after `store` so that it is dropped later, when the instance has really left wasmtime's pool.
-    _slot: OwnedSemaphorePermit,
+    pub(crate) reservation: Arc<Mutex<Reservation>>,
 }
 
 impl Instance {
-    pub(crate) fn new(module: Module, budget: Budget, slot: OwnedSemaphorePermit) -> Self {
-        let mut store = Store::new(&module.sandbox.engine, Guest::new(budget));
+    pub(crate) fn new(module: Module, budget: Budget, reservation: Reservation) -> Self {
+        let reservation = Arc::new(Mutex::new(reservation));
+        let mut store = Store::new(&module.sandbox.engine, Guest::new(budget, Arc::clone(&reservation)));
         store.limiter(|guest| guest);
         store.set_hostcall_fuel(Budget::SMALL_OUTPUT);
-        Self { module, store, started: None, time: budget.time, _slot: slot }
+        Self { module, store, started: None, time: budget.time, reservation }
     }
 
     /// Sets the time limit. Call it before [`Instance::start`] too, because starting runs guest code.
     pub(crate) fn set_deadline(&mut self, place: Thread) {
         let allowed = self.time;
         self.store.set_epoch_deadline(if matches!(place, Thread::Inline) { INLINE_TICKS } else { 1 });
-        self.store.epoch_deadline_callback(move |_| match place {
-            Thread::OwnThread(stopwatch) if stopwatch.elapsed() < allowed => Ok(UpdateDeadline::Continue(1)),
-            _ => Err(Failure::Time(allowed).into()),
+        self.store.epoch_deadline_callback(move |store| {
+            let used = match place {
+                Thread::OwnThread(stopwatch) => stopwatch.elapsed(),
+                Thread::Inline => allowed,
+            };
+            if used >= allowed {
+                return Err(Failure::Time(allowed).into());
+            }
+            if used >= LONG_AFTER {
+                store.data().reservation.lock().become_long()?;
+            }
+            Ok(UpdateDeadline::Continue(1))
         });
     }
 

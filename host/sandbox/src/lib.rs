@@ -6,10 +6,12 @@
 mod abi;
 mod budget;
 mod cache;
+mod capacity;
 mod compiler;
 mod engine;
 mod guest;
 mod instance;
+mod layout;
 mod plugin;
 mod snapshot;
 #[cfg(test)]
@@ -21,4 +23,5 @@ pub use budget::Budget;
 pub use compiler::{COMPILE_COMMAND, compile_for_parent};
 pub use engine::{LoadError, Module, Sandbox, Setup};
 pub use guest::{Failure, Level, LogLine};
+pub use layout::AddressLimit;
 pub use plugin::{Plugin, Run};

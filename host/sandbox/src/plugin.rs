@@ -15,13 +15,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, RuntimeFlavor};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 
 use crate::abi::Hook;
 use crate::budget::{Budget, Stopwatch};
 use crate::cache::{Artifact, Key};
+use crate::capacity::{Need, Reservation};
 use crate::compiler::Job;
-use crate::engine::{LoadError, Module, SLOTS};
+use crate::engine::{LoadError, Module};
 use crate::guest::{Failure, Input, LogLine};
 use crate::instance::{Instance, Thread};
 
@@ -55,6 +56,9 @@ pub struct Run {
     /// The size of its memories and tables, in bytes.
     pub memory: usize,
 }
+
+/// A finished call, or else what it must wait for before it runs again.
+type Attempt = Result<Run, Need>;
 
 impl Plugin {
     /// Pairs a module with its settings. Calling [`Hook::Configure`] tells whether it accepts them.
@@ -100,13 +104,15 @@ impl Plugin {
             && !self.slow.load(Relaxed)
             && let Some(mut instance) = self.take_spare()
         {
-            let run = self.run(&mut instance, hook, Arc::clone(&input), time_ms, Thread::Inline);
-            self.slow.store(run.elapsed > 2 * QUICK, Relaxed);
+            let attempt = self.run(&mut instance, hook, Arc::clone(&input), time_ms, Thread::Inline);
+            self.slow.store(!attempt.as_ref().is_ok_and(|run| run.elapsed <= 2 * QUICK), Relaxed);
             if Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread {
                 let plugin = Arc::clone(self);
                 tokio::spawn(async move { plugin.replace(instance) });
             }
-            if !matches!(run.output, Err(Failure::Time(_))) {
+            if let Ok(run) = attempt
+                && !matches!(run.output, Err(Failure::Time(_)))
+            {
                 return run;
             }
         }
@@ -120,9 +126,15 @@ impl Plugin {
     /// Does what [`Plugin::call`] does, on this thread. The elapsed time includes creating and dropping the
     /// instance.
     pub async fn measure(&self, hook: Hook, input: Vec<u8>, time_ms: u64) -> Run {
-        let (slot, started) = (self.slot().await, Instant::now());
-        let run = self.run_to_end(slot, hook, Arc::new(input), time_ms);
-        Run { elapsed: started.elapsed(), ..run }
+        let (input, mut need): (Input, _) = (Arc::new(input), Need::SHORT);
+        while let Some(reservation) = self.module.sandbox.capacity.reserve(need).await {
+            let started = Instant::now();
+            match self.run_to_end(reservation, hook, Arc::clone(&input), time_ms) {
+                Ok(run) => return Run { elapsed: started.elapsed(), ..run },
+                Err(more) => need = more,
+            }
+        }
+        Run::lost()
     }
 
     /// Whether [`Plugin::take_snapshot`] could make its calls quicker.
@@ -163,34 +175,26 @@ impl Plugin {
 
     fn take_spare(&self) -> Option<Instance> {
         let spare = self.spare.lock().take();
-        spare.or_else(|| self.instance_if_free())
+        spare
+            .inspect(|spare| spare.reservation.lock().begin_call())
+            .or_else(|| self.instance_if_free(Need::SHORT))
     }
 
-    fn instance_if_free(&self) -> Option<Instance> {
-        Arc::clone(&self.module.sandbox.slots).try_acquire_owned().ok().map(|slot| self.instance(slot))
+    fn instance_if_free(&self, need: Need) -> Option<Instance> {
+        self.module.sandbox.capacity.try_reserve(need).map(|reservation| self.instance(reservation))
     }
 
-    fn instance(&self, slot: OwnedSemaphorePermit) -> Instance {
-        Instance::new(
-            self.snapshot.get().and_then(Option::as_ref).unwrap_or(&self.module).clone(),
-            self.budget,
-            slot,
-        )
+    fn instance(&self, reservation: Reservation) -> Instance {
+        let module = self.snapshot.get().and_then(Option::as_ref).unwrap_or(&self.module);
+        Instance::new(module.clone(), self.budget, reservation)
     }
 
-    async fn slot(&self) -> Option<OwnedSemaphorePermit> {
-        Arc::clone(&self.module.sandbox.slots).acquire_owned().await.ok()
-    }
-
-    /// Drops a used instance and prepares a spare. Spares leave half of the pool free, so that they never make a
-    /// call wait.
+    /// Drops a used instance and prepares a spare. Spares have their own capacity, so they never make a call wait.
     fn replace(&self, used: Instance) {
         drop(used);
-        let roomy = self.module.sandbox.slots.available_permits() > SLOTS as usize / 2;
-        if roomy
-            && !self.slow.load(Relaxed)
+        if !self.slow.load(Relaxed)
             && self.spare.lock().is_none()
-            && let Some(mut fresh) = self.instance_if_free()
+            && let Some(mut fresh) = self.instance_if_free(Need::SPARE)
         {
             let _ticking = self.module.sandbox.ticker.ticking();
             fresh.set_deadline(Thread::Inline);
@@ -200,30 +204,41 @@ impl Plugin {
         }
     }
 
+    /// Runs the call until an attempt finishes. That ends, because each attempt reserves more than the one before.
     async fn on_own_thread(self: &Arc<Self>, hook: Hook, input: Input, time_ms: u64) -> Run {
-        let thread = Arc::clone(&self.threads).acquire_owned().await;
-        let (slot, plugin) = (self.slot().await, Arc::clone(self));
-        let running = tokio::task::spawn_blocking(move || {
-            let _thread = thread;
-            plugin.run_to_end(slot, hook, input, time_ms)
-        });
-        running.await.unwrap_or_else(|_| Run::lost())
+        // The thread holds the permit too, because it goes on if the caller stops waiting.
+        let thread = Arc::new(Arc::clone(&self.threads).acquire_owned().await);
+        let mut need = Need::SHORT;
+        while let Some(reservation) = self.module.sandbox.capacity.reserve(need).await {
+            let (plugin, input, thread) = (Arc::clone(self), Arc::clone(&input), Arc::clone(&thread));
+            let running = tokio::task::spawn_blocking(move || {
+                let _thread = thread;
+                plugin.run_to_end(reservation, hook, input, time_ms)
+            });
+            match running.await {
+                Ok(Ok(run)) => return run,
+                Ok(Err(more)) => need = more,
+                Err(_) => break,
+            }
+        }
+        Run::lost()
     }
 
-    fn run_to_end(&self, slot: Option<OwnedSemaphorePermit>, hook: Hook, input: Input, time_ms: u64) -> Run {
-        slot.map_or_else(Run::lost, |slot| {
-            self.run(&mut self.instance(slot), hook, input, time_ms, Thread::OwnThread(Stopwatch::start()))
-        })
+    fn run_to_end(&self, reservation: Reservation, hook: Hook, input: Input, time_ms: u64) -> Attempt {
+        self.run(&mut self.instance(reservation), hook, input, time_ms, Thread::OwnThread(Stopwatch::start()))
     }
 
-    fn run(&self, instance: &mut Instance, hook: Hook, input: Input, time_ms: u64, place: Thread) -> Run {
+    fn run(&self, instance: &mut Instance, hook: Hook, input: Input, time_ms: u64, place: Thread) -> Attempt {
         let started = Instant::now();
         let _ticking = self.module.sandbox.ticker.ticking();
         instance.set_deadline(place);
         instance.guest().time_ms = time_ms;
         let output = instance.call(&self.settings, hook, input);
+        if let Some(need) = instance.reservation.lock().unmet() {
+            return Err(need.with_headroom(self.budget.memory));
+        }
         let guest = instance.guest();
-        Run { output, logs: guest.take_logs(), elapsed: started.elapsed(), memory: guest.memory_used }
+        Ok(Run { output, logs: guest.take_logs(), elapsed: started.elapsed(), memory: guest.memory_used })
     }
 }
 

@@ -9,6 +9,7 @@ use wasmtime_wizer::{ComponentInstanceState, InstanceState, SnapshotVal, ValType
 
 use crate::abi::{Code, Started};
 use crate::budget::{Budget, Stopwatch};
+use crate::capacity::{Capacity, Need};
 use crate::compiler::is_component;
 use crate::engine::{LoadError, Module, Sandbox};
 use crate::guest::{Guest, Input};
@@ -45,10 +46,11 @@ pub(crate) fn take(
 }
 
 fn start(module: &Module, settings: Input, budget: Budget) -> Result<Instance, LoadError> {
-    let slot =
-        Arc::clone(&module.sandbox.slots).try_acquire_owned().map_err(|_| impossible("the pool is full"))?;
+    // With a capacity of its own, a busy moment cannot be cached as a plugin that has no snapshot.
+    let reservation =
+        Capacity::new(1).try_reserve(Need::SHORT).ok_or_else(|| impossible("it has no room"))?;
     let (mut instance, _ticking) =
-        (Instance::new(module.clone(), budget, slot), module.sandbox.ticker.ticking());
+        (Instance::new(module.clone(), budget, reservation), module.sandbox.ticker.ticking());
     instance.set_deadline(Thread::OwnThread(Stopwatch::start()));
     let answer = instance.start(&settings)?;
     if answer.iter().filter(|byte| !byte.is_ascii_whitespace()).ne(b"{}") {

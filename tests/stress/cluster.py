@@ -25,7 +25,10 @@ PATIENCE = 10
 POLICY, LOCK, GUARD = "policy.yaml", "policy.lock", "plugins.d/guard.wat"
 # The limit on the tool that acts and then answers with an error.
 FAILING_LIMIT = 2
-FLOOD = 1500
+# Three times the denials that get a record each.
+FLOOD = 3000
+# One session asks for several times as much as a replica may hold.
+BUFFERED_BYTES, UNREAD_ANSWERS, ANSWER_BYTES = 32 << 20, 24, 8 << 20
 
 
 class Cluster:
@@ -47,6 +50,8 @@ class Cluster:
         self.probes, self.enforces = 0, sabotage != "monitor"
         # The replicas that did not apply a change in time, by fault.
         self.late: dict[str, list[str]] = {}
+        # How many bytes a replica grew by, each time that its answers were left unread.
+        self.growth: list[int] = []
         self.replicas: list[Service] = []
         for number in range(3):
             flags = state_flags(
@@ -54,6 +59,7 @@ class Cluster:
             )
             flags += ["--upstream", f"http://127.0.0.1:{upstream.port}/mcp", "--session-idle", "30"]
             flags += ["--monitor"] if sabotage == "monitor" else []
+            flags += ["--max-buffered-bytes", str(BUFFERED_BYTES * (100 if sabotage == "buffers" else 1))]
             self.replicas.append(harness.proxy(f"replica-{number}", *flags, policy=POLICY))
         self.nginx = self.start_nginx()
 
@@ -141,6 +147,7 @@ class Cluster:
             self.rapid_saves,
             self.failing_tool,
             self.denial_flood,
+            self.unread_answers,
             self.kill_replica,
             self.kill_server,
             self.freeze_store,
@@ -228,6 +235,26 @@ class Cluster:
 
     def denial_flood(self) -> None:
         self.probe("denial_flood", "flood", times=FLOOD, replicas=[self.rng.choice(self.replicas)])
+
+    def unread_answers(self) -> None:
+        """One session asks for large answers and reads none. Other callers must still be served."""
+        replica = self.rng.choice(self.replicas)
+        owner = Caller(replica.port, modern=False)
+        self.probes += 1
+        owner.call("echo", {"marker": f"unread_answers-{self.probes}"})
+        before = replica.resident_bytes()
+        callers = [Caller(replica.port, modern=False) for _ in range(UNREAD_ANSWERS)]
+        for caller in callers:
+            self.probes += 1
+            caller.session, caller.ids = owner.session, owner.ids
+            arguments = {"marker": f"unread_answers-{self.probes}", "padding": ANSWER_BYTES}
+            caller.send("tools/call", {"name": "echo", "arguments": arguments})
+        time.sleep(FREEZE)
+        self.probe("unread_answers", "echo", replicas=[replica])
+        self.growth.append(replica.resident_bytes() - before)
+        for caller in callers:
+            caller.abandon()
+        owner.delete()
 
     def probe(self, fault: str, tool: str, times: int = 1, replicas: list[Service] | None = None) -> None:
         """Calls a tool on each replica. The server's record names the fault of any call that gets through."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from caller import Caller
-from cluster import FAILING_LIMIT, FLOOD, Cluster
+from cluster import BUFFERED_BYTES, FAILING_LIMIT, FLOOD, Cluster
 from load import Load
 from services import new_harness
 
@@ -38,7 +38,9 @@ def main() -> int:
     parser.add_argument("--fault", action="append", metavar="NAME", help="only this kind; repeat it for more")
     parser.add_argument("--store", choices=["redis", "sqlite"], default="redis")
     parser.add_argument(
-        "--sabotage", choices=["prefixes", "monitor", "twice", "audit"], help="to show that the test can fail"
+        "--sabotage",
+        choices=["prefixes", "monitor", "twice", "audit", "buffers"],
+        help="to show that the test can fail",
     )
     options = parser.parse_args()
     with new_harness() as harness:
@@ -162,6 +164,8 @@ def fault_findings(cluster: Cluster, ran: Records, audit: Records) -> Findings:
     return findings | {
         "not applied": [f"{fault} {name}" for fault, names in cluster.late.items() for name in names],
         "refunded": markers(ran, "failing")[FAILING_LIMIT:],
+        # A message takes up to twice its size while it is parsed.
+        "unbounded": [f"{grown >> 20} MiB" for grown in cluster.growth if grown > 3 * BUFFERED_BYTES],
         "not folded": [f"{recorded} records of {flooded} denials"] if recorded > flooded // 2 else [],
     }
 
@@ -218,6 +222,7 @@ def missing_faults(cluster: Cluster, injected: Counter[str], audit: Records, see
         "a call that the absent plugin denied": answers["absent_plugin"]["denied"] > 0,
         "a call that the absent lock file denied": answers["absent_lock"]["tool_changed"] > 0,
         "a tool that failed after it had acted": answers["failing_tool"]["error"] > 0,
+        "a call that was served beside unread answers": answers["unread_answers"]["ok"] > 0,
         "a flood that was denied": answers["denial_flood"]["hidden"] >= FLOOD,
     }
     return [name for name, did in happened.items() if not did]

@@ -64,7 +64,8 @@ def answer(message: dict[str, Any], record: int, description: str) -> bytes:
         if params["name"] == "failing":
             error = {"code": -32603, "message": "failed after it had acted"}
             return json.dumps({"jsonrpc": "2.0", "id": message["id"], "error": error}).encode()
-        result = {"content": [{"type": "text", "text": arguments.get("marker", "")}]}
+        text = arguments.get("marker", "") + "x" * arguments.get("padding", 0)
+        result = {"content": [{"type": "text", "text": text}]}
     if "io.modelcontextprotocol/protocolVersion" in params.get("_meta", {}):
         result["resultType"] = "complete"
     if method is None or "id" not in message:

@@ -45,6 +45,10 @@ class Service:
             raise RuntimeError(f"{self.log.stem} ended by itself; see {self.log}")
         return self.process.pid
 
+    def resident_bytes(self) -> int:
+        kib = subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.pid)])
+        return int(kib) << 10
+
     def kill(self) -> None:
         if self.process:
             self.process.kill()

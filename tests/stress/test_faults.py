@@ -37,6 +37,12 @@ def test_the_checks_of_single_faults_can_fail() -> None:
     assert {"paused writer", "brief prefix", "absent plugin", "absent lock", "refunded"} <= failed
 
 
+def test_answers_that_pile_up_are_caught() -> None:
+    status, failed = faults("--seconds", "2", "--sabotage", "buffers", "--fault", "unread_answers")
+    assert status == 1
+    assert "unbounded" in failed
+
+
 @pytest.mark.parametrize(
     ("sabotage", "checks"),
     [

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use callgate_mcp::{Era, Operation};
 use callgate_policy::{Caller, Category, Definition};
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
@@ -44,7 +44,7 @@ pub struct Requester {
 }
 
 /// Tells one server from another.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ServerIdentity {
     /// Its name in the policy's `servers`, if it has one.
     pub alias: Option<String>,
@@ -54,6 +54,8 @@ pub struct ServerIdentity {
     pub details: String,
     /// Its URL and headers, or its command, folder and variables. This may hold secrets, so it is only ever hashed.
     pub address: String,
+    /// The names of the client's headers that are forwarded to it.
+    pub forwarded: Vec<HeaderName>,
 }
 
 /// The headers of a client's HTTP request. A client on stdio has none.

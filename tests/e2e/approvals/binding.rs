@@ -106,3 +106,17 @@ fn it_is_for_one_set_of_headers() {
     told_to_wait(&production.ask(write(1)));
     assert_eq!(outcome(&staging.ask(write(1))), "allowed");
 }
+
+#[test]
+fn it_is_for_one_value_of_a_forwarded_header() {
+    let server = Mock::server();
+    let servers = format!("servers: {{a: {{url: '{}', forward_headers: [X-Env]}}}}", server.url("/mcp"));
+    let gateway =
+        Site::new(&format!("default: require_approval\napprovals: {{hold: 0}}\n{servers}")).listen(&[]);
+    let ask = |stage| gateway.client.at("/mcp/a").with("X-Env", stage).session().ask(&write(1));
+    let id = told_to_wait(&ask("staging"));
+    assert!(gateway.site.run(&["approvals", "list"]).exited(0).contains("x-env=staging"));
+    approve(&gateway.site, &id);
+    told_to_wait(&ask("production"));
+    assert_eq!(outcome(&ask("staging")), "allowed");
+}

@@ -1,9 +1,11 @@
 //! What tells one server from another: for binding approvals, and for the person who gives them.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use callgate_gate::ServerIdentity;
+use callgate_gate::{ClientHeaders, ServerIdentity};
+use callgate_os::child::{is_executable, is_same_variable};
 use callgate_upstream::{CommandLine, Environment, Target};
 use sha2::{Digest, Sha256};
 use url::Url;
@@ -11,17 +13,20 @@ use url::Url;
 /// What shells, terminals, clients and service managers set anew for each window or run. A final `*` stands for
 /// any ending. Binding to these would make a retry after a restart ask again.
 const SET_BY_SESSION: &str = "\
-    _ PWD OLDPWD SHLVL SHELL PATH MANPATH INFOPATH PS1 PROMPT* COLUMNS LINES LS_COLORS TERM TERM_* \
-    TERMINAL_* TERMINFO* COLORTERM COLORFGBG TMPDIR TTY GPG_TTY TMUX* STY WINDOW WINDOWID ZELLIJ* \
-    SSH_AUTH_SOCK SSH_AGENT_PID SSH_CLIENT SSH_CONNECTION SSH_TTY DISPLAY WAYLAND_DISPLAY XAUTHORITY \
-    DBUS_* XDG_SESSION_* XDG_VTNR XDG_DATA_DIRS XDG_CONFIG_DIRS XDG_ACTIVATION_TOKEN DESKTOP_STARTUP_ID \
-    SESSION_MANAGER GIO_LAUNCHED_* GNOME_TERMINAL_* KONSOLE_* VTE_VERSION ITERM_* KITTY_* ALACRITTY_* \
-    WEZTERM_* GHOSTTY_* WT_* WSL_INTEROP SESSIONNAME SECURITYSESSIONID LaunchInstanceID XPC_* __CF* \
-    VSCODE_* CURSOR_TRACE_ID CLAUDE_CODE_* FNM_MULTISHELL_PATH STARSHIP_SESSION_KEY ATUIN_* DIRENV_* \
-    npm_* HOSTNAME INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID";
+    _ PWD OLDPWD SHLVL SHELL SHELL_SESSION_* PATH MANPATH INFOPATH PS1 PROMPT PROMPT_COMMAND COLUMNS LINES \
+    LS_COLORS TERM TERM_PROGRAM* TERM_SESSION_ID TERMINAL_EMULATOR TERMINFO* COLORTERM COLORFGBG TMPDIR TTY \
+    GPG_TTY TMUX* STY WINDOW WINDOWID ZELLIJ* SSH_AUTH_SOCK SSH_AGENT_PID SSH_CLIENT SSH_CONNECTION SSH_TTY \
+    DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_* DBUS_STARTER_* XDG_SESSION_* XDG_VTNR XDG_DATA_DIRS \
+    XDG_CONFIG_DIRS XDG_ACTIVATION_TOKEN DESKTOP_STARTUP_ID SESSION_MANAGER GIO_LAUNCHED_* GNOME_TERMINAL_* \
+    KONSOLE_* VTE_VERSION ITERM_* KITTY_* ALACRITTY_* WEZTERM_* GHOSTTY_* TILIX_ID TERMINATOR_* WARP_* WT_* \
+    WSL_INTEROP SESSIONNAME SECURITYSESSIONID LaunchInstanceID XPC_* __CF* NVIM VSCODE_* CURSOR_TRACE_ID \
+    CLAUDE_CODE_* FNM_MULTISHELL_PATH STARSHIP_SESSION_KEY P9K_* _P9K_* POSH_* MCFLY_* __MISE_* ATUIN_* \
+    DIRENV_* npm_lifecycle_* npm_command HOSTNAME INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID";
 
 /// The last words of settings that say where a server acts. No other value is shown, since it may be a secret.
-const SHOWN: [&str; 18] = [
+const SHOWN: [&str; 20] = [
+    "BASE",
+    "REGISTRY",
     "ENV",
     "ENVIRONMENT",
     "STAGE",
@@ -53,7 +58,7 @@ const LAUNCHERS: [&str; 9] = ["python", "node", "npx", "uvx", "bunx", "deno", "r
 type Settings = BTreeMap<String, Vec<u8>>;
 
 pub(super) fn of(target: &Target, alias: Option<&str>) -> ServerIdentity {
-    let (name, mut address, script, settings): (_, _, _, Settings) = match target {
+    let (name, address, script, settings): (_, _, _, Settings) = match target {
         Target::Url(remote) => {
             let headers =
                 remote.headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().into()));
@@ -63,26 +68,65 @@ pub(super) fn of(target: &Target, alias: Option<&str>) -> ServerIdentity {
             let folder = folder.clone().or_else(|| std::env::current_dir().ok());
             (
                 program.to_string_lossy().into_owned(),
-                format!("{program:?} {args:?} in {folder:?}"),
+                format!(
+                    "{:?} {args:?} in {folder:?}",
+                    on_path(command).as_deref().unwrap_or(program.as_ref())
+                ),
                 script_of(command),
                 variables(environment),
             )
         }
     };
-    if !settings.is_empty() {
-        address = format!("{address} with {}", hex::encode(Sha256::digest(format!("{settings:?}"))));
+    let plain = ServerIdentity {
+        alias: alias.map(Into::into),
+        name: alias.map_or(name, Into::into),
+        details: script.unwrap_or_default(),
+        address,
+        forwarded: if let Target::Url(remote) = target { remote.forward.clone() } else { Vec::new() },
+    };
+    with_settings(plain, &settings)
+}
+
+/// The server as one request reaches it. Headers that are forwarded from the client can select where it acts.
+pub(crate) fn for_request(server: &Arc<ServerIdentity>, headers: &ClientHeaders) -> Arc<ServerIdentity> {
+    let mut settings = Settings::new();
+    for name in &server.forwarded {
+        for value in headers.0.iter().flat_map(|headers| headers.get_all(name)) {
+            settings
+                .entry(name.to_string())
+                .and_modify(|earlier| earlier.push(b','))
+                .or_default()
+                .extend(value.as_bytes());
+        }
     }
-    let fingerprint = format!("#{:.6}", hex::encode(Sha256::digest(&address)));
+    if settings.is_empty() {
+        return Arc::clone(server);
+    }
+    let (without_fingerprint, _) = server.details.rsplit_once('#').unwrap_or_default();
+    let details = without_fingerprint.trim_end().to_owned();
+    Arc::new(with_settings(ServerIdentity { details, ..ServerIdentity::clone(server) }, &settings))
+}
+
+/// Binds a server's address to these settings, and adds those that may be shown to its details.
+fn with_settings(mut server: ServerIdentity, settings: &Settings) -> ServerIdentity {
+    if !settings.is_empty() {
+        server.address += &format!(" with {}", hex::encode(Sha256::digest(format!("{settings:?}"))));
+    }
+    let fingerprint = format!("#{:.6}", hex::encode(Sha256::digest(&server.address)));
     let shown = settings.iter().filter_map(|(name, value)| {
         Some(format!("{name}={}", shown_value(name, str::from_utf8(value).ok()?)?))
     });
-    let details: Vec<_> = script.into_iter().chain(shown.take(MAX_SHOWN)).chain([fingerprint]).collect();
-    ServerIdentity {
-        alias: alias.map(Into::into),
-        name: alias.map_or(name, Into::into),
-        details: details.join(" "),
-        address,
-    }
+    let earlier = Some(server.details).filter(|details| !details.is_empty());
+    let details: Vec<_> = earlier.into_iter().chain(shown.take(MAX_SHOWN)).chain([fingerprint]).collect();
+    ServerIdentity { details: details.join(" "), ..server }
+}
+
+/// The file that a bare program name stands for. `PATH` itself differs between terminals, so it is not bound.
+fn on_path(CommandLine { program, environment, .. }: &CommandLine) -> Option<PathBuf> {
+    let (_, path) = environment.variables().into_iter().find(|(name, _)| is_same_variable(name, "PATH"))?;
+    let program = Some(program).filter(|name| Path::new(name).file_name() == Some(name))?;
+    let folder = std::env::split_paths(&path).find(|folder| is_executable(&folder.join(program)))?;
+    Some(folder.canonicalize().ok()?.join(program))
 }
 
 /// A variable that the policy gives a server always counts, whatever its name.
@@ -162,6 +206,24 @@ mod tests {
             "{}",
             server.details
         );
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_program_is_known_by_the_file_that_its_name_finds() {
+        let command = CommandLine {
+            program: "sh".into(),
+            environment: Environment::Only(vec![("PATH".into(), "/nowhere:/bin".into())]),
+            ..CommandLine::default()
+        };
+        assert_eq!(on_path(&command), Some(Path::new("/bin").canonicalize().unwrap().join("sh")));
+    }
+
+    #[test]
+    fn variables_that_choose_a_target_are_not_taken_for_a_terminals() {
+        for name in ["npm_config_registry", "PROMPT_ENV", "TERMINAL_ID", "DBUS_SYSTEM_BUS_ADDRESS"] {
+            assert!(!is_set_by_session(name), "{name}");
+        }
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The servers that a session reaches.
 
-mod identity;
+pub(crate) mod identity;
 mod route;
 mod set;
 mod target;

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::open::OpenRequest;
 use crate::outlet::Outlet;
-use crate::servers::Route;
+use crate::servers::{Route, identity};
 
 /// Who sent a message, and the way back.
 #[derive(Clone)]
@@ -43,7 +43,7 @@ impl Client {
         RequestContext {
             caller: Arc::clone(&self.caller),
             session: session.clone(),
-            server: Arc::clone(&route.identity),
+            server: identity::for_request(&route.identity, &self.headers),
             tools: Arc::clone(&route.upstream) as _,
             era,
             headers: self.headers.clone(),

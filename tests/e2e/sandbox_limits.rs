@@ -124,7 +124,7 @@ mod linux {
         let session =
             serve_limited(&Site::new("plugins: [{builtin: path-guard, settings: {roots: [/srv]}}]"));
         assert_eq!(session.judge("read", json!({"path": "/srv/notes"})), "allowed");
-        assert_eq!(session.judge("read", json!({"path": "/etc/hosts"})), "plugin_denied");
+        assert_eq!(session.judge("read", json!({"path": "/etc/hosts"})), "denied");
     }
 
     #[test]

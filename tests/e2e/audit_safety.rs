@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Mock, Site, assert_mentions, call, outcome};
+use crate::harness::{Mock, Site, assert_mentions, call, guest, outcome};
 
 const DENYING: &str = "tools: {delete: {rules: [{name: keep it all, action: deny}]}}";
 const FLOOD: u64 = 3000;
@@ -84,12 +84,33 @@ fn one_callers_flood_leaves_anothers_denials_whole() {
     assert_eq!(whole_and_folded(&site, &["--caller", "bob"]), (301, 0));
 }
 
+#[test]
+fn one_plugins_flood_of_log_lines_is_left_out_and_anothers_line_is_not() {
+    let logging = |text: &str| {
+        let code =
+            format!("(call $log (i32.const 1) (i32.const 64) (i32.const {})) (call $allow)", text.len());
+        guest::evaluating(text, &code)
+    };
+    let session =
+        Site::new("plugins: [{name: loud, path: loud.wat}, {name: quiet, path: quiet.wat, tools: [write]}]")
+            .with("loud.wat", logging(&"a".repeat(2000)))
+            .with("quiet.wat", logging("hello"))
+            .serve();
+    for _ in 0..500 {
+        assert_eq!(session.judge("read", json!({})), "allowed");
+    }
+    assert_eq!(session.judge("write", json!({})), "allowed");
+    session.proxy.wait_for_log("plugin quiet: hello");
+    session.proxy.wait_for_log("the plugin loud logs too much");
+    assert!((50..250).contains(&session.proxy.logged("plugin loud: aaa")));
+}
+
 #[cfg(unix)]
 mod file_size_limit {
     use std::process::Command;
 
     use super::*;
-    use crate::harness::{Echo, Session, denial};
+    use crate::harness::{Echo, Session};
 
     /// The proxy's command line up to `--`, under a limit of 256 KiB, or twice that where `sh` counts in KiB.
     fn limited(site: &Site, setup: &str) -> Command {
@@ -116,7 +137,7 @@ mod file_size_limit {
         for _ in 0..3 {
             let reply = session.call("read", json!({"text": "a".repeat(600_000)}));
             assert_eq!(outcome(&reply), "state_unavailable");
-            assert_mentions(&denial(&reply).to_string(), &["File too large"]);
+            assert_mentions(&reply.to_string(), &["File too large"]);
         }
         assert_eq!(session.judge("read", json!({})), "allowed");
         assert_eq!((session.server.calls().len(), site.decisions().len(), files()), (13, 13, before + 1));

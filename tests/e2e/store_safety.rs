@@ -81,6 +81,7 @@ fn a_redis_that_may_evict_is_refused_at_start_but_can_be_read() {
     let run = site.start_up(&store);
     assert_ne!(run.code, Some(0));
     assert_mentions(&run.stderr, &["allkeys-lru", "CONFIG SET maxmemory-policy noeviction"]);
+    assert_eq!(run.stderr.matches("allkeys-lru").count(), 1, "{}", run.stderr);
     assert_eq!(status(&site, &store)["proxies"], json!([]));
 
     ask_redis(&redis, &["CONFIG", "SET", "maxmemory", "0"]);
@@ -164,17 +165,23 @@ fn arguments_do_not_stay(site: &Site, store: &[&str], stored: impl Fn() -> Strin
     output(site, &["approvals", "approve", denial(&held)["approval_id"].as_str().unwrap()], store);
     assert_eq!(outcome(&judge(&gateway, "write")), "allowed");
     assert!(!stored().contains(SECRET));
+
+    let held = judge(&gateway, "write");
+    assert!(stored().contains(SECRET));
+    output(site, &["approvals", "deny", denial(&held)["approval_id"].as_str().unwrap()], store);
+    assert!(!stored().contains(SECRET));
+    assert_eq!(outcome(&judge(&gateway, "write")), "approval_refused");
 }
 
 #[test]
-fn sqlite_keeps_no_per_value_and_no_spent_approval() {
+fn sqlite_keeps_no_per_value_and_no_spent_or_refused_approval() {
     let site = Site::new(POLICY);
     arguments_do_not_stay(&site, &[], || sqlite_bytes(&site));
 }
 
 #[cfg(unix)]
 #[test]
-fn redis_keeps_no_per_value_and_no_spent_approval() {
+fn redis_keeps_no_per_value_and_no_spent_or_refused_approval() {
     let (redis, site) = (Redis::start(), Site::new(POLICY));
     arguments_do_not_stay(&site, &["--state-dsn", &redis.dsn()], || redis_bytes(&redis, &site));
 }

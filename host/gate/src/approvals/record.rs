@@ -163,6 +163,7 @@ impl Approval {
     }
 
     /// Applies an answer. The timeout starts again, so that the agent has time to retry.
+    /// A refusal drops the arguments, which nobody needs any more.
     pub(crate) fn answered(self, by: Approver, answer: &Answer) -> Self {
         let (status, note) = match answer {
             Answer::Approve => (Status::Approved, None),
@@ -174,7 +175,8 @@ impl Approval {
                     .map(|note| callgate_mcp::shorten(note, 2000).into()),
             ),
         };
-        Self { status, note, by: Some(by), expires_ms: now_ms() + self.timeout_ms, ..self }
+        let arguments = if status == Status::Refused { Json::null() } else { self.arguments };
+        Self { status, note, arguments, by: Some(by), expires_ms: now_ms() + self.timeout_ms, ..self }
     }
 
     /// Gives `append` the audit log's record of what has just happened to it.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::plugin_file::{Hash, PluginFile};
 use crate::clock::now_ms;
-use crate::plugins::{ConfiguredPlugin, Description, InputKind, LoadedPlugin, show_logs};
+use crate::plugins::{ConfiguredPlugin, Description, InputKind, LoadedPlugin, PluginLog};
 
 /// Room for a rewritten message of the largest size.
 const LARGE_OUTPUT: usize = 65 << 20;
@@ -112,7 +112,7 @@ impl PluginLoader {
             Plugin::new(self.module(found, budget).map_err(unusable)?, spec.settings.clone(), budget);
 
         let run = plugin.call(Hook::Configure, "", now_ms()).await;
-        show_logs(name, &run.logs);
+        PluginLog::default().show(name, &run.logs);
         let answer = run.output.map_err(|failure| unusable(format!("while starting, {failure}")))?;
         accepts_settings(answer).map_err(|why| {
             spec.settings_location

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use callgate_mcp::{Json, printable};
 use callgate_policy::{Caller, Charge, Decision, Grant, Item, Mode, PluginSpec, Scope, Verdict, Window};
-use callgate_sandbox::{Hook, Level, LogLine, Plugin};
+use callgate_sandbox::{Hook, Plugin};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::description::{Description, InputKind};
+use super::log::PluginLog;
 use crate::context::Requester;
 use crate::denial::{Code, Denial};
 
@@ -29,6 +30,7 @@ pub(crate) struct LoadedPlugin {
 pub(crate) struct ConfiguredPlugin {
     pub(crate) plugin: Arc<Plugin>,
     pub(crate) description: Description,
+    pub(super) log: PluginLog,
     /// The counters of its own limits, each with the time at which its last charge expires.
     counters: Mutex<HashMap<String, u64>>,
 }
@@ -90,7 +92,7 @@ impl LoadedPlugin {
 
 impl ConfiguredPlugin {
     pub(crate) fn new(plugin: Arc<Plugin>, description: Description) -> Self {
-        Self { plugin, description, counters: Mutex::default() }
+        Self { plugin, description, log: PluginLog::default(), counters: Mutex::default() }
     }
 
     /// Notes the counters that a verdict charges. Fails if the plugin would then have too many in use.
@@ -107,17 +109,5 @@ impl ConfiguredPlugin {
             counters.insert(charge.counter.clone(), now_ms + ms);
         }
         Ok(())
-    }
-}
-
-pub(crate) fn show_logs(name: &str, logs: &[LogLine]) {
-    for LogLine { level, text } in logs {
-        let (name, text) = (printable(name), printable(text));
-        match level {
-            Level::Debug => tracing::debug!("plugin {name}: {text}"),
-            Level::Info => tracing::info!("plugin {name}: {text}"),
-            Level::Warn => tracing::warn!("plugin {name}: {text}"),
-            Level::Error => tracing::error!("plugin {name}: {text}"),
-        }
     }
 }

@@ -3,10 +3,12 @@
 mod description;
 mod input;
 mod loaded;
+mod log;
 mod runner;
 
 pub use self::description::{Description, InputKind};
 pub use self::input::sample_input;
 pub(crate) use self::input::{PluginInput, Response};
-pub(crate) use self::loaded::{ConfiguredPlugin, LoadedPlugin, show_logs};
+pub(crate) use self::loaded::{ConfiguredPlugin, LoadedPlugin};
+pub(crate) use self::log::PluginLog;
 pub(crate) use self::runner::{PluginRunner, StateUpdates};

@@ -15,7 +15,7 @@ use callgate_store::{Store, StoreError};
 use parking_lot::Mutex;
 
 use super::input::PluginInput;
-use super::loaded::{LoadedPlugin, show_logs};
+use super::loaded::LoadedPlugin;
 use crate::clock::Clock;
 use crate::denial::{Code, Denial};
 use crate::metrics::Metrics;
@@ -127,7 +127,7 @@ impl PluginRunner {
             None => (Hook::Evaluate, Stage::Evaluate),
         };
         let run = plugin.configured.plugin.call(hook, input.to_json(state), input.time_ms).await;
-        show_logs(&plugin.name, &run.logs);
+        plugin.configured.log.show(&plugin.name, &run.logs);
         let output = run.output.map_err(|failure| failure.to_string());
         let verdict = output.and_then(|output| Verdict::parse(output, stage, &plugin.grants));
         self.metrics.plugin_ran(&plugin.name, run.elapsed, verdict.is_ok());

@@ -8,7 +8,7 @@ CREATE TABLE upkeep (
     -- The sweep deletes nothing that was live at `trusted`. `seen` replaces it after a minute.
     trusted INTEGER NOT NULL,
     seen    INTEGER NOT NULL,
-    -- How many approvals were deleted, and how many of those are gone from the write-ahead log too.
+    -- How many approvals were deleted or overwritten, and how many of those are gone from the write-ahead log too.
     -- The latter is -1 until the free pages of format 1 have been erased.
     deleted INTEGER NOT NULL,
     erased  INTEGER NOT NULL
@@ -16,4 +16,7 @@ CREATE TABLE upkeep (
 INSERT INTO upkeep VALUES (0, 0, 0, 0);
 
 CREATE TRIGGER approval_removed AFTER DELETE ON states WHEN CAST(old.name AS TEXT) GLOB 'approval/*'
+BEGIN UPDATE upkeep SET deleted = deleted + 1; END;
+
+CREATE TRIGGER approval_overwritten AFTER UPDATE ON states WHEN CAST(old.name AS TEXT) GLOB 'approval/*'
 BEGIN UPDATE upkeep SET deleted = deleted + 1; END;

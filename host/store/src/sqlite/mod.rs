@@ -193,7 +193,7 @@ impl Store for SqliteStore {
                 .database
                 .run(Access::Write, |db, _| row.swap(db, expected, value, ttl, self.capacity))
                 .await?;
-            if value.is_none() && key.starts_with(APPROVALS) {
+            if key.starts_with(APPROVALS) {
                 self.database.erase_deleted().await;
             }
             swapped.ok_or(StoreError::StatesFull { states: self.capacity.states, bytes: self.capacity.bytes })

@@ -25,6 +25,7 @@ fn run(site: &Site, args: &[&str], code: i32) -> String {
         command.env(name, site.path("home"));
     }
     command.env_remove("CLAUDE_CONFIG_DIR").env("NPM_TOKEN", SECRET).env("OWN_KEY", "own-key");
+    command.env("CALLGATE_CONSOLE_TOKEN", SECRET.repeat(4)).env("HOOK", SECRET.repeat(4));
     let output = command.stdin(Stdio::null()).output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert_eq!(output.status.code(), Some(code), "{text}");
@@ -158,7 +159,7 @@ fn a_credential_that_the_client_withholds_is_not_sent() {
             json!({"X-A": "a${NPM_TOKEN}", "X-B": "${env:NPM_TOKEN}${NPM_TOKEN:-b}b", "X-Own": "${OWN_KEY}"});
         let site = project(&json!({"a": {"url": mock.url("/mcp?t=${NPM_TOKEN}"), "headers": headers}}));
         let original = read(&site);
-        run(&site, &[command, &["--client", "claude-code", "--yes"]].concat(), 0);
+        let output = run(&site, &[command, &["--client", "claude-code", "--yes"]].concat(), 0);
         let request = mock.first("tools/list");
         assert_eq!(request.path, "/mcp?t=");
         assert_eq!(
@@ -166,10 +167,39 @@ fn a_credential_that_the_client_withholds_is_not_sent() {
             ["a", "b", "own-key"]
         );
         if command[0] == "wrap" {
+            assert_mentions(&output, &["an empty value for NPM_TOKEN, since"]);
             assert!(!read(&site).contains("${NPM_TOKEN") && !read(&site).contains("${env:NPM"));
             run(&site, &["unwrap", ".mcp.json"], 0);
         }
         assert_eq!(read(&site), original);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn callgates_own_secrets_reach_no_server_of_a_config() {
+    for file in [".mcp.json", ".vscode/mcp.json"] {
+        for (command, _) in COMMANDS {
+            let mock = Mock::server();
+            let notify = json!({"url": mock.url("/hook"), "secret": "${HOOK}"});
+            let policy = format!("default: deny\napprovals: {{notify: {notify}}}");
+            let hook = if command.contains(&"policy.yaml") { "${HOOK} ${env:HOOK} ${HOOK:-a}" } else { "" };
+            let text = format!(
+                "${{CALLGATE_CONSOLE_TOKEN}} ${{env:CALLGATE_CONSOLE_TOKEN}} {hook} ${{env:OWN_KEY}}"
+            );
+            let args = ["-c", r#"echo "$A" > seen; exec "$0" demo-server"#, env!("CARGO_BIN_EXE_callgate")];
+            let servers = json!({
+                "remote": {"url": mock.url("/mcp"), "headers": {"X-A": text}},
+                "child": {"command": "sh", "args": args, "env": {"A": text}},
+            });
+            let site = Site::new(&policy).with(file, json!({"mcpServers": servers}).to_string());
+            let named: &[&str] = if command[0] == "wrap" { &[file] } else { &["--client", file] };
+            run(&site, &[command, named].concat(), 0);
+            let header = mock.first("tools/list").head.get("x-a").unwrap().to_owned();
+            for seen in [header, fs::read_to_string(site.path("seen")).unwrap()] {
+                assert!(seen.contains("own-key") && !seen.contains(SECRET), "{command:?} {file}: {seen}");
+            }
+        }
     }
 }
 

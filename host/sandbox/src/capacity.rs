@@ -1,6 +1,6 @@
 //! The instances and the memory that all plugins share.
 //!
-//! Capacity is split into classes, so that long or large calls cannot take what short ones need. A call reserves
+//! Capacity is split into classes, so that long or large calls cannot take what small, short ones need. A call reserves
 //! memory in its class as it grows, and changes class when it turns out to be long or large. It never waits while it
 //! holds a reservation, which could deadlock. If there is no room, it is abandoned, waits its turn for what it lacked,
 //! and runs again.
@@ -15,13 +15,16 @@ pub(crate) const LONG_AFTER: Duration = Duration::from_millis(25);
 /// A call is large once it has more memory than this, which is the default budget.
 pub(crate) const LARGE_ABOVE: usize = 128 * MIB;
 /// How many instances can exist at once, in all classes together.
-pub(crate) const INSTANCES: u32 = SPARE.instances + SHORT.instances + LONG.instances + LARGE.instances;
+pub(crate) const INSTANCES: u32 =
+    SPARE.instances + SMALL.instances + SHORT.instances + LONG.instances + LARGE.instances;
 
 const MIB: usize = 1 << 20;
 const SPARE: Size = Size { instances: 16, mib: 128 };
-const SHORT: Size = Size { instances: 32, mib: 256 };
+/// A call leaves this class when it outgrows its even share, so no call in it ever waits behind a hoarder.
+const SMALL: Size = Size { instances: 32, mib: 128 };
+const SHORT: Size = Size { instances: 16, mib: 256 };
 /// This is more than one plugin's four threads can fill.
-const LONG: Size = Size { instances: 32, mib: 640 };
+const LONG: Size = Size { instances: 16, mib: 640 };
 /// This fits the largest budget that a policy can give.
 const LARGE: Size = Size { instances: 8, mib: 2048 };
 
@@ -35,6 +38,7 @@ struct Size {
 pub(crate) enum Class {
     /// It is being prepared for a call that has not come yet.
     Spare,
+    Small,
     Short,
     Long,
     Large,
@@ -54,6 +58,7 @@ pub(crate) struct NoRoom;
 
 pub(crate) struct Capacity {
     spare: Quota,
+    small: Quota,
     short: Quota,
     long: Quota,
     large: Quota,
@@ -78,7 +83,7 @@ pub(crate) struct Reservation {
 
 impl Need {
     /// Where every call starts.
-    pub(crate) const SHORT: Self = Self { class: Class::Short, bytes: 0 };
+    pub(crate) const SMALL: Self = Self { class: Class::Small, bytes: 0 };
     pub(crate) const SPARE: Self = Self { class: Class::Spare, bytes: 0 };
 
     /// Adds as much again, up to the budget and within the class, so that a growing call is rerun only a few times.
@@ -94,7 +99,13 @@ impl Capacity {
         let part = |size: &Size| size.instances * instances.min(INSTANCES) / INSTANCES;
         let quota = |size: Size| Quota::new(part(&size).max(1), size.mib);
         let spare = Quota::new(part(&SPARE), SPARE.mib);
-        Arc::new(Self { spare, short: quota(SHORT), long: quota(LONG), large: quota(LARGE) })
+        Arc::new(Self {
+            spare,
+            small: quota(SMALL),
+            short: quota(SHORT),
+            long: quota(LONG),
+            large: quota(LARGE),
+        })
     }
 
     pub(crate) fn try_reserve(self: &Arc<Self>, need: Need) -> Option<Reservation> {
@@ -116,6 +127,7 @@ impl Capacity {
     fn quota(&self, class: Class) -> &Quota {
         match class {
             Class::Spare => &self.spare,
+            Class::Small => &self.small,
             Class::Short => &self.short,
             Class::Long => &self.long,
             Class::Large => &self.large,
@@ -141,7 +153,7 @@ impl Quota {
 impl Reservation {
     /// Notes that a call uses the instance. A spare keeps its permit until it needs more.
     pub(crate) fn begin_call(&mut self) {
-        self.need.class = self.need.class.max(Class::Short);
+        self.need.class = self.need.class.max(Class::Small);
     }
 
     /// Covers `bytes` of memory in all.
@@ -155,11 +167,13 @@ impl Reservation {
             self.need.class = Class::Large;
         } else if bytes <= self.permit.num_permits() * MIB {
             return Ok(());
+        } else if self.need.class == Class::Small {
+            self.need.class = Class::Short;
         }
         self.cover()
     }
 
-    /// Leaves the class of short calls.
+    /// Leaves the classes of short calls.
     pub(crate) fn become_long(&mut self) -> Result<(), NoRoom> {
         self.need.class = self.need.class.max(Class::Long);
         self.cover()
@@ -200,7 +214,7 @@ mod tests {
     fn all_classes_together_fit_the_instances() {
         for instances in 9..=INSTANCES {
             let capacity = Capacity::new(instances);
-            let counts = [Class::Spare, Class::Short, Class::Long, Class::Large]
+            let counts = [Class::Spare, Class::Small, Class::Short, Class::Long, Class::Large]
                 .map(|class| fill(&capacity, class, 0).len());
             assert!(counts.iter().sum::<usize>() <= instances as usize, "{counts:?} of {instances}");
             assert!(!counts.contains(&0), "{counts:?} of {instances}");
@@ -208,17 +222,34 @@ mod tests {
     }
 
     #[test]
-    fn default_budgets_get_one_gibibyte_together() {
+    fn default_budgets_get_1152_mebibytes_together() {
         let capacity = Capacity::new(INSTANCES);
-        let held = [Class::Spare, Class::Short, Class::Long].map(|class| fill(&capacity, class, LARGE_ABOVE));
-        assert_eq!(held.iter().map(Vec::len).sum::<usize>() * LARGE_ABOVE, 1 << 30);
+        let classes = [Class::Spare, Class::Small, Class::Short, Class::Long];
+        let held = classes.map(|class| fill(&capacity, class, LARGE_ABOVE));
+        assert_eq!(held.iter().map(Vec::len).sum::<usize>() * LARGE_ABOVE, 1152 * MIB);
+    }
+
+    #[test]
+    fn a_small_call_does_not_wait_behind_hoarders() {
+        let capacity = Capacity::new(INSTANCES);
+        let (mut running, mut waiting) = (Vec::new(), Vec::new());
+        for _ in 0..64 {
+            let mut hoarder = capacity.try_reserve(Need::SMALL).unwrap();
+            match hoarder.grow_to(120 * MIB) {
+                Ok(()) => running.push(hoarder),
+                Err(NoRoom) => waiting.push(Box::pin(capacity.reserve(hoarder.unmet().unwrap()))),
+            }
+        }
+        assert_eq!(running.len(), 2);
+        assert!(waiting.iter_mut().all(|hoarder| hoarder.now_or_never().is_none()));
+        capacity.try_reserve(Need::SMALL).unwrap().grow_to(4 * MIB).unwrap();
     }
 
     #[test]
     fn a_call_that_finds_no_room_gets_it_before_later_calls() {
         let capacity = Capacity::new(INSTANCES);
         let mut others = fill(&capacity, Class::Long, LARGE_ABOVE);
-        let mut call = capacity.try_reserve(Need::SHORT).unwrap();
+        let mut call = capacity.try_reserve(Need::SMALL).unwrap();
         call.grow_to(100 * MIB).unwrap();
         call.become_long().unwrap_err();
         let mut waiting = Box::pin(capacity.reserve(call.unmet().unwrap().with_headroom(usize::MAX)));

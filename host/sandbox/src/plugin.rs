@@ -126,7 +126,7 @@ impl Plugin {
     /// Does what [`Plugin::call`] does, on this thread. The elapsed time includes creating and dropping the
     /// instance.
     pub async fn measure(&self, hook: Hook, input: Vec<u8>, time_ms: u64) -> Run {
-        let (input, mut need): (Input, _) = (Arc::new(input), Need::SHORT);
+        let (input, mut need): (Input, _) = (Arc::new(input), Need::SMALL);
         while let Some(reservation) = self.module.sandbox.capacity.reserve(need).await {
             let started = Instant::now();
             match self.run_to_end(reservation, hook, Arc::clone(&input), time_ms) {
@@ -177,7 +177,7 @@ impl Plugin {
         let spare = self.spare.lock().take();
         spare
             .inspect(|spare| spare.reservation.lock().begin_call())
-            .or_else(|| self.instance_if_free(Need::SHORT))
+            .or_else(|| self.instance_if_free(Need::SMALL))
     }
 
     fn instance_if_free(&self, need: Need) -> Option<Instance> {
@@ -208,7 +208,7 @@ impl Plugin {
     async fn on_own_thread(self: &Arc<Self>, hook: Hook, input: Input, time_ms: u64) -> Run {
         // The thread holds the permit too, because it goes on if the caller stops waiting.
         let thread = Arc::new(Arc::clone(&self.threads).acquire_owned().await);
-        let mut need = Need::SHORT;
+        let mut need = Need::SMALL;
         while let Some(reservation) = self.module.sandbox.capacity.reserve(need).await {
             let (plugin, input, thread) = (Arc::clone(self), Arc::clone(&input), Arc::clone(&thread));
             let running = tokio::task::spawn_blocking(move || {

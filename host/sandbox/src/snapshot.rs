@@ -48,7 +48,7 @@ pub(crate) fn take(
 fn start(module: &Module, settings: Input, budget: Budget) -> Result<Instance, LoadError> {
     // With a capacity of its own, a busy moment cannot be cached as a plugin that has no snapshot.
     let reservation =
-        Capacity::new(1).try_reserve(Need::SHORT).ok_or_else(|| impossible("it has no room"))?;
+        Capacity::new(1).try_reserve(Need::SMALL).ok_or_else(|| impossible("it has no room"))?;
     let (mut instance, _ticking) =
         (Instance::new(module.clone(), budget, reservation), module.sandbox.ticker.ticking());
     instance.set_deadline(Thread::OwnThread(Stopwatch::start()));

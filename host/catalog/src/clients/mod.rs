@@ -27,6 +27,7 @@ use self::locations::Dialect;
 pub use self::server::{ConfiguredServer, Reason, Withheld};
 use self::settings::Settings;
 use self::text::ObjectText;
+use self::variables::Scope;
 
 /// A client's config file, as it was when read.
 pub struct ClientConfig {
@@ -142,20 +143,22 @@ impl ClientConfig {
     }
 
     /// Returns each server as its client would start it, or why it must not be started.
-    /// A wrapped entry is reported as the server behind the proxy.
-    pub fn servers(&self) -> Vec<Result<ConfiguredServer, Withheld>> {
+    /// A wrapped entry is reported as the server behind the proxy. The `hidden` variables count as unset.
+    pub fn servers(&self, hidden: &[String]) -> Vec<Result<ConfiguredServer, Withheld>> {
         let settings = Settings::of(self);
-        self.entries.iter().filter_map(|entry| self.server(entry, &settings)).collect()
+        self.entries.iter().filter_map(|entry| self.server(entry, &settings, hidden)).collect()
     }
 
     fn server(
         &self,
         entry: &Entry,
         settings: &Result<Settings, ClientError>,
+        hidden: &[String],
     ) -> Option<Result<ConfiguredServer, Withheld>> {
         let project = entry.project.clone().or_else(|| locations::workspace(&self.path));
         let value = entry::unwrap(&entry.text).as_ref().unwrap_or(&entry.text).value();
-        let server = server::read(&entry.name, &value, self.dialect, project.as_deref())?;
+        let scope = Scope { dialect: self.dialect, workspace: project.as_deref(), hidden };
+        let server = server::read(&entry.name, &value, scope)?;
         let unknown = |error: &ClientError| Some(Reason::UnknownSettings(error.to_string()));
         let objection = settings.as_ref().map_or_else(unknown, |settings| {
             settings.objection(&server, project.as_deref()).unwrap_or_else(|error| unknown(&error))
@@ -171,7 +174,7 @@ impl ClientConfig {
         let settings = Settings::of(self);
         // The client's rules for commands and URLs would not recognise the server behind the proxy.
         let is_blocked = |entry: &Entry| {
-            let server = self.server(entry, &settings);
+            let server = self.server(entry, &settings, &[]);
             matches!(server, Some(Err(Withheld { reason: Reason::Blocked(_), .. })))
         };
         self.plan(|entry| {

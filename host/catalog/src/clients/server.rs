@@ -1,12 +1,14 @@
 //! Reads an entry as its client would.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::entry::{is_proxy, string, url_key};
 use super::locations::Dialect;
-use super::{secrets, variables};
+use super::secrets;
+use super::variables::{self, Scope};
 use crate::Launch;
 
 /// A server that a client's config names.
@@ -50,19 +52,15 @@ pub enum Reason {
     UnknownSettings(String),
 }
 
-pub(super) fn read(
-    name: &str,
-    entry: &Value,
-    dialect: Dialect,
-    workspace: Option<&Path>,
-) -> Option<ConfiguredServer> {
+pub(super) fn read(name: &str, entry: &Value, scope: Scope) -> Option<ConfiguredServer> {
+    let Scope { dialect, workspace, .. } = scope;
     if is_proxy(entry) {
         return None;
     }
-    let mut unfilled = Vec::new();
+    let mut unfilled = BTreeSet::new();
     let mut fill = |text: &str| {
-        unfilled.extend(variables::unfilled(text, dialect, workspace));
-        variables::expand(text, dialect, workspace)
+        unfilled.extend(variables::unfilled(text, scope));
+        variables::expand(text, scope)
     };
     let launch = match string(entry, "command").filter(|_| !has_remote_type(entry)) {
         Some(program) => Launch::Command {
@@ -83,7 +81,13 @@ pub(super) fn read(
         }
     };
     let (written_secrets, emptied) = (secrets::written(entry), emptied(entry, dialect));
-    Some(ConfiguredServer { name: name.into(), launch, written_secrets, unfilled, emptied })
+    Some(ConfiguredServer {
+        name: name.into(),
+        launch,
+        written_secrets,
+        unfilled: Vec::from_iter(unfilled),
+        emptied,
+    })
 }
 
 /// Returns what the entry itself says against starting its server.
@@ -101,7 +105,8 @@ pub(super) fn objection(entry: &Value) -> Option<Reason> {
 pub(super) fn emptied(entry: &Value, dialect: Dialect) -> Vec<String> {
     let Some(url) = url_key(entry).and_then(|key| string(entry, key)) else { return Vec::new() };
     let texts = pairs(entry, "headers").into_iter().map(|(_, value)| value).chain([url.to_owned()]);
-    texts.flat_map(|text| variables::credentials(&text, dialect)).collect()
+    let names: BTreeSet<_> = texts.flat_map(|text| variables::credentials(&text, dialect)).collect();
+    Vec::from_iter(names)
 }
 
 /// A client runs no `command` for an entry of such a type.

@@ -73,7 +73,7 @@ fn the_diff_shows_no_secret() {
 
 #[test]
 fn a_wrapped_entry_is_reported_as_its_server() {
-    let servers: Vec<_> = config(wrap(&config(CONFIG)).bytes).servers().into_iter().flatten().collect();
+    let servers: Vec<_> = config(wrap(&config(CONFIG)).bytes).servers(&[]).into_iter().flatten().collect();
     let secrets: Vec<_> = servers.iter().map(|server| server.written_secrets.join(",")).collect();
     assert_eq!(secrets, ["--token", "", "Authorization", "url"]);
     assert!(
@@ -156,21 +156,22 @@ fn an_entry_with_its_secrets_in_the_open_is_unwrapped_or_mended() {
 #[test]
 fn each_client_fills_in_only_its_own_kind_of_variable() {
     let name = env!("CARGO_PKG_NAME");
+    let scope = |dialect| Scope { dialect, workspace: None, hidden: &[] };
     for (path, expected) in [
         ("/p/.mcp.json", "default".to_owned()),
         ("/p/.cursor/mcp.json", format!("${{{name}:-default}}")),
         ("/c/Claude/claude_desktop_config.json", format!("${{{name}:-default}}")),
     ] {
         let dialect = Dialect::of(Path::new(path));
-        assert_eq!(variables::expand(&format!("${{{name}:-default}}"), dialect, None), expected);
+        assert_eq!(variables::expand(&format!("${{{name}:-default}}"), scope(dialect)), expected);
     }
-    assert_eq!(variables::expand("${env:PATH}", Dialect::ClaudeDesktop, None), "${env:PATH}");
-    assert_eq!(variables::expand("${env:PATH}", Dialect::Editor, None), std::env::var("PATH").unwrap());
+    assert_eq!(variables::expand("${env:PATH}", scope(Dialect::ClaudeDesktop)), "${env:PATH}");
+    assert_eq!(variables::expand("${env:PATH}", scope(Dialect::Editor)), std::env::var("PATH").unwrap());
 }
 
 #[test]
 fn a_remote_type_runs_no_command() {
-    let servers = with_server(&json!({"type": "http", "url": "http://h/", "command": "run"})).servers();
+    let servers = with_server(&json!({"type": "http", "url": "http://h/", "command": "run"})).servers(&[]);
     assert!(matches!(&servers[..], [Ok(ConfiguredServer { launch: Launch::Url { .. }, .. })]));
 }
 
@@ -186,7 +187,7 @@ fn blocked_servers_are_neither_started_nor_wrapped() {
         ("allowedMcpServers", json!([]), "ab"),
     ] {
         let config = config(json!({"mcpServers": servers, key: rules}).to_string());
-        let blocked: String = config.servers().into_iter().filter_map(|it| Some(it.err()?.name)).collect();
+        let blocked: String = config.servers(&[]).into_iter().filter_map(|it| Some(it.err()?.name)).collect();
         assert_eq!(blocked, expected, "{key}: {rules}");
         assert_eq!(wrap(&config).changes(), 2 - expected.len());
     }

@@ -1,7 +1,10 @@
 //! The `${...}` references in an entry, and which of them its client fills in.
 
 use std::env;
+use std::ffi::OsStr;
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
+
+use callgate_os::child::is_same_variable;
 
 use super::locations::Dialect;
 use crate::mask::names_secret;
@@ -11,11 +14,12 @@ const EMPTY: &str = "CALLGATE_EMPTY_";
 
 /// Claude Code documents the kinds of credential that it keeps from remote servers, but not every name. These are
 /// the prefixes of its own, of its cloud providers' and of package registries' variables.
-const CREDENTIAL_PREFIXES: [&str; 20] = [
+const CREDENTIAL_PREFIXES: [&str; 21] = [
     "ANTHROPIC_",
     "CLAUDE_",
     "MCP_CLIENT_",
     "OTEL_",
+    "CALLGATE_CONSOLE_",
     "CALLGATE_STATE_",
     "AWS_",
     "AZURE_CLIENT_",
@@ -45,19 +49,29 @@ const CREDENTIAL_URLS: [&str; 7] = [
     "UV_EXTRA_INDEX_URL",
 ];
 
+/// What an entry's references are filled in from.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub(super) dialect: Dialect,
+    pub(super) workspace: Option<&'a Path>,
+    /// The variables that count as unset, because they hold Callgate's own secrets.
+    pub(super) hidden: &'a [String],
+}
+
 /// Fills in what the client would. Any other reference, such as `${input:x}`, stays as it is.
-pub(super) fn expand(text: &str, dialect: Dialect, workspace: Option<&Path>) -> String {
-    replace(text, |reference| value_of(reference, dialect, workspace))
+pub(super) fn expand(text: &str, scope: Scope) -> String {
+    replace(text, |reference| value_of(reference, scope))
 }
 
 /// Returns the references that [`expand`] leaves, without their defaults.
-pub(super) fn unfilled(text: &str, dialect: Dialect, workspace: Option<&Path>) -> Vec<String> {
-    names(text, |reference| value_of(reference, dialect, workspace).is_none())
+pub(super) fn unfilled(text: &str, scope: Scope) -> Vec<String> {
+    names(text, |reference| value_of(reference, scope).is_none())
 }
 
 /// Returns the variables in a remote server's URL or header that its client reads as empty.
 pub(super) fn credentials(text: &str, dialect: Dialect) -> Vec<String> {
-    names(text, |reference| is_credential(reference, dialect))
+    let names = names(text, |reference| is_credential(reference, dialect));
+    names.iter().map(|name| name.strip_prefix("env:").unwrap_or(name).to_owned()).collect()
 }
 
 /// Makes each reference to a credential read as empty wherever the text is put. In `env`, where `wrap` moves a URL
@@ -123,7 +137,10 @@ fn is_credential(reference: &str, dialect: Dialect) -> bool {
             || (holds_secret && CREDENTIAL_PREFIXES.iter().any(|prefix| upper.starts_with(prefix))))
 }
 
-fn value_of(reference: &str, dialect: Dialect, workspace: Option<&Path>) -> Option<String> {
+fn value_of(reference: &str, Scope { dialect, workspace, hidden }: Scope) -> Option<String> {
+    let variable = |name: &str| {
+        env::var(name).ok().filter(|_| !hidden.iter().any(|it| is_same_variable(OsStr::new(name), it)))
+    };
     let folder = || workspace.map(PathBuf::from).or_else(|| env::current_dir().ok());
     match reference {
         _ if dialect == Dialect::ClaudeDesktop => None,
@@ -132,10 +149,10 @@ fn value_of(reference: &str, dialect: Dialect, workspace: Option<&Path>) -> Opti
         "workspaceFolderBasename" => Some(folder()?.file_name()?.to_str()?.into()),
         "pathSeparator" | "/" => Some(MAIN_SEPARATOR_STR.into()),
         _ => match (reference.strip_prefix("env:"), reference.split_once(":-")) {
-            (Some(name), None) => env::var(name).ok(),
+            (Some(name), None) => variable(name),
             _ if dialect == Dialect::Editor => None,
-            (_, Some((name, default))) => Some(env::var(name).unwrap_or_else(|_| default.into())),
-            (None, None) => env::var(reference).ok(),
+            (_, Some((name, default))) => Some(variable(name).unwrap_or_else(|| default.into())),
+            (None, None) => variable(reference),
         },
     }
 }

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use callgate_catalog::clients::{ClientConfig, ClientError, ConfiguredServer, Reason, Withheld};
 use callgate_catalog::{Launch, Mask};
 
+use super::target::own_secrets;
 use super::warn;
 use crate::terminal::{BOLD, DIM, paint};
 
@@ -16,10 +17,17 @@ pub(super) struct Selection {
     pub(super) servers: Vec<ConfiguredServer>,
     /// The names of those that are left out although their client may run them.
     pub(super) missed: Vec<String>,
+    /// The variables that hold the policy's own secrets.
+    policy_secrets: Vec<String>,
 }
 
 /// Selects from the configs of a client, given by its name or as a file. Naming a file is consent.
-pub(super) fn servers_of(client: &str, yes: bool, skip: &[String]) -> Result<Selection> {
+pub(super) fn servers_of(
+    client: &str,
+    yes: bool,
+    skip: &[String],
+    policy_secrets: &[String],
+) -> Result<Selection> {
     // The client's name comes first, or a project could give consent by holding a file called `cursor`.
     let (configs, has_consent) = match ClientConfig::find(client) {
         Err(ClientError::Unknown(_)) if Path::new(client).exists() || client.contains(['/', '\\', '.']) => {
@@ -27,8 +35,8 @@ pub(super) fn servers_of(client: &str, yes: bool, skip: &[String]) -> Result<Sel
         }
         found => (found?, yes),
     };
-    ensure!(configs.iter().any(|config| !config.servers().is_empty()), "{client} has no servers");
-    let mut selection = Selection::default();
+    ensure!(configs.iter().any(|config| !config.servers(&[]).is_empty()), "{client} has no servers");
+    let mut selection = Selection::hiding(policy_secrets);
     for config in &configs {
         selection.add(config, has_consent, |name| skip.iter().all(|skipped| skipped != name));
     }
@@ -36,11 +44,16 @@ pub(super) fn servers_of(client: &str, yes: bool, skip: &[String]) -> Result<Sel
 }
 
 impl Selection {
+    /// Starts a selection whose servers get none of these variables.
+    pub(super) fn hiding(policy_secrets: &[String]) -> Self {
+        Self { policy_secrets: policy_secrets.into(), ..Self::default() }
+    }
+
     /// Adds the wanted servers of a config, and reports those that are not started. Without consent, it asks before
     /// it adds a project's.
     pub(super) fn add(&mut self, config: &ClientConfig, has_consent: bool, is_wanted: impl Fn(&str) -> bool) {
         let mut servers = Vec::new();
-        for server in config.servers() {
+        for server in config.servers(&own_secrets(&self.policy_secrets)) {
             match server {
                 Ok(server) if is_wanted(&server.name) => servers.push(server),
                 Err(Withheld { name, reason }) if is_wanted(&name) => {

@@ -85,11 +85,16 @@ impl ServerArgs {
     }
 }
 
-/// Returns a child's environment. With a token or the store's password, it could lift its own limits or approve
-/// its own calls.
+/// Returns a child's environment.
 pub(crate) fn without_secrets(policy_variables: &[String]) -> Environment {
+    Environment::Without(own_secrets(policy_variables))
+}
+
+/// Returns the variables that no server gets. With a token or the store's password, it could lift its own limits or
+/// approve its own calls.
+pub(super) fn own_secrets(policy_variables: &[String]) -> Vec<String> {
     let own = [DSN_VARIABLE, super::console::TOKEN_VARIABLE].map(String::from);
-    Environment::Without(policy_variables.iter().cloned().chain(own).collect())
+    policy_variables.iter().cloned().chain(own).collect()
 }
 
 fn header_from_env(flag: &str) -> Result<(&str, String)> {

@@ -210,7 +210,7 @@ async fn recommend(policy: &Path, selection: &Selection, state: &StateArgs) -> R
     write().with_context(|| format!("cannot write {}", policy.display()))
 }
 
-async fn scan(Selection { servers, missed }: &Selection, state: &StateArgs) -> Vec<Record> {
+async fn scan(Selection { servers, missed, .. }: &Selection, state: &StateArgs) -> Vec<Record> {
     if !missed.is_empty() {
         warn(&format!(
             "the tools of {} are denied until the policy lists them; `callgate scan --client FILE -o NEW.yaml` \

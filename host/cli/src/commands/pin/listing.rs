@@ -64,7 +64,7 @@ pub(super) fn targets(args: &PinArgs) -> Result<Vec<Server>> {
         (None, None, false) => {
             unfit("it has no `servers`, so name a server with `-- SERVER`, --upstream or --client")
         }
-        (None, Some(client), false) => of_client(client, args),
+        (None, Some(client), false) => of_client(client, args, policy.secret_variables()),
         (Some(mut target), _, false) => {
             if let Target::Command(command) = &mut target {
                 command.environment = crate::commands::target::without_secrets(policy.secret_variables());
@@ -75,8 +75,9 @@ pub(super) fn targets(args: &PinArgs) -> Result<Vec<Server>> {
     }
 }
 
-fn of_client(client: &str, args: &PinArgs) -> Result<Vec<Server>> {
-    let consent::Selection { servers, missed } = consent::servers_of(client, args.yes, &args.skip)?;
+fn of_client(client: &str, args: &PinArgs, secrets: &[String]) -> Result<Vec<Server>> {
+    let consent::Selection { servers, missed, .. } =
+        consent::servers_of(client, args.yes, &args.skip, secrets)?;
     ensure!(
         missed.is_empty(),
         "nothing was pinned, since servers that were not started would lose their tools: {}; --skip leaves one out",

@@ -61,7 +61,7 @@ pub(crate) async fn run(args: ScanArgs, state: &StateArgs) -> Result<ExitCode> {
         bail!("{} exists already: name another file, or give --force to replace it", path.display());
     }
     let selection = match &args.client {
-        Some(client) => consent::servers_of(client, args.yes, &[])?,
+        Some(client) => consent::servers_of(client, args.yes, &[], &[])?,
         None => Selection::default(),
     };
     let (mut records, mut failed) = (Vec::new(), !selection.missed.is_empty());

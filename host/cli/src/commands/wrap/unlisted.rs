@@ -25,7 +25,7 @@ pub(super) async fn report(
     if !is_unlisted(policy, "\0") {
         return Ok(());
     }
-    let mut selection = Selection::default();
+    let mut selection = Selection::hiding(policy.secret_variables());
     for (config, plan) in configs.iter().zip(plans) {
         selection.add(config, has_consent, |name| is_changed(name, plan));
     }

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Echo, Redis, Session, Site, assert_mentions, eventually, guest, policy, wait_for};
+use crate::harness::{
+    Echo, Mock, Redis, Session, Site, assert_mentions, eventually, guest, policy, wait_for,
+};
 
 const NO_TOOLS: &str = r#"{"version": 1, "tools": {}}"#;
 const DELAYED: &str = "has gone; it stays in force";
@@ -58,7 +60,7 @@ mod open_for_writing {
         writer.write_all(b"default: deny\n").unwrap();
         drop(writer);
 
-        await_outcome(&session, "write", "denied");
+        await_outcome(&session, "write", "unlisted");
         session.proxy.wait_for_log("policy reloaded");
         assert_eq!(session.proxy.logged("policy reloaded"), 1);
     }
@@ -76,7 +78,7 @@ mod open_for_writing {
         assert_eq!(session.judge("read", json!({})), "allowed");
 
         session.site.write("policy.yaml", policy("default: deny\nplugins: [{name: judge, path: judge.wat}]"));
-        await_outcome(&session, "read", "denied");
+        await_outcome(&session, "read", "unlisted");
     }
 
     #[test]
@@ -143,7 +145,7 @@ fn a_policy_that_is_cut_short_waits_until_sighup() {
     let session = Site::new("description: whole\ndefault: deny").serve();
     session.site.write("policy.yaml", policy("description: whole"));
     session.proxy.wait_for_log(DELAYED);
-    assert_eq!(session.judge("read", json!({})), "denied");
+    assert_eq!(session.judge("read", json!({})), "unlisted");
 
     session.proxy.reload();
 
@@ -171,7 +173,7 @@ fn a_policy_that_is_saved_without_pause_applies() {
                 thread::sleep(Duration::from_millis(50));
             }
         });
-        await_outcome(&session, "read", "denied");
+        await_outcome(&session, "read", "unlisted");
         assert!(!writer.is_finished(), "it applied only after the last save");
         is_done.store(true, Ordering::Relaxed);
     });
@@ -187,7 +189,7 @@ fn pins_outlive_their_lock_file_until_they_are_removed() {
     assert_mentions(recorded(site, "error").as_str().unwrap(), &["policy.lock", "missing"]);
 
     site.write("policy.yaml", policy("tools: {write: {action: deny}}"));
-    await_outcome(&session, "write", "denied");
+    session.proxy.wait_for_log("policy reloaded");
     session.proxy.reload();
     assert_eq!(session.judge("read", json!({})), "tool_changed");
     for flags in [&[][..], &["--state-prefix", "other"], &["--monitor"]] {
@@ -221,14 +223,13 @@ fn a_replica_without_the_lock_file_does_not_start_and_an_emptied_store_ends_no_p
     let flags = ["--state-dsn", dsn.as_str()];
     let pinned = Site::new("").with("policy.lock", NO_TOOLS).scripted_with(&flags).echoing();
     assert_eq!(pinned.judge("read", json!({})), "tool_changed");
-    assert_mentions(&Site::new("").start_up(&flags).exited(1), &["policy.lock", "pin --remove"]);
+    fs::remove_file(pinned.site.path("policy.lock")).unwrap();
+    pinned.proxy.wait_for_log(PINS_KEPT);
+    assert_mentions(&pinned.site.start_up(&flags).exited(1), &["policy.lock", "pin --remove"]);
 
     redis.restart();
-    fs::remove_file(pinned.site.path("policy.lock")).unwrap();
-
-    pinned.proxy.wait_for_log(PINS_KEPT);
     eventually("the record to be written again", || {
-        Site::new("").start_up(&flags).stderr.contains("is missing")
+        pinned.site.start_up(&flags).stderr.contains("is missing")
     });
     assert_eq!(pinned.judge("read", json!({})), "tool_changed");
 }
@@ -238,13 +239,70 @@ fn a_proxy_that_started_during_an_outage_learns_of_the_pins_later() {
     let redis = Redis::start();
     let dsn = redis.dsn();
     let flags = ["--state-dsn", dsn.as_str()];
-    let pinned = Site::new("").with("policy.lock", NO_TOOLS).scripted_with(&flags).echoing();
-    assert_eq!(pinned.judge("read", json!({})), "tool_changed");
+    let site = Site::new("");
+    pin_and_lose_lock(&site, "policy.yaml", &flags);
 
     redis.freeze();
-    let unpinned = Site::new("").scripted_with(&flags).echoing();
+    let unpinned = site.scripted_with(&flags).echoing();
     unpinned.proxy.wait_for_log("will be checked once the store answers");
     redis.thaw();
 
     await_outcome(&unpinned, "read", "tool_changed");
+}
+
+#[track_caller]
+fn pin_and_lose_lock(site: &Site, policy: &str, flags: &[&str]) {
+    let server = Mock::server();
+    site.run(&[&["pin", "-c", policy, "--upstream", &server.url("/mcp")], flags].concat()).exited(0);
+    fs::remove_file(site.path(policy).with_extension("lock")).unwrap();
+}
+
+#[test]
+fn unrelated_policies_of_one_name_have_their_own_pins_on_redis() {
+    let redis = Redis::start();
+    let flags = ["--state-dsn", &redis.dsn()];
+    let pinned = Site::new("");
+    pin_and_lose_lock(&pinned, "policy.yaml", &flags);
+
+    let other = Site::new("").scripted_with(&flags).echoing();
+    assert_eq!(other.judge("read", json!({})), "allowed");
+    other.site.run(&[&["pin", "-c", "policy.yaml", "--remove"], &flags[..]].concat()).exited(0);
+
+    assert_mentions(&pinned.start_up(&flags).exited(1), &["policy.lock", "branch", "new project"]);
+}
+
+#[test]
+fn pins_hold_by_every_route_to_the_folder_and_when_a_symlink_is_swapped() {
+    let site = Site::new("").with("one/policy.yaml", policy("")).with("two/policy.yaml", policy(""));
+    let link_to = |folder: &str| {
+        _ = fs::remove_file(site.path("link"));
+        std::os::unix::fs::symlink(folder, site.path("link")).unwrap();
+    };
+    let server = Mock::server();
+    let start = || site.run(&["-c", "link/policy.yaml", "--upstream", &server.url("/mcp")]);
+    let remove = |policy: &str| site.run(&["pin", "-c", policy, "--remove"]).exited(0);
+    link_to("one");
+    pin_and_lose_lock(&site, "one/policy.yaml", &[]);
+    assert_mentions(&start().exited(1), &["is missing"]);
+
+    pin_and_lose_lock(&site, "link/policy.yaml", &[]);
+    remove("two/policy.yaml");
+    link_to("two");
+    assert_mentions(&start().exited(1), &["is missing"]);
+
+    link_to("one");
+    remove("one/policy.yaml");
+    site.run(&["validate", "-c", "link/policy.yaml"]).exited(0);
+}
+
+#[test]
+fn validate_reports_a_missing_lock_file_and_creates_no_store() {
+    let site = Site::new("");
+    site.run(&["validate", "-c", "policy.yaml"]).exited(0);
+    assert!(!site.state_path("state.db").exists());
+
+    pin_and_lose_lock(&site, "policy.yaml", &[]);
+
+    assert!(site.state_path("state.db").exists());
+    assert_mentions(&site.run(&["validate", "-c", "policy.yaml"]).exited(1), &["policy.lock", "is missing"]);
 }

@@ -17,6 +17,7 @@ use crate::{AuditLog, Record, WriteError, encode};
 
 const MAX_FILE_AGE: Duration = Duration::from_hours(24);
 const MARK_EXTENSION: &str = "pruned";
+const NOTICE_EXTENSION: &str = "due";
 const LOCK_TRIES: u32 = 20;
 const LOCK_PAUSE: Duration = Duration::from_millis(25);
 
@@ -32,18 +33,54 @@ impl AuditLog {
     /// Deletes this prefix's files whose records are all older than `keep`, and its oldest beyond `max_size` bytes.
     /// It blocks. Call it several times in each `keep`: it is also what ends a file for its age.
     pub fn prune(&self, keep: Duration, max_size: Option<u64>) -> Result<(), WriteError> {
+        self.prune_at(Timestamp::now(), keep, max_size)
+    }
+
+    pub(crate) fn prune_at(
+        &self,
+        now: Timestamp,
+        keep: Duration,
+        max_size: Option<u64>,
+    ) -> Result<(), WriteError> {
         // Files are deleted whole, so each must be a small part of what may be kept.
         self.series.lock().max_file_bytes = max_size.map(|bytes| bytes / 10);
         // Old files are deleted even if rotation fails, because a full disk makes it fail.
-        let rotated = self.rotate(ago((keep / 10).min(MAX_FILE_AGE)));
-        self.delete_old(ago(keep), max_size).and(rotated).map_err(|cause| self.failure(cause))
+        let rotated = self.rotate(before(now, step(keep)));
+        self.delete_confirmed(now, keep, max_size).and(rotated).map_err(|cause| self.failure(cause))
     }
 
-    fn delete_old(&self, cutoff: Timestamp, max_size: Option<u64>) -> io::Result<()> {
+    /// One reading of the clock may be far ahead. So a round that finds old files only saves its time in a notice. A
+    /// round at least a [`step`] later deletes the files that were old at that time, and one before it drops the notice.
+    fn delete_confirmed(&self, now: Timestamp, keep: Duration, max_size: Option<u64>) -> io::Result<()> {
         let folder = lock::for_folder(&self.folder).ok();
         if folder.as_ref().is_some_and(|folder| !try_lock_briefly(folder)) {
             return Ok(());
         }
+        let name = encode::sha256_text(self.prefix.as_bytes());
+        let notice = self.folder.join(name).with_extension(NOTICE_EXTENSION);
+        let noticed = read_notice(&notice).filter(|time| *time <= now);
+        let confirmed = Some(noticed.unwrap_or(now)).filter(|time| *time <= before(now, step(keep)));
+        self.delete_old(confirmed.map_or(Timestamp::MIN, |time| before(time, keep)), max_size)?;
+
+        if !self.has_old_files(before(now, keep))? {
+            present(fs::remove_file(notice))?;
+        } else if noticed.is_none() || confirmed.is_some() {
+            let mut out = private::options().write(true).create(true).truncate(true).open(notice)?;
+            out.write_all(now.to_string().as_bytes())?;
+        }
+        Ok(())
+    }
+
+    fn has_old_files(&self, cutoff: Timestamp) -> io::Result<bool> {
+        for file in files::list(&self.folder)? {
+            if file.named().is_some() && self.is_due(&file, cutoff, false)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn delete_old(&self, cutoff: Timestamp, max_size: Option<u64>) -> io::Result<()> {
         let files = files::list(&self.folder)?;
         let mut excess = max_size.map_or(Ok(0), |max_size| self.excess(&files, max_size))?;
         let mut series: HashMap<&str, Vec<(u64, &LogFile)>> = HashMap::new();
@@ -142,8 +179,18 @@ impl Default for ChainPosition {
     }
 }
 
-fn ago(span: Duration) -> Timestamp {
-    Timestamp::now().checked_sub(span).unwrap_or(Timestamp::MIN)
+/// How long a file is written to, and how long an old one waits to be deleted.
+fn step(keep: Duration) -> Duration {
+    (keep / 10).min(MAX_FILE_AGE)
+}
+
+fn before(time: Timestamp, span: Duration) -> Timestamp {
+    time.checked_sub(span).unwrap_or(Timestamp::MIN)
+}
+
+/// A notice that cannot be read counts as none, which only delays deletion.
+fn read_notice(path: &Path) -> Option<Timestamp> {
+    io::read_to_string(io::Read::take(File::open(path).ok()?, 64)).ok()?.parse().ok()
 }
 
 /// Returns false if another process keeps the lock to prune or verify. Pruning then waits for the next round.

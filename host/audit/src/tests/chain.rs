@@ -123,3 +123,30 @@ fn young_records_stay_however_large_the_log_is() {
     log.prune(Duration::from_hours(1), None).unwrap();
     assert_eq!(files(dir.path()).len(), 3);
 }
+
+/// Runs a short-lived proxy's one round, with `keep: 30d` and the clock this many hours on. Returns the records left.
+fn left_after_round(dir: &Path, hours: u64) -> usize {
+    let now = jiff::Timestamp::now() + Duration::from_hours(hours);
+    AuditLog::new(dir, "p").unwrap().prune_at(now, Duration::from_hours(30 * 24), None).unwrap();
+    read(dir).len()
+}
+
+const YEAR: u64 = 365 * 24;
+
+#[test]
+fn a_clock_that_is_briefly_ahead_deletes_nothing() {
+    let dir = tempdir().unwrap();
+    writer(dir.path(), "p", 2);
+    for hours in [YEAR, YEAR + 1, YEAR + 23, 24, YEAR + 48, 72] {
+        assert_eq!(left_after_round(dir.path(), hours), 2, "{hours}");
+    }
+    assert_eq!(files(dir.path()).len(), 2);
+}
+
+#[test]
+fn old_files_go_once_the_new_time_has_lasted() {
+    let dir = tempdir().unwrap();
+    writer(dir.path(), "p", 2);
+    assert_eq!([YEAR, YEAR + 12, YEAR + 25].map(|hours| left_after_round(dir.path(), hours)), [2, 2, 0]);
+    assert!(files(dir.path()).is_empty());
+}

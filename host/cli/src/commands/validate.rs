@@ -1,5 +1,6 @@
 //! `validate` and `schema`: help for writing a policy.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -12,6 +13,9 @@ pub(crate) async fn run(args: &PolicyArgs, state: &StateArgs) -> Result<ExitCode
     let snapshot = state.loader(&args.config).load().await?;
     let policy = snapshot.policy();
     terminal::problems(&policy.warnings());
+    if !snapshot.has_pins() {
+        check_needs_no_lock(&args.config, state).await?;
+    }
     say!(
         "{} {} is valid: {}, {}, {}",
         paint(GOOD, "✓"),
@@ -24,6 +28,17 @@ pub(crate) async fn run(args: &PolicyArgs, state: &StateArgs) -> Result<ExitCode
         say!("  {}", paint(DIM, format!("{name}: compiled and configured")))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Fails where a proxy would refuse to start. A store that cannot be read says nothing about the policy.
+async fn check_needs_no_lock(policy: &Path, state: &StateArgs) -> Result<()> {
+    let refusal = async { anyhow::Ok(state.read_only_pin_record(policy)?.refusal_without_lock().await?) };
+    match refusal.await {
+        Ok(Some(refusal)) => return Err(refusal.into()),
+        Ok(None) => {}
+        Err(error) => tracing::warn!("cannot tell whether this policy needs a lock file: {error:#}"),
+    }
+    Ok(())
 }
 
 pub(crate) fn print_schema() -> Result<ExitCode> {

@@ -92,7 +92,7 @@ impl StateArgs {
             tracing::warn!("--state-fail-mode open: while the store is unavailable, limits are not enforced");
         }
         let audit = AuditLog::new(&folder, &prefix)?.tapped(self.tap()?);
-        let pin_record = PinRecord::new(store.under(&self.pin_prefix(loader.path())?), loader.path());
+        let pin_record = PinRecord::new(store.under(self.pin_prefix()), loader.path());
         let gate = Gate::new(outline, store, Some(audit), Options { fail_open, ..options });
         let own = Arc::clone(&gate);
         let loading = tokio::task::spawn_blocking(move || {
@@ -115,12 +115,14 @@ impl StateArgs {
         Ok(self.pin_record(policy)?.forget().await?)
     }
 
+    /// Returns the record of pins for reading, without creating a store.
+    pub(crate) fn read_only_pin_record(&self, policy: &Path) -> Result<PinRecord> {
+        Ok(PinRecord::new(self.read_only_store(self.pin_prefix())?, policy))
+    }
+
     /// Returns a gate that reads the counters, and changes and records nothing.
     pub(crate) async fn read_only_gate(&self, policy: &Path) -> Result<Arc<Gate>> {
-        let store: Arc<dyn Store> = match self.redis()? {
-            Some(redis) => redis.store.under(&self.prefix(policy)?),
-            None => Arc::new(SqliteStore::read_only(&self.folder()?, &self.prefix(policy)?)?),
-        };
+        let store = self.read_only_store(&self.prefix(policy)?)?;
         Ok(Gate::new(self.loader(policy).load().await?, store, None, Options::default()))
     }
 
@@ -172,12 +174,19 @@ impl StateArgs {
     }
 
     fn pin_record(&self, policy: &Path) -> Result<PinRecord> {
-        Ok(PinRecord::new(self.store(&self.pin_prefix(policy)?)?, policy))
+        Ok(PinRecord::new(self.store(self.pin_prefix())?, policy))
     }
 
     /// On one machine, pins belong to the policy's path, whichever counters its proxies share.
-    fn pin_prefix(&self, policy: &Path) -> Result<String> {
-        if self.state_dsn.is_some() { self.prefix(policy) } else { path_as_prefix(policy) }
+    fn pin_prefix(&self) -> &str {
+        self.state_dsn.as_ref().and(self.state_prefix.as_deref()).unwrap_or_default()
+    }
+
+    fn read_only_store(&self, prefix: &str) -> Result<Arc<dyn Store>> {
+        match self.redis()? {
+            Some(redis) => Ok(redis.store.under(prefix)),
+            None => Ok(Arc::new(SqliteStore::read_only(&self.folder()?, prefix)?)),
+        }
     }
 
     fn store(&self, prefix: &str) -> Result<Arc<dyn Store>> {

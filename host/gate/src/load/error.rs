@@ -18,8 +18,9 @@ pub enum LoadError {
     Lock(PathBuf, String),
     /// It has pins, and its lock file is not there.
     #[error(
-        "the lock file {0:?} is missing, and this policy has pins: restore the file, or end pinning with \
-         `callgate pin --remove -c POLICY` and the proxy's --state-* flags"
+        "the lock file {0:?} is missing, and the policy at this path has pins. The usual causes are a deleted file, \
+         a checkout of a branch from before pinning, and a new project at a path that a pinned one had. Restore the \
+         file, or end pinning for this path with `callgate pin --remove -c POLICY` and the proxy's --state-* flags"
     )]
     LockMissing(PathBuf),
     /// One of its files may be incomplete.

@@ -53,12 +53,9 @@ impl PinKeeper {
     pub async fn check(record: PinRecord, has_pins: bool) -> Result<Self, LoadError> {
         let lock = LockState::of(stamp(&record.lock_file).filter(|_| has_pins), has_pins);
         let mut keeper = Self { record, lock, is_unrecorded: has_pins, is_unconfirmed: !has_pins };
-        match keeper.consult().await {
-            Ok(Absence::Lost) => return Err(LoadError::LockMissing(keeper.record.lock_file)),
-            Ok(_) => {}
-            Err(error) => {
-                tracing::warn!("the record of pins will be checked once the store answers: {error}")
-            }
+        // A failure is left for `run` to report, because its cause may be one that stops the proxy from starting.
+        if matches!(keeper.consult().await, Ok(Absence::Lost)) {
+            return Err(LoadError::LockMissing(keeper.record.lock_file));
         }
         Ok(keeper)
     }
@@ -76,6 +73,7 @@ impl PinKeeper {
             }
         };
         let mut interval = RETRY_INTERVAL;
+        let mut is_first_retry = self.is_unrecorded || self.is_unconfirmed;
         while !matches!(tokio::time::timeout(interval, lock.changed()).await, Ok(Err(_))) {
             let state = lock.borrow_and_update().clone();
             if state != self.lock && matches!(state, LockState::Present(_)) {
@@ -84,6 +82,9 @@ impl PinKeeper {
             }
             self.lock = state;
             let (answer, is_missing) = (self.consult().await, self.lock == LockState::Missing);
+            if let (true, Err(error)) = (std::mem::take(&mut is_first_retry), &answer) {
+                tracing::warn!("the record of pins will be checked once the store answers: {error}");
+            }
             interval = if is_missing || answer.is_err() { RETRY_INTERVAL } else { REFRESH_INTERVAL };
             announce(answer.unwrap_or(if is_missing { Absence::Lost } else { Absence::Undecided }));
         }

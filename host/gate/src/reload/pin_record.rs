@@ -1,14 +1,16 @@
 //! The store's record of whether a policy has pins, which outlives its lock file.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use callgate_policy::Pins;
 use callgate_store::{Store, StoreError};
 use serde::Deserialize;
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::clock::now_ms;
+use crate::load::LoadError;
 
 const FORMAT_VERSION: u64 = 1;
 /// Everything in the store expires. Each start with a lock file renews the record.
@@ -16,9 +18,11 @@ const LIFETIME_MS: u64 = 10 * 365 * 24 * 3_600_000;
 const MAX_WRITE_ATTEMPTS: usize = 16;
 
 /// Says whether a policy has pins, so that a lost lock file is not taken for the end of pinning.
+///
+/// It is kept under the lock file's path both as it was given and with its folder's symlinks resolved. The first stays
+/// the same when a symlink is swapped, and the second is the same by every route to the folder.
 pub struct PinRecord {
     store: Arc<dyn Store>,
-    key: String,
     pub(super) lock_file: PathBuf,
 }
 
@@ -34,14 +38,14 @@ pub(super) enum Pinning {
 struct Stored {
     version: u64,
     pinned: bool,
+    /// The key of the resolved path, at the time of writing.
+    resolved: String,
 }
 
 impl PinRecord {
-    /// The record is named after the lock file without its folder, which may differ between replicas.
+    /// The record of the policy at this path. Replicas share it by having the same absolute path.
     pub fn new(store: Arc<dyn Store>, policy: &Path) -> Self {
-        let lock_file = Pins::path_for(policy);
-        let key = format!("pins/{}", lock_file.file_name().unwrap_or_default().to_string_lossy());
-        Self { store, key, lock_file }
+        Self { store, lock_file: Pins::path_for(policy) }
     }
 
     /// Records that the policy has pins.
@@ -54,24 +58,71 @@ impl PinRecord {
         self.write(false).await
     }
 
-    /// A record that cannot be understood counts as pins.
+    /// Returns the error that a proxy without the lock file would refuse to start with, if any. It writes nothing.
+    pub async fn refusal_without_lock(&self) -> Result<Option<LoadError>, StoreError> {
+        Ok((self.read().await? == Pinning::On).then(|| LoadError::LockMissing(self.lock_file.clone())))
+    }
+
     pub(super) async fn read(&self) -> Result<Pinning, StoreError> {
-        let text = self.store.state(&self.key, now_ms()).await?.value;
+        let (given, resolved) = self.keys();
+        let (of_folder, _) = self.read_key(&resolved).await?;
+        if given == resolved {
+            return Ok(of_folder);
+        }
+        let (of_link, written_for) = self.read_key(&given).await?;
+        Ok(match (of_link, of_folder) {
+            (_, Pinning::Unknown) => of_link,
+            // The link led elsewhere when it had pins, so the end of this folder's pins does not end those.
+            (Pinning::On, _) if written_for != Some(resolved) => Pinning::On,
+            _ => of_folder,
+        })
+    }
+
+    /// Also returns [`Stored::resolved`]. A record that cannot be understood counts as pins.
+    async fn read_key(&self, key: &str) -> Result<(Pinning, Option<String>), StoreError> {
+        let text = self.store.state(key, now_ms()).await?.value;
         Ok(match text.as_deref().map(serde_json::from_str) {
-            None => Pinning::Unknown,
-            Some(Ok(Stored { version: FORMAT_VERSION, pinned: false })) => Pinning::Ended,
-            Some(_) => Pinning::On,
+            None => (Pinning::Unknown, None),
+            Some(Ok(Stored { version: FORMAT_VERSION, pinned, resolved })) => {
+                (if pinned { Pinning::On } else { Pinning::Ended }, Some(resolved))
+            }
+            Some(_) => (Pinning::On, None),
         })
     }
 
     async fn write(&self, pinned: bool) -> Result<(), StoreError> {
-        let text = json!({"version": FORMAT_VERSION, "pinned": pinned}).to_string();
+        let (given, resolved) = self.keys();
+        let text = json!({"version": FORMAT_VERSION, "pinned": pinned, "resolved": resolved}).to_string();
+        if given != resolved {
+            self.write_key(&given, &text).await?;
+        }
+        self.write_key(&resolved, &text).await
+    }
+
+    async fn write_key(&self, key: &str, text: &str) -> Result<(), StoreError> {
         for _ in 0..MAX_WRITE_ATTEMPTS {
-            let version = self.store.state(&self.key, now_ms()).await?.version;
-            if self.store.set_state(&self.key, version, Some(&text), LIFETIME_MS, now_ms()).await? {
+            let version = self.store.state(key, now_ms()).await?.version;
+            if self.store.set_state(key, version, Some(text), LIFETIME_MS, now_ms()).await? {
                 return Ok(());
             }
         }
         Err(StoreError::Unavailable("other processes keep changing the record of pins".into()))
     }
+
+    /// Returns the keys of the given and the resolved path. The file's own symlink is not followed, because in a
+    /// Kubernetes ConfigMap its target changes with each update.
+    fn keys(&self) -> (String, String) {
+        let given = std::path::absolute(&self.lock_file).unwrap_or_else(|_| self.lock_file.clone());
+        let resolved = || Some(given.parent()?.canonicalize().ok()?.join(given.file_name()?));
+        (key_of(&given), key_of(resolved().as_ref().unwrap_or(&given)))
+    }
+}
+
+/// The path is hashed, since it may be longer than a key may be.
+fn key_of(path: &Path) -> String {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir { _ = plain.pop() } else { plain.push(component) }
+    }
+    format!("pins/{}", hex::encode(Sha256::digest(plain.as_os_str().as_encoded_bytes())))
 }

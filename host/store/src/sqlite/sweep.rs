@@ -78,8 +78,14 @@ pub(super) fn has_expired_approvals(db: &Connection, now: i64) -> Result<bool> {
         .exists(params![now, first, end])
 }
 
-/// Approvals get no grace, under any prefix: they hold arguments, and one that goes too early only asks again.
+/// Approvals get no grace, under any prefix, because they hold arguments. But after a jump in the clock, only those
+/// that had expired before it are deleted, until the clock has kept to the new time for [`GRACE_MS`].
 pub(super) fn expired_approvals(db: &Connection, now: i64) -> Result<()> {
+    trusted_time(db, now)?;
+    // A new store has no earlier time to compare with. In a running proxy the two times are about a minute apart.
+    let now: i64 = db
+        .prepare_cached("SELECT iif(trusted = 0 OR seen - trusted < ?2, ?1, min(trusted, ?1)) FROM upkeep")?
+        .query_row([now, 2 * GRACE_MS], |row| row.get(0))?;
     let (first, end) = range_of(APPROVALS);
     db.prepare_cached("DELETE FROM states WHERE expires <= ?1 AND name >= ?2 AND name < ?3")?
         .execute(params![now, first, end])

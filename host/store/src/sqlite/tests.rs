@@ -288,3 +288,18 @@ async fn an_approval_that_is_spent_withdrawn_or_expired_is_in_no_file() {
     store.maintain(1000).await.unwrap();
     assert!(!on_disk("s3cret"));
 }
+
+#[tokio::test]
+async fn a_clock_that_is_briefly_ahead_deletes_no_pending_approval() {
+    const NOW: u64 = 1_800_000_000_000;
+    const NEXT_YEAR: u64 = NOW + 365 * 24 * 3_600_000;
+    let store = SqliteStore::in_memory("p").unwrap();
+    put(&store, "approval/1", Some("1"), NOW).await;
+    for now in [NEXT_YEAR, NEXT_YEAR + 300, NOW + 500, NEXT_YEAR + 600] {
+        put(&store, "heartbeat", Some("1"), now).await;
+        store.maintain(now).await.unwrap();
+        assert_eq!(store.keys("approval/", NOW).await.unwrap(), ["approval/1"]);
+    }
+    store.maintain(NEXT_YEAR + 61_000).await.unwrap();
+    assert!(store.keys("approval/", NOW).await.unwrap().is_empty());
+}

@@ -1,16 +1,19 @@
 //! Starting and ending child processes. A child and all that it starts are a process group on Unix, and a job
 //! on Windows.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::{Command, ExitStatus};
+use std::sync::{Mutex, PoisonError, mpsc};
+use std::{env, io, thread};
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 #[cfg(unix)]
 use rustix::process::Signal;
 
 use crate::places::find_program;
+
+type Job = Box<dyn FnOnce() + Send>;
 
 /// Whether the system starts a script with the interpreter on its `#!` line.
 pub const HAS_INTERPRETER_LINES: bool = cfg!(unix);
@@ -54,8 +57,37 @@ pub fn clear_environment(command: &mut Command) {
     }
 }
 
-/// Gives the child a group of its own. If this process is killed, Linux sends it SIGTERM and Windows ends it.
-pub fn contain(command: &mut CommandWrap) {
+/// Starts a child in a group of its own, on the current Tokio runtime. If this process is killed, Linux sends
+/// the child SIGTERM and Windows ends it.
+pub fn spawn(mut command: CommandWrap) -> io::Result<Box<dyn ChildWrapper>> {
+    contain(&mut command);
+    let (runtime, (done, outcome)) = (tokio::runtime::Handle::current(), mpsc::channel());
+    run_on_parent_thread(Box::new(move || {
+        let _runtime = runtime.enter();
+        _ = done.send(command.spawn());
+    }))?;
+    outcome.recv().map_err(io::Error::other)?
+}
+
+/// Linux sends that signal when the thread that started the child ends, and a runtime's threads come and go.
+/// All children are therefore started by one thread that lasts as long as the process.
+fn run_on_parent_thread(job: Job) -> io::Result<()> {
+    static JOBS: Mutex<Option<mpsc::Sender<Job>>> = Mutex::new(None);
+    let mut jobs = JOBS.lock().unwrap_or_else(PoisonError::into_inner);
+    let jobs = match &mut *jobs {
+        Some(jobs) => jobs,
+        none => {
+            let (sender, received) = mpsc::channel::<Job>();
+            thread::Builder::new()
+                .name("parent".into())
+                .spawn(|| received.into_iter().for_each(|job| job()))?;
+            none.insert(sender)
+        }
+    };
+    jobs.send(job).map_err(|_| io::Error::other("the thread that starts servers has ended"))
+}
+
+fn contain(command: &mut CommandWrap) {
     #[cfg(target_os = "linux")]
     command.wrap(process_wrap::tokio::PropagateThreadDeath::default());
     #[cfg(unix)]
@@ -93,4 +125,20 @@ pub fn exit_code(status: ExitStatus) -> Option<i32> {
         return Some(128 + signal);
     }
     status.code()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_child_outlives_the_thread_that_asked_for_it() {
+        let runtime = tokio::runtime::Handle::current();
+        let asking = thread::spawn(move || {
+            let _runtime = runtime.enter();
+            spawn(CommandWrap::with_new("sleep", |command| _ = command.arg("1")))
+        });
+        let mut child = asking.join().unwrap().unwrap();
+        assert_eq!(exit_code(child.wait().await.unwrap()), Some(0));
+    }
 }

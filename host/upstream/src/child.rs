@@ -56,15 +56,14 @@ impl Child {
         let (program, variables) = (child::program(&command.program), command.environment.variables());
         let search = Search::new(command.folder.as_deref(), &variables);
         search.check_env_line(&program)?;
-        let mut wrapped = CommandWrap::with_new(&program, |process| {
+        let wrapped = CommandWrap::with_new(&program, |process| {
             process.args(&command.args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
             process.env_clear().envs(variables.iter().cloned());
             if let Some(folder) = &command.folder {
                 process.current_dir(folder);
             }
         });
-        child::contain(&mut wrapped);
-        let mut process = wrapped.spawn().map_err(|error| search.explain(&program, error))?;
+        let mut process = child::spawn(wrapped).map_err(|error| search.explain(&program, error))?;
         let pipes = (process.stdin().take(), process.stdout().take(), process.stderr().take());
         let (Some(input), Some(output), Some(errors)) = pipes else {
             return Err(io::ErrorKind::BrokenPipe.into());

@@ -71,10 +71,11 @@ fn assert_unread_answers_wait(server: &Mock, is_modern: bool) {
     for id in 0..3 {
         assert_eq!(text(&bob.ask(&asking(id))).len(), ANSWER_BYTES);
     }
+    // Later, the peak would include what the allocator keeps of the answers that have been read.
+    assert_bounded(&gateway.proxy);
     for pending in unread {
         assert_eq!(text(&pending.response().reply()).len(), ANSWER_BYTES);
     }
-    assert_bounded(&gateway.proxy);
 }
 
 #[test]
@@ -158,6 +159,21 @@ fn a_stream_that_breaks_within_a_large_message_gives_its_room_back() {
     let client = gateway.client.session();
     eventually("the stream to break", || server.got("GET").len() > 1);
     assert_eq!(text(&client.ask(&read())).len(), MIB);
+}
+
+#[test]
+fn a_server_that_stalls_within_a_large_answer_gives_way() {
+    let server = Mock::on("tools/call", |http| {
+        let reply = large_answer(&http.request.message, 2 * MIB);
+        http.stream();
+        http.write(format!("data: {reply}"));
+        if http.earlier == 0 { http.linger() } else { http.write("\n\n") }
+    });
+    let gateway = Site::new("").listen_for(&server, &["--max-buffered-bytes", "1000000"]);
+    let client = gateway.client.session();
+    assert_mentions(&client.ask(&read()).to_string(), &["stalled", "may have run"]);
+    gateway.proxy.wait_for_log(&format!("a message from {} is dropped", server.url("")));
+    assert_eq!(text(&client.ask(&read())).len(), 2 * MIB);
 }
 
 /// A stdio client of the merged servers `frozen`, which the test scripts, and `live`.

@@ -220,6 +220,15 @@ mod children {
     }
 
     #[test]
+    fn the_status_of_a_child_that_exits_at_its_start_is_named() {
+        let gateway = Site::new("servers: {a: {command: sh, args: [-c, 'exit 3']}}").listen(&[]);
+        let client = gateway.client.session();
+        gateway.proxy.wait_for_log("it has exited with status 3");
+        assert_mentions(&client.ask(&call(1, "a__read", json!({}))).to_string(), &["status 3"]);
+        assert_eq!(gateway.proxy.logged("a is up"), 0);
+    }
+
+    #[test]
     fn a_failed_start_names_its_cause() {
         let cases = [
             ("command: sh, cwd: gone", "gone\\\" does not exist"),

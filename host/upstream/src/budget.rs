@@ -2,36 +2,57 @@
 //!
 //! A server's message is counted as it is read, and reading pauses while there is no room. Half-read messages
 //! could fill all the room and wait for each other, so a few [`Exemption`]s let one at a time be read to its end.
+//! Messages of modest size have a reserve beyond the limit, so that large ones cannot keep them out.
 
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::timeout;
+
+use crate::lost::Cause;
 
 /// A message up to this size is not counted, so it never waits. The limit on requests bounds these.
 const SMALL_BYTES: usize = 16 << 10;
 /// A party is within its share while this many times what it holds is still free. Alone, it gets a quarter.
 const SHARE_RATIO: usize = 3;
+/// A message up to this size may use the reserve.
+const MODEST_BYTES: usize = 256 << 10;
+/// The limit is this many times the reserve.
+const RESERVE_RATIO: usize = 8;
+/// As `SHARE_RATIO`, for the reserve.
+const RESERVE_SHARE_RATIO: usize = 15;
+/// How long a server may pause within a message whose room others need.
+const STALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 tokio::task_local! {
     static REQUEST_ACCOUNT: Account;
 }
 
-/// The bytes that one process may hold. Servers' messages may pass the limit by one message.
+/// The bytes that one process may hold. The limit may be passed by the reserve and by one message.
 pub struct Budget {
     limit: usize,
     state: Mutex<BudgetState>,
     callers: Mutex<HashMap<String, Weak<Party>>>,
     released: Notify,
+    /// How many messages wait for room.
+    waiting: AtomicUsize,
 }
+
+/// Counts a message as waiting until it is dropped.
+struct Waiting<'a>(&'a Budget);
 
 #[derive(Default)]
 struct BudgetState {
     total: usize,
+    /// The part of `total` that is in modest messages.
+    modest: usize,
     is_exemption_taken: bool,
 }
 
@@ -44,6 +65,8 @@ struct Party {
 #[derive(Default)]
 struct PartyState {
     held: usize,
+    /// The part of `held` that is in modest messages.
+    modest: usize,
     /// The part of `held` that waits only for the client to read it.
     queued: usize,
     /// The numbers of the requests that are open, or whose answers are unread.
@@ -84,7 +107,8 @@ pub struct Charge {
 impl Budget {
     /// Makes a budget of `limit` bytes.
     pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, state: Mutex::default(), callers: Mutex::default(), released: Notify::new() })
+        let (state, callers, released, waiting) = Default::default();
+        Arc::new(Self { limit, state, callers, released, waiting })
     }
 
     /// Returns the account that a caller's sessions share. Without a caller, the account is a new one.
@@ -104,6 +128,27 @@ impl Budget {
 
     fn is_within_share(&self, state: &BudgetState, bytes: usize) -> bool {
         bytes.saturating_mul(SHARE_RATIO) <= self.limit.saturating_sub(state.total)
+    }
+
+    fn reserve(&self) -> usize {
+        self.limit / RESERVE_RATIO
+    }
+
+    fn free_reserve(&self, state: &BudgetState) -> usize {
+        self.reserve().saturating_sub(state.modest)
+    }
+}
+
+impl<'a> Waiting<'a> {
+    fn on(budget: &'a Budget) -> Self {
+        budget.waiting.fetch_add(1, Relaxed);
+        Self(budget)
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.waiting.fetch_sub(1, Relaxed);
     }
 }
 
@@ -139,10 +184,11 @@ impl Account {
     pub fn queue(&self, bytes: usize) -> Option<Charge> {
         let party = &self.0.as_ref().filter(|_| bytes > SMALL_BYTES)?.party;
         let (mut all, mut own) = (party.budget.state.lock(), party.state.lock());
-        all.total += bytes;
-        own.held += bytes;
+        let mut charge = self.charge();
+        charge.set_bytes(bytes, &mut all, &mut own);
+        charge.is_queued = true;
         own.queued += bytes;
-        Some(Charge { account: self.clone(), bytes, is_queued: true, exemptions: Vec::new() })
+        Some(charge)
     }
 
     /// Whether the party holds more than its share, so that what it holds makes other messages wait.
@@ -153,20 +199,27 @@ impl Account {
             !budget.is_within_share(&all, state.lock().held)
         })
     }
+
+    /// Whether the party is over its share while a message waits for room, or most of the room is gone.
+    fn holds_up_others(&self) -> bool {
+        let is_short = |budget: &Budget| {
+            budget.waiting.load(Relaxed) > 0 || budget.state.lock().total > budget.limit / 2
+        };
+        self.is_over_share() && self.0.as_ref().is_some_and(|holder| is_short(&holder.party.budget))
+    }
 }
 
 impl Charge {
     /// Adds bytes that cannot wait, whatever the party's share. It fails with the limit if they would pass it.
     pub fn add_now(&mut self, more: usize) -> Result<(), usize> {
-        let Some(holder) = &self.account.0 else { return Ok(()) };
+        let Some(holder) = self.account.0.clone() else { return Ok(()) };
         let Party { budget, state } = &*holder.party;
         let mut all = budget.state.lock();
-        if all.total.saturating_add(more) > budget.limit {
+        let fits_reserve = self.bytes + more <= MODEST_BYTES && more <= budget.free_reserve(&all);
+        if !fits_reserve && all.total.saturating_add(more) > budget.limit {
             return Err(budget.limit);
         }
-        all.total += more;
-        state.lock().held += more;
-        self.bytes += more;
+        self.set_bytes(self.bytes + more, &mut all, &mut state.lock());
         Ok(())
     }
 
@@ -184,7 +237,26 @@ impl Charge {
             if self.try_grow(&holder, bytes - self.bytes) {
                 return;
             }
+            let _waiting = Waiting::on(&holder.party.budget);
             released.await;
+        }
+    }
+
+    /// Waits for the next piece of this message. It fails if `server` stalls while the message holds up others.
+    pub(crate) async fn next_piece<F: Future>(&self, server: &str, piece: F) -> Result<F::Output, Cause> {
+        let mut piece = std::pin::pin!(piece);
+        if self.bytes == 0 {
+            return Ok(piece.await);
+        }
+        loop {
+            match Box::pin(timeout(STALL_TIMEOUT, &mut piece)).await {
+                Ok(piece) => return Ok(piece),
+                Err(_) if self.account.holds_up_others() => {
+                    tracing::warn!("a message from {server} is dropped: {}", Cause::Stalled);
+                    return Err(Cause::Stalled);
+                }
+                Err(_) => {}
+            }
         }
     }
 
@@ -198,6 +270,11 @@ impl Charge {
     fn try_grow(&mut self, holder: &Holder, more: usize) -> bool {
         let Party { budget, state } = &*holder.party;
         let (mut all, mut own) = (budget.state.lock(), state.lock());
+        let bytes = self.bytes + more;
+        if bytes <= MODEST_BYTES && more.max(own.modest * RESERVE_SHARE_RATIO) <= budget.free_reserve(&all) {
+            self.set_bytes(bytes, &mut all, &mut own);
+            return true;
+        }
         if self.exemptions.is_empty() && !budget.is_within_share(&all, own.held) {
             let is_oldest = holder.request.is_some_and(|request| own.requests.first() == Some(&request));
             let keeps_up = budget.is_within_share(&all, own.queued);
@@ -209,16 +286,23 @@ impl Charge {
             self.exemptions.push(exemption);
         }
         if all.total.saturating_add(more) > budget.limit && !self.exemptions.contains(&Exemption::Limit) {
-            if all.is_exemption_taken || all.total > budget.limit {
+            if all.is_exemption_taken || all.total > budget.limit.saturating_add(budget.reserve()) {
                 return false;
             }
             all.is_exemption_taken = true;
             self.exemptions.push(Exemption::Limit);
         }
-        all.total += more;
-        own.held += more;
-        self.bytes += more;
+        self.set_bytes(bytes, &mut all, &mut own);
         true
+    }
+
+    fn set_bytes(&mut self, bytes: usize, all: &mut BudgetState, own: &mut PartyState) {
+        let modest = |bytes: usize| if bytes <= MODEST_BYTES { bytes } else { 0 };
+        let before = std::mem::replace(&mut self.bytes, bytes);
+        all.total = all.total - before + bytes;
+        own.held = own.held - before + bytes;
+        all.modest = all.modest - modest(before) + modest(bytes);
+        own.modest = own.modest - modest(before) + modest(bytes);
     }
 }
 
@@ -231,15 +315,14 @@ impl std::fmt::Debug for Charge {
 impl Drop for Charge {
     fn drop(&mut self) {
         let is_empty = self.bytes == 0 && self.exemptions.is_empty();
-        let Some(holder) = self.account.0.as_ref().filter(|_| !is_empty) else { return };
+        let Some(holder) = self.account.0.take().filter(|_| !is_empty) else { return };
         let Party { budget, state } = &*holder.party;
         {
             let (mut all, mut own) = (budget.state.lock(), state.lock());
-            all.total -= self.bytes;
             all.is_exemption_taken &= !self.exemptions.contains(&Exemption::Limit);
-            own.held -= self.bytes;
             own.queued -= if self.is_queued { self.bytes } else { 0 };
             own.exemptions_taken.retain(|taken| !self.exemptions.contains(taken));
+            self.set_bytes(0, &mut all, &mut own);
         }
         budget.released.notify_waiters();
     }

@@ -27,6 +27,7 @@ use crate::start_error::Search;
 /// How long a server has to exit after its input closes, and then after SIGTERM.
 const AFTER_EOF: Duration = Duration::from_secs(2);
 const AFTER_TERM: Duration = Duration::from_secs(1);
+const AFTER_CLOSE: Duration = Duration::from_millis(200);
 const MAX_LOG_LINE_BYTES: u64 = 8192;
 
 /// How to start a server.
@@ -85,6 +86,11 @@ impl Child {
             _ = self.process.inner_mut().wait() => {}
             () = self.link.ended() => {}
         }
+    }
+
+    /// Returns its exit code, if it has exited or does so in a moment. Its pipes close just before it exits.
+    pub(crate) async fn exit_code(&mut self) -> Option<i32> {
+        child::exit_code(timeout(AFTER_CLOSE, self.process.inner_mut().wait()).await.ok()?.ok()?)
     }
 
     /// Ends it as the specification says: close its input, then SIGTERM, then SIGKILL. Once `hurry` is

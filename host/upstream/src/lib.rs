@@ -47,9 +47,9 @@ pub use handshake::Handshake;
 pub use inline_task::InlineTask;
 pub use lines::{LineReader, LineWriter};
 pub use lost::{Cause, Lost};
+pub use offload::{offload, offload_polls};
 #[doc(hidden)]
 pub use ping_client::PingClient;
-pub use offload::{offload, offload_polls};
 pub use poll_once::poll_once;
 pub use remote::{Remote, take_credentials};
 pub use scanner::Scanner;

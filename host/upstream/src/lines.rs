@@ -6,6 +6,7 @@ use callgate_mcp::{Frame, FrameBuffer, Json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 
 use crate::budget::Charge;
+use crate::lost::Cause;
 
 /// Reads lines in bounded memory. Only a line feed ends one.
 pub struct LineReader<R> {
@@ -28,15 +29,19 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
 
     /// The next line that is not blank, or `None` at the end. Nothing is lost if this is cancelled.
     pub async fn next(&mut self) -> Option<Frame> {
-        self.next_charged(&mut Charge::default()).await
+        self.next_charged("", &mut Charge::default()).await.ok()?
     }
 
     /// As [`next`](Self::next), but the line is counted in `charge`, and waits for room.
-    pub(crate) async fn next_charged(&mut self, charge: &mut Charge) -> Option<Frame> {
+    pub(crate) async fn next_charged(
+        &mut self,
+        server: &str,
+        charge: &mut Charge,
+    ) -> Result<Option<Frame>, Cause> {
         loop {
-            let piece = self.source.fill_buf().await.unwrap_or_default();
+            let piece = charge.next_piece(server, self.source.fill_buf()).await?.unwrap_or_default();
             if piece.is_empty() {
-                return self.line.finish();
+                return Ok(self.line.finish());
             }
             let end = memchr::memchr(b'\n', piece);
             let (line, _) = piece.split_at(end.unwrap_or(piece.len()));
@@ -45,7 +50,7 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
             let used = line.len() + usize::from(end.is_some());
             self.source.consume(used);
             if let Some(frame) = end.and_then(|_| self.line.finish()) {
-                return Some(frame);
+                return Ok(Some(frame));
             }
         }
     }

@@ -42,6 +42,8 @@ pub enum Cause {
     Stopped,
     #[error("it has exited")]
     Exited,
+    #[error("it has exited with status {0}")]
+    ExitedWith(i32),
     #[error("it has exited, or closed its stream")]
     Gone,
     #[error("it closed its output")]
@@ -83,6 +85,10 @@ pub enum Cause {
 
     #[error("it closed the stream before the answer")]
     StreamClosedEarly,
+    #[error(
+        "it stalled in the middle of a large message, and others needed the memory (--max-buffered-bytes)"
+    )]
+    Stalled,
     #[error("its response held no answer")]
     NoAnswer,
     #[error("its answer is compressed, though it was asked for a plain one")]

@@ -54,7 +54,7 @@ impl Pipes {
     async fn read(self, pending: Arc<PendingRequests>, mut lines: LineReader<impl AsyncRead + Unpin>) {
         let (turns, mut charge) = (Turns::new(), pending.inbox.account.charge());
         let reading = async {
-            while let Some(frame) = lines.next_charged(&mut charge).await {
+            while let Some(frame) = lines.next_charged(&pending.inbox.server, &mut charge).await? {
                 let (bytes, charge) = (frame_bytes(&frame), charge.take());
                 for message in offload(bytes, || pending.read(frame)) {
                     let turn = turns.next(charge.clone()).await;
@@ -63,10 +63,10 @@ impl Pipes {
                     }
                 }
             }
-            turns.next(None).await
+            Ok(turns.next(None).await)
         };
-        pending.ended.run_until_cancelled(reading).await;
-        pending.end(Cause::OutputClosed);
+        let outcome = pending.ended.run_until_cancelled(reading).await;
+        pending.end(outcome.and_then(Result::err).unwrap_or(Cause::OutputClosed));
     }
 }
 

@@ -153,18 +153,26 @@ impl Supervisor {
                 Err(cause) => return cause,
             };
             ready.send_initialized(&self.handshake).await;
+            // With no handshake, nothing has shown yet that the server works.
+            let news = if ready.hello.is_some() { "is up" } else { "is being tried again" };
             let awaited = matches!(self.state.send_replace(State::Up(Arc::clone(&ready))), State::Starting);
             // The client may have finished its handshake in between, and found the server down.
             ready.send_initialized(&self.handshake).await;
             if !(first && awaited) {
-                tracing::info!("{} is up", self.inbox.server);
+                tracing::info!("{} {news}", self.inbox.server);
                 self.changed.send_replace(());
             }
             std::future::pending().await
         };
-        tokio::select! {
+        let cause = tokio::select! {
             cause = up => cause,
             () = running.gone() => Cause::Gone,
+        };
+        match (&mut running.child, &cause) {
+            (Some((child, _)), Cause::Gone | Cause::OutputClosed | Cause::InputClosed) => {
+                child.exit_code().await.map_or(cause, Cause::ExitedWith)
+            }
+            _ => cause,
         }
     }
 

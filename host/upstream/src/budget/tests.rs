@@ -74,3 +74,28 @@ fn what_cannot_wait_is_refused_at_the_limit() {
     let mut body = budget.account(None).charge();
     assert_eq!((body.add_now(MIB / 2), body.add_now(1)), (Ok(()), Err(MIB)));
 }
+
+#[test]
+fn modest_messages_pass_while_large_ones_fill_the_budget_but_only_up_to_a_share() {
+    let budget = Budget::new(256 * MIB);
+    let _unread: Vec<_> = (0..16).map(|_| budget.account(None).queue(20 * MIB)).collect();
+    let account = budget.account(None);
+    assert_eq!(budget.account(None).charge().add_now(50_000), Ok(()));
+    assert!(!grows(&mut account.charge(), MIB));
+    let unread: Vec<_> = (0..1000)
+        .map_while(|_| grows(&mut account.charge(), 100_000).then(|| account.queue(100_000)))
+        .collect();
+    assert_eq!(unread.len(), 21);
+    assert!(grows(&mut budget.account(None).charge(), 100_000));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stalled_message_fails_only_once_it_holds_up_others() {
+    let budget = Budget::new(256 * MIB);
+    let mut half_read = budget.account(None).charge();
+    assert!(grows(&mut half_read, 20 * MIB));
+    let mut stalled = pin!(half_read.next_piece("a", std::future::pending::<()>()));
+    assert!(timeout(10 * STALL_TIMEOUT, &mut stalled).await.is_err());
+    let _others = budget.account(None).queue(230 * MIB);
+    assert_eq!(timeout(2 * STALL_TIMEOUT, stalled).await, Ok(Err(Cause::Stalled)));
+}

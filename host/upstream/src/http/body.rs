@@ -21,14 +21,24 @@ pub(super) struct Events {
     parser: SseParser,
     /// Counts the event that is being read.
     charge: Charge,
+    server: Arc<str>,
+    /// Whether the last response was given up, because the server stalled within an event.
+    pub(super) has_stalled: bool,
 }
 
 /// A message that has been read, and what counts its bytes.
 pub(super) type Charged = (Frame, Option<Arc<Charge>>);
 
 impl Events {
-    pub(super) fn new(response: Response, max_bytes: usize, charge: Charge) -> Self {
-        Self { body: response.into_body(), unread: Bytes::new(), parser: SseParser::new(max_bytes), charge }
+    pub(super) fn new(response: Response, max_bytes: usize, server: &Arc<str>, charge: Charge) -> Self {
+        Self {
+            body: response.into_body(),
+            unread: Bytes::new(),
+            parser: SseParser::new(max_bytes),
+            charge,
+            server: Arc::clone(server),
+            has_stalled: false,
+        }
     }
 
     /// Returns the next event, or `None` when the stream ends, cleanly or not.
@@ -41,7 +51,9 @@ impl Events {
                 return event;
             }
             self.charge.resize(self.parser.buffered_bytes()).await;
-            let Some(Ok(frame)) = self.body.frame().await else {
+            let piece = self.charge.next_piece(&self.server, self.body.frame()).await;
+            self.has_stalled = piece.is_err();
+            let Ok(Some(Ok(frame))) = piece else {
                 // The stream may never come back, and a half-read event would keep its room until then.
                 self.parser.reconnected();
                 drop(self.charge.take());
@@ -86,19 +98,21 @@ pub(super) fn is_stream(response: &Response) -> bool {
 
 /// Reads a body whole. It stops at the limit, since the response already tells which request it is for.
 pub(super) async fn read_body(response: Response, max_bytes: usize) -> Result<Option<Frame>, Lost> {
-    read_charged(response, max_bytes, &mut Charge::default()).await
+    read_charged(response, max_bytes, "", &mut Charge::default()).await
 }
 
 /// As [`read_body`], but the body is counted in `charge`, and waits for room.
 pub(super) async fn read_charged(
     mut response: Response,
     max_bytes: usize,
+    server: &str,
     charge: &mut Charge,
 ) -> Result<Option<Frame>, Lost> {
     let mut body = FrameBuffer::new(max_bytes);
     let broken = |error: hyper::Error| Lost::unanswered(Cause::ConnectionBroke(root_cause(&error)));
     while !body.is_oversized()
-        && let Some(frame) = response.body_mut().frame().await
+        && let Some(frame) =
+            charge.next_piece(server, response.body_mut().frame()).await.map_err(Lost::unanswered)?
     {
         body.push(&frame.map_err(broken)?.into_data().unwrap_or_default());
         charge.resize(body.buffered_bytes()).await;

@@ -53,7 +53,7 @@ impl Reader {
         let answered = || !self.pending.is_open(id);
         let mut charge = self.pending.inbox.account.or_scoped().charge();
         if !is_stream(&response) {
-            let body = read_charged(response, max_bytes, &mut charge).await?;
+            let body = read_charged(response, max_bytes, &self.pending.inbox.server, &mut charge).await?;
             if let Some(Frame::Oversized(_)) = body {
                 return Err(Lost::unanswered(Cause::AnswerTooLarge(max_bytes)));
             }
@@ -62,7 +62,7 @@ impl Reader {
             }
             return if answered() { Ok(()) } else { Err(Lost::unanswered(Cause::NoAnswer)) };
         }
-        let mut events = Events::new(response, max_bytes, charge);
+        let mut events = Events::new(response, max_bytes, &self.pending.inbox.server, charge);
         loop {
             while let Some(data) = events.next_message().await {
                 self.dispatch(data, Stream::Of(id), Some(request), &turns).await;
@@ -71,6 +71,9 @@ impl Reader {
                     tokio::spawn(timeout(DRAIN_TIMEOUT, drain));
                     return Ok(());
                 }
+            }
+            if events.has_stalled {
+                return Err(Lost::unanswered(Cause::Stalled));
             }
             let resumed = Box::pin(self.resume(&mut events, request)).await;
             resumed.ok_or_else(|| Lost::unanswered(Cause::StreamClosedEarly))?;
@@ -162,7 +165,8 @@ impl Reader {
 
     /// Returns the events of a stream that belongs to no single request.
     fn session_events(&self, response: Response) -> Events {
-        Events::new(response, self.pending.bounds.max_bytes, self.pending.inbox.account.charge())
+        let inbox = &self.pending.inbox;
+        Events::new(response, self.pending.bounds.max_bytes, &inbox.server, inbox.account.charge())
     }
 
     async fn dispatch(

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::arguments::{Arguments, ReadError};
 use crate::kind::Kind;
+use crate::lookup::Found;
 use crate::outcome::Outcome;
 use crate::raw::Raw;
 
@@ -38,6 +39,7 @@ pub struct Call {
     definition: Option<Raw>,
     state: Option<Raw>,
     arguments: Arguments,
+    pub(crate) found: Found,
 }
 
 /// Who made a call.
@@ -155,6 +157,7 @@ impl Call {
             definition: input.definition.map(Raw::borrowed),
             state: input.state.map(Raw::borrowed),
             arguments: Arguments::borrowed(input.arguments.unwrap_or_default()),
+            found: Found::new(input.found.unwrap_or_default()),
         };
         Ok((call, outcome))
     }
@@ -188,6 +191,8 @@ struct Input<'a> {
     error: Option<&'a RawValue>,
     #[serde(borrow)]
     arguments: Option<BTreeMap<String, &'a RawValue>>,
+    #[serde(borrow)]
+    found: Option<BTreeMap<String, &'a RawValue>>,
 }
 
 /// Labels are opaque, so one of any type is taken as text.

@@ -90,6 +90,8 @@ pub enum Grant {
     RewriteArguments,
     /// Replace a call's result.
     RewriteResult,
+    /// Resolve symbolic links with [`Call::real_path`](crate::Call::real_path).
+    RealPaths,
 }
 
 /// Who shares a plugin's state.

@@ -1,6 +1,6 @@
 //! The `callgate_v1` imports, and the only unsafe code in a plugin.
 
-pub(crate) use imports::{log, read_input, write_output};
+pub(crate) use imports::{end_with_lookup, log, read_input, write_output};
 
 #[cfg(target_arch = "wasm32")]
 #[expect(unsafe_code, reason = "calling an import is unsafe")]
@@ -33,13 +33,19 @@ mod imports {
         unsafe { host_write_output(output.as_ptr(), output.len()) }
     }
 
+    /// A module cannot unwind, so it leaves the hook by a trap. Callgate expects that after this output.
+    pub(crate) fn end_with_lookup(_key: &str, output: &str) -> ! {
+        write_output(output);
+        std::arch::wasm32::unreachable()
+    }
+
     pub(crate) fn log(level: Level, message: &str) {
         // SAFETY: the host only reads the range, which is borrowed for the whole call.
         unsafe { host_log(level as u32, message.as_ptr(), message.len()) }
     }
 }
 
-/// Native tests call the policy function directly, and only ever log.
+/// Native tests call the policy function directly, so there is no host.
 #[cfg(not(target_arch = "wasm32"))]
 mod imports {
     use crate::log::Level;
@@ -50,6 +56,11 @@ mod imports {
 
     pub(crate) fn write_output(_output: &str) {
         unreachable!("hooks are exported only from WebAssembly")
+    }
+
+    #[track_caller]
+    pub(crate) fn end_with_lookup(key: &str, _output: &str) -> ! {
+        panic!("the test does not answer a lookup: add `.with_found({key:?}, ANSWER)` to its call")
     }
 
     pub(crate) fn log(level: Level, message: &str) {

@@ -62,6 +62,7 @@ impl RequestInfo {
             caller: &self.requester.caller,
             session: self.requester.session.as_str(),
             category: self.category,
+            time_ms: self.time_ms,
         }
     }
 }

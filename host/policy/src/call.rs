@@ -41,4 +41,6 @@ pub struct Call<'a> {
     pub session: &'a str,
     /// What the tool does, if that is known.
     pub category: Option<Category>,
+    /// When it is judged, in milliseconds since 1970 in UTC.
+    pub time_ms: u64,
 }

@@ -11,7 +11,9 @@ use callgate_mcp::{Json, Kind, Number};
 use regex::Regex;
 
 use crate::call::Call;
+use crate::data::FileList;
 use crate::path::{Found, Path};
+use crate::time::TimeCondition;
 use crate::uri::Readings;
 use crate::words::clip;
 
@@ -22,6 +24,7 @@ pub(crate) enum Condition {
     Any(Vec<Condition>),
     Not(Box<Condition>),
     Compare(Box<Comparison>),
+    Time(Box<TimeCondition>),
 }
 
 #[derive(Debug)]
@@ -30,6 +33,7 @@ pub(crate) struct Comparison {
     pub(crate) test: Test,
     /// Whether the op is the opposite of `test`, as `neq` is of `eq` and `gte` of `lt`.
     pub(crate) negated: bool,
+    /// Null if the list is in a file.
     pub(crate) value: Json,
     pub(crate) optional: bool,
 }
@@ -38,6 +42,7 @@ pub(crate) struct Comparison {
 pub(crate) enum Test {
     Equals,
     In(Choices),
+    InFile(FileList),
     Below(Number),
     Above(Number),
     Matches(Regex),
@@ -45,13 +50,23 @@ pub(crate) enum Test {
     Exists,
 }
 
-/// The comparison that went against the caller, and what it found.
-pub(crate) struct Objection<'a> {
-    comparison: &'a Comparison,
-    found: Found,
+/// The test that went against the caller, and what it found.
+pub(crate) enum Objection<'a> {
+    Value(&'a Comparison, Found),
+    Time(&'a TimeCondition, u64),
 }
 
 impl Condition {
+    /// Whether it depends on anything but the time.
+    pub(crate) fn reads_request(&self) -> bool {
+        match self {
+            Self::All(parts) | Self::Any(parts) => parts.iter().any(Self::reads_request),
+            Self::Not(inner) => inner.reads_request(),
+            Self::Compare(_) => true,
+            Self::Time(_) => false,
+        }
+    }
+
     /// `None` if the condition is certainly `needed`. For a resource, `uri` has the readings of its name.
     pub(crate) fn objection(
         &self,
@@ -73,6 +88,9 @@ impl Condition {
             }
             (Self::Not(inner), _) => inner.objection(call, uri, !needed),
             (Self::Compare(comparison), _) => comparison.objection(call, uri, needed),
+            (Self::Time(time), _) => {
+                (time.holds(call.time_ms) != Some(needed)).then_some(Objection::Time(time, call.time_ms))
+            }
         }
     }
 }
@@ -91,7 +109,7 @@ impl Comparison {
             Some(uri) => uri.all().find_map(|it| check(as_found(&it.text))),
             None => self.path.find(call, &mut check),
         }?;
-        Some(Objection { comparison: self, found })
+        Some(Objection::Value(self, found))
     }
 
     /// The result before negation; `None` is unknown.
@@ -104,6 +122,7 @@ impl Comparison {
         match &self.test {
             Test::Equals => equals(actual, &self.value),
             Test::In(choices) => choices.include(actual),
+            Test::InFile(list) => list.includes(actual),
             Test::Below(bound) => Some(actual.as_number()?.cmp(bound) == Ordering::Less),
             Test::Above(bound) => Some(actual.as_number()?.cmp(bound) == Ordering::Greater),
             Test::Matches(regex) => Some(regex.is_match(&actual.as_str()?)),
@@ -164,9 +183,18 @@ impl Choices {
 
 impl fmt::Display for Objection<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Comparison { path, test, negated, value, .. } = self.comparison;
+        match self {
+            Self::Value(comparison, found) => comparison.explain(found, f),
+            Self::Time(time, time_ms) => time.explain(*time_ms, f),
+        }
+    }
+}
+
+impl Comparison {
+    fn explain(&self, found: &Found, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { path, test, negated, value, .. } = self;
         let path = clip(&path.text);
-        let actual = match &self.found {
+        let actual = match found {
             Found::Value(actual) => clip(actual.text()),
             Found::Missing => return write!(f, "{path} is missing"),
             Found::Blocked => return write!(f, "{path} leads into a value of the wrong type"),
@@ -174,8 +202,11 @@ impl fmt::Display for Objection<'_> {
             Found::Ambiguous => return write!(f, "{path} has a look-alike key"),
         };
         write!(f, "{path} is {actual}")?;
-        let value = clip(value.text());
-        let Some(result) = self.comparison.test(&self.found) else {
+        let value = clip(if let Test::InFile(list) = test { &list.file } else { value.text() });
+        let Some(result) = self.test(found) else {
+            if let (Test::InFile(list), Found::Value(actual)) = (test, found) {
+                return write!(f, ", {} {value}", list.doubt(actual));
+            }
             return write!(f, ", the wrong type to compare with {value}");
         };
         let relation = match (test, negated) {
@@ -183,6 +214,7 @@ impl fmt::Display for Objection<'_> {
             (Test::Equals, _) if result => return Ok(()),
             (Test::Equals, _) => return write!(f, ", not {value}"),
             (Test::In(_), _) => (result, "one of"),
+            (Test::InFile(_), _) => (result, "in"),
             (Test::Below(_), false) => (result, "less than"),
             (Test::Below(_), true) => (!result, "at least"),
             (Test::Above(_), false) => (result, "more than"),

@@ -110,6 +110,7 @@ pub(crate) const POLICY: Table = Table {
             List(&Either(&[Text, Ref("hide")])),
             "Names and globs of tools to leave out of lists and deny.",
         ),
+        key("timezone", Text, "The IANA time zone of conditions on `time`, such as `Europe/Berlin`."),
         key("hide_denied", Bool, "Lists leave out what their caller can never use. `false` when absent."),
         key("tools", ENTRIES, "Entries by tool name, glob or `*`. All that match apply."),
         key(
@@ -213,14 +214,28 @@ pub(crate) const CONDITION: Table = Table {
         key(
             "path",
             Text,
-            "`name`, `args.a.b`, `caller.id`, `caller.groups`, `caller.claims.x` or `state.TOOL.COUNTER`.",
+            "`name`, `args.a.b`, `caller.id`, `caller.groups`, `caller.claims.x`, `time.weekday`, `time.of_day`, `time.date` or `state.TOOL.COUNTER`.",
         ),
         key(
             "op",
-            Words(&["eq", "neq", "in", "not_in", "lt", "lte", "gt", "gte", "regex", "contains", "exists"]),
+            Words(&[
+                "eq", "neq", "in", "not_in", "lt", "lte", "gt", "gte", "between", "regex", "contains",
+                "exists",
+            ]),
             "How to compare.",
         ),
         key("value", Any, "What to compare with."),
+        key(
+            "value_from",
+            Text,
+            "A data file, relative to this one, that holds the list for `in` or `not_in`.",
+        ),
+        key(
+            "column",
+            Text,
+            "The column of `value_from` that holds the list. A file with one column needs none.",
+        ),
+        key("timezone", Text, "The IANA time zone of a `time` path. The file's `timezone` when absent."),
         key("optional", Bool, "A missing value passes `conditions`, and does not satisfy `when`."),
         key("any", List(&CONDITIONS), "Holds if one of these does."),
         key("not", CONDITIONS, "Holds if this does not. Unknown stays unknown."),
@@ -277,6 +292,7 @@ pub(crate) const PLUGIN: Table = Table {
         EXCEPT,
         key("sha256", Matching("^[0-9a-fA-F]{64}$"), "The hash that the plugin's code must have."),
         key("settings", Any, "Handed to the plugin's `configure`."),
+        key("data", MapOf(&Text), "Data files, relative to this one. Each becomes that key of `settings`."),
         MODE,
         key(
             "may",

@@ -8,7 +8,7 @@ use crate::words::{did_you_mean, quote};
 
 const MAX_STEPS: usize = 64;
 const ROOTS: &str =
-    "write `name`, or start it with `args.`, `caller.id`, `caller.groups` or `caller.claims.`";
+    "write `name`, or start it with `args.`, `caller.id`, `caller.groups`, `caller.claims.` or `time.`";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Path {
@@ -71,9 +71,16 @@ impl Path {
                     "a counter can only be bounded, by `lt` or `lte` directly in `conditions`".to_owned()
                 );
             }
+            ("time", _, 2..) => {
+                return Err(
+                    "only a condition can read `time.weekday`, `time.of_day` or `time.date`".to_owned()
+                );
+            }
             (_, _, 1) => return Err(format!("did you mean {}?", quote(&format!("args.{text}")))),
             (root, ..) => {
-                return Err(did_you_mean(root, ["args", "caller"]).unwrap_or_else(|| ROOTS.to_owned()));
+                return Err(
+                    did_you_mean(root, ["args", "caller", "time"]).unwrap_or_else(|| ROOTS.to_owned())
+                );
             }
         };
         Ok(Self { text: text.to_owned(), root, steps: steps.into_iter().skip(used).collect() })

@@ -20,7 +20,7 @@ pub struct PluginSpec {
     pub source: PluginSource,
     /// The hash that the code must have, in lower-case hex.
     pub sha256: Option<String>,
-    /// The input of `configure`; `{}` when absent.
+    /// The input of `configure`: `settings`, or else `{}`, with a key for each file in `data`.
     pub settings: Json,
     /// Whether its verdicts are applied.
     pub mode: Mode,
@@ -34,7 +34,7 @@ pub struct PluginSpec {
     pub budget: Budget,
     /// The value of `builtin`, `path` or `dir`, for reporting a failure to load.
     pub location: Location,
-    /// The value of `settings`, or else the same as `location`.
+    /// The value of `settings` or `data`, or else the same as `location`.
     pub settings_location: Location,
     /// The value of `sha256`, or else the same as `location`.
     pub sha256_location: Location,

@@ -12,11 +12,12 @@ use crate::call::Item;
 use crate::caller::{Audience, Caller};
 use crate::category::Category;
 use crate::condition::Condition;
+use crate::environment::Environment;
 use crate::limit::{Cost, Limit, Per};
 use crate::names::{Names, Pattern};
 use crate::plugin::PluginSpec;
 use crate::problem::{Finding, Problems, Source};
-use crate::read::{self, Variables};
+use crate::read;
 use crate::server::ServerSpec;
 use crate::trace::RuleId;
 use crate::uri::{Readings, UriGlobs};
@@ -50,6 +51,7 @@ pub struct Policy {
     pub(crate) approvals: Approvals,
     pub(crate) audit: Audit,
     pub(crate) secret_variables: Vec<String>,
+    pub(crate) reads_time: bool,
     /// The warnings that were found while reading the file.
     pub(crate) doubts: Vec<Finding>,
 }
@@ -57,23 +59,15 @@ pub struct Policy {
 impl Policy {
     /// Compiles a YAML or JSON policy. `file_name` is only used in reports.
     ///
-    /// A `${VAR}` stays as it is written, tokens included, so the result is for commands that reach no
-    /// server and serve no client.
+    /// A `${VAR}` stays as it is written, tokens included, and no data file is read. The result is therefore
+    /// for commands that reach no server and serve no client.
     pub fn parse(file_name: &str, bytes: &[u8]) -> Result<Self, Problems> {
-        Self::compile(file_name, bytes, None)
+        Self::parse_with(file_name, bytes, Environment::default())
     }
 
-    /// Compiles a policy with its variables expanded. One that is unset and has no default is an error.
-    pub fn parse_with(
-        file_name: &str,
-        bytes: &[u8],
-        variables: &dyn Fn(&str) -> Option<String>,
-    ) -> Result<Self, Problems> {
-        Self::compile(file_name, bytes, Some(variables))
-    }
-
-    fn compile(file_name: &str, bytes: &[u8], variables: Variables<'_>) -> Result<Self, Problems> {
-        read::policy(&read::source(file_name, bytes, "cover similar tools with one glob")?, variables)
+    /// Compiles a policy with its variables and data files.
+    pub fn parse_with(file_name: &str, bytes: &[u8], environment: Environment<'_>) -> Result<Self, Problems> {
+        read::policy(&read::source(file_name, bytes, "cover similar tools with one glob")?, environment)
     }
 
     /// The file's `description`.
@@ -106,8 +100,7 @@ impl Policy {
     /// Whether a rule's verdict on this item may depend on the arguments.
     pub fn reads_arguments(&self, item: Item<'_>, category: Option<Category>) -> bool {
         let reads = |rule: &Rule| {
-            rule.when.is_some()
-                || rule.conditions.is_some()
+            rule.when.iter().chain(&rule.conditions).any(Condition::reads_request)
                 || rule
                     .limits
                     .iter()
@@ -115,6 +108,11 @@ impl Policy {
         };
         // A resource has no arguments, so its entries are not looked up.
         self.entries_for(item, None, category).any(|(_, entry)| entry.rules.iter().any(reads))
+    }
+
+    /// Whether any rule has a condition on the time.
+    pub fn reads_time(&self) -> bool {
+        self.reads_time
     }
 
     /// Every entry for items of this kind, in file order.

@@ -43,6 +43,13 @@ impl Problems {
             .collect()
     }
 
+    /// Adds the problems of other files.
+    pub(crate) fn followed_by(self, others: Vec<Self>) -> Self {
+        let total = self.total + others.iter().map(Self::len).sum::<usize>();
+        let shown = self.shown.into_iter().chain(others.into_iter().flat_map(|other| other.shown));
+        Self { shown: shown.take(MAX_SHOWN).collect(), total }
+    }
+
     /// How many there are, shown or not.
     pub fn len(&self) -> usize {
         self.total
@@ -146,7 +153,7 @@ impl fmt::Display for Location {
 
 /// A policy file's name and text.
 pub(crate) struct Source {
-    name: String,
+    pub(crate) name: String,
     pub(crate) text: String,
     pub(crate) private: PrivateLines,
 }
@@ -178,7 +185,19 @@ pub(crate) struct Span {
 }
 
 impl Span {
-    pub(crate) const START: Self = Self { line: 1, column: 1, width: 1 };
+    pub(crate) const START: Self = Self::line(1);
+
+    /// The start of a line.
+    pub(crate) const fn line(line: usize) -> Self {
+        Self { line, column: 1, width: 1 }
+    }
+
+    /// The character at this byte of `text`.
+    pub(crate) fn at_byte(text: &str, offset: usize) -> Self {
+        let (before, _) = text.split_at(text.floor_char_boundary(offset));
+        let column = before.chars().rev().take_while(|letter| *letter != '\n').count() + 1;
+        Self { line: before.matches('\n').count() + 1, column, width: 1 }
+    }
 }
 
 /// A problem before it is tied to its file.

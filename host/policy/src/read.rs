@@ -13,6 +13,7 @@ mod auth;
 mod cases;
 mod conditions;
 mod counters;
+mod data;
 mod entries;
 mod headers;
 mod limits;
@@ -20,6 +21,7 @@ mod methods;
 mod plugins;
 mod regexes;
 mod servers;
+mod time;
 mod values;
 mod variables;
 mod verdict;
@@ -34,6 +36,7 @@ use self::values::Fields;
 pub use self::verdict::plugin_charges;
 use crate::audit::{Audit, AuditArguments, Selection};
 use crate::caller::Audience;
+use crate::environment::{Environment, Variables};
 use crate::keys;
 use crate::names::{Names, Pattern};
 use crate::path::Path;
@@ -43,8 +46,6 @@ use crate::secret::PrivateLines;
 use crate::uri::UriGlobs;
 use crate::words::quote;
 use crate::yaml::{self, Node};
-
-pub(crate) use variables::Variables;
 
 /// Decodes a file. `if_too_large` is the fix to suggest for one that is over the size limit.
 pub(crate) fn source(file_name: &str, bytes: &[u8], if_too_large: &str) -> Result<Arc<Source>, Problems> {
@@ -64,13 +65,16 @@ pub(crate) fn source(file_name: &str, bytes: &[u8], if_too_large: &str) -> Resul
     Err(Problems::errors(&Source::new(file_name, String::new()), [Finding::new(Span::START, message, fix)]))
 }
 
-pub(crate) fn policy(source: &Arc<Source>, variables: Variables<'_>) -> Result<Policy, Problems> {
+pub(crate) fn policy(source: &Arc<Source>, environment: Environment<'_>) -> Result<Policy, Problems> {
     let mut reader = Reader { private: source.private.clone(), ..Reader::default() };
-    let policy = match yaml::parse(&source.text, &mut reader.errors) {
-        Ok(root) => reader.policy(&root, source, variables),
+    let mut policy = match yaml::parse(&source.text, &mut reader.errors) {
+        Ok(root) => reader.policy(&root, source, environment.variables),
         Err(error) => reader.report(error),
     };
-    policy.filter(|_| reader.errors.is_empty()).ok_or_else(|| Problems::errors(source, reader.errors))
+    let in_data =
+        policy.as_mut().map(|policy| reader.load_data(policy, environment.files)).unwrap_or_default();
+    let problems = Problems::errors(source, reader.errors).followed_by(in_data);
+    policy.filter(|_| problems.is_empty()).ok_or(problems)
 }
 
 /// Its methods return `None` for a value that is absent or already reported.
@@ -83,6 +87,10 @@ struct Reader {
     regexes: regexes::Regexes,
     counters: counters::Counters,
     claims: limits::Claims,
+    data: data::Requests,
+    /// The file's own `timezone`.
+    timezone: time::DefaultZone,
+    reads_time: bool,
     private: PrivateLines,
     secret_variables: BTreeSet<String>,
     /// Each caller id in a `for` or `except`.
@@ -93,6 +101,7 @@ impl Reader {
     fn policy(&mut self, root: &Node, source: &Arc<Source>, variables: Variables<'_>) -> Option<Policy> {
         let fields = self.fields(root, &keys::POLICY)?;
         self.word(&fields, "version");
+        self.default_zone(&fields);
         let hide = fields.get("hide").map(|node| self.hide(node)).unwrap_or_default();
         let (all_resources, resources) = self.action_or_entries(&fields, "resources", ItemKind::Resource);
         let (all_prompts, prompts) = self.action_or_entries(&fields, "prompts", ItemKind::Prompt);
@@ -124,6 +133,7 @@ impl Reader {
                 .unwrap_or_default(),
             audit: fields.get("audit").and_then(|node| self.audit(node)).unwrap_or_default(),
             secret_variables: Vec::new(),
+            reads_time: self.reads_time,
             doubts: Vec::new(),
         };
         policy.secret_variables = std::mem::take(&mut self.secret_variables).into_iter().collect();

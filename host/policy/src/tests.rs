@@ -66,8 +66,10 @@ fn judge_item(
     trace: &mut Trace,
 ) -> Judgement {
     match policy.admit(item, caller, trace) {
-        Outcome::Allow => policy
-            .judge(&Call { item, arguments: &json(arguments), caller, session: "s1", category: None }, trace),
+        Outcome::Allow => policy.judge(
+            &Call { item, arguments: &json(arguments), caller, session: "s1", category: None, time_ms: 0 },
+            trace,
+        ),
         outcome => Judgement { outcome, charges: Vec::new(), holds: Vec::new(), monitored: Vec::new() },
     }
 }

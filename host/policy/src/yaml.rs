@@ -48,13 +48,20 @@ pub(crate) struct Member {
 /// Reads the one document in `text`. Mistakes that leave the rest readable go to `errors`.
 pub(crate) fn parse(text: &str, errors: &mut Vec<Finding>) -> Result<Node, Finding> {
     // The parser takes NUL for the end of the file, and would drop the rules after it.
-    if let Some((before, _)) = text.split_once('\0') {
-        let column = before.chars().rev().take_while(|letter| *letter != '\n').count() + 1;
-        let span = Span { line: before.matches('\n').count() + 1, column, width: 1 };
-        return Err(Finding::new(span, "the file contains a NUL character", "remove it"));
+    if let Some(offset) = text.find('\0') {
+        return Err(Finding::new(
+            Span::at_byte(text, offset),
+            "the file contains a NUL character",
+            "remove it",
+        ));
     }
     let text = json::join_surrogates(text);
     Builder { parser: Parser::new_from_str(&text), anchors: HashMap::new(), expansion: 0, errors }.document()
+}
+
+/// The error for a file that has no value.
+pub(crate) fn empty_document() -> Finding {
+    Finding::new(Span::START, "the file is empty", "a policy starts with `version: \"1\"`")
 }
 
 impl Node {
@@ -137,9 +144,7 @@ impl<'a> Builder<'a, '_> {
                 _ => {}
             }
         }
-        root.filter(|root| !root.is_null()).ok_or_else(|| {
-            Finding::new(Span::START, "the file is empty", "a policy starts with `version: \"1\"`")
-        })
+        root.filter(|root| !root.is_null()).ok_or_else(empty_document)
     }
 
     fn event(&mut self) -> Result<(Event<'a>, Span), Finding> {

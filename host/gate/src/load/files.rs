@@ -72,7 +72,8 @@ impl Reader<'_> {
     fn policy(&mut self, path: &Path, expand: bool) -> Result<(Arc<[u8]>, Policy), LoadError> {
         let (name, variables) = (path.to_string_lossy(), |name: &str| std::env::var(name).ok());
         let parse = |text: &[u8]| {
-            if expand { Policy::parse_with(&name, text, &variables) } else { Policy::parse(&name, text) }
+            let variables = expand.then_some(&variables as &dyn Fn(&str) -> Option<String>);
+            Policy::parse_with(&name, text, callgate_policy::Environment { variables, files: None })
         };
         let mut text =
             self.read(path, MAX_FILE_BYTES).map_err(|error| LoadError::Unreadable(path.into(), error))?;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::Reader;
-use super::variables::Variables;
 use crate::approvals::{Approvals, Webhook};
+use crate::environment::Variables;
 use crate::keys;
 use crate::problem::Finding;
 use crate::yaml::Node;

@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Reader;
 use super::values::Fields;
-use super::variables::{Expanded, Variables};
+use super::variables::Expanded;
 use crate::auth::{Auth, Jwks, Jwt, NamedCaller};
 use crate::caller::ANONYMOUS;
+use crate::environment::Variables;
 use crate::keys;
 use crate::problem::{Finding, MAX_SHOWN};
 use crate::server::is_loopback;

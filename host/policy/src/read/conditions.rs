@@ -5,6 +5,7 @@ use callgate_mcp::{ItemKind, Json, Kind};
 use super::Reader;
 use super::values::Fields;
 use crate::condition::{Choices, Comparison, Condition, Test};
+use crate::data::Entries;
 use crate::keys;
 use crate::path::Path;
 use crate::uri::normalize;
@@ -13,7 +14,8 @@ use crate::yaml::Node;
 impl Reader {
     pub(super) fn condition(&mut self, node: &Node) -> Option<Condition> {
         if node.items().is_some() {
-            return Some(Condition::All(self.at_least_one(node, Self::condition)));
+            let parts = self.at_least_one(node, Self::condition);
+            return Some(self.all_of(parts));
         }
         if node.members().is_none() {
             return self.expected(
@@ -26,8 +28,17 @@ impl Reader {
         match (fields.get("any"), fields.get("not")) {
             (Some(any), _) => Some(Condition::Any(self.at_least_one(any, Self::condition))),
             (None, Some(not)) => Some(Condition::Not(Box::new(self.condition(not)?))),
+            (None, None) if super::time::is_on_time(&fields) => {
+                Some(Condition::Time(Box::new(self.time_condition(&fields)?)))
+            }
             (None, None) => Some(Condition::Compare(Box::new(self.comparison(&fields)?))),
         }
+    }
+
+    /// Joins conditions that must all hold.
+    pub(super) fn all_of(&mut self, parts: Vec<Condition>) -> Condition {
+        self.check_time_bounds(&parts);
+        Condition::All(parts)
     }
 
     /// Checks that a mapping is exactly one of the three kinds of condition.
@@ -39,18 +50,50 @@ impl Reader {
                     self.exclude(&fields, other.name, kind, "make each condition a list item of its own");
                 }
             }
-            None => self.require(&fields, &["path", "op", "value"]),
+            None => self.check_test_keys(&fields),
         }
         Some(fields)
+    }
+
+    /// Checks the keys that go only with some paths or ops.
+    fn check_test_keys(&mut self, fields: &Fields<'_>) {
+        if fields.has("value_from") {
+            self.require(fields, &["path", "op"]);
+            self.exclude(fields, "value", "value_from", "keep one of them");
+            if self.word(fields, "op").is_some_and(|op| !matches!(op, "in" | "not_in")) {
+                self.error(fields.span_of("op"), "`value_from` gives a list", "use `in` or `not_in`");
+            }
+        } else {
+            self.require(fields, &["path", "op", "value"]);
+            if fields.has("column") && !fields.has_unknown {
+                self.error(
+                    fields.span_of("column"),
+                    "`column` needs `value_from`",
+                    "name the file, or remove it",
+                );
+            }
+        }
+        if fields.has("timezone") && !super::time::is_on_time(fields) {
+            self.error(fields.span_of("timezone"), "`timezone` applies only to a `time.` path", "remove it");
+        }
     }
 
     fn comparison(&mut self, fields: &Fields<'_>) -> Option<Comparison> {
         let path = fields.get("path").and_then(|node| self.path(node));
         let optional = fields.get("optional").and_then(|node| self.boolean(node)).unwrap_or(false);
         let op = self.word(fields, "op")?;
+        let compares_uris = self.kind == ItemKind::Resource && path.as_ref().is_some_and(Path::is_name);
+        if fields.has("value_from") {
+            let list = self.file_list(fields, if compares_uris { Entries::Uris } else { Entries::Text })?;
+            let (test, negated) = (Test::InFile(list), op == "not_in");
+            return Some(Comparison { path: path?, test, negated, value: Json::null(), optional });
+        }
+        if op == "between" {
+            let fix = "for a number, write one condition with `gte` and one with `lte`";
+            return self.fail(fields.span_of("op"), "`between` applies only to a `time.` path", fix);
+        }
         let node = fields.get("value")?;
         let mut value = self.json(node)?;
-        let compares_uris = self.kind == ItemKind::Resource && path.as_ref().is_some_and(Path::is_name);
         if compares_uris && matches!(op, "eq" | "neq" | "in" | "not_in") {
             value = normalize_uris(value);
         }

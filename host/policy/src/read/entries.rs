@@ -162,7 +162,7 @@ impl Reader {
             );
         }
         let limits = self.counter_limits(fields, entry, &bounds);
-        ((!tests.is_empty()).then_some(Condition::All(tests)), limits)
+        ((!tests.is_empty()).then(|| self.all_of(tests)), limits)
     }
 
     /// `action`, which when it denies leaves nothing to test or count.

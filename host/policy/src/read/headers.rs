@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Reader;
-use super::variables::Variables;
+use crate::environment::Variables;
 use crate::problem::Span;
 use crate::secret::Secret;
 use crate::words::quote;

@@ -41,6 +41,7 @@ impl Reader {
                 self.json(node)
             }
         });
+        let data = self.data_files(&fields);
         let tools = self.patterns(&fields, "tools").map(|it| Arc::new(Names::new(it, &mut self.errors)));
         let resources = self.patterns(&fields, "resources").map(|it| Arc::new(self.uri_globs(it)));
         let prompts = self.patterns(&fields, "prompts").map(|it| Arc::new(Names::new(it, &mut self.errors)));
@@ -59,6 +60,7 @@ impl Reader {
             }
             _ => (PluginSource::Dir(text.into()), text),
         };
+        self.request_data(name.unwrap_or(own_name), data);
         Some(PluginSpec {
             name: name.unwrap_or(own_name).to_owned(),
             source,
@@ -70,7 +72,7 @@ impl Reader {
             state_ttl_ms: state_ttl_ms.unwrap_or(DAY_MS),
             budget,
             location: file.at(origin.span),
-            settings_location: file.at(fields.get("settings").unwrap_or(origin).span),
+            settings_location: file.at(fields.get("settings").or(fields.get("data")).unwrap_or(origin).span),
             sha256_location: file.at(fields.get("sha256").unwrap_or(origin).span),
             tools,
             resources,

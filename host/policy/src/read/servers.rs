@@ -7,7 +7,8 @@ use url::Url;
 
 use super::Reader;
 use super::values::Fields;
-use super::variables::{Expanded, Variables};
+use super::variables::Expanded;
+use crate::environment::Variables;
 use crate::keys;
 use crate::names::{Names, Pattern};
 use crate::policy::{Action, Policy};

@@ -1,15 +1,13 @@
 //! `${VAR}` and `${VAR:-default}`.
 
 use super::Reader;
+use crate::environment::Variables;
 use crate::problem::Finding;
 use crate::words::quote;
 use crate::yaml::Node;
 
 /// The longest string, once its variables are expanded.
 const MAX_BYTES: usize = 1 << 20;
-
-/// Looks up a variable. `None` when the environment is not known.
-pub(crate) type Variables<'a> = Option<&'a dyn Fn(&str) -> Option<String>>;
 
 /// A string with its variables expanded.
 #[derive(Default)]

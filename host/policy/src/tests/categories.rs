@@ -6,7 +6,7 @@ use crate::{Call, Category, Judgement, Policy, Trace};
 fn judge_in(policy: &Policy, tool: &str, category: Option<Category>, arguments: &str) -> Judgement {
     let (arguments, caller) = (&json(arguments), &caller("ann", &["finance"]));
     let item = item(ItemKind::Tool, tool);
-    policy.judge(&Call { item, arguments, caller, session: "s1", category }, &mut Trace::off())
+    policy.judge(&Call { item, arguments, caller, session: "s1", category, time_ms: 0 }, &mut Trace::off())
 }
 
 #[test]

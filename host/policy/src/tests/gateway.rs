@@ -12,7 +12,11 @@ fn parse(body: &str) -> Result<Policy, Problems> {
         "NESTED" => Some("${TOKEN}".to_owned()),
         _ => None,
     };
-    Policy::parse_with("p", format!("version: 1\n{body}").as_bytes(), &variables)
+    Policy::parse_with(
+        "p",
+        format!("version: 1\n{body}").as_bytes(),
+        crate::Environment { variables: Some(&variables), files: None },
+    )
 }
 
 #[track_caller]

@@ -10,6 +10,7 @@ fn charges(plugin: &str, limits: &str) -> Result<Vec<Charge>, String> {
         caller: &caller("ann", &[]),
         session: "s1",
         category: None,
+        time_ms: 0,
     };
     plugin_charges(plugin, &json(limits), &call, true)
 }

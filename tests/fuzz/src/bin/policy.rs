@@ -44,7 +44,7 @@ fn judge(policy: &Policy, arguments: &[u8]) {
         let arguments = if kind == ItemKind::Resource { Json::empty_object() } else { arguments.clone() };
         let Ok(sent) = Operation::new(kind, name, arguments) else { continue };
         let item = Item { kind, name, server: None };
-        let call = Call { item, arguments: sent.arguments(), caller, session: "s1", category };
+        let call = Call { item, arguments: sent.arguments(), caller, session: "s1", category, time_ms: 0 };
         let decide = |mut trace| (policy.admit(item, caller, &mut trace), policy.judge(&call, &mut trace));
         let decided = decide(Trace::off());
         // `callgate check` traces and the proxy does not, yet they must agree.

@@ -47,7 +47,7 @@ fn check(verdict: &Verdict, bytes: &[u8], stage: Stage, grants: &[Grant]) {
     if let Some(limits) = limits {
         let (arguments, caller) = (&Json::empty_object(), &Caller::anonymous());
         let item = Item { kind: ItemKind::Tool, name: "pay", server: None };
-        let call = Call { item, arguments, caller, session: "s1", category: None };
+        let call = Call { item, arguments, caller, session: "s1", category: None, time_ms: 0 };
         if let Ok(charges) = plugin_charges("plugin", limits, &call, false) {
             assert_eq!(charges.len(), limits.elements().count());
             assert!(charges.iter().all(|charge| charge.max > 0));

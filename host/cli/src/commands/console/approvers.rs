@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Result, ensure};
 use callgate_console::{HeaderMap, IdentifyApprover, SignInError, Token};
 use callgate_gate::{Approver, LoadError};
-use callgate_policy::{Address, MAX_FILE_BYTES, Policy};
+use callgate_policy::{Address, Environment, MAX_FILE_BYTES, Policy};
 use callgate_proxy::Authenticator;
 use callgate_web::Client;
 
@@ -81,7 +81,7 @@ fn compile(file_name: &str, bytes: &[u8]) -> Result<Policy, callgate_policy::Pro
     let urls: Vec<_> =
         servers.chain(written.approvals().notify.iter().map(|hook| hook.url.expose())).collect();
     let unguessable = || Token::random().ok().map(|token| token.expose().to_owned());
-    Policy::parse_with(file_name, bytes, &|name: &str| {
+    let variables = |name: &str| {
         let (value, reference) = (std::env::var(name).ok(), format!("${{{name}}}"));
         if written.token_variables().iter().any(|variable| variable == name) {
             // Not even its default: the proxy may have been given a real token in place of that.
@@ -98,5 +98,6 @@ fn compile(file_name: &str, bytes: &[u8]) -> Result<Policy, callgate_policy::Pro
         } else {
             unguessable()
         }
-    })
+    };
+    Policy::parse_with(file_name, bytes, Environment { variables: Some(&variables), files: None })
 }

@@ -11,7 +11,7 @@ use callgate_catalog::clients::ConfiguredServer;
 use callgate_catalog::{Launch, Mask, list_tools};
 use callgate_gate::LoadError;
 use callgate_mcp::{Bounds, Json, merged_name, printable};
-use callgate_policy::{Definition, MAX_FILE_BYTES, Pins, Policy, ServerSpec};
+use callgate_policy::{Definition, Environment, MAX_FILE_BYTES, Pins, Policy, ServerSpec};
 use callgate_upstream::{Connector, Target};
 use callgate_web::Trust;
 use futures_util::{StreamExt, stream};
@@ -100,7 +100,8 @@ fn read_policy(path: &Path) -> Result<Policy, LoadError> {
     File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| LoadError::Unreadable(path.into(), error))?;
-    Ok(Policy::parse_with(&path.to_string_lossy(), &bytes, &|name: &str| std::env::var(name).ok())?)
+    let environment = Environment { variables: Some(&|name| std::env::var(name).ok()), files: None };
+    Ok(Policy::parse_with(&path.to_string_lossy(), &bytes, environment)?)
 }
 
 /// Every tool of every server, or an error: a server that is left out would lose its tools.

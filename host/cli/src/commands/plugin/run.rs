@@ -131,6 +131,7 @@ pub(super) async fn run(args: RunArgs, state: &StateArgs) -> Result<ExitCode> {
             caller: &Caller::anonymous(),
             session: "",
             category: None,
+            time_ms: 0,
         };
         plugin_charges("", &limits.unwrap_or_else(Json::null), &sample, false)?;
         Ok((decision, serde_json::from_slice::<Json>(&output).map_err(|error| error.to_string())?))

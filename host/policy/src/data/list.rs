@@ -1,0 +1,155 @@
+//! The list of a `value_from`, hashed so that a call's cost does not depend on its length.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use callgate_mcp::{Json, Kind};
+
+use super::unpadded;
+use crate::problem::{Finding, Span};
+use crate::time::parse_date;
+use crate::uri::normalize;
+
+/// A float holds every whole number of up to this many digits.
+const EXACT_DIGITS: usize = 15;
+const FORMULA_ERRORS: [&str; 7] = ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"];
+
+/// What a list's entries stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Entries {
+    Text,
+    Uris,
+    Dates,
+}
+
+/// A condition's handle on a list. Conditions that name the same column of a file share one set.
+#[derive(Clone)]
+pub(crate) struct FileList {
+    /// The path as written.
+    pub(crate) file: String,
+    set: Arc<OnceLock<ValueSet>>,
+}
+
+impl FileList {
+    pub(crate) fn new(file: &str) -> Self {
+        Self { file: file.to_owned(), set: Arc::default() }
+    }
+
+    pub(crate) fn fill(&self, set: ValueSet) {
+        self.set.get_or_init(|| set);
+    }
+
+    /// Whether `actual` is in the list. `None` is unknown.
+    pub(crate) fn includes(&self, actual: &Json) -> Option<bool> {
+        self.set.get()?.includes(actual).ok()
+    }
+
+    /// Says why the answer is unknown, in words that the file's name follows.
+    pub(crate) fn doubt(&self, actual: &Json) -> &'static str {
+        self.set.get().and_then(|set| set.includes(actual).err()).unwrap_or("and this command does not read")
+    }
+}
+
+impl fmt::Debug for FileList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.file)
+    }
+}
+
+pub(crate) struct ValueSet {
+    entries: Entries,
+    texts: HashSet<Box<str>>,
+    /// The entries that spell a number, as the bits of the float that a server would make of them.
+    numbers: HashSet<u64>,
+    /// The first row of a one-column table. It is the first entry if the file was saved with no header.
+    pub(super) presumed_header: Option<String>,
+}
+
+impl ValueSet {
+    pub(super) fn new(entries: Entries) -> Self {
+        Self { entries, texts: HashSet::new(), numbers: HashSet::new(), presumed_header: None }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.texts.is_empty()
+    }
+
+    /// Adds a cell or a line, unless it shows that the entry was lost on its way into the file.
+    pub(super) fn add_cell(&mut self, line: usize, cell: &str) -> Result<(), Finding> {
+        let added = if cell.contains('\n') {
+            Err(("runs over several lines", "check its quotes, and give each entry a row"))
+        } else if is_rounded_id(cell) {
+            Err((
+                "is a number that a spreadsheet has rounded",
+                "format the column as text, and export it again",
+            ))
+        } else if FORMULA_ERRORS.contains(&cell) {
+            Err(("is the error of a spreadsheet's formula", "correct the formula, and export it again"))
+        } else {
+            self.add(cell)
+        };
+        added.map_err(|(fault, fix)| Finding::new(Span::line(line), format!("this entry {fault}"), fix))
+    }
+
+    /// The error is what is wrong with the entry, and the fix.
+    pub(super) fn add(&mut self, entry: &str) -> Result<(), (&'static str, &'static str)> {
+        let text = match self.entries {
+            Entries::Dates if parse_date(entry).is_none() => {
+                return Err(("is not a date", "write it as `2026-12-25`"));
+            }
+            Entries::Uris => normalize(entry).into(),
+            Entries::Text | Entries::Dates => entry.into(),
+        };
+        self.numbers.extend(float(entry).map(f64::to_bits));
+        self.texts.insert(text);
+        Ok(())
+    }
+
+    /// A file cannot say whether `42` is text or a number, so it matches both. A value that a server may turn into
+    /// an entry, as it may `"042"`, is neither in the list nor outside it. The error says why.
+    fn includes(&self, actual: &Json) -> Result<bool, &'static str> {
+        let is_number = actual.kind() == Kind::Number;
+        let text = match actual.as_str() {
+            Some(text) => text,
+            None if is_number => actual.text().into(),
+            None => return Err("the wrong type to look up in"),
+        };
+        if self.texts.contains(&*text) {
+            return Ok(true);
+        }
+        let bare = unpadded(&text);
+        if self.presumed_header.as_deref() == Some(bare) {
+            return Err("which is taken for the header of");
+        }
+        // Long ids that are sent as text stay apart, although floats would round neighbours to one value.
+        let is_long_id = !is_number
+            && bare.len() > EXACT_DIGITS
+            && !bare.starts_with('0')
+            && bare.bytes().all(|digit| digit.is_ascii_digit());
+        let number = float(bare).filter(|number| !is_long_id && self.numbers.contains(&number.to_bits()));
+        // `42.0` and `4.2e1` are the JSON number 42.
+        let shortest = number.and_then(|number| Json::parse(number.to_string()).ok());
+        if shortest
+            .is_some_and(|shortest| shortest.same_value(actual) && self.texts.contains(shortest.text()))
+        {
+            return Ok(true);
+        }
+        if number.is_some() || self.texts.contains(bare) {
+            return Err("which may be another spelling of an entry in");
+        }
+        Ok(false)
+    }
+}
+
+/// Adding zero turns -0 into 0.
+fn float(text: &str) -> Option<f64> {
+    text.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| number + 0.0)
+}
+
+/// Spreadsheets save a number of twelve or more digits as `1.23457E+11`, with a comma in some countries.
+fn is_rounded_id(cell: &str) -> bool {
+    cell.split_once("E+").is_some_and(|(mantissa, exponent)| {
+        float(&mantissa.replace(',', ".")).is_some() && exponent.parse::<u8>().is_ok_and(|power| power >= 11)
+    })
+}

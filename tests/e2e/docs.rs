@@ -91,6 +91,13 @@ fn site_with(block: &str) -> Site {
     let whole = if block.starts_with("version:") { block.to_owned() } else { policy(block) };
     let site = Site::new("").with("policy.yaml", whole);
     let words: Vec<&str> = block.split_whitespace().collect();
+    for name in words.iter().map(|word| word.trim_end_matches([',', '}', ']'])) {
+        if name.ends_with(".csv") {
+            site.write(name, "customer_id,plan\ncus_1,team\n");
+        } else if name.ends_with(".txt") {
+            site.write(name, "2026-12-25\n");
+        }
+    }
     for pair in words.windows(2) {
         if pair[0] == "path:" && pair[1].ends_with(".wasm") {
             site.write(pair[1], guest::allowing());

@@ -45,6 +45,31 @@ fn the_refunds_example_caps_each_refund_and_the_day() {
 }
 
 #[test]
+fn the_known_customers_example_refunds_listed_customers_in_business_hours() {
+    let site = Site::new("");
+    let refund = |customer: &str, time: &str| {
+        let (policy, arguments) =
+            (example("known-customers.yaml"), json!({"customer": customer}).to_string());
+        verdict_of(&site, &["-c", &policy, "create_refund", &arguments, "--time", time])
+    };
+    // New York is five hours behind UTC on 6 March, and four from 8 March.
+    assert_eq!(refund("cus_1003", "2026-03-06T14:00:00Z")["decision"], "allow");
+    assert_eq!(refund("cus_1003", "2026-03-09T13:00:00Z")["decision"], "allow");
+    assert_eq!(refund("cus_9999", "2026-03-09T13:00:00Z")["rule"], "known customers");
+    for time in ["2026-03-06T13:00:00Z", "2026-03-07T15:00:00Z", "2026-03-09T21:00:00Z"] {
+        let held = refund("cus_1003", time);
+        assert_eq!(
+            (&held["decision"], &held["rule"]),
+            (&json!("require_approval"), &json!("business hours")),
+            "{time}"
+        );
+    }
+
+    let session = site.scripted_with(&["-c", &example("known-customers.yaml")]).echoing();
+    assert_eq!(session.judge("create_refund", json!({"customer": "cus_9999"})), "denied");
+}
+
+#[test]
 fn the_gateway_example_lets_developers_only_look_around_on_the_host() {
     let run = |arguments| at_the_gateway("developers", "shell__run_command", arguments);
     assert_eq!(run(json!({"command": "git status"}))["decision"], "allow");

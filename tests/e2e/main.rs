@@ -19,6 +19,7 @@ mod categories;
 mod commands;
 mod consent;
 mod console;
+mod data;
 mod docs;
 mod examples;
 mod flow;

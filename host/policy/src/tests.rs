@@ -5,6 +5,7 @@ mod approvals;
 mod cases;
 mod categories;
 mod conditions;
+mod data;
 mod definitions;
 mod errors;
 mod files;
@@ -16,14 +17,25 @@ mod plugins;
 mod prompts;
 mod resources;
 mod rules;
+mod time;
 
 use callgate_mcp::{ItemKind, Json};
 
-use crate::{Call, Caller, Code, Item, Judgement, Outcome, Policy, Problems, Trace};
+use crate::{Call, Caller, Code, Environment, Item, Judgement, Outcome, Policy, Problems, Trace};
 
 /// `body` starts on line 2.
 fn parse(body: &str) -> Result<Policy, Problems> {
     Policy::parse("policy.yaml", format!("version: \"1\"\n{body}").as_bytes())
+}
+
+/// Parses a policy beside these data files.
+fn parse_beside(body: &str, files: &[(&str, &[u8])]) -> Result<Policy, Problems> {
+    let read = |path: &str| {
+        let found = files.iter().find(|(name, _)| *name == path);
+        found.map(|(_, bytes)| (*bytes).into()).ok_or_else(|| "no such file".to_owned())
+    };
+    let environment = Environment { variables: None, files: Some(&read) };
+    Policy::parse_with("policy.yaml", format!("version: \"1\"\n{body}").as_bytes(), environment)
 }
 
 fn load(body: &str) -> Policy {

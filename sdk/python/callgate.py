@@ -1,11 +1,13 @@
 """Callgate's Python SDK: a plugin is a function from a call and its settings to a verdict."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, NotRequired, Self, TypedDict, TypeVar
+from typing import Any, Generic, Literal, NoReturn, NotRequired, Self, TypedDict, TypeVar
+from urllib.parse import quote
 
 Settings = TypeVar("Settings")
-Grant = Literal["state", "limits", "rewrite_arguments", "rewrite_result"]
+Grant = Literal["state", "limits", "rewrite_arguments", "rewrite_result", "real_paths"]
 Kind = Literal["tool", "resource", "prompt", "notification"]
 
 
@@ -16,6 +18,30 @@ class Caller:
     id: str | None = None
     groups: list[str] = field(default_factory=list)
     claims: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A service's answer. The body is JSON, or else the service's text."""
+
+    status: int
+    body: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class LocalTime:
+    """The call's time in one zone. A unit test's stub may leave out what the plugin does not read."""
+
+    year: int = 1970
+    month: int = 1
+    day: int = 1
+    hour: int = 0
+    minute: int = 0
+    second: int = 0
+    weekday: int = 4
+    """From 1 for Monday to 7 for Sunday."""
+    offset_seconds: int = 0
+    """How far the zone is ahead of UTC."""
 
 
 @dataclass(slots=True)
@@ -40,6 +66,9 @@ class Call:
     """The tool's or prompt's name, the resource's URI, or the notification's method."""
     definition: dict[str, Any] | None = None
     """The tool as its server lists it, or None if that is not known."""
+    found: Mapping[str, Any] = field(default_factory=dict)
+    """The answers to lookups. A unit test gives them by name."""
+    _stubbed: bool = field(default=True, repr=False)
 
     def __post_init__(self) -> None:
         self.name = self.name or self.tool
@@ -51,6 +80,62 @@ class Call:
         if len(found) > 1:
             raise ValueError(f"argument `{name}` is given under more than one spelling")
         return found[0] if found else default
+
+    def get(self, service: str, path: str) -> Answer:
+        """Sends GET to one of the entry's `services`. Put text from the call through `path_segment`."""
+        answer = self._find(f"{service}/{path}", {"service": service, "path": path})
+        return Answer(answer["status"], answer.get("body"))
+
+    def post(self, service: str, path: str, body: object) -> Answer:
+        """Sends POST with a JSON body to one of the entry's `services`."""
+        name = f"{service}/{path}"
+        key = f"{name} {json.dumps(body, allow_nan=False, ensure_ascii=False, separators=(',', ':'))}"
+        # Among Callgate's own answers, the bare name belongs to a GET of the same path.
+        if self._stubbed and key not in self.found and name in self.found:
+            key = name
+        answer = self._find(key, {"service": service, "path": path, "body": body})
+        return Answer(answer["status"], answer.get("body"))
+
+    def real_path(self, path: str) -> str | None:
+        """Resolves symbolic links, or gives None if the server is not Callgate's child. Needs a grant."""
+        answer = self._find(f"real_path:{path}", {"real_path": path})
+        return answer["path"] if answer else None
+
+    def local_time(self, zone: str) -> LocalTime:
+        """The call's time in an IANA zone, such as "Asia/Tokyo"."""
+        answer = self._find(f"local_time:{zone}", {"local_time": zone})
+        return LocalTime(**{key: answer[key] for key in LocalTime.__dataclass_fields__ if key in answer})
+
+    def _find(self, key: str, request: dict[str, Any]) -> Any:
+        # Callgate finds the answer, and runs the hook again from its start.
+        return self.found[key] if key in self.found else stop(Unanswered(key, request))
+
+
+def path_segment(text: str) -> str:
+    """Escapes text for use as one segment of a service's path, or as a value in its query."""
+    # No escape keeps these from naming another resource.
+    if text in ("", ".", ".."):
+        raise ValueError(f'"{text}" cannot be a path segment')
+    return quote(text, safe="")
+
+
+class Unanswered(BaseException):
+    """A lookup that has no answer yet. `except Exception` lets it pass, and only a unit test shows it."""
+
+    def __init__(self, key: str, request: dict[str, Any]) -> None:
+        super().__init__(f"the lookup has no answer: add the key {key!r} to the call's `found`")
+        self.lookup = {key: request}
+
+
+stopped: list[BaseException] = []
+"""The first error given to `stop` in this hook, which callgate_component.py reports."""
+
+
+def stop(error: BaseException) -> NoReturn:
+    """Raises an error that ends the hook even if the hook catches it. This is for the SDK's own use."""
+    if not stopped:
+        stopped.append(error)
+    raise error
 
 
 def _fold(key: str) -> str:

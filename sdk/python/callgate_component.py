@@ -1,20 +1,30 @@
 """The component's exports, which turn JSON text into calls of policy.py's hooks."""
 
+import gc
+import importlib
 import json
 import random
 import sys
 from collections.abc import Callable
 from typing import Any
 
-import policy
-from callgate import Call, Caller, Plugin, Verdict
+from callgate import Call, Caller, Plugin, Unanswered, Verdict, stopped
+from callgate_errors import explain, log_frames, refuse_network
+from callgate_library import keep_modules, keep_zones
 
 # Made here, so that they are part of the built component and cost a call nothing.
 _encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 _CALL_KEYS = frozenset(Call.__dataclass_fields__)
 _CALLER_KEYS = frozenset(Caller.__dataclass_fields__)
 
-_plugin: Plugin[Any] = policy.plugin
+# The policy's top-level code needs the zones, and its imports decide which modules are kept.
+sys.addaudithook(refuse_network)
+keep_zones()
+_plugin: Plugin[Any] = importlib.import_module("policy").plugin
+keep_modules()
+gc.collect()
+gc.freeze()
+
 _settings: Any = None
 _configured = False
 
@@ -39,19 +49,34 @@ def _answer(hook: Callable[[], dict[str, Any]]) -> str:
     # Every call starts from the same memory, and so would draw the same numbers.
     random.seed()
     try:
-        return _encode(hook())
+        return _encode(_run(hook))
     except BaseException as error:
-        _print_frames(error)
-        return _encode({"error": f"{type(error).__name__}: {error}"})
+        log_frames(error)
+        return _encode({"error": explain(error)})
     finally:
         sys.stdout.flush()
         sys.stderr.flush()
 
 
+def _run(hook: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """Runs a hook. If it was stopped, that decides, whatever the hook did afterwards."""
+    stopped.clear()
+    try:
+        output = hook()
+    except BaseException:
+        if not stopped:
+            raise
+    if not stopped:
+        return output
+    if isinstance(stopped[0], Unanswered):
+        return {"lookup": stopped[0].lookup}
+    raise stopped[0]
+
+
 def _judge(hook: Callable[[Call, Any], Verdict], text: str) -> dict[str, Any]:
     members = _known(json.loads(text), _CALL_KEYS)
     members["caller"] = Caller(**_known(members.get("caller", {}), _CALLER_KEYS))
-    verdict = hook(Call(**members), _settings)
+    verdict = hook(Call(**members, _stubbed=False), _settings)
     if not isinstance(verdict, Verdict):
         raise TypeError(f"the hook returned {type(verdict).__name__}, not a verdict")
     reason = {} if verdict.reason is None else {"reason": verdict.reason}
@@ -69,6 +94,8 @@ def _configure(settings: Any) -> dict[str, Any]:
     elif settings != {}:
         raise ValueError("this plugin takes no settings")
     _configured = True
+    # Every call starts from this memory. Frozen, it is never walked by a collection in a call.
+    gc.freeze()
     return {}
 
 
@@ -87,13 +114,3 @@ def _describe() -> dict[str, Any]:
         **({} if _plugin.state_per is None else {"state_per": _plugin.state_per}),
         **({} if must_see is None else {"must_see": must_see}),
     }
-
-
-def _print_frames(error: BaseException) -> None:
-    # The `traceback` module imports and reads files as it prints, and a plugin has none.
-    entry = error.__traceback__
-    while entry:
-        code = entry.tb_frame.f_code
-        if entry.tb_frame.f_globals is not globals():
-            print(f"at {code.co_name} ({code.co_filename}:{entry.tb_lineno})", file=sys.stderr)
-        entry = entry.tb_next

@@ -11,5 +11,5 @@ lint_python() (
     cd "$1" &&
         ruff check --no-cache --config "$config" . &&
         ruff format --no-cache --config "$config" --check . &&
-        mypy --strict --cache-dir /dev/null callgate.py callgate_component.py policy.py
+        mypy --strict --cache-dir /dev/null callgate*.py policy.py
 )

@@ -1,20 +1,18 @@
 // The component's exports, which turn JSON text into calls of policy.js's hooks.
 
-import policy from "../policy.js";
+import { explain } from "./engine.js";
 import { allow, isObject, parse, stringify } from "./index.js";
+import { Unanswered, useRealAnswers } from "./lookups.js";
+import { logFrames } from "./stack.js";
+import { runHook } from "./stop.js";
 
 /** @import { Call, Plugin, Verdict } from "./index.js" */
 
-const plugin = /** @type {Plugin<unknown>} */ (policy);
+useRealAnswers();
+const plugin = await loadPolicy();
 /** @type {unknown} */
 let settings;
 let configured = false;
-
-// Every call starts from the same memory, so a generator with a seed would repeat itself.
-Math.random = () => {
-  const [high = 0, low = 0] = crypto.getRandomValues(new Uint32Array(2));
-  return ((high >>> 11) * 2 ** 32 + low) / 2 ** 53;
-};
 
 // The engine compiles functions and patterns on first use. Used here, they are compiled in the build.
 answer(() => judge(() => allow({ state: [0] }), '{"tool":"","state":9007199254740993}'));
@@ -53,6 +51,20 @@ export function describe(_input) {
   });
 }
 
+/**
+ * Runs the policy's top-level code, in the build. An error there is logged with the author's lines too.
+ * @type {() => Promise<Plugin<unknown>>}
+ */
+async function loadPolicy() {
+  try {
+    return /** @type {Plugin<unknown>} */ ((await import("../policy.js")).default);
+  } catch (error) {
+    console.error(explain(error));
+    logFrames(error);
+    throw "the plugin's top-level code failed";
+  }
+}
+
 /** @type {(hook: (call: Call, settings: unknown) => Verdict, input: string) => Verdict} */
 function judge(hook, input) {
   const call = /** @type {Call} */ (parse(input));
@@ -69,16 +81,17 @@ function judge(hook, input) {
 
 /** @type {<T>(value: T) => T} */
 function finished(value) {
-  if (value instanceof Promise) throw new TypeError("a hook cannot be async");
+  if (value instanceof Promise) throw new TypeError("a hook cannot be async, and a lookup needs no `await`");
   return value;
 }
 
 /** @type {(hook: () => object) => string} */
 function answer(hook) {
   try {
-    return stringify(hook());
+    return stringify(runHook(hook));
   } catch (error) {
-    if (error instanceof Error && error.stack) console.error(error.stack.trimEnd());
-    return stringify({ error: String(error) });
+    if (error instanceof Unanswered) return stringify({ lookup: error.lookup });
+    logFrames(error);
+    return stringify({ error: explain(error) });
   }
 }

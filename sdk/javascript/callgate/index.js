@@ -1,6 +1,12 @@
 // Callgate's JavaScript SDK: a plugin is a function from a call and its settings to a verdict.
 
+import { runHook } from "./stop.js";
+
 export { parse, stringify } from "./json.js";
+export { get, localTime, pathSegment, post, realPath } from "./lookups.js";
+
+/** @typedef {import("./lookups.js").Answer} Answer */
+/** @typedef {import("./lookups.js").LocalTime} LocalTime */
 
 /**
  * An integer that a number cannot hold exactly is a bigint.
@@ -25,6 +31,7 @@ export { parse, stringify } from "./json.js";
  * @property {string | null} category
  * @property {string} session A label, never the session's id.
  * @property {number} time_ms
+ * @property {JsonObject} [found] The answers to lookups. A unit test gives them by name.
  * @property {JsonObject} [result] In `inspect`, unless there is an `error`.
  * @property {JsonObject} [error] In `inspect`, unless there is a `result`.
  */
@@ -63,7 +70,7 @@ export { parse, stringify } from "./json.js";
  * @property {(call: Call, settings: Settings) => Verdict} evaluate
  * @property {(call: Call, settings: Settings) => Verdict} [inspect]
  * @property {string} [description]
- * @property {("state" | "limits" | "rewrite_arguments" | "rewrite_result")[]} [needs]
+ * @property {("state" | "limits" | "rewrite_arguments" | "rewrite_result" | "real_paths")[]} [needs]
  * @property {JsonObject} [settings_schema]
  * @property {Kind[]} [judges] The kinds of call that the hooks receive. The default is tools alone.
  * @property {"session" | "caller"} [state_per] The default for `state.per` in the plugin's policy entry.
@@ -71,14 +78,41 @@ export { parse, stringify } from "./json.js";
  */
 
 /**
- * Gives the hooks their types. policy.js exports the plugin as its default.
+ * Gives the hooks their types. The policy's file exports the plugin as its default.
  * @template Settings
  * @param {Plugin<Settings>} plugin
  * @returns {Plugin<Settings>}
  */
 export function definePlugin(plugin) {
-  return plugin;
+  // A unit test calls these hooks directly, and must also fail if they catch an unanswered lookup.
+  const { evaluate, inspect } = plugin;
+  /** @type {(hook: Plugin<Settings>["evaluate"]) => Plugin<Settings>["evaluate"]} */
+  const guard = (hook) => (call, settings) => runHook(() => hook.call(guarded, call, settings));
+  /** @type {Plugin<Settings>} */
+  const guarded = { ...plugin, evaluate: guard(evaluate), ...(inspect && { inspect: guard(inspect) }) };
+  return Object.setPrototypeOf(guarded, Object.getPrototypeOf(plugin));
 }
+
+/**
+ * A whole call for a unit test, from the members that matter to it.
+ * @type {(members: Partial<Call>) => Call}
+ */
+export const testCall = (members) => ({
+  kind: "tool",
+  name: members.tool ?? "",
+  tool: "",
+  definition: null,
+  arguments: {},
+  state: null,
+  caller: { id: null, groups: [], claims: {} },
+  call_id: "",
+  server: null,
+  server_tool: members.tool ?? "",
+  category: null,
+  session: "",
+  time_ms: 0,
+  ...members,
+});
 
 /** @type {(extras?: Extras) => Verdict} */
 export const allow = (extras) => ({ ...extras, decision: "allow" });

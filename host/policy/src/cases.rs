@@ -8,6 +8,9 @@ use crate::policy::Policy;
 use crate::problem::{Location, Problems};
 use crate::read;
 
+/// Each file starts at 2026-01-01T00:00:00Z, which is also the start of every fixed window.
+pub(crate) const START_MS: u64 = 1_767_225_600_000;
+
 /// One request, and what should become of it.
 #[derive(Clone, Debug)]
 pub struct TestCaseSpec {
@@ -29,8 +32,10 @@ pub struct TestCaseSpec {
     pub session: Option<String>,
     /// The tool's category, if the case gives one.
     pub category: Option<Category>,
-    /// All the time that has passed since the start of the file.
-    pub elapsed_ms: u64,
+    /// When it is made, in milliseconds since the Unix epoch.
+    pub time_ms: u64,
+    /// The answers to its plugins' lookups: an object, by the name of each request.
+    pub found: Json,
     /// Whether a person approves it, should it need that.
     pub approved: bool,
     /// What the server answers.
@@ -50,6 +55,10 @@ pub struct Expectation {
     pub rule: Option<String>,
     /// Some part of the reason.
     pub reason: Option<String>,
+    /// All of the arguments that the server gets.
+    pub arguments: Option<Json>,
+    /// The whole result that the client gets.
+    pub result: Option<Json>,
 }
 
 impl TestCaseSpec {
@@ -57,4 +66,12 @@ impl TestCaseSpec {
     pub fn parse_all(file_name: &str, bytes: &[u8], policy: &Policy) -> Result<Vec<Self>, Problems> {
         read::cases(&read::source(file_name, bytes, "split it")?, policy)
     }
+}
+
+/// Reads the time of a case or of `--time`, as milliseconds since the Unix epoch. The offset is required, so that
+/// the time is the same on every machine.
+pub fn parse_time(text: &str) -> Result<u64, &'static str> {
+    let time = text.parse::<jiff::Timestamp>().ok();
+    time.and_then(|time| u64::try_from(time.as_millisecond()).ok())
+        .ok_or("write a date from 1970 on, a time and an offset, such as 2026-03-02T09:00:00+09:00")
 }

@@ -1,5 +1,6 @@
 //! `check`: what the policy would do with one request, step by step.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use anyhow::Result;
 use callgate_catalog::{Catalog, Record};
 use callgate_gate::{Caller, Code, Explanation, RequestContext, ToolInfo};
 use callgate_mcp::{ItemKind, Json, Kind};
-use callgate_policy::{Category, Effect};
+use callgate_policy::{Address, Category, Effect, Policy, parse_time};
 use clap::Args;
 use serde_json::json;
 
@@ -55,6 +56,10 @@ pub(crate) struct CheckArgs {
     #[arg(long, value_name = "JSON", value_parser = caller)]
     caller: Option<Caller>,
 
+    /// When the call is made, such as 2026-03-02T09:00:00+09:00 [default: now]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    time: Option<u64>,
+
     /// Print the decision as JSON
     #[arg(long)]
     json: bool,
@@ -62,6 +67,9 @@ pub(crate) struct CheckArgs {
 
 pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> {
     let gate = state.read_only_gate(&args.policy.config).await?;
+    if let Some(time_ms) = args.time {
+        gate.set_time(time_ms);
+    }
     let (snapshot, caller) = (gate.snapshot(), Arc::new(args.caller.unwrap_or_else(Caller::anonymous)));
     let flags = [
         (ItemKind::Resource, args.resource),
@@ -84,10 +92,23 @@ pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> 
     let records = if needs_category { scanned(state) } else { Vec::new() };
     let tool = scanned_category(&records, server, operation.name())
         .map_or(ToolInfo::Assumed(None), ToolInfo::Scanned);
-    let explanation = gate.explain(operation, &RequestContext::offline(caller, server, tool)).await;
+    let folder = server_folder(snapshot.policy(), &args.policy.config, server);
+    let context = RequestContext::offline(caller, server, tool).with_server_folder(folder);
+    let explanation = gate.explain(operation, &context).await;
     // A reader that has left must not turn a denial into success.
     _ = if args.json { say!("{}", to_json(&explanation)) } else { show(&request, &explanation) };
     Ok(explanation.denial.map_or(0, |denial| if denial.code == Code::ApprovalPending { 3 } else { 1 }).into())
+}
+
+/// Where the server would run as Callgate's child. One that the policy does not list is taken to run here.
+fn server_folder(policy: &Policy, policy_file: &Path, alias: Option<&str>) -> Option<PathBuf> {
+    match policy.servers().iter().find(|spec| Some(spec.alias.as_str()) == alias).map(|spec| &spec.address) {
+        Some(Address::Command { cwd, .. }) => {
+            Some(policy_file.parent()?.join(cwd.clone().unwrap_or_default()))
+        }
+        Some(Address::Url { .. }) => None,
+        None => Some(".".into()),
+    }
 }
 
 /// Reads the catalog's records. A failure is only a warning, because a call can be judged without them.
@@ -163,7 +184,7 @@ fn appearance(effect: Effect) -> (Style, &'static str, &'static str) {
     }
 }
 
-fn caller(text: &str) -> Result<Caller, String> {
+pub(crate) fn caller(text: &str) -> Result<Caller, String> {
     let mut caller = Caller::anonymous();
     let word = |value: Json| value.as_str().map(String::from).ok_or(format!("{value} is not a string"));
     for (key, value) in object(text)?.members() {

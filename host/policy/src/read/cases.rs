@@ -7,7 +7,7 @@ use callgate_mcp::{ItemKind, Json};
 use super::Reader;
 use super::values::Fields;
 use crate::caller::Caller;
-use crate::cases::{Expectation, TestCaseSpec};
+use crate::cases::{Expectation, START_MS, TestCaseSpec, parse_time};
 use crate::category::Category;
 use crate::keys::Type::{Any, Words};
 use crate::keys::{Key, Table, Type};
@@ -62,7 +62,9 @@ const CASE: Table = Table {
             Words(&["read", "write", "execute", "destructive", "financial", "other"]),
             "The tool's category.",
         ),
+        key("time", Any, "The date and time of the call, with an offset."),
         key("advance", Any, "The time that passes before the call."),
+        key("found", Any, "The answers to plugins' lookups, by name."),
         key("approved", Any, "Whether a person approves the call."),
         key("result", Any, "What the server answers."),
         key("expect", Words(OUTCOMES), "It is `allow`, `deny`, `require_approval` or a denial's code."),
@@ -83,6 +85,8 @@ const EXPECT: Table = Table {
         key("code", Words(CODES), "The denial's code."),
         key("rule", Any, "The rule or plugin that objects."),
         key("reason", Any, "Some part of the reason."),
+        key("arguments", Any, "The arguments that the server gets."),
+        key("result", Any, "The result that the client gets."),
     ],
 };
 
@@ -106,28 +110,40 @@ pub(crate) fn cases(source: &Arc<Source>, policy: &Policy) -> Result<Vec<TestCas
 impl Reader {
     fn cases(&mut self, root: &Node, source: &Arc<Source>, policy: &Policy) -> Option<Vec<TestCaseSpec>> {
         let list = if root.members().is_some() { self.fields(root, &FILE)?.get("cases")? } else { root };
-        let mut elapsed_ms = 0_u64;
+        let mut time_ms = START_MS;
         Some(self.each(list, |reader, node| {
             let fields = reader.fields(node, &CASE)?;
-            let advance = fields.get("advance").filter(|node| node.text() != Some("0"));
-            elapsed_ms += advance.and_then(|node| reader.duration(node, "a time")).map_or(0, |(ms, _)| ms);
-            let only_waits = |key: &Key| matches!(key.name, "name" | "advance") || !fields.has(key.name);
-            if fields.has("advance") && CASE.keys.iter().all(only_waits) {
+            time_ms = reader.case_time(&fields, time_ms);
+            let sets_clock =
+                |key: &Key| matches!(key.name, "name" | "advance" | "time") || !fields.has(key.name);
+            if (fields.has("advance") || fields.has("time")) && CASE.keys.iter().all(sets_clock) {
                 return None;
             }
-            reader.case(&fields, elapsed_ms, source, policy)
+            reader.case(&fields, time_ms, source, policy)
         }))
+    }
+
+    /// The time of a case, given that of the one before it.
+    fn case_time(&mut self, fields: &Fields<'_>, last_ms: u64) -> u64 {
+        self.exclude(fields, "advance", "time", "keep one of the two");
+        if let Some(node) = fields.get("time") {
+            let time = parse_time(node.text().unwrap_or_default());
+            return time.map_or_else(|fix| self.expected(node, "a time", fix), Some).unwrap_or(last_ms);
+        }
+        let advance = fields.get("advance").filter(|node| node.text() != Some("0"));
+        last_ms + advance.and_then(|node| self.duration(node, "a time")).map_or(0, |(ms, _)| ms)
     }
 
     fn case(
         &mut self,
         fields: &Fields<'_>,
-        elapsed_ms: u64,
+        time_ms: u64,
         source: &Arc<Source>,
         policy: &Policy,
     ) -> Option<TestCaseSpec> {
         self.require(fields, &["expect"]);
-        let (expect, (kind, item)) = (self.case_expectation(fields), self.case_item(fields)?);
+        let item = self.case_item(fields);
+        let (expect, (kind, item)) = (self.case_expectation(fields, item), item?);
         let server = if kind == ItemKind::Resource { self.case_server(fields, policy) } else { None };
         let caller = fields.get("caller").and_then(|node| self.case_caller(node, policy));
         Some(TestCaseSpec {
@@ -137,7 +153,8 @@ impl Reader {
             caller: caller.unwrap_or_else(Caller::anonymous),
             session: fields.get("session").and_then(|node| self.name(node)).map(str::to_owned),
             category: self.word(fields, "category").and_then(Category::parse),
-            elapsed_ms,
+            time_ms,
+            found: self.case_object(fields, "found"),
             approved: fields.get("approved").and_then(|node| self.boolean(node)).unwrap_or(false),
             result: fields.get("result").and_then(|node| self.case_result(node, kind, item)),
             kind,
@@ -240,7 +257,11 @@ impl Reader {
         Some(caller)
     }
 
-    fn case_expectation(&mut self, case: &Fields<'_>) -> Option<Expectation> {
+    fn case_expectation(
+        &mut self,
+        case: &Fields<'_>,
+        item: Option<(ItemKind, &Node)>,
+    ) -> Option<Expectation> {
         let node = case.get("expect")?;
         let Some(members) = node.members() else {
             let word = self.word(case, "expect")?;
@@ -252,12 +273,23 @@ impl Reader {
             return self.fail(
                 node.span,
                 "this expects nothing",
-                "add `decision`, `code`, `rule` or `reason`",
+                "add `decision`, `code`, `rule`, `reason`, `arguments` or `result`",
             );
         }
         let fields = self.fields(node, &EXPECT)?;
+        if fields.has("result") && !case.has("result") {
+            let fix = "add `result` beside `expect`, with what the server answers";
+            self.error(fields.span_of("result"), "this expects a result, but the case has none", fix);
+        }
+        // Arguments that no server gets prove nothing, so a case that names no objection expects `allow`.
+        let objects = ["code", "rule", "reason"].iter().any(|key| fields.has(key));
         Some(Expectation {
-            decision: self.word(&fields, "decision"),
+            decision: self.word(&fields, "decision").or((!objects).then_some("allow")),
+            arguments: fields.has("arguments").then(|| self.case_object(&fields, "arguments")),
+            result: fields
+                .get("result")
+                .zip(item)
+                .and_then(|(node, (kind, item))| self.case_result(node, kind, item)),
             code: self.word(&fields, "code"),
             rule: fields.get("rule").and_then(|node| self.name(node)).map(str::to_owned),
             reason: fields.get("reason").and_then(|node| self.name(node)).map(str::to_owned),

@@ -2,9 +2,11 @@
 
 mod build;
 mod examine;
+mod file;
 mod new;
 mod recipe;
 mod run;
+mod settings;
 
 use std::process::ExitCode;
 
@@ -15,9 +17,9 @@ use crate::state::StateArgs;
 
 #[derive(Subcommand)]
 pub(crate) enum PluginCommand {
-    /// Start a plugin project, in one of seven languages
+    /// Start a plugin project, with a policy and test cases
     New(new::NewArgs),
-    /// Build a plugin project into a .wasm file
+    /// Build a plugin project into a .wasm file, and run its cases
     Build(build::BuildArgs),
     /// Give a plugin one call, and show its verdict, logs, time and memory
     Run(run::RunArgs),
@@ -30,7 +32,7 @@ pub(crate) enum PluginCommand {
 pub(crate) async fn run(command: PluginCommand, state: &StateArgs) -> Result<ExitCode> {
     match command {
         PluginCommand::New(args) => new::run(&args),
-        PluginCommand::Build(args) => build::run(&args),
+        PluginCommand::Build(args) => build::run(&args, state).await,
         PluginCommand::Run(args) => run::run(args, state).await,
         PluginCommand::Inspect(args) => examine::inspect(&args, state).await,
         PluginCommand::List => examine::list(state).await,

@@ -9,8 +9,22 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail};
 use clap::Args;
 
-use super::recipe::{GENERATED, MANIFEST, Manifest, Recipe, Sdk, parse_name, renamed};
+use super::recipe::{CASES, GENERATED, MANIFEST, Manifest, POLICY, Recipe, Sdk, parse_name, renamed};
 use crate::terminal::{BOLD, DIM, GOOD, paint, say};
+
+/// What every SDK's starter policy decides.
+const STARTER_CASES: &str = r#"# `callgate plugin build` runs these under policy.yaml, and keeps the last module if one fails.
+# They describe the starter plugin, so change them as you change what it decides.
+- name: an ordinary command runs
+  tool: run_command
+  arguments: {command: ls -la}
+  expect: allow
+
+- name: a recursive delete is denied
+  tool: run_command
+  arguments: {command: rm -rf build}
+  expect: deny
+"#;
 
 /// The text of each file of a project, by its path there.
 type Files = BTreeMap<String, String>;
@@ -22,7 +36,7 @@ pub(crate) struct NewArgs {
     #[arg(value_parser = parse_name)]
     name: String,
 
-    /// rust, go, c, zig, assemblyscript (as), javascript (js) or python (py)
+    /// rust, go, c, zig, assemblyscript (as), javascript (js), typescript (ts), python (py), rego or cedar
     #[arg(long = "lang", alias = "language", value_name = "LANGUAGE", value_parser = Sdk::find)]
     sdk: Sdk,
 }
@@ -30,19 +44,22 @@ pub(crate) struct NewArgs {
 pub(crate) fn run(args: &NewArgs) -> Result<ExitCode> {
     let name = args.name.as_str();
     let recipe = args.sdk.recipe(name)?;
-    create(Path::new(name), &files(name, args.sdk)?)?;
+    create(Path::new(name), &files(name, args.sdk, &recipe)?)?;
     say!("{} Made {}, a plugin in {}. Next:\n", paint(GOOD, "✓"), paint(BOLD, name), args.sdk.language)?;
     show_next_steps(name, &recipe)?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn files(name: &str, sdk: Sdk) -> Result<Files> {
+fn files(name: &str, sdk: Sdk, recipe: &Recipe) -> Result<Files> {
     let mut files: Files =
         sdk.files.iter().map(|(path, text)| (renamed(path, name), renamed(text, name))).collect();
     files.insert(MANIFEST.into(), serde_json::to_string_pretty(&Manifest::new(name, sdk))? + "\n");
-    files.insert("policy.yaml".into(), policy(name));
-    let ignored = files.entry(".gitignore".into()).or_default();
-    *ignored += &format!("/{name}.wasm\n{}/\n", GENERATED.join("/\n"));
+    files.entry(POLICY.into()).or_insert_with(|| policy(name));
+    files.entry(CASES.into()).or_insert_with(|| STARTER_CASES.into());
+    if !recipe.build.is_empty() {
+        let ignored = files.entry(".gitignore".into()).or_default();
+        *ignored += &format!("/{name}.wasm\n{}/\n", GENERATED.join("/\n"));
+    }
     Ok(files)
 }
 
@@ -57,7 +74,8 @@ plugins:
     path: {name}.wasm
     # tools: [run_command]    # every tool when absent
     # settings: {{}}
-    # may: [state]            # also limits, rewrite_arguments and rewrite_result
+    # data: {{customers: customers.csv}}
+    # may: [state]            # also limits, real_paths, rewrite_arguments and rewrite_result
 "#
     )
 }
@@ -84,13 +102,21 @@ fn create(project: &Path, files: &Files) -> Result<()> {
 
 fn show_next_steps(name: &str, recipe: &Recipe) -> io::Result<()> {
     say!("  cd {name}")?;
-    say!("  {}", paint(DIM, format!("# Write your policy in {}, then:", recipe.edit)))?;
-    say!("  callgate plugin build")?;
+    say!(
+        "  {}",
+        paint(DIM, format!("# Write your policy in {} and its cases in {CASES}, then:", recipe.edit))
+    )?;
+    let is_built = !recipe.build.is_empty();
+    if is_built {
+        say!("  callgate plugin build")?;
+    }
     if let Some(test) = &recipe.test {
         say!("  {test}")?;
     }
-    let arguments = r#"{"command": "rm -rf build"}"#;
-    say!("  callgate plugin run {name}.wasm run_command '{arguments}'")?;
+    if is_built {
+        let arguments = r#"{"command": "rm -rf build"}"#;
+        say!("  callgate plugin run {name}.wasm run_command '{arguments}'")?;
+    }
     say!("  callgate -c policy.yaml -- YOUR_SERVER")
 }
 

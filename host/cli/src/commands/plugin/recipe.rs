@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 /// The file that marks a folder as a plugin's project.
 pub(super) const MANIFEST: &str = "callgate-plugin.json";
+/// A project's policy, and the cases that each build must pass under it.
+pub(super) const POLICY: &str = "policy.yaml";
+pub(super) const CASES: &str = "cases.yaml";
 /// The folder in a project where a build writes, until its module is whole.
 pub(super) const STAGING: &str = ".callgate";
 /// Folders that toolchains fill. They are neither committed nor watched.
@@ -21,7 +24,7 @@ const MAX_MANIFEST_BYTES: u64 = 64 * 1024;
 const MAX_NAME_BYTES: usize = 64;
 
 const SDKS: &[Sdk] = include!(concat!(env!("OUT_DIR"), "/sdks.rs"));
-const ALIASES: [(&str, &str); 7] = [
+const ALIASES: [(&str, &str); 8] = [
     ("as", "assemblyscript"),
     ("asc", "assemblyscript"),
     ("golang", "go"),
@@ -29,6 +32,7 @@ const ALIASES: [(&str, &str); 7] = [
     ("node", "javascript"),
     ("py", "python"),
     ("rs", "rust"),
+    ("ts", "typescript"),
 ];
 
 /// One language's folder under sdk/.
@@ -47,7 +51,10 @@ pub(super) struct Recipe {
     pub(super) edit: String,
     /// The command line that runs the project's test.
     pub(super) test: Option<String>,
+    #[serde(default)]
     pub(super) needs: Vec<Need>,
+    /// Empty for a language whose source Callgate runs as it is.
+    #[serde(default)]
     pub(super) build: Vec<BuildStep>,
     /// Where the module appears, if the toolchain cannot be told to write `{out}`.
     pub(super) output: Option<String>,
@@ -69,6 +76,8 @@ pub(super) struct BuildStep {
     pub(super) env: BTreeMap<String, String>,
     /// A path whose existence skips the step.
     pub(super) unless: Option<String>,
+    /// A path that must exist for the step to run.
+    pub(super) only_if: Option<String>,
     /// Shown if the step fails.
     pub(super) hint: Option<String>,
 }

@@ -1,5 +1,7 @@
 //! `test`: takes cases through the real gate, with no server.
 
+mod case_result;
+mod difference;
 mod report;
 
 use std::collections::BTreeSet;
@@ -10,19 +12,18 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use callgate_gate::{Denial, LoadError, PolicySnapshot, Simulation, Simulator, TestCase};
-use callgate_mcp::{ItemKind, Json, Message, printable, shorten};
-use callgate_policy::{Effect, Expectation, MAX_FILE_BYTES, Policy, Problems, RuleId, Step, TestCaseSpec};
+use callgate_gate::{LoadError, Loader, PolicySnapshot, Simulator, TestCase};
+use callgate_mcp::{ItemKind, printable, shorten};
+use callgate_policy::{Effect, MAX_FILE_BYTES, Policy, Problems, RuleId, TestCaseSpec};
 use clap::Args;
 
+use self::case_result::CaseResult;
 use crate::args::PolicyArgs;
 use crate::commands::check::{scanned, scanned_category};
 use crate::commands::request::Request;
 use crate::state::StateArgs;
 use crate::terminal;
 
-/// Each file starts at 2026-01-01T00:00:00Z, which is also the start of every fixed window.
-const START_MS: u64 = 1_767_225_600_000;
 const MAX_NAMES_BYTES: usize = 1000;
 
 #[derive(Args)]
@@ -42,11 +43,10 @@ pub(crate) struct TestArgs {
     json: bool,
 }
 
-/// A case that has been run.
-struct CaseResult {
-    case: TestCaseSpec,
-    denial: Option<Denial>,
-    steps: Vec<Step>,
+/// What became of every case.
+pub(crate) struct Results {
+    cases: Vec<CaseResult>,
+    unreached: Unreached,
 }
 
 /// The rules and plugins that no case has reached so far.
@@ -56,11 +56,17 @@ struct Unreached {
 }
 
 pub(crate) async fn run(args: TestArgs, state: &StateArgs) -> Result<ExitCode> {
-    let mut loader = state.loader(&args.policy.config);
+    let results = run_files(&mut state.loader(&args.policy.config), &args.files, state).await?;
+    // A reader that has left must not turn a failure into success.
+    _ = if args.json { report::json(&results) } else { report::text(&results) };
+    Ok(if results.failed() == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Runs each file of cases against a fresh copy of the loader's policy.
+pub(crate) async fn run_files(loader: &mut Loader, paths: &[PathBuf], state: &StateArgs) -> Result<Results> {
     let snapshot = loader.load().await?;
     terminal::problems(&snapshot.policy().warnings());
-    let mut files =
-        args.files.iter().map(|path| read(path, snapshot.policy())).collect::<Result<Vec<_>>>()?;
+    let mut files = paths.iter().map(|path| read(path, snapshot.policy())).collect::<Result<Vec<_>>>()?;
     find_categories(&mut files, &snapshot, state);
 
     let (mut unreached, mut results) = (Unreached::all_of(&snapshot), Vec::new());
@@ -72,20 +78,12 @@ pub(crate) async fn run(args: TestArgs, state: &StateArgs) -> Result<ExitCode> {
         };
         let simulator = Simulator::new(snapshot)?;
         for (case, test_case) in cases {
-            let simulation = simulator.run(test_case).await;
-            unreached.remove_reached(&simulation);
-            let denial = match (simulation.outcome, &case.result) {
-                (Ok(mut forwarded), Some(result)) => {
-                    forwarded.filter(Message::result(&Json::from(0_u64), result.clone())).await.err()
-                }
-                (outcome, _) => outcome.err(),
-            };
-            results.push(CaseResult { case, denial, steps: simulation.steps });
+            let result = CaseResult::of(case, test_case, &simulator).await;
+            unreached.remove_reached(&result);
+            results.push(result);
         }
     }
-    // A reader that has left must not turn a failure into success.
-    _ = if args.json { report::json(&results, &unreached) } else { report::text(&results, &unreached) };
-    Ok(if results.iter().all(CaseResult::passed) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(Results { cases: results, unreached })
 }
 
 fn read(path: &Path, policy: &Policy) -> Result<Vec<(TestCaseSpec, TestCase)>> {
@@ -141,7 +139,6 @@ fn find_categories(
 fn test_case(case: &TestCaseSpec, policy: &Policy) -> Result<TestCase, String> {
     let request = Request { kind: case.kind, name: case.item.clone(), arguments: case.arguments.clone() };
     let (server, operation) = request.route(policy, case.server.as_deref(), &case.caller)?;
-    let time_ms = START_MS + case.elapsed_ms;
     Ok(TestCase {
         operation,
         server,
@@ -150,30 +147,25 @@ fn test_case(case: &TestCaseSpec, policy: &Policy) -> Result<TestCase, String> {
         session: format!("{}:{}", case.caller.id, case.session.as_deref().unwrap_or_default()),
         call_id: None,
         category: case.category,
-        time_ms,
-        taken_ms: time_ms,
+        time_ms: case.time_ms,
+        taken_ms: case.time_ms,
         approved: case.approved,
         paid: false,
+        found: Some(case.found.clone()),
     })
 }
 
-impl CaseResult {
-    fn passed(&self) -> bool {
-        let Expectation { decision, code, rule, reason } = &self.case.expect;
-        let denial = self.denial.as_ref();
-        decision.is_none_or(|decision| decision == self.decision())
-            && code.is_none_or(|code| denial.is_some_and(|denial| denial.code.as_str() == code))
-            && rule.as_deref().is_none_or(|rule| self.rule() == Some(rule))
-            && reason.as_deref().is_none_or(|part| denial.is_some_and(|denial| denial.reason.contains(part)))
+impl Results {
+    pub(crate) fn total(&self) -> usize {
+        self.cases.len()
     }
 
-    fn decision(&self) -> &'static str {
-        self.denial.as_ref().map_or("allow", |denial| denial.decision().as_str())
+    pub(crate) fn failed(&self) -> usize {
+        self.cases.iter().filter(|result| !result.passed()).count()
     }
 
-    /// The rule or the plugin that objected.
-    fn rule(&self) -> Option<&str> {
-        self.denial.as_ref().and_then(|denial| denial.rule.as_deref().or(denial.plugin.as_deref()))
+    pub(crate) fn show_failed(&self) -> std::io::Result<()> {
+        self.cases.iter().filter(|result| !result.passed()).try_for_each(report::case_text)
     }
 }
 
@@ -185,10 +177,10 @@ impl Unreached {
         }
     }
 
-    fn remove_reached(&mut self, simulation: &Simulation) {
-        self.rules.retain(|(id, _)| !simulation.reached.contains(id));
+    fn remove_reached(&mut self, result: &CaseResult) {
+        self.rules.retain(|(id, _)| !result.reached.contains(id));
         self.plugins.retain(|name| {
-            !simulation.steps.iter().any(|step| step.subject == *name && step.effect != Effect::Skip)
+            !result.steps.iter().any(|step| step.subject == *name && step.effect != Effect::Skip)
         });
     }
 }

@@ -4,7 +4,8 @@ use super::*;
 fn a_project_has_its_own_name_throughout() {
     let folder = tempfile::tempdir().unwrap();
     let project = folder.path().join("cap");
-    let files = files("cap", Sdk::find("rust").unwrap()).unwrap();
+    let sdk = Sdk::find("rust").unwrap();
+    let files = files("cap", sdk, &sdk.recipe("cap").unwrap()).unwrap();
     create(&project, &files).unwrap();
 
     let manifest = Manifest::read(&project).unwrap();

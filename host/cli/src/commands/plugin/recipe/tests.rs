@@ -1,11 +1,18 @@
 use super::*;
 
 #[test]
-fn every_recipe_names_its_policy_and_writes_a_module() {
-    assert_eq!(SDKS.len(), 7);
+fn every_recipe_names_its_policy_and_any_build_writes_a_module() {
+    assert_eq!(SDKS.len(), 10);
     for sdk in SDKS {
         let recipe = sdk.recipe("my-plugin").unwrap();
         assert!(sdk.files.iter().any(|(path, _)| *path == recipe.edit), "{}", sdk.language);
+        if recipe.build.is_empty() {
+            // The usual policy and cases are for a module.
+            for name in [POLICY, CASES] {
+                assert!(sdk.files.iter().any(|(path, _)| *path == name), "{} lacks {name}", sdk.language);
+            }
+            continue;
+        }
         let writes_out = recipe.build.iter().flat_map(|step| &step.run).any(|word| word.contains("{out}"));
         assert_ne!(writes_out, recipe.output.is_some(), "{}", sdk.language);
     }
@@ -16,7 +23,7 @@ fn a_language_has_short_names() {
     for (alias, language) in ALIASES {
         assert_eq!(Sdk::find(&alias.to_uppercase()).unwrap().language, language);
     }
-    assert!(Sdk::find("cobol").err().unwrap().to_string().contains("python, rust, zig"));
+    assert!(Sdk::find("cobol").err().unwrap().to_string().contains("rust, typescript, zig"));
 }
 
 #[test]

@@ -74,7 +74,12 @@ pub(super) fn declared_delimiter(text: &str) -> Option<(u8, &str)> {
 /// Chooses the delimiter that gives the most rows one width. A named `column` must be among the cells that it gives.
 pub(super) fn guess_delimiter(text: &str, format: Format, column: Option<&str>) -> Result<u8, Finding> {
     if format == Format::Tsv {
-        return Ok(b'\t');
+        // With no tab, the file has one column, unless it was saved as CSV. Another delimiter then splits every row.
+        let splits_all =
+            |delimiter: u8| rows(text, delimiter, 1).take(SAMPLE_ROWS).all(|row| row.width() > 1);
+        if text.contains('\t') || !DELIMITERS.into_iter().any(splits_all) {
+            return Ok(b'\t');
+        }
     }
     let mut scores = DELIMITERS.map(|delimiter| {
         let sample: Vec<Row> = rows(text, delimiter, 1).take(SAMPLE_ROWS).collect();

@@ -1,10 +1,12 @@
 //! The list of a `value_from`, hashed so that a call's cost does not depend on its length.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use callgate_mcp::{Json, Kind};
+use icu_normalizer::ComposingNormalizerBorrowed;
 
 use super::unpadded;
 use crate::problem::{Finding, Span};
@@ -13,6 +15,8 @@ use crate::uri::normalize;
 
 /// A float holds every whole number of up to this many digits.
 const EXACT_DIGITS: usize = 15;
+/// Normalizing can make text eleven times as long, so a huge argument is compared as it is.
+const MAX_NORMALIZED_BYTES: usize = 4096;
 const FORMULA_ERRORS: [&str; 7] = ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"];
 
 /// What a list's entries stand for.
@@ -60,15 +64,19 @@ impl fmt::Debug for FileList {
 pub(crate) struct ValueSet {
     entries: Entries,
     texts: HashSet<Box<str>>,
-    /// The entries that spell a number, as the bits of the float that a server would make of them.
-    numbers: HashSet<u64>,
+    /// The [`plain`] spelling of each entry that is written in another way.
+    respelled: HashSet<Box<str>>,
+    /// The entries that spell a number, by the bits of the float that a server would make of them. The value says
+    /// whether one of them [is exactly that number](is_exactly).
+    numbers: HashMap<u64, bool>,
     /// The first row of a one-column table. It is the first entry if the file was saved with no header.
     pub(super) presumed_header: Option<String>,
 }
 
 impl ValueSet {
     pub(super) fn new(entries: Entries) -> Self {
-        Self { entries, texts: HashSet::new(), numbers: HashSet::new(), presumed_header: None }
+        let (texts, respelled) = Default::default();
+        Self { entries, texts, respelled, numbers: HashMap::new(), presumed_header: None }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -101,7 +109,10 @@ impl ValueSet {
             Entries::Uris => normalize(entry).into(),
             Entries::Text | Entries::Dates => entry.into(),
         };
-        self.numbers.extend(float(entry).map(f64::to_bits));
+        if let Some(number) = float(entry) {
+            *self.numbers.entry(number.to_bits()).or_default() |= is_exactly(entry, number);
+        }
+        self.respelled.extend(Some(plain(entry)).filter(|plain| plain != entry).map(Box::from));
         self.texts.insert(text);
         Ok(())
     }
@@ -118,8 +129,8 @@ impl ValueSet {
         if self.texts.contains(&*text) {
             return Ok(true);
         }
-        let bare = unpadded(&text);
-        if self.presumed_header.as_deref() == Some(bare) {
+        let bare = &*plain(&text);
+        if self.presumed_header.as_deref().is_some_and(|header| plain(header) == bare) {
             return Err("which is taken for the header of");
         }
         // Long ids that are sent as text stay apart, although floats would round neighbours to one value.
@@ -127,19 +138,28 @@ impl ValueSet {
             && bare.len() > EXACT_DIGITS
             && !bare.starts_with('0')
             && bare.bytes().all(|digit| digit.is_ascii_digit());
-        let number = float(bare).filter(|number| !is_long_id && self.numbers.contains(&number.to_bits()));
-        // `42.0` and `4.2e1` are the JSON number 42.
-        let shortest = number.and_then(|number| Json::parse(number.to_string()).ok());
-        if shortest
-            .is_some_and(|shortest| shortest.same_value(actual) && self.texts.contains(shortest.text()))
-        {
-            return Ok(true);
+        let number = float(bare).filter(|_| !is_long_id);
+        match number.and_then(|number| Some((number, *self.numbers.get(&number.to_bits())?))) {
+            Some((number, true)) if is_number && is_exactly(bare, number) => Ok(true),
+            None if !self.texts.contains(bare) && !self.respelled.contains(bare) => Ok(false),
+            _ => Err("which may be another spelling of an entry in"),
         }
-        if number.is_some() || self.texts.contains(bare) {
-            return Err("which may be another spelling of an entry in");
-        }
-        Ok(false)
     }
+}
+
+/// Removes the differences that nobody sees: padding, no-break spaces, and the ways to encode an accent.
+fn plain(text: &str) -> Cow<'_, str> {
+    match unpadded(text) {
+        long if long.len() > MAX_NORMALIZED_BYTES => long.into(),
+        short => ComposingNormalizerBorrowed::new_nfkc().normalize(short),
+    }
+}
+
+/// Whether `text` is a JSON number that loses nothing as this float. `42.0` is exactly 42, but `042` is no JSON.
+fn is_exactly(text: &str, number: f64) -> bool {
+    let shortest = number.to_string();
+    text == shortest
+        || matches!((Json::parse(text), Json::parse(shortest)), (Ok(one), Ok(other)) if one.same_value(&other))
 }
 
 /// Adding zero turns -0 into 0.

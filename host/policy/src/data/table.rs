@@ -164,6 +164,9 @@ fn unnamed_header(sample: &[Row]) -> Result<usize, Finding> {
             "add a first row that names the columns",
         ));
     }
+    if header.filled().count() == 1 && ["# ", "```"].iter().any(|mark| first_cell(header).starts_with(mark)) {
+        return Err(at(header, "this row looks like a comment, not like a header", "remove it"));
+    }
     let may_be_title =
         header.filled().count() == 1 && (first_cell(header).contains(' ') || next.line > header.line + 1);
     let looks_like_id =

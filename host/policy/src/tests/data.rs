@@ -46,6 +46,8 @@ fn each_format_gives_its_value() {
             "id,note\n1,\"two\r\nlines\"\n2,\n",
             r#"[{"id":"1","note":"two\nlines"},{"id":"2","note":""}]"#,
         ),
+        ("a.tsv", "id;name\n007;Acme, Inc.\nc2;Café \"M\"\n", ROWS),
+        ("a.tsv", "name\nAcme, Inc.\n", r#"[{"name":"Acme, Inc."}]"#),
         ("a.cedarschema", "entity Tool;\n", r#""entity Tool;\n""#),
     ] {
         assert_eq!(value(file, content).as_deref(), Ok(expected), "{file}");
@@ -105,6 +107,7 @@ fn a_damaged_or_ambiguous_file_is_refused_at_its_line() {
         ("a.csv", b"cus_1,a\ncus_2,b\n", "a.csv:1:1: this row looks like data"),
         ("a.csv", b"a@example.com\nb@example.com\n", "a.csv:1:1: this row looks like data"),
         ("a.csv", b"Our customers\nid\ncus_1\n", "a.csv:2:1: this row could be an entry, or the header"),
+        ("a.csv", b"# Exported today\nid\na\n", "a.csv:1:1: this row looks like a comment"),
         ("a.csv", b"id\nCaf\xe9\n", "a.csv:2:1: the file is not text"),
         ("a.csv", b"i\0d\0\n\0", "a.csv:1:2: the file contains a NUL character"),
         ("a.txt", b"\n\n", "a.txt:1:1: the file is empty"),
@@ -187,6 +190,21 @@ fn a_number_matches_its_digits_and_other_spellings_are_unknown() {
             assert_eq!(has(&policy, value), expected, "{value}");
         }
     }
+}
+
+#[test]
+fn a_number_matches_an_id_that_was_exported_as_a_float() {
+    let policy = listing("a.csv", "id", "id\n1001.0\n").unwrap();
+    assert_eq!(["1001", r#""1001""#, "1002"].map(|id| has(&policy, id)), [Some(true), None, Some(false)]);
+}
+
+#[test]
+fn an_invisible_difference_does_not_slip_through_a_deny_list() {
+    let policy = listing("a.txt", "", "Cafe\u{301}\nM\u{fc}ller\nAcme\u{a0}Inc\n").unwrap();
+    for name in ["Caf\u{e9}", "Mu\u{308}ller", "Acme Inc"] {
+        assert_eq!(has(&policy, &format!("\"{name}\"")), None, "{name}");
+    }
+    assert_eq!(["\"Cafe\u{301}\"", "\"Cafe\""].map(|name| has(&policy, name)), [Some(true), Some(false)]);
 }
 
 #[test]

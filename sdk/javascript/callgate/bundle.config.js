@@ -101,7 +101,7 @@ function sourcePlaces() {
 
 /** @type {(code: string, map: SourceMap) => Places} */
 function places(code, map) {
-  const files = map.payload.sources;
+  const files = map.payload.sources.map(String);
   const numbers = new Map(files.map((file, number) => [file, number]));
   const lines = code.split("\n").map((text, line) => {
     /** @type {Places["lines"][number]} */

@@ -72,6 +72,11 @@ use_nginx() {
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends nginx
 }
 
+# The version that the Rego guest's answers are compared with, whatever else is on PATH.
+use_opa() {
+    use_conda opa "OPA 1.17" opa=1.17
+}
+
 use_shellcheck() {
     command -v shellcheck >/dev/null || use_conda shellcheck shellcheck shellcheck=0.11.0
 }

@@ -1,0 +1,7 @@
+version: "1"
+default: allow
+
+plugins:
+  - name: my-plugin
+    path: rules.rego
+    settings: {ceiling: 5000}

@@ -23,6 +23,8 @@ pub(crate) struct Client {
     pub(crate) label: &'static str,
     /// Where its log is, and Callgate's policy and state.
     pub(crate) folder: PathBuf,
+    /// Makes the arguments of a timed call from its number. By default, no two calls have the same.
+    pub(crate) arguments: Box<dyn Fn(u64) -> Value + Send>,
     child: Child,
     replies: BufReader<ChildStdout>,
     last_id: u64,
@@ -85,7 +87,8 @@ impl Client {
         let log = File::options().create(true).append(true).open(folder.join(LOG))?;
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log).spawn()?;
         let replies = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
-        Ok(Self { label, child, replies, last_id: 0, folder: folder.to_owned(), _scratch: None })
+        let arguments = Box::new(|number| json!({"command": format!("ls -l src/{number}")}));
+        Ok(Self { label, arguments, child, replies, last_id: 0, folder: folder.to_owned(), _scratch: None })
     }
 
     /// Does some work, and kills the process if that hangs: a read from a pipe has no time limit.
@@ -122,9 +125,9 @@ impl Client {
         self.child.id()
     }
 
-    /// Times one call. No two have the same arguments.
+    /// Times one call.
     pub(crate) fn timed_call(&mut self) -> io::Result<Duration> {
-        self.timed_call_with(&json!({"command": format!("ls -l src/{}", self.last_id)}))
+        self.timed_call_with(&(self.arguments)(self.last_id))
     }
 
     /// Times one call. An answer that is not the server's is an error.

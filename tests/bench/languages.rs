@@ -72,8 +72,7 @@ impl Subject<'_> {
     }
 
     fn proxy(&self, log_level: &str) -> io::Result<Command> {
-        let plugin =
-            json!({"name": "spend-cap", "path": self.module, "settings": {"cap": CAP}, "may": ["state"]});
+        let plugin = json!({"name": "spend-cap", "path": self.module, "settings": {"cap": CAP}, "may": ["state", "real_paths"]});
         route::over_stdio(self.folder, &route::policy(json!([plugin])), log_level)
     }
 

@@ -14,6 +14,7 @@ use crate::route::{self, Route};
 use crate::{client, http_server};
 
 const START_TIME: Duration = Duration::from_secs(20);
+const OPA: &str = "opa";
 pub(crate) const NGINX: &str = "nginx";
 
 /// A program that takes HTTP requests until it is dropped.
@@ -58,6 +59,20 @@ impl Listener {
         let mut command = Command::new(program);
         command.arg("-p").arg(folder.path()).args(["-c", "nginx.conf"]);
         Process::start(NGINX, command, folder)?.accepting(address).map(Some)
+    }
+
+    /// OPA as a server with this Rego, if it is installed.
+    pub(crate) fn opa(rego: &str) -> io::Result<Option<Self>> {
+        if Command::new(OPA).arg("--help").output().is_err() {
+            return Ok(None);
+        }
+        let (address, folder) = (free_address()?, route::scratch_folder()?);
+        let file = route::write_beside_policy(folder.path(), "rules.rego", rego)?;
+        let mut command = Command::new(OPA);
+        // At its default level, OPA would log each request.
+        command.args(["run", "--server", "--skip-version-check", "--log-level", "error", "--addr"]);
+        command.arg(address.to_string()).arg(file);
+        Process::start(OPA, command, folder)?.accepting(address).map(Some)
     }
 
     pub(crate) fn peer(server: &Self, peer: Peer) -> io::Result<Self> {

@@ -7,6 +7,7 @@
 mod audit;
 mod chart;
 mod client;
+mod data;
 mod http;
 mod http_client;
 mod http_clients;
@@ -17,6 +18,7 @@ mod large;
 mod listener;
 mod peers;
 mod plugins;
+mod policy_languages;
 mod relay;
 mod reload;
 mod rounds;
@@ -43,6 +45,8 @@ const SECTIONS: &[Section] = &[
     ("http-clients", |_| http_clients::run()),
     ("plugins", |_| plugins::run()),
     ("scale", |_| scale::run()),
+    ("data", |_| data::run()),
+    ("rego-cedar", |_| policy_languages::run()),
     ("large", |_| large::run()),
     ("reload", |_| reload::run()),
     ("start", |_| start::run()),

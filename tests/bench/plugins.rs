@@ -24,14 +24,14 @@ pub(crate) fn run() -> io::Result<()> {
     println!("{:<24}{:>22}{:>22}", "", "median round trip µs", "back to back, mean µs");
     let print = |label: &str, median: f64, mean: f64| println!("{label:<24}{median:>22.1}{mean:>22.1}");
     for runner in &runners {
-        print(runner.client.label, runner.median_us(), mean_us(runner));
+        print(runner.client.label, runner.median_us(), runner.mean_us());
     }
     let [one, many] = &runners;
     let further = (MANY - 1) as f64;
     print(
         "each further plugin",
         (many.median_us() - one.median_us()) / further,
-        (mean_us(many) - mean_us(one)) / further,
+        (many.mean_us() - one.mean_us()) / further,
     );
     Ok(())
 }
@@ -47,8 +47,4 @@ fn with_copies(label: &'static str, copies: usize) -> io::Result<Runner> {
     let mut client = Client::callgate(label, &policy, client::warm_folder(&policy)?)?;
     client.expect_denials(&denied.iter().map(String::as_str).collect::<Vec<_>>())?;
     Runner::warmed_up(client)
-}
-
-fn mean_us(runner: &Runner) -> f64 {
-    runner.elapsed.as_secs_f64() * 1e6 / runner.times.len() as f64
 }

@@ -52,6 +52,11 @@ impl Runner {
         Ok(())
     }
 
+    /// The mean time from one call to the next.
+    pub(crate) fn mean_us(&self) -> f64 {
+        self.elapsed.as_secs_f64() * 1e6 / self.times.len() as f64
+    }
+
     pub(crate) fn median_us(&self) -> f64 {
         median_and_p99(&self.times).0
     }

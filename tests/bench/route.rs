@@ -1,6 +1,6 @@
 //! The ways from the client to the server that are compared.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
@@ -109,12 +109,18 @@ pub(crate) fn rule() -> Value {
     })
 }
 
+/// Writes a file that the policy in `folder` can name.
+pub(crate) fn write_beside_policy(folder: &Path, name: &str, content: &str) -> io::Result<PathBuf> {
+    // Not beside the state, whose every write would wake the policy's watcher.
+    let file = folder.join("policy").join(name);
+    fs::create_dir_all(folder.join("policy"))?;
+    fs::write(&file, content)?;
+    Ok(file)
+}
+
 /// Callgate with its policy and state in `folder`, and no server yet.
 pub(crate) fn callgate(folder: &Path, policy: &Value) -> io::Result<Command> {
-    // Not beside the state, whose every write would wake the policy's watcher.
-    let file = folder.join("policy").join("policy.json");
-    fs::create_dir_all(folder.join("policy"))?;
-    fs::write(&file, policy.to_string())?;
+    let file = write_beside_policy(folder, "policy.json", &policy.to_string())?;
 
     let mut command = Command::new(env!("CARGO_BIN_EXE_callgate"));
     command.arg("-c").arg(file).arg("--state-dir").arg(folder.join(STATE));

@@ -13,6 +13,7 @@ mod harness;
 mod approvals;
 mod audit;
 mod audit_safety;
+mod authoring;
 mod backpressure;
 mod cases;
 mod categories;
@@ -30,13 +31,16 @@ mod items;
 #[cfg(unix)]
 mod lifecycle;
 mod limits;
+mod lookups;
 mod metrics;
 mod monitor;
 mod overload;
 mod pins;
+mod plugin_data;
 mod plugin_failures;
 mod plugins;
 mod policy;
+mod policy_languages;
 #[cfg(unix)]
 mod redis;
 #[cfg(unix)]

@@ -35,7 +35,7 @@ impl PolicySnapshot {
         &self.policy
     }
 
-    /// The SHA-256 of the policy file and its plugins' code together, in hex.
+    /// The SHA-256 of the policy file, its data files and its plugins' code together, in hex.
     pub fn digest(&self) -> &str {
         &self.digest
     }

@@ -128,6 +128,11 @@ pub struct Location {
 }
 
 impl Location {
+    /// A place in another file that the policy names, such as a plugin's source. Both numbers count from 1.
+    pub fn in_file(name: &str, text: String, line: usize, column: usize) -> Self {
+        Source::new(name, text).at(Span { line: line.max(1), column: column.max(1), width: 1 })
+    }
+
     /// An error at this place. Collect several into [`Problems`].
     pub fn problem(&self, message: &str, fix: &str) -> Problem {
         let tame = |text: &str| printable(&shorten(text, MAX_MESSAGE)).into_owned();
@@ -204,7 +209,7 @@ impl Span {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Finding {
     span: Span,
-    message: String,
+    pub(crate) message: String,
     fix: String,
 }
 

@@ -4,6 +4,14 @@ use std::time::Duration;
 
 use callgate_os::process::thread_time;
 
+/// Starting happens once, so it gets this much time beyond a call's, and more for each MiB of settings.
+const START_TIME: Duration = Duration::from_secs(1);
+const START_TIME_PER_MIB: Duration = Duration::from_secs(4);
+const MAX_START_TIME: Duration = Duration::from_secs(60);
+/// Parsed into a map for each row, a table of short cells takes some thirty times the room of its JSON.
+const MEMORY_PER_SETTINGS_BYTE: usize = 64;
+const MAX_SETTINGS_MEMORY: usize = 1 << 30;
+
 /// The limits of one call. Going over either fails that call, and only that one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Budget {
@@ -18,6 +26,23 @@ pub struct Budget {
 impl Budget {
     /// An output limit that fits any verdict without rewritten arguments or results.
     pub const SMALL_OUTPUT: usize = 1 << 20;
+    /// Settings of more bytes than this are too large to be parsed for each call, even for a short while.
+    pub const LARGE_SETTINGS: usize = 256 << 10;
+
+    /// The limits of the one start from which a snapshot is made.
+    pub(crate) fn for_start(self, settings_bytes: usize) -> Self {
+        let for_settings = START_TIME_PER_MIB.mul_f64(settings_bytes as f64 / f64::from(1 << 20));
+        Self {
+            time: self.time + (START_TIME + for_settings).min(MAX_START_TIME),
+            memory: self.memory.saturating_add(settings_memory(settings_bytes)),
+            output: Self::SMALL_OUTPUT,
+        }
+    }
+}
+
+/// How much memory a plugin may take for settings of this size, beyond its budget.
+pub(crate) fn settings_memory(settings_bytes: usize) -> usize {
+    settings_bytes.saturating_mul(MEMORY_PER_SETTINGS_BYTE).min(MAX_SETTINGS_MEMORY)
 }
 
 /// Measures how long the current thread has run.

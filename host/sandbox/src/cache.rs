@@ -21,6 +21,9 @@ const MAX_BYTES: u64 = 1 << 30;
 const MAX_FILES: usize = 4096;
 const TRAILER_BYTES: u64 = 32 + 4;
 
+/// How many snapshots one plugin keeps, so that going back to the last version of its data is quick.
+const KEPT_VERSIONS: usize = 2;
+
 pub(crate) type Key = [u8; 32];
 
 pub(crate) struct Cache(PathBuf);
@@ -73,6 +76,21 @@ impl Cache {
         });
         _ = fs::remove_file(lock_path);
         made
+    }
+
+    pub(crate) fn remove(&self, key: &Key) {
+        _ = fs::remove_file(self.path(key, "code"));
+    }
+
+    /// Notes that `key` is the newest entry of `series`, and deletes the entries that it outdates. A process that has
+    /// one of them mapped can go on using it.
+    pub(crate) fn supersede(&self, series: &Key, key: &Key) -> io::Result<()> {
+        let path = self.path(series, "series");
+        let listed = fs::read(&path).unwrap_or_default();
+        let earlier = listed.as_chunks().0.iter().filter(|earlier| *earlier != key);
+        let mut keys: Vec<Key> = std::iter::once(key).chain(earlier).copied().collect();
+        keys.drain(KEPT_VERSIONS.min(keys.len())..).for_each(|outdated| self.remove(&outdated));
+        create(&path)?.write_all(keys.as_flattened())
     }
 
     fn put(&self, key: &Key, code: &[u8]) -> io::Result<()> {

@@ -10,7 +10,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use crate::budget::Budget;
+use crate::budget::{Budget, settings_memory};
 use crate::engine::{LoadError, Sandbox};
 use crate::guest::Failure;
 use crate::layout::{AddressLimit, Layout};
@@ -22,6 +22,11 @@ const TIME_LIMIT: Duration = Duration::from_secs(120);
 const MEMORY_LIMIT: u64 = 2 << 30;
 const MAX_CODE_BYTES: u64 = 512 << 20;
 const MAX_ERROR_BYTES: u64 = 2000;
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+/// How many copies of a plugin's memory can exist at once while its snapshot is encoded and compiled.
+const SNAPSHOT_COPIES: u64 = 6;
+/// The exit status of a child whose output is the answer with which `configure` refused the settings.
+const REFUSED: u8 = 3;
 
 pub(crate) struct Job {
     pub(crate) source: Vec<u8>,
@@ -42,29 +47,32 @@ pub(crate) fn in_child(
     if spare_a_core && let Ok(cores) = thread::available_parallelism() {
         command.env("RAYON_NUM_THREADS", (cores.get() - 1).max(1).to_string());
     }
+    let (time_limit, memory_limit, max_code_bytes) =
+        (job.time_limit(), job.memory_limit(), job.max_code_bytes());
     let mut child = command.spawn().map_err(broken)?;
     let (pipes, (done, finished)) = (child.stdin.take().zip(child.stdout.take()), mpsc::channel());
     thread::spawn(move || {
         let (input, output) = pipes?;
         job.write(layout, input).ok()?;
         let mut answer = Vec::new();
-        output.take(MAX_CODE_BYTES).read_to_end(&mut answer).ok()?;
+        output.take(max_code_bytes).read_to_end(&mut answer).ok()?;
         done.send(answer).ok()
     });
-    let answer = finished.recv_timeout(TIME_LIMIT);
-    if !answer.as_ref().is_ok_and(|answer| (answer.len() as u64) < MAX_CODE_BYTES) {
+    let answer = finished.recv_timeout(time_limit);
+    if !answer.as_ref().is_ok_and(|answer| (answer.len() as u64) < max_code_bytes) {
         _ = child.kill();
     }
     match (child.wait().map_err(broken)?.code(), answer) {
         (Some(0), Ok(code)) => Ok(code),
         (Some(1), Ok(error)) => Err(LoadError::Compiler(String::from_utf8_lossy(&error).into_owned())),
+        (Some(status), Ok(answer)) if status == i32::from(REFUSED) => Err(LoadError::Refused(answer)),
         (_, Err(mpsc::RecvTimeoutError::Timeout)) => Err(LoadError::Unfinished(format!(
             "compiling it took more than the limit of {} s",
-            TIME_LIMIT.as_secs()
+            time_limit.as_secs()
         ))),
         _ => Err(LoadError::Unfinished(format!(
             "its compiler crashed, or passed the limit of {} GiB of memory{}",
-            MEMORY_LIMIT >> 30,
+            memory_limit >> 30,
             AddressLimit::current().map(|limit| format!(" or {limit}")).unwrap_or_default()
         ))),
     }
@@ -72,13 +80,11 @@ pub(crate) fn in_child(
 
 /// Runs the compiler in the child process. Call it before any thread is started.
 pub fn compile_for_parent() -> ExitCode {
-    callgate_os::process::confine(MEMORY_LIMIT);
     let job = Job::read(io::stdin()).map_err(|error| LoadError::Compiler(error.to_string()));
+    callgate_os::process::confine(job.as_ref().map_or(MEMORY_LIMIT, |(job, _)| job.memory_limit()));
     match job.and_then(|(job, layout)| job.run(&Sandbox::unpooled(layout)?)) {
-        Ok(code) => io::stdout()
-            .write_all(&code)
-            .and_then(|()| io::stdout().flush())
-            .map_or(ExitCode::from(2), |()| ExitCode::SUCCESS),
+        Ok(code) => answer(&code, ExitCode::SUCCESS),
+        Err(LoadError::Refused(refusal)) => answer(&refusal, REFUSED.into()),
         // The module is not at fault, so the parent must not cache this outcome.
         Err(LoadError::Start(Failure::AddressSpace(_))) => ExitCode::from(2),
         Err(error) => {
@@ -88,8 +94,20 @@ pub fn compile_for_parent() -> ExitCode {
     }
 }
 
+fn answer(bytes: &[u8], status: ExitCode) -> ExitCode {
+    io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()).map_or(ExitCode::from(2), |()| status)
+}
+
 impl Job {
+    /// A job that starts a plugin with these settings, and saves it. `budget` is that of the plugin's calls.
+    pub(crate) fn snapshot(source: Vec<u8>, settings: &[u8], budget: Budget) -> Self {
+        Self { source, snapshot: Some((settings.into(), budget.for_start(settings.len()))) }
+    }
+
     pub(crate) fn run(self, sandbox: &Sandbox) -> Result<Vec<u8>, LoadError> {
+        if self.source.starts_with(GZIP_MAGIC) {
+            return Err(LoadError::Archive);
+        }
         let binary = wat::parse_bytes(&self.source).map_err(|error| LoadError::Invalid(wat_error(&error)))?;
         match self.snapshot {
             None => precompile(sandbox, &binary),
@@ -97,6 +115,22 @@ impl Job {
                 precompile(sandbox, &snapshot::take(sandbox, &binary, settings, budget)?)
             }
         }
+    }
+
+    fn time_limit(&self) -> Duration {
+        TIME_LIMIT + self.snapshot.as_ref().map_or(Duration::ZERO, |(_, budget)| budget.time)
+    }
+
+    fn memory_limit(&self) -> u64 {
+        MEMORY_LIMIT + SNAPSHOT_COPIES * self.settings_memory()
+    }
+
+    fn max_code_bytes(&self) -> u64 {
+        MAX_CODE_BYTES + self.settings_memory()
+    }
+
+    fn settings_memory(&self) -> u64 {
+        self.snapshot.as_ref().map_or(0, |(settings, _)| settings_memory(settings.len()) as u64)
     }
 
     /// Writes the job as four numbers, the settings and the source. A time budget of zero means that no snapshot

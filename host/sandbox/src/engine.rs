@@ -9,11 +9,11 @@ use sha2::{Digest, Sha256};
 use wasmtime::{Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use crate::abi::{Code, Hook};
-use crate::budget::Budget;
+use crate::budget::{Budget, settings_memory};
 use crate::cache::{Artifact, Cache, Key};
 use crate::capacity::{Capacity, INSTANCES};
 use crate::compiler::{self, Job};
-use crate::guest::{Failure, MAX_MEMORIES, MAX_TABLE_ELEMENTS};
+use crate::guest::{Failure, MAX_MEMORIES, MAX_TABLE_ELEMENTS, NO_NETWORK};
 use crate::layout::{AddressLimit, Layout};
 use crate::ticker::Ticker;
 
@@ -21,6 +21,7 @@ const TABLES_PER_SLOT: u32 = 8;
 /// A Python component links some thirty core modules.
 const MODULES_PER_SLOT: u32 = 128;
 const MAX_MODULE_BYTES: usize = 64 << 20;
+const NAME_THE_REGO: &str = "Callgate runs Rego from its source, so name the .rego file in `path` instead";
 
 /// Where compiling happens. By default: in this process, every time.
 #[derive(Clone, Debug, Default)]
@@ -53,6 +54,9 @@ pub struct Module {
     pub(crate) hash: [u8; 32],
     /// Whether it is a snapshot, and so has been initialised and configured.
     pub(crate) started: bool,
+    /// How much of a snapshot's memory holds its settings at most. All calls share those pages, so they count
+    /// against neither the budget nor the capacity.
+    pub(crate) shared_bytes: usize,
 }
 
 /// Why a plugin cannot be used.
@@ -72,10 +76,29 @@ pub enum LoadError {
     Unfinished(String),
     #[error("it imports `{0}`, which plugins do not get")]
     Import(String),
+    #[error("it imports `{0}`, but {NO_NETWORK}")]
+    NetworkImport(String),
+    #[error("it was made by `opa build -t wasm`. {NAME_THE_REGO}")]
+    Opa,
+    #[error("it is a gzip archive, such as a bundle from `opa build`, and not a module. {NAME_THE_REGO}")]
+    Archive,
+    /// It holds the answer of `configure`.
+    #[error("it refuses its settings")]
+    Refused(Vec<u8>),
     #[error("it must export {0}")]
     Export(String),
     #[error("it failed while starting: {0}")]
     Start(#[from] Failure),
+}
+
+impl LoadError {
+    /// The error for an import that plugins do not get.
+    pub(crate) fn import(name: String) -> Self {
+        let lower = name.to_ascii_lowercase();
+        let is_network =
+            ["sock", "http", "fetch", "tcp", "udp", "tls"].iter().any(|word| lower.contains(word));
+        if is_network { Self::NetworkImport(name) } else { Self::Import(name) }
+    }
 }
 
 impl From<wasmtime::Error> for LoadError {
@@ -154,7 +177,7 @@ impl Sandbox {
             }
             self.compile(Job { source, snapshot: None })
         });
-        Ok(Module { sandbox: self.clone(), code: artifact?.link(&self.engine)?, hash, started: false })
+        Ok(Module::new(self, artifact?.link(&self.engine)?, hash))
     }
 
     /// Loads the cached snapshot of a plugin with exactly these settings, if there is one. The plugin's own code is
@@ -163,7 +186,46 @@ impl Sandbox {
         let artifact = self
             .cached(&self.snapshot_key(&hash, settings, budget))
             .filter(|artifact| !artifact.is_empty())?;
-        Some(Module { sandbox: self.clone(), code: artifact.link(&self.engine).ok()?, hash, started: true })
+        self.link_snapshot(artifact, hash, settings).ok()
+    }
+
+    /// Starts a plugin in the compiler's process, with an allowance that grows with its settings, and returns its
+    /// snapshot. Of the snapshots that are made for one `owner`, the cache keeps only the latest. This blocks.
+    pub fn make_snapshot(
+        &self,
+        hash: [u8; 32],
+        source: Vec<u8>,
+        settings: &[u8],
+        budget: Budget,
+        owner: &str,
+    ) -> Result<Module, LoadError> {
+        let key = self.snapshot_key(&hash, settings, budget);
+        // The record of an earlier failure has no cause, and so is of no use here.
+        if let Some(cache) = &self.cache
+            && cache.get(&key).is_some_and(|artifact| artifact.is_empty())
+        {
+            cache.remove(&key);
+        }
+        let artifact = self.obtain(&key, || {
+            let code = self.compile(Job::snapshot(source, settings, budget))?;
+            if let Some(cache) = &self.cache
+                && let Err(error) = cache.supersede(&self.key(&[b"owner", owner.as_bytes()]), &key)
+            {
+                tracing::warn!("cannot list a plugin's snapshots in the cache: {error}");
+            }
+            Ok(code)
+        })?;
+        self.link_snapshot(artifact, hash, settings)
+    }
+
+    pub(crate) fn link_snapshot(
+        &self,
+        artifact: Artifact,
+        hash: [u8; 32],
+        settings: &[u8],
+    ) -> Result<Module, LoadError> {
+        let module = Module::new(self, artifact.link(&self.engine)?, hash);
+        Ok(Module { started: true, shared_bytes: settings_memory(settings.len()), ..module })
     }
 
     pub(crate) fn snapshot_key(&self, hash: &[u8; 32], settings: &[u8], budget: Budget) -> Key {
@@ -204,6 +266,10 @@ impl Sandbox {
 }
 
 impl Module {
+    pub(crate) fn new(sandbox: &Sandbox, code: Code, hash: [u8; 32]) -> Self {
+        Self { sandbox: sandbox.clone(), code, hash, started: false, shared_bytes: 0 }
+    }
+
     /// `core` or `component`.
     pub fn kind(&self) -> &'static str {
         if matches!(self.code, Code::Core(_)) { "core" } else { "component" }

@@ -12,6 +12,7 @@ use crate::layout::AddressLimit;
 
 pub(crate) const MAX_MEMORIES: u32 = 2;
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
+pub(crate) const NO_NETWORK: &str = "plugins have no network. Name the service in the entry's `services`, and ask it with a lookup (docs/lookups.md)";
 const MAX_LOG_LINES: usize = 32;
 const MAX_LOG_LINE_BYTES: usize = 2048;
 /// Nothing interrupts a host call, so each does a bounded amount of work.
@@ -40,6 +41,8 @@ pub enum Failure {
     Exit(i32),
     #[error("it used {0}, which plugins do not get")]
     Closed(String),
+    #[error("it used {0}, but {NO_NETWORK}")]
+    Network(String),
     #[error("it trapped: {0}")]
     Trap(String),
 }
@@ -94,6 +97,10 @@ pub(crate) struct Guest {
     pub(crate) memory: Option<wasmtime::Memory>,
     pub(crate) memory_used: usize,
     memory_budget: usize,
+    /// How much of the memory that it starts with is still to be left out of `memory_used`.
+    shared_bytes: usize,
+    /// Whether it was refused a socket, which is then the likely cause if it fails.
+    pub(crate) tried_socket: bool,
     pub(crate) reservation: Arc<Mutex<Reservation>>,
 }
 
@@ -104,7 +111,7 @@ pub(crate) enum Pipe {
 }
 
 impl Guest {
-    pub(crate) fn new(budget: Budget, reservation: Arc<Mutex<Reservation>>) -> Self {
+    pub(crate) fn new(budget: Budget, shared_bytes: usize, reservation: Arc<Mutex<Reservation>>) -> Self {
         let (output, handles, clock_reads, logs, printed, memory, memory_used) = Default::default();
         let time_ms =
             SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64);
@@ -121,6 +128,8 @@ impl Guest {
             memory,
             memory_used,
             memory_budget,
+            shared_bytes,
+            tried_socket: false,
             reservation,
         }
     }
@@ -211,7 +220,9 @@ impl Guest {
 
 impl ResourceLimiter for Guest {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        self.grow(desired.saturating_sub(current))
+        let shared = if current == 0 { self.shared_bytes.min(desired) } else { 0 };
+        self.shared_bytes -= shared;
+        self.grow(desired.saturating_sub(current) - shared)
     }
 
     fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {

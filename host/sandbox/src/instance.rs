@@ -36,7 +36,8 @@ pub(crate) struct Instance {
 impl Instance {
     pub(crate) fn new(module: Module, budget: Budget, reservation: Reservation) -> Self {
         let reservation = Arc::new(Mutex::new(reservation));
-        let mut store = Store::new(&module.sandbox.engine, Guest::new(budget, Arc::clone(&reservation)));
+        let guest = Guest::new(budget, module.shared_bytes, Arc::clone(&reservation));
+        let mut store = Store::new(&module.sandbox.engine, guest);
         store.limiter(|guest| guest);
         store.set_hostcall_fuel(Budget::SMALL_OUTPUT);
         Self { module, store, started: None, time: budget.time, reservation }
@@ -99,9 +100,15 @@ impl Instance {
         (self.guest().input, self.guest().output) = (input, None);
         let ended = self.started.ok_or(Failure::NoOutput)?.call(&mut self.store, hook).map_err(Failure::from);
         match (ended, self.guest().output.take()) {
-            // A guest that cannot unwind writes an error as its output and then traps. That error says more than
-            // the trap.
-            (Err(Failure::Trap(_)), Some(output)) if output.starts_with(br#"{"error":"#) => Ok(output),
+            // A guest that cannot unwind writes an error or a lookup as its output, and then traps.
+            (Err(Failure::Trap(_)), Some(output))
+                if output.starts_with(br#"{"error":"#) || output.starts_with(br#"{"lookup":"#) =>
+            {
+                Ok(output)
+            }
+            (Err(Failure::Trap(_) | Failure::Exit(_)), _) if self.guest().tried_socket => {
+                Err(Failure::Network("a socket".into()))
+            }
             (ended, output) => ended.and(output.ok_or(Failure::NoOutput)),
         }
     }

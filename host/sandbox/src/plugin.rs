@@ -53,7 +53,9 @@ pub struct Run {
     pub logs: Vec<LogLine>,
     /// How long the caller had to wait for guest code.
     pub elapsed: Duration,
-    /// The size of its memories and tables, in bytes.
+    /// How much of that the guest ran for, which is less on a busy machine.
+    pub processor_time: Duration,
+    /// The size of its memories and tables in bytes, less what a snapshot holds for its settings.
     pub memory: usize,
 }
 
@@ -69,7 +71,9 @@ impl Plugin {
     ) -> Arc<Self> {
         let (snapshot, slow, spare) = Default::default();
         let threads = Arc::new(Semaphore::new(THREADS_PER_PLUGIN));
-        let plugin = Self { module, snapshot, settings: Arc::new(settings), budget, slow, threads, spare };
+        // A snapshot holds its settings already, and they may be large.
+        let settings: Input = if module.started { Arc::new([]) } else { Arc::new(settings) };
+        let plugin = Self { module, snapshot, settings, budget, slow, threads, spare };
         let has_no_start =
             !plugin.module.exports(Hook::Configure) && !plugin.module.code.exports("_initialize");
         if plugin.module.started || has_no_start {
@@ -146,7 +150,7 @@ impl Plugin {
     /// compiles, while calls go on as before.
     pub fn take_snapshot(&self, source: Vec<u8>) -> bool {
         let sandbox = &self.module.sandbox;
-        let job = Job { source, snapshot: Some(((*self.settings).as_ref().into(), self.budget)) };
+        let job = Job::snapshot(source, (*self.settings).as_ref(), self.budget);
         let made = sandbox.obtain(&self.snapshot_key(), || {
             match sandbox
                 .compile(job)
@@ -164,13 +168,12 @@ impl Plugin {
     }
 
     fn adopt(&self, artifact: Artifact) -> bool {
-        let code = Some(artifact)
+        let Module { sandbox, hash, .. } = &self.module;
+        let snapshot = Some(artifact)
             .filter(|artifact| !artifact.is_empty())
-            .and_then(|artifact| artifact.link(&self.module.sandbox.engine).ok());
+            .and_then(|artifact| sandbox.link_snapshot(artifact, *hash, (*self.settings).as_ref()).ok());
         self.slow.store(false, Relaxed);
-        self.snapshot
-            .get_or_init(|| code.map(|code| Module { code, started: true, ..self.module.clone() }))
-            .is_some()
+        self.snapshot.get_or_init(|| snapshot).is_some()
     }
 
     fn take_spare(&self) -> Option<Instance> {
@@ -237,8 +240,12 @@ impl Plugin {
         if let Some(need) = instance.reservation.lock().unmet() {
             return Err(need.with_headroom(self.budget.memory));
         }
-        let guest = instance.guest();
-        Ok(Run { output, logs: guest.take_logs(), elapsed: started.elapsed(), memory: guest.memory_used })
+        let (guest, elapsed) = (instance.guest(), started.elapsed());
+        let processor_time = match place {
+            Thread::OwnThread(stopwatch) => stopwatch.elapsed(),
+            Thread::Inline => elapsed,
+        };
+        Ok(Run { output, logs: guest.take_logs(), elapsed, processor_time, memory: guest.memory_used })
     }
 }
 
@@ -248,6 +255,7 @@ impl Run {
             output: Err(Failure::Trap("its thread was lost".into())),
             logs: Vec::new(),
             elapsed: Duration::ZERO,
+            processor_time: Duration::ZERO,
             memory: 0,
         }
     }

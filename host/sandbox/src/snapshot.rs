@@ -1,5 +1,6 @@
 //! Makes a snapshot: a module whose initial state is that of a plugin after `_initialize` and `configure` have run.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -12,7 +13,7 @@ use crate::budget::{Budget, Stopwatch};
 use crate::capacity::{Capacity, Need};
 use crate::compiler::is_component;
 use crate::engine::{LoadError, Module, Sandbox};
-use crate::guest::{Guest, Input};
+use crate::guest::{Failure, Guest, Input, Level};
 use crate::instance::{Instance, Thread};
 
 pub(crate) fn take(
@@ -23,13 +24,7 @@ pub(crate) fn take(
 ) -> Result<Vec<u8>, LoadError> {
     let mut wizer = Wizer::new();
     wizer.keep_init_func(true);
-    let start = |code| {
-        start(
-            &Module { sandbox: sandbox.clone(), code, hash: [0; 32], started: false },
-            Arc::new(settings),
-            budget,
-        )
-    };
+    let start = |code| start(&Module::new(sandbox, code, [0; 32]), Arc::new(settings), budget);
     let (taken, mut instance);
     if is_component(binary) {
         let (context, instrumented) = wizer.instrument_component(binary)?;
@@ -52,14 +47,24 @@ fn start(module: &Module, settings: Input, budget: Budget) -> Result<Instance, L
     let (mut instance, _ticking) =
         (Instance::new(module.clone(), budget, reservation), module.sandbox.ticker.ticking());
     instance.set_deadline(Thread::OwnThread(Stopwatch::start()));
-    let answer = instance.start(&settings)?;
+    let answer = instance.start(&settings).map_err(|failure| explained(failure, instance.guest()))?;
     if answer.iter().filter(|byte| !byte.is_ascii_whitespace()).ne(b"{}") {
-        return Err(impossible("it refuses its settings"));
+        return Err(LoadError::Refused(answer));
     }
     if instance.guest().handles > 0 {
         return Err(impossible("it holds handles of the host's, which a snapshot cannot keep"));
     }
     Ok(instance)
+}
+
+/// Adds a plugin's last error to a trap, because nothing else shows its log from this process.
+fn explained(failure: Failure, guest: &mut Guest) -> Failure {
+    match (failure, guest.take_logs().into_iter().rfind(|line| line.level == Level::Error)) {
+        (Failure::Trap(cause), Some(line)) => {
+            Failure::Trap(format!("{cause}, after logging {:?}", line.text))
+        }
+        (failure, _) => failure,
+    }
 }
 
 fn impossible(cause: &str) -> LoadError {
@@ -72,6 +77,8 @@ struct Reader<'a> {
     started: Started,
     /// False once any read has failed. wizer's interface has no way to return that error.
     whole: bool,
+    /// The memories that wizer has read once.
+    surveyed: HashSet<String>,
 }
 
 impl<'a> Reader<'a> {
@@ -79,7 +86,7 @@ impl<'a> Reader<'a> {
         let (store, started) = instance.parts().ok_or_else(|| impossible("it has not started"))?;
         store.set_epoch_deadline(u32::MAX.into());
         store.set_hostcall_fuel(usize::MAX);
-        Ok(Self { store, started, whole: true })
+        Ok(Self { store, started, whole: true, surveyed: HashSet::new() })
     }
 
     fn note<T>(&mut self, value: Option<T>) -> Option<T> {
@@ -104,6 +111,21 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Shows a memory to wizer, which reads it twice: first to find the runs of bytes that are not zero, and then to copy
+/// them. The first reading is shown one run, which ends with the last block in use. A heap of parsed data has tens of
+/// millions of real runs, and listing them takes gigabytes. wasmtime would also copy a sparse image into each
+/// instance, whereas it maps a dense one copy-on-write.
+fn show_memory(memory: &[u8], is_first_reading: bool, contents: impl FnOnce(&[u8])) {
+    const EMPTY_BLOCK: [u8; 4096] = [0; 4096];
+    if !is_first_reading {
+        return contents(memory);
+    }
+    let last_used = memory.chunks(EMPTY_BLOCK.len()).rposition(|block| block != EMPTY_BLOCK);
+    let mut outline = vec![1; last_used.map_or(0, |index| (index + 1) * EMPTY_BLOCK.len())];
+    outline.resize(memory.len(), 0);
+    contents(&outline);
+}
+
 impl InstanceState for Reader<'_> {
     async fn global_get(&mut self, name: &str, _: ValType) -> SnapshotVal {
         let value = self.export(name).and_then(|export| match export.into_global()?.get(&mut *self.store) {
@@ -119,7 +141,9 @@ impl InstanceState for Reader<'_> {
 
     async fn memory_contents(&mut self, name: &str, contents: impl FnOnce(&[u8]) + Send) {
         let memory = self.export(name).and_then(wasmtime::Extern::into_memory);
-        contents(self.note(memory).map_or(&[], |memory| memory.data(&*self.store)));
+        let is_first_reading = self.surveyed.insert(name.into());
+        let bytes = self.note(memory).map_or(&[][..], |memory| memory.data(&*self.store));
+        show_memory(bytes, is_first_reading, contents);
     }
 }
 
@@ -130,9 +154,9 @@ impl ComponentInstanceState for Reader<'_> {
         name: &str,
         contents: impl FnOnce(&[u8]) + Send,
     ) {
-        contents(
-            self.call::<WasmList<u8>>(interface, name).map_or(&[], |list| list.as_le_slice(&*self.store)),
-        );
+        let is_first_reading = self.surveyed.insert(format!("{interface} {name}"));
+        let list = self.call::<WasmList<u8>>(interface, name);
+        show_memory(list.map_or(&[][..], |list| list.as_le_slice(&*self.store)), is_first_reading, contents);
     }
 
     async fn call_func_ret_s32(&mut self, interface: &str, name: &str) -> i32 {

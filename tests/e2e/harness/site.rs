@@ -59,7 +59,7 @@ impl Site {
     /// Whether `policy.yaml` names a plugin that is not bundled.
     pub(super) fn has_own_plugins(&self) -> bool {
         let policy = fs::read_to_string(self.path("policy.yaml")).unwrap_or_default();
-        [".wat", ".wasm", "{dir:"].iter().any(|sign| policy.contains(sign))
+        [".wat", ".wasm", ".rego", ".cedar", "{dir:"].iter().any(|sign| policy.contains(sign))
     }
 
     /// A file or folder in the state folder.

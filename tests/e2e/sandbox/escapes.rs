@@ -71,7 +71,7 @@ fn there_are_no_files(kind: Kind) {
 }
 
 fn there_are_no_sockets(kind: Kind) {
-    assert_fails(kind, "(call $socket)", &["judge"]);
+    assert_fails(kind, "(call $socket)", &["judge", "docs/lookups.md"]);
 }
 
 fn there_is_no_environment(kind: Kind) {

@@ -1,6 +1,6 @@
-//! Reads a policy file and its lock file, and finds its plugins' code.
+//! Reads a policy file with its data files and its lock file, and finds its plugins' code.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -10,14 +10,17 @@ use callgate_policy::{MAX_FILE_BYTES, Pins, PluginSource, PluginSpec, Policy, Pr
 use sha2::{Digest, Sha256};
 
 use super::bundled;
+use super::data_files::DataFiles;
 use super::error::LoadError;
-use super::plugin_file::{Hash, PluginFile};
+use super::parsed::PolicyParser;
+use super::plugin_file::{Hash, PluginFile, has_plugin_extension};
+use super::protect::real;
 use super::removal::{Comparison, LastGood, Removals};
 use super::watched::WatchedPath;
 
 const MAX_PLUGINS_IN_FOLDER: usize = 256;
 
-/// What the policy file, its lock file and its plugins held at one time, with any deferred removal filled in.
+/// What the policy and the files that go with it held at one time, with any deferred removal filled in.
 pub(crate) struct PolicyFiles {
     pub(super) contents: Result<Contents, LoadError>,
     /// Equal for two sets of files that would load, or fail, in the same way.
@@ -34,26 +37,40 @@ pub(super) struct Contents {
     pub(super) source: LastGood,
 }
 
+/// A file that is read wherever the policy names another plugin file.
+pub(super) struct Substitute {
+    pub(super) named: PathBuf,
+    pub(super) actual: PathBuf,
+}
+
 type FoundPlugin = Result<PluginFile, Problem>;
 
 struct Reader<'a> {
     digest: Sha256,
     paths: Vec<WatchedPath>,
+    data: HashMap<String, Arc<[u8]>>,
+    substitute: Option<&'a Substitute>,
     comparison: Comparison<'a>,
 }
 
 impl PolicyFiles {
-    pub(super) fn of(path: &Path, expand: bool, comparison: Comparison<'_>) -> Self {
-        let mut reader = Reader { digest: Sha256::new(), paths: Vec::new(), comparison };
-        let contents = reader.contents(path, expand);
-        let Reader { digest, paths, comparison } = reader;
+    pub(super) fn of<'a>(
+        path: &Path,
+        parser: &PolicyParser,
+        substitute: Option<&'a Substitute>,
+        comparison: Comparison<'a>,
+    ) -> Self {
+        let (digest, paths, data) = Default::default();
+        let mut reader = Reader { digest, paths, data, substitute, comparison };
+        let contents = reader.contents(path, parser);
+        let Reader { digest, paths, comparison, .. } = reader;
         Self { contents, digest: digest.finalize().into(), paths, removals: comparison.removals }
     }
 }
 
 impl Reader<'_> {
-    fn contents(&mut self, path: &Path, expand: bool) -> Result<Contents, LoadError> {
-        let (text, policy) = self.policy(path, expand)?;
+    fn contents(&mut self, path: &Path, parser: &PolicyParser) -> Result<Contents, LoadError> {
+        let (text, policy) = self.policy(path, parser)?;
         let plugins = self.plugins(&policy, path.parent().unwrap_or(path));
         for plugin in &plugins {
             match plugin {
@@ -65,25 +82,35 @@ impl Reader<'_> {
         let unusable = |cause| LoadError::Lock(lock_path.clone(), cause);
         let lock = self.lock(&lock_path).map_err(|error| unusable(error.to_string()))?;
         let pins = lock.as_deref().map(Pins::parse).transpose().map_err(unusable)?.map(Arc::new);
-        let source = LastGood { policy: text, lock, plugins: plugins.iter().flatten().cloned().collect() };
-        Ok(Contents { policy: Arc::new(policy), pins, plugins, source })
+        let data = std::mem::take(&mut self.data);
+        let source =
+            LastGood { policy: text, data, lock, plugins: plugins.iter().flatten().cloned().collect() };
+        Ok(Contents { policy, pins, plugins, source })
     }
 
-    fn policy(&mut self, path: &Path, expand: bool) -> Result<(Arc<[u8]>, Policy), LoadError> {
-        let (name, variables) = (path.to_string_lossy(), |name: &str| std::env::var(name).ok());
-        let parse = |text: &[u8]| {
-            let variables = expand.then_some(&variables as &dyn Fn(&str) -> Option<String>);
-            Policy::parse_with(&name, text, callgate_policy::Environment { variables, files: None })
-        };
+    fn policy(&mut self, path: &Path, parser: &PolicyParser) -> Result<(Arc<[u8]>, Arc<Policy>), LoadError> {
         let mut text =
             self.read(path, MAX_FILE_BYTES).map_err(|error| LoadError::Unreadable(path.into(), error))?;
-        let mut policy = parse(&text);
+        let name = path.to_string_lossy();
+        let files = DataFiles::new(path.parent().unwrap_or(path), &mut self.comparison);
+        let mut policy = parser.parse(&name, &text, &files);
         if policy.is_ok()
-            && let Some(last) = self.comparison.instead_of_policy(&text)
+            && let Some(last) = files.instead_of_policy(&text)
         {
-            (policy, text) = (parse(&last), last);
+            (policy, text) = (parser.parse(&name, &last, &files), last);
         }
         self.digest.update(&text);
+        for (written, (watched, file)) in files.into_found() {
+            self.paths.push(watched);
+            self.digest.update(&written);
+            match file {
+                Ok(file) => {
+                    self.digest.update(file.hash);
+                    self.data.insert(written, file.bytes);
+                }
+                Err(cause) => self.digest.update(cause),
+            }
+        }
         Ok((text, policy?))
     }
 
@@ -163,6 +190,9 @@ impl Reader<'_> {
     }
 
     fn module(&mut self, name: &str, spec: &PluginSpec, path: &Path) -> FoundPlugin {
+        let resolved = |path| std::path::absolute(path).ok().map(|path| real(&path));
+        let substitute = self.substitute.filter(|substitute| resolved(&*substitute.named) == resolved(path));
+        let path = substitute.map_or(path, |substitute| &substitute.actual);
         self.paths.push(WatchedPath::new(path));
         let found = PluginFile::read(name, spec, path).map_err(|error| unreadable(spec, path, &error))?;
         Ok(self.comparison.plugin(found))
@@ -174,8 +204,8 @@ fn modules_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        let name = entry.file_name().to_string_lossy().to_ascii_lowercase();
-        if !name.starts_with('.') && (name.ends_with(".wasm") || name.ends_with(".wat")) {
+        let name = entry.file_name();
+        if !name.to_string_lossy().starts_with('.') && has_plugin_extension(Path::new(&name)) {
             paths.push(entry.path());
         }
         if paths.len() > MAX_PLUGINS_IN_FOLDER {

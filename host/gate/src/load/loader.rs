@@ -9,7 +9,8 @@ use callgate_policy::{Pins, Policy, Problems};
 use callgate_sandbox::Setup;
 
 use super::error::LoadError;
-use super::files::{Contents, PolicyFiles};
+use super::files::{Contents, PolicyFiles, Substitute};
+use super::parsed::PolicyParser;
 use super::plugin_file::Hash;
 use super::plugins::PluginLoader;
 use super::protect;
@@ -28,8 +29,10 @@ type FitCheck = Box<dyn Fn(&Policy) -> Result<(), String> + Send>;
 /// Loads one policy file, again and again. It compiles only the modules that it has not seen.
 pub struct Loader {
     path: PathBuf,
-    /// Set only for a proxy, which also expands variables.
+    /// Set only for a proxy.
     check_fit: Option<FitCheck>,
+    parser: PolicyParser,
+    substitute: Option<Substitute>,
     plugin_loader: PluginLoader,
     state_dir: Option<PathBuf>,
     /// What [`Loader::outline`] read, for the next load to finish.
@@ -45,9 +48,12 @@ impl Loader {
     pub fn new(path: &Path, setup: Setup) -> Self {
         let mut plugin_loader = PluginLoader::default();
         plugin_loader.setup = setup;
+        plugin_loader.policy = std::path::absolute(path).unwrap_or_else(|_| path.into());
         Self {
             path: path.into(),
             check_fit: None,
+            parser: PolicyParser::default(),
+            substitute: None,
             plugin_loader,
             state_dir: None,
             outlined: None,
@@ -60,12 +66,23 @@ impl Loader {
     /// Makes it expand variables, and refuse each policy that `check_fit` finds unfit.
     pub fn for_serving(mut self, check_fit: impl Fn(&Policy) -> Result<(), String> + Send + 'static) -> Self {
         self.plugin_loader.snapshots = true;
+        self.parser.expands = true;
         Self { check_fit: Some(Box::new(check_fit)), ..self }
     }
 
     /// Has the bundled guards protect the state folder, as they do the policy's own files.
     pub fn protecting(self, state_dir: Option<PathBuf>) -> Self {
         Self { state_dir, ..self }
+    }
+
+    /// Makes it read `staged` wherever the policy names the plugin file `module`, which need not exist.
+    pub fn substituting(self, module: PathBuf, staged: PathBuf) -> Self {
+        Self { substitute: Some(Substitute { named: module, actual: staged }), ..self }
+    }
+
+    /// The files and folders that the last attempt read or missed.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.paths.iter().map(|watched| watched.path.as_path())
     }
 
     /// The policy file.
@@ -109,7 +126,12 @@ impl Loader {
 
     /// Reads the files. What they have lost is taken from the last good version, unless `may_apply` lets it go.
     pub(crate) fn read(&self, may_apply: &dyn Fn(&Removal) -> bool) -> PolicyFiles {
-        PolicyFiles::of(&self.path, self.check_fit.is_some(), Comparison::new(&self.last_good, may_apply))
+        PolicyFiles::of(
+            &self.path,
+            &self.parser,
+            self.substitute.as_ref(),
+            Comparison::new(&self.last_good, may_apply),
+        )
     }
 
     /// Makes a missing lock file count as one that accepts no tool, unless there are earlier pins to keep.

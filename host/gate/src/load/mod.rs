@@ -1,9 +1,12 @@
 //! Turns the files of a policy into a snapshot that is ready to judge.
 
 mod bundled;
+mod data_files;
 mod error;
 mod files;
+mod language;
 mod loader;
+mod parsed;
 mod plugin_file;
 mod plugins;
 mod protect;
@@ -13,7 +16,9 @@ mod watched;
 pub use self::bundled::BUNDLED;
 pub use self::error::LoadError;
 pub(crate) use self::files::PolicyFiles;
+pub use self::language::interpreter_for;
 pub use self::loader::Loader;
+pub(crate) use self::plugin_file::has_plugin_extension;
 pub use self::plugin_file::read_module;
 pub use self::plugins::as_source;
 pub(crate) use self::removal::{Removal, Removals};

@@ -1,13 +1,15 @@
 //! Compiles and configures a policy's plugins, reusing those that an earlier policy had.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use callgate_mcp::{ItemKind, Json, decode_text, printable};
 use callgate_policy::{Grant, PluginSource, PluginSpec, Problem, Scope, accepts_settings};
-use callgate_sandbox::{Budget, Hook, Module, Plugin, Sandbox, Setup};
+use callgate_sandbox::{Budget, Failure, Hook, LoadError, Module, Plugin, Sandbox, Setup};
 use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
 
 use super::plugin_file::{Hash, PluginFile};
 use crate::clock::now_ms;
@@ -19,7 +21,9 @@ const LARGE_OUTPUT: usize = 65 << 20;
 #[derive(Default)]
 pub(super) struct PluginLoader {
     pub(super) setup: Setup,
-    /// Whether the plugins will run for long enough to be worth a snapshot.
+    /// The policy file. With a plugin's name, it tells the cache which snapshots a new one outdates.
+    pub(super) policy: PathBuf,
+    /// Whether the plugins will run for long enough that even those which start quickly are worth a snapshot.
     pub(super) snapshots: bool,
     /// Started for the first plugin, so that a policy with none pays nothing for it.
     sandbox: Option<Sandbox>,
@@ -28,8 +32,15 @@ pub(super) struct PluginLoader {
     in_force: Vec<Hash>,
     /// Whether calls may be under way, with a version that was prepared earlier.
     is_reloading: bool,
-    /// The plugins in use, by name, code, settings and budget.
-    configured: HashMap<(String, Hash, String), Weak<ConfiguredPlugin>>,
+    /// The plugins in use, by name and by a hash of their file, settings and budget.
+    configured: HashMap<(String, Hash), Weak<ConfiguredPlugin>>,
+}
+
+/// Why a plugin did not start.
+enum StartError {
+    /// It holds the plugin's reason.
+    Refused(String),
+    Unusable(String),
 }
 
 impl PluginLoader {
@@ -37,7 +48,7 @@ impl PluginLoader {
         &mut self,
         found: Vec<Result<PluginFile, Problem>>,
     ) -> Result<Vec<LoadedPlugin>, Vec<Problem>> {
-        let hashes: Vec<Hash> = found.iter().flatten().map(|found| found.hash).collect();
+        let hashes: Vec<Hash> = found.iter().flatten().map(PluginFile::code_hash).collect();
         self.modules.retain(|hash, _| hashes.contains(hash) || self.in_force.contains(hash));
         self.configured.retain(|_, configured| configured.strong_count() > 0);
 
@@ -74,10 +85,14 @@ impl PluginLoader {
             memory: usize::try_from(spec.budget.memory_mb << 20).unwrap_or(usize::MAX),
             output: if rewrites { LARGE_OUTPUT } else { Budget::SMALL_OUTPUT },
         };
-        let key = (name.clone(), found.hash, format!("{} {budget:?}", spec.settings));
+        let identity = Sha256::new_with_prefix(found.hash)
+            .chain_update(found.code_hash())
+            .chain_update(format!("{:?} {budget:?}", found.source_name()))
+            .chain_update(&spec.settings);
+        let key = (name.clone(), identity.finalize().into());
         let configured = match self.configured.get(&key).and_then(Weak::upgrade) {
             Some(configured) => configured,
-            None => self.start(&found, budget).await?,
+            None => self.configure(&found, budget).await?,
         };
         self.configured.insert(key, Arc::downgrade(&configured));
 
@@ -102,21 +117,24 @@ impl PluginLoader {
         })
     }
 
-    async fn start(&mut self, found: &PluginFile, budget: Budget) -> Result<Arc<ConfiguredPlugin>, Problem> {
-        let (name, spec) = (&found.name, &found.spec);
+    async fn configure(
+        &mut self,
+        found: &PluginFile,
+        budget: Budget,
+    ) -> Result<Arc<ConfiguredPlugin>, Problem> {
+        let (name, spec, source) = (&found.name, &found.spec, found.source()?);
         let unusable = |cause: String| {
             spec.location
                 .problem(&format!("the plugin {name} cannot be used: {cause}"), "mend it, or remove it")
         };
-        let plugin =
-            Plugin::new(self.module(found, budget).map_err(unusable)?, spec.settings.clone(), budget);
-
-        let run = plugin.call(Hook::Configure, "", now_ms()).await;
-        PluginLog::default().show(name, &run.logs);
-        let answer = run.output.map_err(|failure| unusable(format!("while starting, {failure}")))?;
-        accepts_settings(answer).map_err(|why| {
-            spec.settings_location
-                .problem(&format!("the plugin {name} refuses its settings: {why}"), "change `settings`")
+        let settings =
+            source.as_ref().map_or_else(|| spec.settings.clone(), |it| it.settings(&spec.settings));
+        let plugin = self.start(found, settings, budget).await.map_err(|error| match (error, &source) {
+            (StartError::Unusable(cause), _) => unusable(cause),
+            (StartError::Refused(why), Some(source)) => source.mistake(&why).unwrap_or_else(|| unusable(why)),
+            (StartError::Refused(why), None) => spec
+                .settings_location
+                .problem(&format!("the plugin {name} refuses its settings: {why}"), "change `settings`"),
         })?;
         let description = Description::of(&plugin).await.map_err(unusable)?;
         if self.snapshots && plugin.lacks_snapshot() {
@@ -125,10 +143,75 @@ impl PluginLoader {
         Ok(Arc::new(ConfiguredPlugin::new(plugin, description)))
     }
 
-    fn module(&mut self, found: &PluginFile, budget: Budget) -> Result<Module, String> {
-        if let Some(module) = self.modules.get(&found.hash) {
-            return Ok(module.clone());
+    /// Returns a plugin that has accepted its settings. Until a plugin has a snapshot, each call starts it anew, so
+    /// one for which that is costly gets its snapshot here.
+    async fn start(
+        &mut self,
+        found: &PluginFile,
+        settings: Json,
+        budget: Budget,
+    ) -> Result<Arc<Plugin>, StartError> {
+        let sandbox = self.sandbox().map_err(StartError::Unusable)?;
+        if let Some(snapshot) = sandbox.load_snapshot(found.code_hash(), settings.as_ref(), budget) {
+            return Ok(Plugin::new(snapshot, settings, budget));
         }
+        if settings.text().len() > Budget::LARGE_SETTINGS {
+            let need = "its settings and data are too large to read for each call";
+            return self.start_from_snapshot(&sandbox, found, settings, budget, need);
+        }
+        let module = self.module(&sandbox, found).map_err(StartError::Unusable)?;
+        let plugin = Plugin::new(module, settings.clone(), budget);
+        let run = plugin.call(Hook::Configure, "", now_ms()).await;
+        PluginLog::default().show(&found.name, &run.logs);
+        match run.output {
+            Ok(answer) => accepts_settings(answer).map_err(StartError::Refused)?,
+            Err(failure @ (Failure::Time(_) | Failure::Memory(_))) => {
+                let need = format!("while starting, {failure}");
+                return self.start_from_snapshot(&sandbox, found, settings, budget, &need);
+            }
+            Err(failure) => return Err(StartError::Unusable(format!("while starting, {failure}"))),
+        }
+        if run.processor_time > budget.time / 2 {
+            let need = "starting takes most of its time budget";
+            match self.start_from_snapshot(&sandbox, found, settings, budget, need) {
+                // It still fits its budget, so it can be used as it is.
+                Err(StartError::Unusable(cause)) => {
+                    tracing::warn!(
+                        "each call starts the plugin {}: {}",
+                        printable(&found.name),
+                        printable(&cause)
+                    );
+                }
+                started => return started,
+            }
+        }
+        Ok(plugin)
+    }
+
+    /// `need` says in an error why the plugin needs a snapshot.
+    fn start_from_snapshot(
+        &self,
+        sandbox: &Sandbox,
+        found: &PluginFile,
+        settings: Json,
+        budget: Budget,
+        need: &str,
+    ) -> Result<Arc<Plugin>, StartError> {
+        let code = as_source(found.code().map_err(StartError::Unusable)?);
+        let owner = format!("{:?} {:?}", self.policy, found.name);
+        match sandbox.make_snapshot(found.code_hash(), code, settings.as_ref(), budget, &owner) {
+            Ok(snapshot) => {
+                tracing::debug!("snapshot of the plugin {} is ready", printable(&found.name));
+                Ok(Plugin::new(snapshot, settings, budget))
+            }
+            Err(LoadError::Refused(answer)) => {
+                Err(StartError::Refused(accepts_settings(answer).err().unwrap_or_default()))
+            }
+            Err(error) => Err(StartError::Unusable(format!("{need}, and no snapshot can be made: {error}"))),
+        }
+    }
+
+    fn sandbox(&mut self) -> Result<Sandbox, String> {
         let sandbox = match &self.sandbox {
             Some(sandbox) => sandbox,
             None => self.sandbox.insert(Sandbox::new(&self.setup).map_err(|error| error.to_string())?),
@@ -136,15 +219,19 @@ impl PluginLoader {
         if self.is_reloading {
             sandbox.spare_a_core();
         }
-        if let Some(snapshot) = sandbox.load_snapshot(found.hash, found.spec.settings.as_ref(), budget) {
-            return Ok(snapshot);
+        Ok(sandbox.clone())
+    }
+
+    fn module(&mut self, sandbox: &Sandbox, found: &PluginFile) -> Result<Module, String> {
+        if let Some(module) = self.modules.get(&found.code_hash()) {
+            return Ok(module.clone());
         }
         let source = || {
             tracing::debug!("compiling the plugin {}", printable(&found.name));
             found.code().map(as_source)
         };
-        let module = sandbox.load(found.hash, source).map_err(|error| error.to_string())?;
-        self.modules.insert(found.hash, module.clone());
+        let module = sandbox.load(found.code_hash(), source).map_err(|error| error.to_string())?;
+        self.modules.insert(found.code_hash(), module.clone());
         Ok(module)
     }
 }

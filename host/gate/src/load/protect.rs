@@ -22,7 +22,7 @@ pub(super) fn add_default(spec: &mut PluginSpec, paths: &[PathBuf]) {
 }
 
 /// Resolves symlinks as far as the path exists: the lock file and the state folder may come later.
-fn real(path: &Path) -> PathBuf {
+pub(super) fn real(path: &Path) -> PathBuf {
     path.ancestors()
         .find_map(|head| {
             let (mut real, rest) = (head.canonicalize().ok()?, path.strip_prefix(head).ok()?);

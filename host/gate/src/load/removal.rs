@@ -1,5 +1,6 @@
 //! Finds what the files have lost since the last good version, and supplies it again if it may not go yet.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -14,6 +15,8 @@ use super::plugin_file::PluginFile;
 pub(crate) enum Removal {
     /// The policy file is a prefix of the last one, and lacks the lines from this one on.
     PolicyEnd(usize),
+    /// This data file is a prefix of the last one, and lacks the lines from this one on.
+    DataEnd(String, usize),
     Plugin(String),
     /// This plugin's file is a prefix of the last one.
     PluginEnd(String),
@@ -24,6 +27,8 @@ pub(crate) enum Removal {
 #[derive(Default)]
 pub(super) struct LastGood {
     pub(super) policy: Arc<[u8]>,
+    /// By their paths as the policy writes them.
+    pub(super) data: HashMap<String, Arc<[u8]>>,
     pub(super) lock: Option<Arc<[u8]>>,
     pub(super) plugins: Vec<PluginFile>,
 }
@@ -51,10 +56,17 @@ impl<'a> Comparison<'a> {
 
     /// Returns the last policy file, if it is to be used instead of `text`.
     pub(super) fn instead_of_policy(&mut self, text: &[u8]) -> Option<Arc<[u8]>> {
-        let lost = self.last.policy.strip_prefix(text).filter(|lost| !lost.trim_ascii().is_empty())?;
-        let first_lost = self.last.policy.len() - lost.trim_ascii_start().len();
-        let line = 1 + self.last.policy.iter().take(first_lost).filter(|byte| **byte == b'\n').count();
+        let line = first_lost_line(&self.last.policy, text)?;
         self.defers(Removal::PolicyEnd(line)).then(|| Arc::clone(&self.last.policy))
+    }
+
+    /// Returns the contents to use for a data file that was read.
+    pub(super) fn data(&mut self, path: &str, bytes: Vec<u8>) -> Arc<[u8]> {
+        let Some(last) = self.last.data.get(path) else { return bytes.into() };
+        let keeps_last = **last == *bytes
+            || first_lost_line(last, &bytes)
+                .is_some_and(|line| self.defers(Removal::DataEnd(path.into(), line)));
+        if keeps_last { Arc::clone(last) } else { bytes.into() }
     }
 
     /// Returns the last lock file, if it is to be used instead of a missing one.
@@ -97,10 +109,18 @@ impl<'a> Comparison<'a> {
     }
 }
 
+/// Returns the line from which `text` lacks the end of `last`, if it is a prefix that lacks more than white space.
+fn first_lost_line(last: &[u8], text: &[u8]) -> Option<usize> {
+    let lost = last.strip_prefix(text).filter(|lost| !lost.trim_ascii().is_empty())?;
+    let first_lost = last.len() - lost.trim_ascii_start().len();
+    Some(1 + last.iter().take(first_lost).filter(|byte| **byte == b'\n').count())
+}
+
 impl fmt::Display for Removal {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::PolicyEnd(line) => write!(formatter, "the end of the policy from line {line}"),
+            Self::DataEnd(path, line) => write!(formatter, "the end of {} from line {line}", printable(path)),
             Self::Plugin(name) => write!(formatter, "the plugin {}", printable(name)),
             Self::PluginEnd(name) => write!(formatter, "the end of the plugin {}", printable(name)),
             Self::Pins => formatter.write_str("the pins"),

@@ -16,7 +16,7 @@ use notify::{
 use parking_lot::Mutex;
 
 use super::trigger::Trigger;
-use crate::load::WatchedPath;
+use crate::load::{WatchedPath, has_plugin_extension};
 
 const MAX_SYMLINKS: usize = 40;
 
@@ -160,12 +160,9 @@ impl Interest {
     }
 
     fn covers(&self, path: &Path) -> bool {
-        let is_module = || {
-            path.extension()
-                .is_some_and(|kind| kind.eq_ignore_ascii_case("wasm") || kind.eq_ignore_ascii_case("wat"))
-        };
         self.entries.contains(path)
-            || (is_module() && path.parent().is_some_and(|folder| self.plugin_folders.contains(folder)))
+            || (has_plugin_extension(path)
+                && path.parent().is_some_and(|folder| self.plugin_folders.contains(folder)))
     }
 }
 

@@ -18,7 +18,7 @@ pub(super) fn link(component: &Component) -> Result<InstancePre<Guest>, LoadErro
             (Some(interface), ComponentItem::ComponentInstance(items)) => {
                 wasi_p2::define(&mut linker.instance(name)?, interface, items.exports(engine))?
             }
-            _ => return Err(LoadError::Import(name.into())),
+            _ => return Err(LoadError::import(name.into())),
         }
     }
     check_hooks("`func(input: string) -> string`, at the top level of its world", |name| {

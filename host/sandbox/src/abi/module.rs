@@ -11,6 +11,9 @@ use crate::guest::{Failure, Guest, Level};
 const IMPORTS: &str = "callgate_v1";
 
 pub(super) fn link(module: &Module) -> Result<InstancePre<Guest>, LoadError> {
+    if module.get_export("opa_wasm_abi_version").is_some() {
+        return Err(LoadError::Opa);
+    }
     let mut linker = Linker::new(module.engine());
     linker.allow_shadowing(true);
     for import in module.imports() {
@@ -21,7 +24,7 @@ pub(super) fn link(module: &Module) -> Result<InstancePre<Guest>, LoadError> {
             (wasi_p1::MODULE, name, ExternType::Func(signature)) if wasi_p1::has(name) => {
                 wasi_p1::define(&mut linker, name, signature)?
             }
-            (from, name, _) => return Err(LoadError::Import(format!("{from}.{name}"))),
+            (from, name, _) => return Err(LoadError::import(format!("{from}.{name}"))),
         }
     }
     if !matches!(module.get_export("memory"), Some(ExternType::Memory(memory)) if !memory.is_64()) {

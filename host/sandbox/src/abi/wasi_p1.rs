@@ -8,7 +8,7 @@
 use wasmtime::{Caller, FuncType, Linker, Val};
 
 use super::module::{memory, range};
-use crate::guest::{Failure, Guest, Pipe};
+use crate::guest::{Failure, Guest, Level, NO_NETWORK, Pipe};
 
 pub(super) const MODULE: &str = "wasi_snapshot_preview1";
 const FUNCTIONS: &str = "args_get args_sizes_get clock_res_get clock_time_get environ_get environ_sizes_get \
@@ -57,9 +57,19 @@ pub(super) fn define(linker: &mut Linker<Guest>, name: &str, signature: FuncType
             Err::<(), _>(wasmtime::Error::from(Failure::Exit(status)))
         }),
         "random_get" => linker.func_wrap(MODULE, name, random_get),
+        _ if name.starts_with("sock_") => linker.func_new(MODULE, name, signature, refuse_socket),
         _ => linker.func_new(MODULE, name, signature, answer(BAD_DESCRIPTOR)),
     }
     .map(drop)
+}
+
+fn refuse_socket(mut caller: Caller<'_, Guest>, _: &[Val], results: &mut [Val]) -> wasmtime::Result<()> {
+    let guest = caller.data_mut();
+    if !std::mem::replace(&mut guest.tried_socket, true) {
+        guest.log(Level::Warn, format!("it was refused a socket, because {NO_NETWORK}").as_bytes());
+    }
+    results.fill(Val::I32(BAD_DESCRIPTOR));
+    Ok(())
 }
 
 fn none_at_all(mut caller: Caller<'_, Guest>, count_at: u32, size_at: u32) -> Answer {

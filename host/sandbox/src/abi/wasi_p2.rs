@@ -121,8 +121,10 @@ fn define_function(linker: &mut LinkerInstance<'_, Guest>, interface: &str, name
         }
 
         _ => {
+            let is_network = interface.starts_with("sockets/") || interface.starts_with("http/");
             let used = format!("wasi:{interface}");
-            linker.func_new(name, move |_, _, _, _| Err(Failure::Closed(used.clone()).into()))
+            let failure = if is_network { Failure::Network(used) } else { Failure::Closed(used) };
+            linker.func_new(name, move |_, _, _, _| Err(failure.clone().into()))
         }
     }
 }

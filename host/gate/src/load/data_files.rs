@@ -1,0 +1,70 @@
+//! Reads the data files that a policy names, each once for one reading of the policy.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use callgate_policy::MAX_DATA_BYTES;
+use sha2::{Digest, Sha256};
+
+use super::plugin_file::Hash;
+use super::removal::Comparison;
+use super::watched::WatchedPath;
+
+pub(super) struct DataFiles<'a, 'b> {
+    /// The policy's folder.
+    base: &'a Path,
+    comparison: RefCell<&'a mut Comparison<'b>>,
+    found: RefCell<Found>,
+}
+
+/// Each file that was asked for, by its path as the policy writes it.
+pub(super) type Found = BTreeMap<String, (WatchedPath, Result<DataFile, String>)>;
+
+#[derive(Clone)]
+pub(super) struct DataFile {
+    pub(super) bytes: Arc<[u8]>,
+    pub(super) hash: Hash,
+}
+
+impl<'a, 'b> DataFiles<'a, 'b> {
+    pub(super) fn new(base: &'a Path, comparison: &'a mut Comparison<'b>) -> Self {
+        Self { base, comparison: RefCell::new(comparison), found: RefCell::default() }
+    }
+
+    pub(super) fn read(&self, written: &str) -> Result<DataFile, String> {
+        let mut found = self.found.borrow_mut();
+        let (_, file) = found.entry(written.into()).or_insert_with(|| {
+            let watched = WatchedPath::new(&self.base.join(written));
+            let file = read_regular(&watched.path).map_err(|error| error.to_string()).map(|bytes| {
+                let bytes = self.comparison.borrow_mut().data(written, bytes);
+                DataFile { hash: Sha256::digest(&bytes).into(), bytes }
+            });
+            (watched, file)
+        });
+        file.clone()
+    }
+
+    /// See [`Comparison::instead_of_policy`].
+    pub(super) fn instead_of_policy(&self, text: &[u8]) -> Option<Arc<[u8]>> {
+        self.comparison.borrow_mut().instead_of_policy(text)
+    }
+
+    pub(super) fn into_found(self) -> Found {
+        self.found.into_inner()
+    }
+}
+
+/// Reads one byte more than the limit, so that the parser can tell that there are too many.
+fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
+    // Opening a pipe would block, and it could be read only once.
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a file"));
+    }
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_DATA_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

@@ -29,6 +29,9 @@ typedef struct {
     cg_call_kind kind;
     const char *name;   /* The tool's or prompt's name, the resource's URI, or the notification's method. */
     cg_json definition; /* The tool as its server lists it. It is absent if that is not known. */
+    /* The answers to lookups. A test sets them by name: `SERVICE/PATH`, `real_path:PATH` or `local_time:ZONE`.
+     * To tell POST requests apart, it adds a space and the body. */
+    cg_json found;
 } cg_call;
 
 /* Admits at most `max` in any span of `window_s` seconds. */
@@ -60,6 +63,7 @@ typedef enum {
     CG_GRANT_LIMITS = 2,
     CG_GRANT_REWRITE_ARGUMENTS = 4,
     CG_GRANT_REWRITE_RESULT = 8,
+    CG_GRANT_REAL_PATHS = 16,
 } cg_grant;
 
 typedef enum {
@@ -101,6 +105,46 @@ cg_json cg_argument(const cg_call *call, const char *name);
 /* A decoded copy of a JSON string. NULL for another type, or if the string holds a NUL. */
 const char *cg_string(cg_json json);
 
+/* What a service answered. A status that reports an error is an answer like any other. */
+typedef struct {
+    int status;
+    cg_json body; /* A JSON string if the service did not send JSON. */
+} cg_response;
+
+/* These send a request to one of the entry's `services`. `path` is relative to the service's URL, and may have
+ * a query. `body` is JSON text. */
+cg_response cg_get(const cg_call *call, const char *service, const char *path);
+cg_response cg_post(const cg_call *call, const char *service, const char *path, const char *body);
+
+/* Percent-encodes text, so that it stays one segment of a service's path or one value in its query.
+ * NULL, "", "." and ".." fail the call, since no encoding keeps those from naming another resource. */
+const char *cg_path_segment(const char *text);
+
+/* The path with its symbolic links resolved, or NULL if the server is not Callgate's child process.
+ * It needs the grant `real_paths`. */
+const char *cg_real_path(const cg_call *call, const char *path);
+
+typedef struct {
+    int year, month, day, hour, minute, second;
+    int weekday; /* From 1 for Monday to 7 for Sunday. */
+    int offset_seconds;
+} cg_time;
+
+/* The time of the call in an IANA zone, such as Asia/Tokyo. An unknown zone fails the call. */
+cg_time cg_local_time(const cg_call *call, const char *zone);
+
+/* A hash table of a list's rows. All zeros is an empty one. */
+typedef struct {
+    struct cg_index_slot *slots;
+    size_t size;
+} cg_index;
+
+/* Indexes a list of objects by the string in `column`, or a list of strings if `column` is NULL. Call it in
+ * `configure`. A row that lacks the string refuses the policy. Of rows with equal keys, the last one counts. */
+cg_index cg_index_rows(cg_json rows, const char *column);
+/* The row with this key. It is missing if there is none, or if `key` is NULL. */
+cg_json cg_index_get(cg_index index, const char *key);
+
 cg_verdict cg_allow(void);
 cg_verdict cg_deny(const char *format, ...) CG_PRINTF(1);
 cg_verdict cg_require_approval(const char *format, ...) CG_PRINTF(1);
@@ -116,8 +160,9 @@ typedef enum { CG_DEBUG, CG_INFO, CG_WARN, CG_ERROR } cg_level;
 void cg_log(cg_level level, const char *format, ...) CG_PRINTF(2);
 
 /* Fails the call with a message. */
-_Noreturn void cg_panic(const char *format, ...) CG_PRINTF(1);
-#define CG_CHECK(condition) \
-    ((condition) ? (void)0 : cg_panic("%s:%d: check failed: %s", __FILE__, __LINE__, #condition))
+_Noreturn void cg_fail(const char *format, ...) CG_PRINTF(1);
+/* Like cg_fail, but the message starts with the file and line. */
+#define cg_panic(...) cg_fail("%s:%d: %s", __FILE__, __LINE__, cg_format(__VA_ARGS__))
+#define CG_CHECK(condition) ((condition) ? (void)0 : cg_panic("check failed: %s", #condition))
 
 #endif

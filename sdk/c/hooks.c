@@ -8,7 +8,7 @@
 
 /* These are in the order of cg_call_kind, and of the bits of cg_grant. */
 static const char *const kind_names[] = {"tool", "resource", "prompt", "notification"};
-static const char *const grant_names[] = {"state", "limits", "rewrite_arguments", "rewrite_result"};
+static const char *const grant_names[] = {"state", "limits", "rewrite_arguments", "rewrite_result", "real_paths"};
 
 static cg_json read_input(size_t length) {
     char *text = cg_alloc(length);
@@ -46,7 +46,7 @@ static const char *quoted(const char *text) { return text ? cg_quote(text) : NUL
 
 static const char *read_text(cg_json json) {
     const char *text = cg_string(json);
-    if (!text && !cg_json_absent(json)) cg_panic("a name in the call holds a NUL, or is not a string");
+    if (!text && !cg_json_absent(json)) cg_fail("a name in the call holds a NUL, or is not a string");
     return text;
 }
 
@@ -56,7 +56,7 @@ static cg_call_kind read_kind(cg_json json) {
     for (size_t kind = 0; kind < COUNT(kind_names); kind++) {
         if (!strcmp(name, kind_names[kind])) return (cg_call_kind)kind;
     }
-    cg_panic("the call has the unknown kind `%s`", name);
+    cg_fail("the call has the unknown kind `%s`", name);
 }
 
 /* One pass, because the arguments and the result may be long. */
@@ -79,6 +79,7 @@ static cg_call read_call(cg_json input) {
         else if (!strcmp(name, "state")) call.state = value;
         else if (!strcmp(name, "result")) call.result = value;
         else if (!strcmp(name, "error")) call.error = value;
+        else if (!strcmp(name, "found")) call.found = value;
         else if (!strcmp(name, "caller")) {
             call.caller.id = read_text(cg_json_get(value, "id"));
             call.caller.groups = cg_json_get(value, "groups");
@@ -93,7 +94,7 @@ static cg_call read_call(cg_json input) {
 
 static void judge(cg_verdict (*hook)(const cg_call *), size_t length) {
     static const char *const decisions[] = {"\"deny\"", "\"allow\"", "\"require_approval\""};
-    if (!hook) cg_panic("this hook is not set in callgate_plugin");
+    if (!hook) cg_fail("this hook is not set in callgate_plugin");
     cg_call call = read_call(read_input(length));
     cg_verdict verdict = hook(&call);
     CG_CHECK((unsigned)verdict.decision <= CG_REQUIRE_APPROVAL);
@@ -147,6 +148,8 @@ CG_EXPORT("configure") void cg_export_configure(size_t length) {
     cg_json settings = read_input(length);
     const char *error = callgate_plugin.configure ? callgate_plugin.configure(settings) : refuse_any(settings);
     write_output((member[]){{"error", quoted(error)}, {0}});
+    /* Calls start from here. With a block in hand, most never pay for growing the module's memory. */
+    cg_start_block();
 }
 
 CG_EXPORT("describe") void cg_export_describe(size_t length) {

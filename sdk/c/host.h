@@ -1,4 +1,4 @@
-/* Callgate's imports. Not for direct use. */
+/* Callgate's imports, and what the SDK's files share. Not for direct use. */
 #ifndef CALLGATE_HOST_H
 #define CALLGATE_HOST_H
 
@@ -15,5 +15,8 @@
 CG_IMPORT("read_input") void cg_host_read_input(char *buffer);
 CG_IMPORT("write_output") void cg_host_write_output(const char *text, size_t length);
 CG_IMPORT("log") void cg_host_log(int level, const char *text, size_t length);
+
+/* Gives cg_alloc a whole new block of memory. */
+void cg_start_block(void);
 
 #endif

@@ -32,6 +32,9 @@ type Call struct {
 	// In Inspect, one of Result and Error holds the server's answer.
 	Result json.RawMessage `json:"result"`
 	Error  json.RawMessage `json:"error"`
+	// Found holds the answers to lookups. A test sets them by name: `SERVICE/PATH`, `real_path:PATH` or
+	// `local_time:ZONE`. To tell POST requests apart, it adds a space and the compact body.
+	Found map[string]json.RawMessage `json:"found"`
 }
 
 // Kind says what a call is about.

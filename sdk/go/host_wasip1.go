@@ -1,6 +1,13 @@
 package callgate
 
-import "unsafe"
+import (
+	"unsafe"
+
+	// A plugin has no files, so time.LoadLocation needs its own copy of the zones.
+	_ "time/tzdata"
+)
+
+const isNativeTest = false
 
 //go:wasmexport describe
 func describe(length uint32) { serve(hooks.describe, length) }
@@ -17,7 +24,20 @@ func inspect(length uint32) { serve(hooks.inspect, length) }
 func serve(h hook, length uint32) {
 	input := make([]byte, length)
 	hostReadInput(unsafe.Pointer(unsafe.SliceData(input)))
-	output := h.answer(input)
+	writeOutput(h.answer(input))
+}
+
+// endWithLookup traps, because a panic could be recovered and turned into a verdict.
+// Callgate expects a trap after this output.
+func endWithLookup(_ string, output []byte) {
+	writeOutput(output)
+	trap()
+}
+
+// trap is WebAssembly's `unreachable` instruction.
+func trap()
+
+func writeOutput(output []byte) {
 	hostWriteOutput(unsafe.Pointer(unsafe.SliceData(output)), uint32(len(output)))
 }
 

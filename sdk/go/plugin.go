@@ -5,6 +5,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
 )
 
 // Plugin is a policy with settings of type S. Only Evaluate is required.
@@ -44,6 +47,7 @@ const (
 	GrantLimits           Grant = "limits"
 	GrantRewriteArguments Grant = "rewrite_arguments"
 	GrantRewriteResult    Grant = "rewrite_result"
+	GrantRealPaths        Grant = "real_paths"
 )
 
 type hook func(input []byte) (any, error)
@@ -93,12 +97,17 @@ func (p Plugin[S]) configure(input []byte, settings *S) error {
 	if err := decoder.Decode(settings); err != nil {
 		return err
 	}
-	// encoding/json studies each type on first use. Done here, that work is in the snapshot.
-	judge(func(*Call, *S) (Verdict, error) { return Allow(), nil }, settings).answer([]byte("{}"))
-	if p.Configure == nil {
-		return nil
+	if p.Configure != nil {
+		if err := p.Configure(settings); err != nil {
+			return err
+		}
 	}
-	return p.Configure(settings)
+	// If a collection were due or under way in the snapshot, every call would pay to scan the settings.
+	runtime.GC()
+	// encoding/json studies each type on first use. Done here, that work is in the snapshot.
+	compact([]any{Response{}, LocalTime{}, realPath{}, map[string]any{}})
+	judge(func(*Call, *S) (Verdict, error) { return Allow(), nil }, settings).answer([]byte("{}"))
+	return nil
 }
 
 func judge[S any](policy func(*Call, *S) (Verdict, error), settings *S) hook {
@@ -121,7 +130,7 @@ func (h hook) answer(input []byte) (output []byte) {
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			output = failure(fmt.Sprint("panic: ", cause))
+			output = failure(fmt.Sprintf("panic: %v%s", cause, placeOfPanic()))
 		}
 	}()
 	value, err := h(input)
@@ -132,6 +141,25 @@ func (h hook) answer(input []byte) (output []byte) {
 		return failure(err.Error())
 	}
 	return output
+}
+
+// placeOfPanic gives the innermost file and line of the author's module on the stack, in brackets.
+// `callgate plugin build` uses -trimpath, which starts each file's name with its module's.
+func placeOfPanic() string {
+	build, ok := debug.ReadBuildInfo()
+	if !ok {
+		return ""
+	}
+	counters := make([]uintptr, 64)
+	frames := runtime.CallersFrames(counters[:runtime.Callers(0, counters)])
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		if file, isAuthors := strings.CutPrefix(frame.File, build.Main.Path+"/"); isAuthors {
+			return fmt.Sprintf(" (%s:%d)", file, frame.Line)
+		}
+	}
+	return ""
 }
 
 func failure(message string) []byte {

@@ -2,6 +2,7 @@
 
 const std = @import("std");
 const Json = @import("Json.zig");
+const lookup = @import("lookup.zig");
 const Call = @This();
 
 /// Its memory ends with the call, so nothing needs to be freed.
@@ -30,6 +31,15 @@ state: Json = .nil,
 /// In `inspect`, this or `error` holds the server's answer.
 result: ?Json = null,
 @"error": ?Json = null,
+/// The answers to lookups. A test sets them by name: `SERVICE/PATH`, `real_path:PATH` or `local_time:ZONE`.
+/// To tell POST requests apart, it adds a space and the compact body.
+found: Json = .{ .text = "{}" },
+
+pub const get = lookup.get;
+pub const post = lookup.post;
+pub const realPath = lookup.realPath;
+pub const localTime = lookup.localTime;
+pub const pathSegment = lookup.pathSegment;
 
 /// What a call is about. Only `inspect` receives notifications.
 pub const Kind = enum { tool, resource, prompt, notification };
@@ -57,7 +67,7 @@ pub fn argument(call: Call, comptime T: type, name: []const u8) (Json.Error || e
 
 /// Formats text that outlives the hook, such as a reason.
 pub fn print(call: Call, comptime template: []const u8, values: anytype) error{OutOfMemory}![]const u8 {
-    return std.fmt.allocPrint(call.allocator, template, values);
+    return call.allocator.print(template, values);
 }
 
 fn resembles(key: []const u8, name: []const u8) bool {

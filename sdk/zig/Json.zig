@@ -37,7 +37,7 @@ pub fn as(json: Json, comptime T: type, allocator: Allocator) Error!T {
         },
         .@"struct" => |info| {
             var value: T = undefined;
-            inline for (info.fields) |field| @field(value, field.name) = try json.readField(field, allocator);
+            inline for (info.field_names, 0..) |name, index| @field(value, name) = try json.readField(T, index, allocator);
             return value;
         },
         else => @compileError("cannot read JSON as " ++ @typeName(T)),
@@ -45,17 +45,25 @@ pub fn as(json: Json, comptime T: type, allocator: Allocator) Error!T {
 }
 
 /// The member for a struct's field, or the field's default.
-pub fn readField(json: Json, comptime field: std.builtin.Type.StructField, allocator: Allocator) Error!field.type {
+pub fn readField(json: Json, comptime T: type, comptime index: usize, allocator: Allocator) Error!@typeInfo(T).@"struct".field_types[index] {
+    const info = @typeInfo(T).@"struct";
+    const Field = info.field_types[index];
+    if (try json.get(info.field_names[index], allocator)) |member| return member.as(Field, allocator);
+    return info.field_attrs[index].defaultValue(Field) orelse error.MissingField;
+}
+
+/// The object's member with exactly this key.
+pub fn get(json: Json, key: []const u8, allocator: Allocator) Error!?Json {
     var items = try json.members();
     while (items.next()) |member| {
-        if (std.mem.eql(u8, try member.key.string(allocator), field.name)) return member.value.as(field.type, allocator);
+        if (std.mem.eql(u8, try member.key.string(allocator), key)) return member.value;
     }
-    return field.defaultValue() orelse error.MissingField;
+    return null;
 }
 
 /// Searches the JSON text, escapes and keys included.
 pub fn contains(json: Json, needle: []const u8) bool {
-    return std.mem.indexOf(u8, json.text, needle) != null;
+    return std.mem.find(u8, json.text, needle) != null;
 }
 
 pub fn elements(json: Json) error{WrongType}!Elements {
@@ -107,7 +115,7 @@ pub fn jsonStringify(json: Json, writer: *std.json.Stringify) !void {
 
 fn string(json: Json, allocator: Allocator) Error![]const u8 {
     const body = try json.inside('"');
-    if (std.mem.indexOfScalar(u8, body, '\\') == null) return body;
+    if (std.mem.findScalar(u8, body, '\\') == null) return body;
     return std.json.parseFromSliceLeaky([]const u8, allocator, json.text, .{}) catch |cause| switch (cause) {
         error.OutOfMemory => error.OutOfMemory,
         else => error.WrongType,

@@ -1,9 +1,13 @@
 //! Callgate's Zig SDK.
 
+const std = @import("std");
 const hooks = @import("hooks.zig");
+const lookup = @import("lookup.zig");
 
 pub const Call = @import("Call.zig");
 pub const Json = @import("Json.zig");
+pub const LocalTime = lookup.LocalTime;
+pub const Response = lookup.Response;
 pub const Verdict = @import("Verdict.zig");
 
 /// Exports the hooks of a plugin, usually `@This()`. Call it in a `comptime` block.
@@ -19,6 +23,11 @@ pub const register = hooks.register;
 
 /// Declare it as `pub const panic` in the root file, so that a panic's message reaches the log.
 pub const panic = hooks.panic;
+
+/// Panics with the file and line of `@src()`. A plain `@panic` has none, since WebAssembly hides the stack.
+pub fn panicAt(source: std.lang.SourceLocation, comptime template: []const u8, values: anytype) noreturn {
+    std.debug.panic("{s}:{d}: " ++ template, .{ source.file, source.line } ++ values);
+}
 
 /// Makes `std.log` write to Callgate's log, as the root file's `pub const std_options`.
 pub const std_options = hooks.std_options;
@@ -45,4 +54,4 @@ pub const MustSee = struct {
     resources: []const []const u8 = &.{},
 };
 
-pub const Grant = enum { state, limits, rewrite_arguments, rewrite_result };
+pub const Grant = enum { state, limits, rewrite_arguments, rewrite_result, real_paths };

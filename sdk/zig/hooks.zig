@@ -1,4 +1,4 @@
-//! The module's exports and imports. Not for direct use.
+//! The module's exports. Not for direct use.
 
 const std = @import("std");
 const builtin = @import("builtin");
@@ -6,12 +6,7 @@ const Allocator = std.mem.Allocator;
 const Call = @import("Call.zig");
 const Json = @import("Json.zig");
 const Verdict = @import("Verdict.zig");
-
-const host = struct {
-    extern "callgate_v1" fn read_input(buffer: [*]u8) void;
-    extern "callgate_v1" fn write_output(text: [*]const u8, length: usize) void;
-    extern "callgate_v1" fn log(level: u32, text: [*]const u8, length: usize) void;
-};
+const host = @import("host.zig");
 
 pub fn register(comptime Plugin: type) void {
     // A native test has no host to call.
@@ -34,9 +29,10 @@ fn Exports(comptime Plugin: type) type {
         fn configure(length: usize) callconv(.c) void {
             var loaded: Plugin.Settings = undefined;
             var refusal = readSettings(Plugin.Settings, readInput(length), &loaded);
-            if (@hasDecl(Plugin, "configure")) refusal = refusal orelse Plugin.configure(heap(), &loaded);
+            if (@hasDecl(Plugin, "configure")) refusal = refusal orelse Plugin.configure(heap, &loaded);
             if (refusal == null) settings = loaded;
             writeOutput(.{ .@"error" = refusal });
+            heap = call_memory.allocator();
         }
 
         fn evaluate(length: usize) callconv(.c) void {
@@ -57,30 +53,32 @@ fn Exports(comptime Plugin: type) type {
 
 /// Returns why the settings are refused, if they are.
 fn readSettings(comptime Settings: type, json: Json, settings: *Settings) ?[]const u8 {
+    const info = @typeInfo(Settings).@"struct";
     var members = json.members() catch return "the settings must be an object";
     next: while (members.next()) |member| {
-        const key = member.key.as([]const u8, heap()) catch @panic("cannot read the settings");
-        for (std.meta.fieldNames(Settings)) |name| if (std.mem.eql(u8, key, name)) continue :next;
+        const key = member.key.as([]const u8, heap) catch @panic("cannot read the settings");
+        for (info.field_names) |name| if (std.mem.eql(u8, key, name)) continue :next;
         return print("unknown setting `{s}`", .{key});
     }
-    inline for (std.meta.fields(Settings)) |field| {
-        @field(settings, field.name) = json.readField(field, heap()) catch |cause|
-            return print("`{s}` must be given, as {s} ({t})", .{ field.name, @typeName(field.type), cause });
+    inline for (info.field_names, info.field_types, 0..) |name, Field, index| {
+        @field(settings, name) = json.readField(Settings, index, heap) catch |cause|
+            return print("`{s}` must be given, as {s} ({t})", .{ name, @typeName(Field), cause });
     }
     return null;
 }
 
 /// One pass, because the arguments and the result may be long.
 fn readCall(json: Json) Json.Error!Call {
-    var call: Call = .{ .allocator = heap() };
+    const info = @typeInfo(Call).@"struct";
+    var call: Call = .{ .allocator = heap };
     var members = try json.members();
     while (members.next()) |member| {
         // A null member keeps the field's default, such as the empty `tool` of a resource.
         if (std.mem.eql(u8, member.value.text, Json.nil.text)) continue;
         const key = try member.key.as([]const u8, call.allocator);
-        inline for (std.meta.fields(Call)) |field| {
-            if (field.type != Allocator and std.mem.eql(u8, key, field.name)) {
-                @field(call, field.name) = try member.value.as(field.type, call.allocator);
+        inline for (info.field_names, info.field_types) |name, Field| {
+            if (Field != Allocator and std.mem.eql(u8, key, name)) {
+                @field(call, name) = try member.value.as(Field, call.allocator);
             }
         }
     }
@@ -89,33 +87,30 @@ fn readCall(json: Json) Json.Error!Call {
 }
 
 fn readInput(length: usize) Json {
-    const text = heap().alloc(u8, length) catch outOfMemory();
+    const text = heap.alloc(u8, length) catch outOfMemory();
     host.read_input(text.ptr);
     return .{ .text = text };
 }
 
 fn writeOutput(value: anytype) void {
-    const text = std.json.Stringify.valueAlloc(heap(), value, .{ .emit_null_optional_fields = false }) catch outOfMemory();
+    const text = std.json.Stringify.valueAlloc(heap, value, .{ .emit_null_optional_fields = false }) catch outOfMemory();
     host.write_output(text.ptr, text.len);
 }
 
 fn print(comptime template: []const u8, values: anytype) []const u8 {
-    return std.fmt.allocPrint(heap(), template, values) catch outOfMemory();
+    return heap.print(template, values) catch outOfMemory();
 }
 
 fn outOfMemory() noreturn {
     @panic("out of memory");
 }
 
-/// Most calls fit in the fixed buffer, and so never pay for growing the module's memory.
-fn heap() Allocator {
-    const static = struct {
-        var memory = std.heap.stackFallback(32 * 1024, std.heap.wasm_allocator);
-        var allocator: ?Allocator = null;
-    };
-    if (static.allocator == null) static.allocator = static.memory.get();
-    return static.allocator.?;
-}
+/// It becomes `call_memory` after `configure`, so that large settings cannot use up the calls' buffer.
+var heap: Allocator = std.heap.wasm_allocator;
+
+/// Most calls fit in the buffer, and so never pay for growing the module's memory.
+var call_memory: std.heap.BufferFirstAllocator = .init(&call_buffer, std.heap.wasm_allocator);
+var call_buffer: [32 * 1024]u8 = undefined;
 
 pub const panic = std.debug.FullPanic(logAndTrap);
 
@@ -126,7 +121,7 @@ fn logAndTrap(message: []const u8, _: ?usize) noreturn {
 
 pub const std_options: std.Options = .{ .log_level = .debug, .logFn = logFormatted };
 
-fn logFormatted(comptime level: std.log.Level, comptime _: @Type(.enum_literal), comptime template: []const u8, values: anytype) void {
+fn logFormatted(comptime level: std.log.Level, comptime _: @EnumLiteral(), comptime template: []const u8, values: anytype) void {
     writeLog(level, print(template, values));
 }
 

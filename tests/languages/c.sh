@@ -13,3 +13,8 @@ lint_c() (
     command -v gcc >/dev/null || skip "needs gcc"
     cd "$1" && gcc -std=c11 -fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror ./*.c callgate/*.c
 )
+
+# test_c PROJECT_DIR TEST_COMMAND: runs the example's unit test, which stubs lookups.
+test_c() {
+    cp examples/languages/c/plugin_test.c "$1" && (cd "$1" && bash -ec "$2")
+}

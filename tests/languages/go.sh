@@ -12,3 +12,12 @@ lint_go() (
         go vet ./... callgate &&
         GOOS=wasip1 GOARCH=wasm go vet ./... callgate
 )
+
+# test_go PROJECT_DIR TEST_COMMAND: runs the example's unit test, which stubs lookups. It then builds the
+# plugin in go-runtime, and so runs that plugin's cases.
+test_go() {
+    cp examples/languages/go/plugin_test.go "$1" && (cd "$1" && bash -ec "$2") &&
+        (cd "$1/.." && "$CALLGATE" plugin new go-runtime --lang go) &&
+        cp tests/languages/go-runtime/* "$1/../go-runtime" &&
+        "$CALLGATE" plugin build "$1/../go-runtime" --state-dir "$1/../state"
+}

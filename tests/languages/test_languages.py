@@ -9,13 +9,17 @@ import threading
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
+from typing import Any
 
 import pytest
+from billing import EMBARGOED, ODD_CUSTOMER, ODD_PLAN, serve
 
 CALLGATE = os.environ["CALLGATE"]
 MODULES = Path(os.environ["CALLGATE_MODULES"])
 SERVER = [sys.executable, str(Path(__file__).with_name("echo.py"))]
+ROOT = Path(__file__).parents[2]
 TIMEOUT_S = 300
+GRANTS = ["state", "real_paths"]
 
 ALLOWED = None
 OVER = ("denied", "over the cap of 100 for pay")
@@ -112,6 +116,81 @@ def test_case(plugin, case):
                 check_reply(reply, {"messages": [{"role": "user", "content": content}]}, outcome)
 
 
+def test_a_list_of_50000_rows_comes_from_a_data_file(plugin: "Plugin") -> None:
+    rows = "".join(f"c{number},Customer {number},NZ\n" for number in range(49_999))
+    file = plugin.folder / "customers.csv"
+    file.write_text(f'id,name,country\n{rows}"Zoë ""Z""",Zoë,FR\n', encoding="utf-8")
+    plugin.entry["data"] = {"customers": file.name}
+    outcomes = dict.fromkeys(["c0", "c25000", "c49998", 'Zoë "Z"'], ALLOWED)
+    outcomes |= dict.fromkeys(["c49999", "C1", "id", "Customer 1", ""], ("denied", "unknown customer"))
+    with plugin.proxy({"cap": 100}) as client:
+        for customer, outcome in outcomes.items():
+            check(client.call("refund", {"customer": customer}), {"customer": customer}, outcome)
+
+
+def test_a_service_decides_in_evaluate_and_in_inspect(plugin: "Plugin") -> None:
+    def asks(segment: str, plan: str) -> list[tuple[str, str, object]]:
+        return [
+            ("GET", f"/v1/customers/{segment}", None),
+            ("POST", "/v1/checks", {"plan": plan}),
+            ("GET", f"/v1/embargoes/{segment}", None),
+        ]
+
+    # Each customer, with the outcome and all requests that the service gets.
+    exports = [
+        ("ana", ALLOWED, asks("ana", "pro")),
+        ("ben", ("denied", "the plan free has no exports"), asks("ben", "free")[:2]),
+        ("cy", ("denied", f"the plan {ODD_PLAN} has no exports"), asks("cy", ODD_PLAN)[:2]),
+        ("dee", ("denied", "billing answered 404"), asks("dee", "")[:1]),
+        (EMBARGOED, ("result_blocked", "embargoed"), asks(EMBARGOED, "pro")),
+        (ODD_CUSTOMER, ALLOWED, asks("Zo%C3%AB%20%26%20co%2F%3F%23%25%27%281%29%2A%21~", "pro")),
+        *[(customer, ("plugin_failed", "spend-cap"), []) for customer in ("", ".", "..")],
+    ]
+    with serve() as billing:
+        plugin.entry["services"] = {"billing": {"url": billing.url}}
+        with plugin.proxy({"cap": 100}) as client:
+            for customer, outcome, requests in exports:
+                billing.requests.clear()
+                check(client.call("export", {"customer": customer}), {"customer": customer}, outcome)
+                assert billing.requests == requests
+
+
+def test_a_lookup_that_fails_gives_no_verdict(plugin: "Plugin") -> None:
+    with plugin.proxy({"cap": 100}) as client:
+        check(client.call("export", {"customer": "ana"}), {}, ("plugin_failed", "billing"))
+        check(client.call("trade", {"zone": "Mars/Olympus"}), {}, ("plugin_failed", "Mars/Olympus"))
+
+
+def test_a_real_path_shows_where_a_link_leads(plugin: "Plugin") -> None:
+    secret, link = plugin.folder.resolve() / ".env", plugin.folder / 'Zoë "notes".txt'
+    secret.touch()
+    link.symlink_to(secret)
+    with plugin.proxy({"cap": 100}) as client:
+        for path, outcome in [(link, ("denied", f"{secret} is secret")), (plugin.folder / "new", ALLOWED)]:
+            check(client.call("read", {"path": str(path)}), {"path": str(path)}, outcome)
+
+
+def test_a_path_that_cannot_be_resolved_is_null(plugin: "Plugin") -> None:
+    report = plugin.run("read", {"path": "/a"}, "--found", '{"real_path:/a": {"path": null}}')
+    assert "the path cannot be resolved" in json.dumps(report)
+
+
+@pytest.mark.parametrize(
+    ("time", "zone", "reason"),
+    [
+        ("2026-03-01T23:05:00Z", "Asia/Tokyo", "closed on day 1 at 8:05"),
+        ("2026-03-02T00:00:00Z", "Asia/Tokyo", None),
+        # New York's clocks went forward that morning.
+        ("2026-03-08T14:30:00Z", "America/New_York", "closed on day 7 at 10:30"),
+    ],
+)
+def test_local_time_is_the_calls_time_in_a_zone(
+    plugin: "Plugin", time: str, zone: str, reason: str | None
+) -> None:
+    verdict = plugin.run("trade", {"zone": zone}, "--time", time)["verdict"]
+    assert (verdict["decision"], verdict.get("reason")) == ("deny" if reason else "allow", reason)
+
+
 def test_a_resource_reaches_both_evaluate_and_inspect(plugin):
     with plugin.proxy({"cap": 100}, "--metrics-port", "0") as client:
         assert "result" in client.request("resources/read", {"uri": "ledger://public/2026"})
@@ -157,21 +236,26 @@ def test_a_bad_setting_refuses_the_policy(plugin, settings):
 
 
 def test_a_missing_grant_refuses_the_policy(plugin):
-    done = plugin.callgate("validate", "-c", plugin.policy({"cap": 100}, may=[]))
+    done = plugin.callgate("validate", "-c", plugin.policy({"cap": 100}, may=["real_paths"]))
     assert done.returncode == 1
     assert "state" in done.stderr
 
 
-def test_a_panic_reaches_the_author_with_its_message(plugin):
+def test_a_panic_reaches_the_author_with_its_message_and_line(plugin):
     done = plugin.callgate("plugin", "run", plugin.module, "crash", "--settings", '{"cap": 100}', "--json")
     report = json.loads(done.stdout)
     assert done.returncode == 1
-    assert "boom" in json.dumps([report["error"], report["logs"]])
+    shown = json.dumps([report["error"], report["logs"]])
+    assert "boom" in shown
+    source = plugin.source()
+    line = source.read_text().partition("boom")[0].count("\n") + 1
+    # Python writes a place as `"policy.py", line 7`.
+    assert re.search(rf'{re.escape(source.name)}(:|\\", line ){line}\b', shown)
 
 
 def test_it_describes_itself(plugin):
     about = json.loads(plugin.callgate("plugin", "inspect", plugin.module, "--json").stdout)
-    assert (about["name"], about["version"], about["needs"]) == ("spend-cap", "1.0.0", ["state"])
+    assert (about["name"], about["version"], about["needs"]) == ("spend-cap", "1.0.0", GRANTS)
     assert {"evaluate", "configure", "inspect"} <= set(about["hooks"])
     assert about["judges"] == ["tool", "resource", "prompt"]
 
@@ -221,9 +305,15 @@ class Plugin:
     def __init__(self, module, folder, state):
         self.module, self.folder, self.state = module, folder, state
         self.log = folder / "stderr.log"
+        self.entry = {"name": "spend-cap", "path": str(module), "may": GRANTS}
+
+    def source(self) -> Path:
+        language = self.module.stem
+        recipe = json.loads((ROOT / "sdk" / language / "recipe.json").read_text())
+        return ROOT / "examples" / "languages" / language / Path(recipe["edit"]).name
 
     def policy(self, settings, **more):
-        entry = {"name": "spend-cap", "path": str(self.module), "settings": settings, "may": ["state"]}
+        entry = self.entry | {"settings": settings}
         file = self.folder / "policy.json"
         file.write_text(json.dumps({"version": "1", "plugins": [entry | more]}, indent=2))
         return file
@@ -233,6 +323,11 @@ class Plugin:
         done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=TIMEOUT_S)
         print(done.stdout, done.stderr)
         return done
+
+    def run(self, tool: str, arguments: dict[str, str], *flags: str) -> dict[str, Any]:
+        """Returns the report of `plugin run`."""
+        words = [self.module, tool, json.dumps(arguments), "--settings", '{"cap": 100}', "--json", *flags]
+        return json.loads(self.callgate("plugin", "run", *words).stdout)
 
     @contextmanager
     def proxy(self, settings, *flags):

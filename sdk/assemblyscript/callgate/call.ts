@@ -1,4 +1,5 @@
 import { Json } from "./json";
+import { LocalTime, lookUp, Response } from "./lookup";
 
 /** One request to judge. Each part is read from the input only when it is asked for. */
 export class Call {
@@ -15,6 +16,36 @@ export class Call {
       found = members[i].value;
     }
     return found;
+  }
+
+  /**
+   * Sends a GET request to one of the entry's `services`. `path` is relative to the service's URL, and may
+   * have a query. Pass text from the call through `pathSegment`.
+   */
+  get(service: string, path: string): Response {
+    return new Response(this.ask(`${service}/${path}`, serviceRequest(service, path)));
+  }
+
+  /** Like `get`, but sends a POST request with a JSON body. */
+  post(service: string, path: string, body: Json): Response {
+    if (!body.exists) throw new Error("the body of a POST request is missing");
+    const request = serviceRequest(service, path).with("body", body);
+    return new Response(this.ask(`${service}/${path} ${body.text}`, request));
+  }
+
+  /**
+   * The path with its symbolic links resolved, or null if the server is not Callgate's child process.
+   * It needs the grant `real_paths`.
+   */
+  realPath(path: string): string | null {
+    const request = Json.object().with("real_path", Json.ofString(path));
+    return optional(this.ask(`real_path:${path}`, request).get("path"));
+  }
+
+  /** The time of the call in an IANA zone, such as Asia/Tokyo. An unknown zone fails the call. */
+  localTime(zone: string): LocalTime {
+    const request = Json.object().with("local_time", Json.ofString(zone));
+    return new LocalTime(this.ask(`local_time:${zone}`, request));
   }
 
   /** One of `tool`, `resource`, `prompt` and `notification`. */
@@ -86,6 +117,10 @@ export class Call {
   get error(): Json {
     return this.input.get("error");
   }
+
+  private ask(key: string, request: Json): Json {
+    return lookUp(this.input.get("found"), key, request);
+  }
 }
 
 /** Who makes the call. */
@@ -107,6 +142,10 @@ export class Caller {
   get claims(): Json {
     return this.input.get("claims");
   }
+}
+
+function serviceRequest(service: string, path: string): Json {
+  return Json.object().with("service", Json.ofString(service)).with("path", Json.ofString(path));
 }
 
 function stringOr(value: Json, fallback: string): string {

@@ -2,5 +2,6 @@
 
 export { Call, Caller } from "./call";
 export { Json, Kind } from "./json";
+export { LocalTime, pathSegment, Response } from "./lookup";
 export { Plugin } from "./plugin";
 export { allow, deny, Limit, requireApproval, Verdict } from "./verdict";

@@ -1,4 +1,7 @@
-import { children, quote, unquote } from "./text";
+import { children, member, quote, unquote } from "./text";
+
+/** An object whose text is shorter than this is searched again for each key. */
+const SHORT_OBJECT = 1024;
 
 export enum Kind {
   Missing,
@@ -132,6 +135,8 @@ export class Json {
 
   /** The member with exactly this key, or else a value that does not `exist`. */
   get(key: string): Json {
+    // Memory is never freed, so the rows of a large list must not each keep a copy of all their members.
+    if (this.text.length < SHORT_OBJECT && this.text.startsWith("{")) return new Json(member(this.text, key));
     const members = this.members();
     for (let i = 0; i < members.length; i++) {
       if (members[i].key === key) return members[i].value;

@@ -9,7 +9,7 @@ export class Plugin {
   /** Judges a call's result. */
   inspect: ((call: Call) => Verdict) | null = null;
   description: string = "";
-  /** Any of `state`, `limits`, `rewrite_arguments` and `rewrite_result`. */
+  /** Any of `state`, `limits`, `rewrite_arguments`, `rewrite_result` and `real_paths`. */
   needs: string[] = [];
   settingsSchema: Json = Json.nothing();
   /** The kinds of call that the hooks receive: any of `tool`, `resource`, `prompt` and `notification`. */

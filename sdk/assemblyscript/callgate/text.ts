@@ -9,22 +9,24 @@ const COLON = 0x3a;
 /** The texts directly inside an array or object. An object's keys and values alternate. */
 export function children(text: string): string[] {
   const found: string[] = [];
-  let depth = 0;
-  let start = 1;
-  for (let at = 1; at < text.length; at++) {
-    const unit = text.charCodeAt(at);
-    if (unit === QUOTE) {
-      at = closingQuote(text, at);
-    } else if (isOpening(unit)) {
-      depth++;
-    } else if (depth > 0) {
-      if (isClosing(unit)) depth--;
-    } else if (unit === COMMA || unit === COLON || unit <= SPACE || isClosing(unit)) {
-      if (at > start) found.push(text.substring(start, at));
-      start = at + 1;
-    }
+  for (let start = childStart(text, 1); start < text.length - 1; ) {
+    const end = childEnd(text, start);
+    found.push(text.substring(start, end));
+    start = childStart(text, end);
   }
   return found;
+}
+
+/** The text of an object's member, or "" if there is none. It copies no other member. */
+export function member(text: string, key: string): string {
+  for (let keyStart = childStart(text, 1); keyStart < text.length - 1; ) {
+    const keyEnd = childEnd(text, keyStart);
+    const start = childStart(text, keyEnd);
+    const end = childEnd(text, start);
+    if (spells(text, keyStart, keyEnd, key)) return text.substring(start, end);
+    keyStart = childStart(text, end);
+  }
+  return "";
 }
 
 /** The JSON text of a string. */
@@ -64,6 +66,39 @@ export function unquote(text: string): string {
   }
   parts.push(text.substring(start, text.length - 1));
   return parts.join("");
+}
+
+function childStart(text: string, from: i32): i32 {
+  let at = from;
+  while (at < text.length && isGap(text.charCodeAt(at))) at++;
+  return at;
+}
+
+function childEnd(text: string, start: i32): i32 {
+  let depth = 0;
+  let at = start;
+  for (; at < text.length - 1; at++) {
+    const unit = text.charCodeAt(at);
+    if (unit === QUOTE) at = closingQuote(text, at);
+    else if (isOpening(unit)) depth++;
+    else if (isClosing(unit)) depth--;
+    else if (depth === 0 && isGap(unit)) break;
+  }
+  return at;
+}
+
+/** Whether the JSON string from `start` to `end` stands for `value`. */
+function spells(text: string, start: i32, end: i32, value: string): bool {
+  for (let at = start + 1; at < end - 1; at++) {
+    const unit = text.charCodeAt(at);
+    if (unit === BACKSLASH) return unquote(text.substring(start, end)) === value;
+    if (unit !== value.charCodeAt(at - start - 1)) return false;
+  }
+  return end - start - 2 === value.length;
+}
+
+function isGap(unit: i32): bool {
+  return unit === COMMA || unit === COLON || unit <= SPACE;
 }
 
 function closingQuote(text: string, opening: i32): i32 {

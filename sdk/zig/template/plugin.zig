@@ -10,7 +10,7 @@ pub const Settings = struct {};
 
 pub fn evaluate(call: callgate.Call, _: Settings) !callgate.Verdict {
     const command = call.argument([]const u8, "command") catch return .deny("command must be one string");
-    if (std.mem.indexOf(u8, command orelse "", "rm -rf") != null) return .deny("rm -rf is not allowed");
+    if (std.mem.find(u8, command orelse "", "rm -rf") != null) return .deny("rm -rf is not allowed");
     return .allow;
 }
 

@@ -70,6 +70,33 @@ fn the_known_customers_example_refunds_listed_customers_in_business_hours() {
 }
 
 #[test]
+fn the_cedar_example_passes_its_cases_and_names_the_policy_that_decided() {
+    let (site, policy) = (Site::new(""), example("cedar/policy.yaml"));
+    site.run(&["test", "-c", &policy, &example("cedar/cases.yaml")]).exited(0);
+
+    let frozen = json!({"customer": "cus_13", "amount": 1});
+    let verdict = check(&site, "cedar/policy.yaml", "create_refund", frozen.clone());
+    assert!(verdict["steps"].to_string().contains("frozen customers"), "{verdict}");
+
+    let session = site.scripted_with(&["-c", &policy]).echoing();
+    assert_eq!(session.judge("create_refund", frozen), "denied");
+}
+
+#[test]
+fn the_rego_example_passes_its_cases_and_names_the_rule_that_decided() {
+    let (site, policy) = (Site::new(""), example("rego/policy.yaml"));
+    site.run(&["test", "-c", &policy, &example("rego/cases.yaml")]).exited(0);
+
+    let too_much = json!({"customer": "cus_1002", "amount": 5001});
+    let verdict = check(&site, "rego/policy.yaml", "create_refund", too_much.clone());
+    assert!(verdict["steps"].to_string().contains("support.rego:29"), "{verdict}");
+
+    let session = site.scripted_with(&["-c", &policy]).echoing();
+    assert_eq!(session.judge("list_charges", json!({})), "allowed");
+    assert_eq!(session.judge("create_refund", too_much), "denied");
+}
+
+#[test]
 fn the_gateway_example_lets_developers_only_look_around_on_the_host() {
     let run = |arguments| at_the_gateway("developers", "shell__run_command", arguments);
     assert_eq!(run(json!({"command": "git status"}))["decision"], "allow");
@@ -140,7 +167,11 @@ fn at_the_gateway(group: &str, tool: &str, arguments: Value) -> Value {
 fn verdict_of(site: &Site, words: &[&str]) -> Value {
     let run = site.run(&[["check", "--json"].as_slice(), words].concat());
     let verdict: Value = serde_json::from_str(&run.stdout).expect(&run.stderr);
-    run.exited(i32::from(verdict["decision"] != "allow"));
+    run.exited(match verdict["decision"].as_str() {
+        Some("allow") => 0,
+        Some("require_approval") => 3,
+        _ => 1,
+    });
     verdict
 }
 

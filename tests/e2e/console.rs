@@ -243,6 +243,7 @@ fn unset_variables_neither_stop_it_nor_become_tokens() {
   one: {url: '${UNSET_URL}', headers: {Authorization: 'Bearer ${UNSET_KEY}'}}
   two: {url: 'http://${UNSET_HOST}:${UNSET_PORT}/mcp'}
 callers: {ann: {token: '${UNSET_ANN}'}, eve: {token: '${UNSET_EVE:-fallback}'}, bob: {token: '${BOB}'}}
+plugins: [{path: any.wasm, services: {billing: {url: '${UNSET_SERVICE}'}}}]
 approvals: {approvers: [ann, bob, eve]}",
     );
     let console = Console::start(site.command(&["console", "-c", "policy.yaml"]).env("BOB", BOB));

@@ -102,6 +102,7 @@ impl Encoder {
         self.text("reason", call.reason, MAX_REASON_BYTES)?;
         self.arguments(call.arguments)?;
         self.json("context", call.context);
+        self.json("found", call.found);
         self.verdicts(call.monitored, call.meta)
     }
 
@@ -114,6 +115,7 @@ impl Encoder {
         self.name("plugin", outcome.plugin)?;
         self.text("reason", outcome.reason, MAX_REASON_BYTES)?;
         self.json("states", outcome.states);
+        self.json("found", outcome.found);
         self.verdicts(outcome.monitored, outcome.meta)
     }
 

@@ -66,6 +66,8 @@ pub struct Call<'a> {
     pub monitored: &'a [Monitored<'a>],
     /// The rest of what `callgate replay` needs to judge the request again.
     pub context: Option<&'a Json>,
+    /// What plugins looked up to judge the request, with the answers.
+    pub found: Option<&'a Json>,
     /// Plugins' names, each with the `meta` of its verdict.
     pub meta: &'a [(&'a str, &'a Json)],
 }
@@ -91,6 +93,8 @@ pub struct OutcomeEvent<'a> {
     pub monitored: &'a [Monitored<'a>],
     /// What plugins stored on seeing the result, for a replay.
     pub states: Option<&'a Json>,
+    /// What plugins looked up to judge the result, with the answers.
+    pub found: Option<&'a Json>,
     /// Plugins' names, each with the `meta` of its verdict on the result.
     pub meta: &'a [(&'a str, &'a Json)],
 }

@@ -41,4 +41,4 @@ const FOLDER: &str = "audit";
 const EXTENSION: &str = "jsonl";
 
 /// The longest line that is read. The limits on an event's fields add up to less.
-const MAX_LINE_BYTES: u64 = 5 << 20;
+const MAX_LINE_BYTES: u64 = 6 << 20;

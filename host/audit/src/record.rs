@@ -75,6 +75,7 @@ pub struct CallRecord {
     pub arguments_sha256: Option<String>,
     pub arguments: Option<Json>,
     pub context: Option<Json>,
+    pub found: Option<Json>,
     #[serde(default)]
     pub monitored: Vec<MonitoredRecord>,
     #[serde(default)]
@@ -93,6 +94,7 @@ pub struct OutcomeRecord {
     pub outcome: Outcome,
     pub duration_us: u64,
     pub states: Option<Json>,
+    pub found: Option<Json>,
     pub plugin: Option<String>,
     pub reason: Option<String>,
     #[serde(default)]

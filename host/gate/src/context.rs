@@ -1,5 +1,6 @@
 //! Who makes a request, in which session, and of which server.
 
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -56,6 +57,8 @@ pub struct ServerIdentity {
     pub address: String,
     /// The names of the client's headers that are forwarded to it.
     pub forwarded: Vec<HeaderName>,
+    /// The folder that it runs in, if it is Callgate's child.
+    pub folder: Option<PathBuf>,
 }
 
 /// The headers of a client's HTTP request. A client on stdio has none.
@@ -112,6 +115,12 @@ impl RequestContext {
             headers: ClientHeaders::default(),
             cancelled: CancellationToken::new(),
         }
+    }
+
+    /// Says where the server runs, if it is Callgate's child.
+    pub fn with_server_folder(mut self, folder: Option<PathBuf>) -> Self {
+        Arc::make_mut(&mut self.server).folder = folder;
+        self
     }
 
     /// Who receives the responses to this request.

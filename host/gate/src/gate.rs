@@ -7,6 +7,7 @@ use callgate_audit::{AuditLog, Decision};
 use callgate_mcp::{ItemKind, Json, List, Operation, OperationKind, Role, method};
 use callgate_policy::{Caller, Step, Trace};
 use callgate_store::Store;
+use callgate_web::Client;
 use tokio::sync::{broadcast, watch};
 
 use crate::accounting::Accounting;
@@ -19,6 +20,7 @@ use crate::evaluation::{Assessment, Evaluator};
 use crate::heartbeat::Heartbeat;
 use crate::limits::Limiter;
 use crate::load::Loader;
+use crate::lookups::Resolver;
 use crate::metrics::Metrics;
 use crate::options::Options;
 use crate::pending_approval::{ApprovalService, Authorization, PendingApproval};
@@ -65,11 +67,12 @@ impl Gate {
         audit: Option<AuditLog>,
         options: Options,
     ) -> Arc<Self> {
-        let Options { bounds, monitor, fail_open } = options;
+        let Options { bounds, monitor, fail_open, trust } = options;
         let (metrics, clock) = (Arc::new(Metrics::default()), Arc::new(Clock::default()));
         let policy = Arc::new(CurrentPolicy::new(snapshot, metrics.clone()));
         let recorder = Arc::new(Recorder::new(audit, metrics.clone(), monitor));
-        let runner = Arc::new(PluginRunner::new(store.clone(), clock.clone(), metrics.clone()));
+        let resolver = Resolver::new(Client::new(trust));
+        let runner = Arc::new(PluginRunner::new(store.clone(), clock.clone(), metrics.clone(), resolver));
         let evaluator = Arc::new(Evaluator::new(policy.clone(), runner.clone(), clock.clone(), bounds));
         let limiter = Limiter::new(store.clone(), metrics.clone(), fail_open);
         let issuer = Arc::new(PermitIssuer {
@@ -215,7 +218,7 @@ impl Gate {
         self.recorder.deny(assessment, Denial { code: Code::Denied, reason, ..hold })
     }
 
-    /// Evaluates a request and checks its limits, without changing or recording anything.
+    /// Evaluates a request and checks its limits, without changing or recording anything. Lookups are made.
     pub async fn explain(&self, operation: Operation, context: &RequestContext) -> Explanation {
         let Some(kind) = operation.item() else { return Explanation { denial: None, steps: Vec::new() } };
         let (evaluation, mut trace) =
@@ -230,6 +233,11 @@ impl Gate {
             denial: denial.or(assessment.findings.holds.into_iter().next()),
             steps: trace.steps().into(),
         }
+    }
+
+    /// Stops the gate's clock at this time, for explaining a request that is made then.
+    pub fn set_time(&self, time_ms: u64) {
+        self.clock.set(time_ms);
     }
 
     /// The filter for what servers send outside any permitted request.

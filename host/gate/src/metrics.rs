@@ -65,6 +65,11 @@ impl Metrics {
         self.plugin_failures.get_or_create(&label).inc_by((!ok).into());
     }
 
+    /// Counts a failure that came between a plugin's runs.
+    pub(crate) fn plugin_failed(&self, name: &str) {
+        self.plugin_failures.get_or_create(&label(name)).inc();
+    }
+
     pub(crate) fn reloaded(&self, ok: bool) {
         self.reloads.get_or_create(&[("result", if ok { "ok" } else { "failed" })]).inc();
     }

@@ -13,11 +13,13 @@ pub(crate) struct AuditNotes {
     pub(crate) meta: Vec<(String, Json)>,
     /// The states that `inspect` stored, by plugin, if they are kept for a replay.
     pub(crate) states: Option<Json>,
+    /// What `inspect` looked up, if arguments are kept in full.
+    pub(crate) found: Option<Json>,
 }
 
 impl AuditNotes {
     pub(crate) fn is_empty(&self) -> bool {
-        self.monitored.is_empty() && self.meta.is_empty() && self.states.is_none()
+        self.monitored.is_empty() && self.meta.is_empty() && self.states.is_none() && self.found.is_none()
     }
 
     pub(crate) fn monitored_for_log(&self) -> Vec<Monitored<'_>> {

@@ -1,9 +1,10 @@
 //! The gate's settings that come from the command line, and so never reload.
 
 use callgate_mcp::Bounds;
+use callgate_web::Trust;
 
 /// How a gate enforces its policy.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// How large a rewritten call may be.
     pub bounds: Bounds,
@@ -11,4 +12,6 @@ pub struct Options {
     pub monitor: bool,
     /// Let limits pass while the store is unavailable. Nothing else is skipped.
     pub fail_open: bool,
+    /// The certificates that plugins' services are checked against.
+    pub trust: Trust,
 }

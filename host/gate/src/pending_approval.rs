@@ -80,7 +80,9 @@ impl PendingApproval {
         context: RequestContext,
     ) -> Self {
         let key = ApprovalStore::key(&assessment.evaluation);
-        let memory = service.quota.memory_for(assessment.evaluation.sent().message().json().text().len());
+        let evaluation = &assessment.evaluation;
+        let looked_up = evaluation.request.lookups.as_ref().map_or(0, |lookups| lookups.bytes());
+        let memory = service.quota.memory_for(evaluation.sent().message().json().text().len() + looked_up);
         Self { service, assessment, updates, context, key, approval: None, is_creator: false, memory }
     }
 
@@ -220,6 +222,10 @@ impl PendingApproval {
         let mut evaluation =
             evaluator.prepare(old.request.kind, old.sent().clone(), &self.context, true).await;
         evaluation.request.id.clone_from(&old.request.id);
+        if let Some(lookups) = &old.request.lookups {
+            lookups.forget_real_paths();
+            evaluation.request.lookups = Some(Arc::clone(lookups));
+        }
         let was_seen = approval.status == Status::Approved && approval.policy == evaluation.snapshot.digest();
         let seen = was_seen.then_some(&approval.arguments);
         self.assessment = evaluator.evaluate(evaluation, seen, &mut self.updates, &mut Trace::off()).await;

@@ -8,7 +8,7 @@ use callgate_audit::{
     Arguments, AuditLog, Call, Decision, Event, Kept, Outcome, OutcomeEvent, Request, WriteError,
 };
 use callgate_mcp::{Json, printable, shorten};
-use callgate_policy::{Audit, AuditArguments};
+use callgate_policy::{Audit, AuditArguments, Stage};
 
 use crate::approvals::Approval;
 use crate::denial::{Code, Denial};
@@ -83,6 +83,7 @@ impl Recorder {
             monitored: &notes.monitored_for_log(),
             meta: &notes.meta_for_log(),
             states: notes.states.as_ref(),
+            found: notes.found.as_ref(),
         }));
     }
 
@@ -153,6 +154,9 @@ impl Recorder {
             AuditArguments::None => Arguments::None,
             AuditArguments::Paths(paths) => Arguments::Partial { all, kept: kept.insert(paths.select(all)) },
         };
+        // Lookups quote the arguments, and their answers are at least as private.
+        let lookups = request.lookups.as_ref().filter(|_| matches!(arguments, Arguments::Full(_)));
+        let found = lookups.and_then(|lookups| lookups.to_json(Stage::Evaluate));
         self.append_or_fold(Event::Call(&Call {
             call_id: &request.id,
             kind: request.kind,
@@ -175,6 +179,7 @@ impl Recorder {
             monitored: &notes.monitored_for_log(),
             meta: &notes.meta_for_log(),
             context: self.replay_context(assessment).as_ref(),
+            found: found.as_ref(),
         }))
     }
 
@@ -184,16 +189,17 @@ impl Recorder {
         let (request, sent) = (&evaluation.request, evaluation.sent().arguments());
         let caller = &request.requester.caller;
         let is_full = matches!(evaluation.snapshot.policy().audit().arguments, AuditArguments::Full);
+        let keeps_time = is_full || evaluation.snapshot.policy().reads_time();
         let groups = || Json::array(caller.groups.iter().map(|group| Json::string(group)));
         let members = [
             ("category", request.category.map(|category| category.as_str().into())),
             ("groups", (!caller.groups.is_empty()).then(groups)),
             ("claims", (is_full && caller.claims.text() != "{}").then(|| caller.claims.clone())),
             ("sent", (is_full && *sent != request.arguments).then(|| sent.clone())),
-            ("time_ms", is_full.then(|| request.time_ms.into())),
+            ("time_ms", keeps_time.then(|| request.time_ms.into())),
             (
                 "taken_ms",
-                (is_full && *limits_checked_ms > request.time_ms).then(|| (*limits_checked_ms).into()),
+                (keeps_time && *limits_checked_ms > request.time_ms).then(|| (*limits_checked_ms).into()),
             ),
             ("masked", request.masked_name.is_some().then(|| true.into())),
             ("paid", prepaid.then(|| true.into())),

@@ -7,6 +7,7 @@ use callgate_policy::{Call, Category, Definition, Item};
 
 use crate::clock::unique_id;
 use crate::context::Requester;
+use crate::lookups::CallLookups;
 
 /// The facts that a request is judged on. They are kept until its last result has been inspected.
 #[derive(Clone)]
@@ -24,6 +25,8 @@ pub(crate) struct RequestInfo {
     pub(crate) time_ms: u64,
     pub(crate) category: Option<Category>,
     pub(crate) definition: Option<Arc<Definition>>,
+    /// Set under a policy with a plugin that may look something up.
+    pub(crate) lookups: Option<Arc<CallLookups>>,
 }
 
 impl RequestInfo {
@@ -38,7 +41,14 @@ impl RequestInfo {
             time_ms,
             category: None,
             definition: None,
+            lookups: None,
         }
+    }
+
+    /// A copy whose further lookups are not kept with this request.
+    pub(crate) fn with_forked_lookups(&self) -> Self {
+        let lookups = self.lookups.as_deref().map(CallLookups::fork).unwrap_or_default();
+        Self { lookups: Some(Arc::new(lookups)), ..self.clone() }
     }
 
     pub(crate) fn item(&self) -> Item<'_> {

@@ -9,6 +9,7 @@ use callgate_store::{SqliteStore, StoreError};
 use crate::context::{RequestContext, SessionLabel, ToolInfo};
 use crate::denial::Denial;
 use crate::gate::Gate;
+use crate::lookups::{CallLookups, Given};
 use crate::options::Options;
 use crate::permit::Forwarded;
 use crate::plugins::StateUpdates;
@@ -39,6 +40,8 @@ pub struct TestCase {
     pub approved: bool,
     /// Whether it is a retry that owes no limits and no approval.
     pub paid: bool,
+    /// The answers to its plugins' lookups: an object, by a lookup's name.
+    pub found: Option<Json>,
 }
 
 /// What became of a test case.
@@ -53,6 +56,8 @@ pub struct Simulation {
     pub steps: Vec<Step>,
     /// The rules that applied to it.
     pub reached: Vec<RuleId>,
+    /// Its lookups, including those that the inspection of its result goes on to make.
+    pub lookups: Arc<CallLookups>,
 }
 
 impl Simulator {
@@ -75,8 +80,18 @@ impl Simulator {
             || snapshot.plugins().iter().any(|plugin| plugin.applies_to(item, caller))
     }
 
-    /// Takes a request through the gate.
-    pub async fn run(&self, case: TestCase) -> Simulation {
+    /// Takes a request through the gate. No lookup reaches a service or the file system.
+    pub async fn run(&self, mut case: TestCase) -> Simulation {
+        let answers = case.found.take().unwrap_or_else(Json::empty_object);
+        self.simulate(case, Given::ByName(answers)).await
+    }
+
+    /// Takes a recorded request through the gate. Its lookups are answered from its audit record's `found`.
+    pub async fn replay(&self, case: TestCase, recorded: Option<Json>) -> Simulation {
+        self.simulate(case, Given::Recorded(recorded.unwrap_or_else(|| Json::array([])))).await
+    }
+
+    async fn simulate(&self, case: TestCase, answers: Given) -> Simulation {
         let Gate { evaluator, issuer, clock, .. } = &*self.0;
         let context = RequestContext {
             session: SessionLabel(case.session.into()),
@@ -87,6 +102,8 @@ impl Simulator {
         let (mut evaluation, mut trace) =
             (evaluator.prepare(kind, case.operation, &context, false).await, Trace::on());
         evaluation.request.id = case.call_id.unwrap_or(evaluation.request.id);
+        let lookups = Arc::new(CallLookups::given(answers));
+        evaluation.request.lookups = Some(Arc::clone(&lookups));
         let mut assessment =
             evaluator.evaluate(evaluation, None, &mut StateUpdates::default(), &mut trace).await;
 
@@ -102,7 +119,23 @@ impl Simulator {
             }
             _ => issuer.issue(assessment, None, &context.headers).await.map(|permit| permit.into_parts().2),
         };
-        Simulation { outcome, hold, arguments, steps: trace.steps().into(), reached: trace.reached().into() }
+        Simulation {
+            outcome,
+            hold,
+            arguments,
+            steps: trace.steps().into(),
+            reached: trace.reached().into(),
+            lookups,
+        }
+    }
+
+    /// Each plugin's latest failure since the last take, also if it failed in `inspect` or is only monitored.
+    pub fn take_failures(&self) -> Vec<Denial> {
+        self.snapshot()
+            .plugins()
+            .iter()
+            .filter_map(|plugin| plugin.configured.last_failure.lock().take())
+            .collect()
     }
 
     /// Stores the states that `inspect` was recorded to have stored for a request: an object, by plugin.

@@ -64,6 +64,7 @@ pub(crate) const NESTED: &[Table] = &[
     STATE,
     PLUGIN,
     PLUGIN_STATE,
+    SERVICE,
     BUDGET,
     APPROVALS,
     NOTIFY,
@@ -304,6 +305,7 @@ pub(crate) const PLUGIN: Table = Table {
             Ref("plugin_state"),
             "How the plugin's state is kept. Requires `state` in `may`, except on a `builtin`.",
         ),
+        key("services", MapOf(&Ref("service")), "The HTTP services that the plugin may ask, by name."),
         key("budget", Ref("budget"), "What each call of the plugin may use."),
     ],
 };
@@ -318,6 +320,21 @@ pub(crate) const PLUGIN_STATE: Table = Table {
             "Who shares a state. `session` when absent, unless the plugin has its own default.",
         ),
         key("ttl", DURATION, "How long an unused state is kept: seconds, or as in `5m`. `1d` when absent."),
+    ],
+};
+
+pub(crate) const SERVICE: Table = Table {
+    name: "service",
+    required: &["url"],
+    keys: &[
+        key("url", Text, "The `http` or `https` URL that every request stays under."),
+        key("headers", MapOf(&SCALAR), "Sent with every request. The plugin never sees them."),
+        key("timeout", DURATION, "How long a request may take, up to `60s`. `5s` when absent."),
+        key(
+            "cache",
+            Either(&[Number, Matching(DURATION_TEXT)]),
+            "How long an answer also serves later calls. No answer does when absent.",
+        ),
     ],
 };
 

@@ -9,6 +9,7 @@ use crate::caller::{Audience, Caller};
 use crate::names::Names;
 use crate::policy::Mode;
 use crate::problem::Location;
+use crate::service::ServiceSpec;
 use crate::uri::{Readings, UriGlobs};
 
 /// One entry of `plugins`.
@@ -26,6 +27,8 @@ pub struct PluginSpec {
     pub mode: Mode,
     /// What `may` lists, each once.
     pub grants: Vec<Grant>,
+    /// The services that it may ask.
+    pub services: Vec<ServiceSpec>,
     /// Who shares a state, if the file says.
     pub state_per: Option<Scope>,
     /// How long an unused state is kept. Never zero.
@@ -107,21 +110,26 @@ pub enum Grant {
     Limits,
     /// Keep a value from one call to the next.
     State,
+    /// Learn where a path leads on this machine.
+    RealPaths,
 }
 
 impl Grant {
-    pub(crate) const WORDS: [&'static str; 4] = [
+    /// Every grant.
+    pub const ALL: [Self; 5] =
+        [Self::RewriteArguments, Self::RewriteResult, Self::Limits, Self::State, Self::RealPaths];
+
+    pub(crate) const WORDS: [&'static str; 5] = [
         Self::RewriteArguments.as_str(),
         Self::RewriteResult.as_str(),
         Self::Limits.as_str(),
         Self::State.as_str(),
+        Self::RealPaths.as_str(),
     ];
 
     /// The grant that `word` names.
     pub fn parse(word: &str) -> Option<Self> {
-        [Self::RewriteArguments, Self::RewriteResult, Self::Limits, Self::State]
-            .into_iter()
-            .find(|grant| grant.as_str() == word)
+        Self::ALL.into_iter().find(|grant| grant.as_str() == word)
     }
 
     /// Its word in `may` and `needs`.
@@ -131,6 +139,7 @@ impl Grant {
             Self::RewriteResult => "rewrite_result",
             Self::Limits => "limits",
             Self::State => "state",
+            Self::RealPaths => "real_paths",
         }
     }
 }

@@ -21,6 +21,7 @@ mod methods;
 mod plugins;
 mod regexes;
 mod servers;
+mod services;
 mod time;
 mod values;
 mod variables;
@@ -33,6 +34,7 @@ use callgate_mcp::{ItemKind, decode_text};
 
 pub(crate) use self::cases::cases;
 use self::values::Fields;
+pub(crate) use self::variables::expand_text;
 pub use self::verdict::plugin_charges;
 use crate::audit::{Audit, AuditArguments, Selection};
 use crate::caller::Audience;
@@ -123,7 +125,7 @@ impl Reader {
             all_prompts,
             methods: Names::new(methods, &mut self.errors),
             categories: fields.get("categories").and_then(|node| self.categories(node)).unwrap_or_default(),
-            plugins: fields.get("plugins").map(|node| self.plugins(node, source)).unwrap_or_default(),
+            plugins: fields.get("plugins").map(|node| self.plugins(node, source, variables)).unwrap_or_default(),
             servers,
             server_defaults: server_defaults.unwrap_or_default(),
             auth,

@@ -8,6 +8,7 @@ use crate::keys::POLICY;
 /// Keys whose values are secrets, or have secrets inside.
 const PRIVATE_KEYS: &[&str] = &[
     "servers",
+    "services",
     "callers",
     "auth",
     "command",

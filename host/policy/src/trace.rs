@@ -53,6 +53,11 @@ impl Trace {
         Self(Some(Vec::new()), Vec::new())
     }
 
+    /// Whether it records steps.
+    pub fn is_on(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// Adds a step. `why` runs only if the trace is on.
     pub fn record(&mut self, subject: &str, effect: Effect, why: impl FnOnce() -> String) {
         if let Some(steps) = &mut self.0 {

@@ -42,13 +42,16 @@ pub struct Verdict {
 impl Verdict {
     /// The error completes "the plugin failed: ".
     pub fn parse(output: Vec<u8>, hook: Stage, grants: &[Grant]) -> Result<Self, String> {
+        Self::read(&Self::object(output, hook, grants)?, hook, grants)
+    }
+
+    pub(crate) fn object(output: Vec<u8>, hook: Stage, grants: &[Grant]) -> Result<Json, String> {
         // A rewritten result may keep the oddities that the server's had. The verdict's own keys get no such leave.
         let lenient = hook == Stage::Inspect && grants.contains(&Grant::RewriteResult);
-        let answer = plugin_object(
-            output,
-            if lenient { Strictness::Lenient } else { Strictness::Strict },
-            "its verdict",
-        )?;
+        plugin_object(output, if lenient { Strictness::Lenient } else { Strictness::Strict }, "its verdict")
+    }
+
+    pub(crate) fn read(answer: &Json, hook: Stage, grants: &[Grant]) -> Result<Self, String> {
         let (mut verdict, mut decision, mut seen) = (Self::default(), None, Vec::new());
         for (key, value) in answer.members() {
             let granted = |grant: Grant, only_in: Stage| match (grants.contains(&grant), hook == only_in) {

@@ -1,13 +1,13 @@
-//! The HTTP client for everything but MCP: signing keys, webhooks and servers' metadata.
+//! The HTTP client for everything but MCP: signing keys, webhooks, plugins' lookups and servers' metadata.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use callgate_policy::is_loopback;
-use http::header::CONTENT_TYPE;
-use http::{HeaderName, HeaderValue, Method, StatusCode};
-use reqwest::RequestBuilder;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::redirect::Policy;
+use reqwest::{RequestBuilder, Response};
 use url::Url;
 
 use crate::error::{Error, root_cause};
@@ -40,6 +40,30 @@ struct Clients {
 
 type LazyClient = OnceLock<Result<reqwest::Client, Error>>;
 
+/// A request to a JSON service: a GET, or a POST if it has a body.
+pub struct JsonRequest<'a> {
+    /// Where it goes.
+    pub url: &'a str,
+    /// Its own headers.
+    pub headers: &'a [(&'a str, &'a str)],
+    /// JSON text.
+    pub body: Option<&'a str>,
+    /// The limit for the whole request.
+    pub timeout: Duration,
+    /// The limit for the response's body.
+    pub max_bytes: usize,
+}
+
+/// A whole response.
+pub struct Reply {
+    /// Its status, which may be any.
+    pub status: StatusCode,
+    /// Whether its `Content-Type` says that it is JSON.
+    pub is_json: bool,
+    /// Its body.
+    pub body: Vec<u8>,
+}
+
 impl Client {
     /// Makes a client. Nothing is loaded until its first request.
     pub fn new(trust: Trust) -> Self {
@@ -48,18 +72,33 @@ impl Client {
 
     /// Fetches a document of at most `max_bytes`. Any status but a success is an error.
     pub async fn get(&self, url: &str, max_bytes: usize) -> Result<Vec<u8>, Error> {
-        let mut response = self.request(Method::GET, url)?.send().await?;
+        let response = self.request(Method::GET, url)?.send().await?;
         if !response.status().is_success() {
             return Err(Error::Status(response.status()));
         }
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            if body.len() + chunk.len() > max_bytes {
-                return Err(Error::TooLarge(max_bytes));
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(body)
+        read_body(response, max_bytes).await
+    }
+
+    /// Asks a service, and returns its response whatever the status is.
+    pub async fn ask(&self, request: JsonRequest<'_>) -> Result<Reply, Error> {
+        let JsonRequest { url, headers, body, timeout, max_bytes } = request;
+        let request = match body {
+            Some(body) => self
+                .request(Method::POST, url)?
+                .header(CONTENT_TYPE, "application/json")
+                .body(body.to_owned()),
+            None => self.request(Method::GET, url)?,
+        };
+        let request = request.header(ACCEPT, "application/json, */*;q=0.5").timeout(timeout);
+        let response = request.headers(header_map(headers)?).send().await?;
+        let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let media_type = content_type.unwrap_or_default().split(';').next().unwrap_or_default();
+        let media_type = media_type.trim().to_ascii_lowercase();
+        Ok(Reply {
+            status: response.status(),
+            is_json: media_type == "application/json" || media_type.ends_with("+json"),
+            body: read_body(response, max_bytes).await?,
+        })
     }
 
     /// Posts JSON and returns the status, whatever it is. The response's body is not read.
@@ -69,14 +108,8 @@ impl Client {
         headers: &[(&str, String)],
         body: String,
     ) -> Result<StatusCode, Error> {
-        let mut request = self.request(Method::POST, url)?.header(CONTENT_TYPE, "application/json");
-        for (name, value) in headers {
-            let (Ok(parsed), Ok(value)) = (name.parse::<HeaderName>(), value.parse::<HeaderValue>()) else {
-                return Err(Error::InvalidHeader((*name).into()));
-            };
-            request = request.header(parsed, value);
-        }
-        Ok(request.body(body).send().await?.status())
+        let request = self.request(Method::POST, url)?.header(CONTENT_TYPE, "application/json");
+        Ok(request.headers(header_map(headers)?).body(body).send().await?.status())
     }
 
     fn request(&self, method: Method, url: &str) -> Result<RequestBuilder, Error> {
@@ -109,6 +142,30 @@ impl Client {
         let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
         builder.build().map_err(|error| Error::Unreachable(root_cause(&error)))
     }
+}
+
+fn header_map(headers: &[(&str, impl AsRef<str>)]) -> Result<HeaderMap, Error> {
+    let mut map = HeaderMap::new();
+    for (name, value) in headers {
+        let (Ok(parsed), Ok(mut value)) = (name.parse::<HeaderName>(), value.as_ref().parse::<HeaderValue>())
+        else {
+            return Err(Error::InvalidHeader((*name).into()));
+        };
+        value.set_sensitive(true);
+        map.append(parsed, value);
+    }
+    Ok(map)
+}
+
+async fn read_body(mut response: Response, max_bytes: usize) -> Result<Vec<u8>, Error> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > max_bytes {
+            return Err(Error::TooLarge(max_bytes));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
 }
 
 #[cfg(test)]

@@ -8,6 +8,6 @@ mod client;
 mod error;
 mod trust;
 
-pub use client::{Client, USER_AGENT};
+pub use client::{Client, JsonRequest, Reply, USER_AGENT};
 pub use error::{Error, root_cause};
 pub use trust::{Trust, crypto};

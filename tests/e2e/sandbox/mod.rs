@@ -16,7 +16,7 @@ mod cache;
 mod commands;
 mod escapes;
 mod grants;
-mod guest;
+pub(crate) mod guest;
 mod inspect;
 mod state;
 

@@ -121,6 +121,7 @@ fn the_largest_request_record_can_be_read() {
         reason: Some(&worst),
         arguments: Arguments::Full(&large),
         context: Some(&large),
+        found: Some(&large),
         monitored: &[verdict; 100],
         meta: &[(worst.as_str(), &meta); 100],
         ..Call::default()

@@ -287,6 +287,7 @@ fn an_outcome_is_read_back_as_written() {
     for outcome in outcomes {
         log.append(Event::Outcome(&OutcomeEvent {
             states: None,
+            found: None,
             kind: ItemKind::Tool,
             call_id: "c1",
             name: "t",

@@ -14,6 +14,7 @@ use crate::clock::Clock;
 use crate::context::{RequestContext, ToolQuery};
 use crate::current::CurrentPolicy;
 use crate::denial::Code;
+use crate::lookups::CallLookups;
 use crate::plugins::{LoadedPlugin, PluginRunner, StateUpdates};
 use crate::request::RequestInfo;
 
@@ -57,6 +58,9 @@ impl Evaluator {
         if !matches!(snapshot.policy().audit().arguments, AuditArguments::Full) {
             request.masked_name =
                 Some(kind.loggable(&request.name)).filter(|name| *name != request.name).map(Into::into);
+        }
+        if snapshot.plugins().iter().any(LoadedPlugin::looks_up) {
+            request.lookups = Some(Arc::new(CallLookups::new(context.cancelled.clone())));
         }
         if let Some(tool) = &tool {
             request.category = tool::category(tool, &snapshot, &request).ok().map(|(category, _)| category);

@@ -5,6 +5,7 @@ use callgate_policy::{Decision, Effect, Trace, Verdict, plugin_charges};
 
 use super::findings::Findings;
 use crate::denial::{Code, Denial};
+use crate::lookups::CallLookups;
 use crate::plugins::{LoadedPlugin, PluginInput, PluginRunner, StateUpdates};
 use crate::request::RequestInfo;
 
@@ -20,7 +21,12 @@ pub(super) async fn evaluate(
         trace.record(&plugin.name, Effect::Skip, || "the plugin is not for this call".into());
         return (Findings::default(), None);
     }
+    let lookups = request.lookups.as_deref().filter(|_| trace.is_on());
+    let earlier = lookups.map_or(0, CallLookups::count);
     let verdict = runner.run(plugin, PluginInput::of(request), updates).await;
+    for sentence in lookups.map(|lookups| lookups.describe(earlier)).unwrap_or_default() {
+        trace.record(&plugin.name, Effect::Pass, || sentence);
+    }
     let mut findings = Findings::default();
     let arguments = verdict.and_then(|verdict| read_verdict(plugin, request, verdict, &mut findings));
     let arguments = arguments.unwrap_or_else(|denial| {
@@ -34,7 +40,14 @@ pub(super) async fn evaluate(
         (Some(denial), _) => (Effect::Deny, Some(denial)),
         (None, hold) => (Effect::Hold, hold),
     };
-    trace.record(&plugin.name, effect, || objection.map_or("the plugin allows it", |it| &it.reason).into());
+    trace.record(&plugin.name, effect, || {
+        let why = objection.map_or("the plugin allows it", |it| &it.reason);
+        let rule = findings.notes.meta.first().and_then(|(_, meta)| meta.get("rule"));
+        match rule.as_ref().and_then(Json::as_str) {
+            Some(rule) => format!("{why} (rule {rule})"),
+            None => why.into(),
+        }
+    });
     if plugin.is_monitored() {
         findings.notes.monitored.extend(findings.denial.take().or(findings.holds.pop()));
         return (findings, None);

@@ -8,6 +8,7 @@ use callgate_policy::{Caller, Category, classify};
 use super::description::InputKind;
 use crate::clock::now_ms;
 use crate::context::{Requester, SessionLabel};
+use crate::lookups::CallLookups;
 use crate::request::RequestInfo;
 
 /// A hook's input, less the plugin's own state.
@@ -23,6 +24,10 @@ pub(crate) struct PluginInput<'a> {
     pub(crate) time_ms: u64,
     /// Set for `inspect`.
     pub(crate) response: Option<&'a Response>,
+    /// What has been looked up for the call, if that is kept.
+    pub(crate) lookups: Option<&'a CallLookups>,
+    /// The answers to this hook's lookups, from its second run on.
+    pub(crate) found: Option<&'a Json>,
 }
 
 /// What a server sent, as `inspect` is shown it.
@@ -43,6 +48,8 @@ impl<'a> PluginInput<'a> {
             requester: &request.requester,
             time_ms: request.time_ms,
             response: None,
+            lookups: request.lookups.as_deref(),
+            found: None,
         }
     }
 
@@ -56,7 +63,7 @@ impl<'a> PluginInput<'a> {
         let definition = self.tool_call.and_then(|call| call.definition.as_ref()?.for_plugins());
         // The buffer is sized once, because growing it would copy a large call.
         let large = [self.arguments, &caller, state].into_iter();
-        let large = large.chain(definition).chain(self.response.map(Response::body));
+        let large = large.chain(definition).chain(self.found).chain(self.response.map(Response::body));
         let capacity = large.map(|json| json.text().len()).sum::<usize>() + 4 * self.name.len() + 384;
         let input = ObjectWriter::with_capacity(capacity)
             .string("call_id", self.call_id)
@@ -76,6 +83,10 @@ impl<'a> PluginInput<'a> {
             .json("caller", &caller)
             .json("time_ms", &self.time_ms.into())
             .json("state", state);
+        let input = match self.found {
+            Some(found) => input.json("found", found),
+            None => input,
+        };
         match self.response {
             Some(Response::Result(result)) => input.json("result", result).finish(),
             Some(Response::Error(error)) => input.json("error", error).finish(),

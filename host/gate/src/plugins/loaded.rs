@@ -33,11 +33,18 @@ pub(crate) struct ConfiguredPlugin {
     pub(super) log: PluginLog,
     /// The counters of its own limits, each with the time at which its last charge expires.
     counters: Mutex<HashMap<String, u64>>,
+    /// Its latest failure, which a test must notice even where it denies nothing.
+    pub(crate) last_failure: Mutex<Option<Denial>>,
 }
 
 impl LoadedPlugin {
     pub(crate) fn may(&self, grant: Grant) -> bool {
         self.grants.contains(&grant)
+    }
+
+    /// Whether it may look up something that must be kept for the rest of the call.
+    pub(crate) fn looks_up(&self) -> bool {
+        !self.spec.services.is_empty() || self.may(Grant::RealPaths)
     }
 
     pub(crate) fn is_monitored(&self) -> bool {
@@ -75,7 +82,8 @@ impl LoadedPlugin {
     /// Logs that the plugin gave no usable verdict, and returns the denial for that.
     pub(crate) fn failure(&self, cause: &str) -> Denial {
         tracing::warn!("the plugin {} failed: {}", printable(&self.name), printable(cause));
-        self.objection(Code::PluginFailed, format!("the plugin {} failed: {cause}", self.name))
+        let denial = self.objection(Code::PluginFailed, format!("the plugin {} failed: {cause}", self.name));
+        self.configured.last_failure.lock().insert(denial).clone()
     }
 
     pub(crate) fn objection(&self, code: Code, reason: String) -> Denial {
@@ -92,7 +100,13 @@ impl LoadedPlugin {
 
 impl ConfiguredPlugin {
     pub(crate) fn new(plugin: Arc<Plugin>, description: Description) -> Self {
-        Self { plugin, description, log: PluginLog::default(), counters: Mutex::default() }
+        Self {
+            plugin,
+            description,
+            log: PluginLog::default(),
+            counters: Mutex::default(),
+            last_failure: Mutex::default(),
+        }
     }
 
     /// Notes the counters that a verdict charges. Fails if the plugin would then have too many in use.

@@ -5,6 +5,7 @@ mod input;
 mod loaded;
 mod log;
 mod runner;
+mod trial;
 
 pub use self::description::{Description, InputKind};
 pub use self::input::sample_input;
@@ -12,3 +13,4 @@ pub(crate) use self::input::{PluginInput, Response};
 pub(crate) use self::loaded::{ConfiguredPlugin, LoadedPlugin};
 pub(crate) use self::log::PluginLog;
 pub(crate) use self::runner::{PluginRunner, StateUpdates};
+pub use self::trial::answer_lookups;

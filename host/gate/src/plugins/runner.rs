@@ -2,6 +2,8 @@
 //!
 //! Within a process, requests take turns at a state. Between processes, a request whose state changed under it
 //! runs the hook again. Either way no update is lost, and a plugin never waits on the store.
+//!
+//! A hook that asks for lookups stores nothing and gives up its turn, so no other request waits for its answers.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -9,7 +11,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use callgate_mcp::Json;
-use callgate_policy::{Grant, Stage, Verdict};
+use callgate_policy::{Grant, HookOutput, Lookup, Stage, Verdict};
 use callgate_sandbox::Hook;
 use callgate_store::{Store, StoreError};
 use parking_lot::Mutex;
@@ -18,6 +20,7 @@ use super::input::PluginInput;
 use super::loaded::LoadedPlugin;
 use crate::clock::Clock;
 use crate::denial::{Code, Denial};
+use crate::lookups::{Asker, CallLookups, Found, Resolver};
 use crate::metrics::Metrics;
 
 /// The pauses between attempts to store a state that another process keeps changing.
@@ -31,6 +34,7 @@ pub(crate) struct PluginRunner {
     store: Arc<dyn Store>,
     clock: Arc<Clock>,
     metrics: Arc<Metrics>,
+    resolver: Resolver,
     /// One lock for each state that a request is using.
     locks: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
 }
@@ -51,8 +55,13 @@ struct StateUpdate {
 }
 
 impl PluginRunner {
-    pub(crate) fn new(store: Arc<dyn Store>, clock: Arc<Clock>, metrics: Arc<Metrics>) -> Self {
-        Self { store, clock, metrics, locks: Mutex::default() }
+    pub(crate) fn new(
+        store: Arc<dyn Store>,
+        clock: Arc<Clock>,
+        metrics: Arc<Metrics>,
+        resolver: Resolver,
+    ) -> Self {
+        Self { store, clock, metrics, resolver, locks: Mutex::default() }
     }
 
     /// Runs `inspect` if the input has a response, and otherwise `evaluate`.
@@ -62,6 +71,57 @@ impl PluginRunner {
         input: PluginInput<'_>,
         updates: &mut StateUpdates,
     ) -> Result<Verdict, Denial> {
+        match self.run_once(plugin, input, updates).await? {
+            HookOutput::Verdict(verdict) => Ok(verdict),
+            HookOutput::Lookups(lookups) => Box::pin(self.run_rounds(plugin, input, updates, lookups)).await,
+        }
+    }
+
+    /// Answers a hook's lookups and runs it again, until it gives a verdict.
+    async fn run_rounds(
+        &self,
+        plugin: &LoadedPlugin,
+        input: PluginInput<'_>,
+        updates: &mut StateUpdates,
+        mut lookups: Vec<(String, Lookup)>,
+    ) -> Result<Verdict, Denial> {
+        let (mut found, unkept) = (Found::default(), CallLookups::default());
+        let asker = Asker {
+            plugin: &plugin.name,
+            hook: if input.response.is_some() { Stage::Inspect } else { Stage::Evaluate },
+            grants: &plugin.grants,
+            services: &plugin.spec.services,
+            call: input.lookups.unwrap_or(&unkept),
+            time_ms: input.time_ms,
+            server_folder: input.requester.server.folder.as_deref(),
+        };
+        loop {
+            let answering = self.resolver.answer(asker, lookups, &mut found);
+            // A cancellation drops a whole evaluation, but lets an inspection go on, so that one must stop here.
+            let answered = match asker.hook {
+                Stage::Evaluate => Some(answering.await),
+                Stage::Inspect => asker.call.cancelled.run_until_cancelled(answering).await,
+            };
+            let cancelled =
+                || plugin.objection(Code::PluginFailed, "the call was cancelled during a lookup".into());
+            answered.ok_or_else(cancelled)?.map_err(|cause| {
+                self.metrics.plugin_failed(&plugin.name);
+                plugin.failure(&cause)
+            })?;
+            let answers = found.to_json();
+            match self.run_once(plugin, PluginInput { found: Some(&answers), ..input }, updates).await? {
+                HookOutput::Verdict(verdict) => return Ok(verdict),
+                HookOutput::Lookups(more) => lookups = more,
+            }
+        }
+    }
+
+    async fn run_once(
+        &self,
+        plugin: &LoadedPlugin,
+        input: PluginInput<'_>,
+        updates: &mut StateUpdates,
+    ) -> Result<HookOutput, Denial> {
         if plugin.may(Grant::State) {
             Box::pin(self.run_with_state(plugin, input, updates)).await
         } else {
@@ -74,7 +134,7 @@ impl PluginRunner {
         plugin: &LoadedPlugin,
         input: PluginInput<'_>,
         updates: &mut StateUpdates,
-    ) -> Result<Verdict, Denial> {
+    ) -> Result<HookOutput, Denial> {
         let unavailable = |error: StoreError| {
             tracing::error!("{error}");
             let reason = format!("the state of the plugin {} is unavailable", plugin.name);
@@ -90,7 +150,8 @@ impl PluginRunner {
             if let Some(own) = updates.made.iter().find(|update| update.plugin == plugin.name) {
                 return self.call(plugin, input, if old == own.after { &own.before } else { &old }).await;
             }
-            let verdict = self.call(plugin, input, &old).await?;
+            let output = self.call(plugin, input, &old).await?;
+            let HookOutput::Verdict(verdict) = &output else { return Ok(output) };
             // An unchanged state is stored too, which renews its lifetime.
             let new = verdict.state.as_ref().unwrap_or(&old);
             let value = (!new.is_null()).then(|| new.text());
@@ -109,7 +170,7 @@ impl PluginRunner {
             {
                 let after = new.detached();
                 updates.made.push(StateUpdate { plugin: plugin.name.clone(), before: old, after });
-                return Ok(verdict);
+                return Ok(output);
             }
             tokio::time::sleep(pause).await;
         }
@@ -121,17 +182,20 @@ impl PluginRunner {
         plugin: &LoadedPlugin,
         input: PluginInput<'_>,
         state: &Json,
-    ) -> Result<Verdict, Denial> {
+    ) -> Result<HookOutput, Denial> {
         let (hook, stage) = match input.response {
             Some(_) => (Hook::Inspect, Stage::Inspect),
             None => (Hook::Evaluate, Stage::Evaluate),
         };
         let run = plugin.configured.plugin.call(hook, input.to_json(state), input.time_ms).await;
-        plugin.configured.log.show(&plugin.name, &run.logs);
         let output = run.output.map_err(|failure| failure.to_string());
-        let verdict = output.and_then(|output| Verdict::parse(output, stage, &plugin.grants));
-        self.metrics.plugin_ran(&plugin.name, run.elapsed, verdict.is_ok());
-        verdict.map_err(|cause| plugin.failure(&cause))
+        let output = output.and_then(|output| HookOutput::parse(output, stage, &plugin.grants));
+        // The next run starts from the top, and so logs the same lines again.
+        if !matches!(output, Ok(HookOutput::Lookups(_))) {
+            plugin.configured.log.show(&plugin.name, &run.logs);
+        }
+        self.metrics.plugin_ran(&plugin.name, run.elapsed, output.is_ok());
+        output.map_err(|cause| plugin.failure(&cause))
     }
 
     fn lock_for(&self, key: &str) -> Arc<tokio::sync::Mutex<()>> {

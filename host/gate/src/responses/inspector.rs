@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use callgate_mcp::{ItemKind, Json, Message, Role};
-use callgate_policy::{AuditArguments, Decision};
+use callgate_policy::{AuditArguments, Decision, Stage};
 
 use crate::denial::{Code, Denial};
 use crate::notes::AuditNotes;
@@ -45,6 +45,7 @@ impl Inspector {
         let mut inspection = self.run(plugins, PluginInput::of(request), response, updates).await;
         if matches!(snapshot.policy().audit().arguments, AuditArguments::Full) {
             inspection.notes.states = updates.to_json();
+            inspection.notes.found = request.lookups.as_ref().and_then(|all| all.to_json(Stage::Inspect));
         }
         inspection
     }

@@ -50,6 +50,8 @@ pub(super) async fn inspect(
         requester,
         time_ms: now_ms(),
         response: None,
+        lookups: None,
+        found: None,
     };
     let shown = Response::Result(without_routing(params));
     match inspector.run(plugins, input, shown, &mut StateUpdates::read_only()).await.replacement {

@@ -21,7 +21,7 @@ type TaskKey = (SessionLabel, Option<String>, Json);
 pub(super) struct TaskTable {
     /// `None` for an id that two tools have claimed.
     tasks: HashMap<TaskKey, Option<Arc<Task>>>,
-    /// Each key, with the size of its request's arguments.
+    /// Each key, with the size of its request's arguments and lookups.
     oldest_first: VecDeque<(TaskKey, usize)>,
     bytes: usize,
 }
@@ -41,7 +41,8 @@ impl TaskTable {
         if id.text().len() > MAX_ID_BYTES {
             return;
         }
-        let (key, size) = (key(id, &request.requester), request.arguments.text().len());
+        let looked_up = request.lookups.as_ref().map_or(0, |lookups| lookups.bytes());
+        let (key, size) = (key(id, &request.requester), request.arguments.text().len() + looked_up);
         while (self.oldest_first.len() >= MAX_TASKS || self.bytes + size > MAX_ARGUMENT_BYTES)
             && let Some((oldest, size)) = self.oldest_first.pop_front()
         {
@@ -54,7 +55,8 @@ impl TaskTable {
             .tasks
             .get(&key)
             .is_none_or(|old| old.as_ref().is_some_and(|old| old.request.name == request.name));
-        let request = RequestInfo { arguments: request.arguments.detached(), ..request.clone() };
+        let request =
+            RequestInfo { arguments: request.arguments.detached(), ..request.with_forked_lookups() };
         self.tasks.insert(key, is_unclaimed.then(|| Arc::new(Task { request, updates: Default::default() })));
     }
 }

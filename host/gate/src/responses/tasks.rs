@@ -122,7 +122,7 @@ impl TaskFilter {
         };
         match self
             .inspector
-            .response(&snapshot, &task.request, shown, &mut StateUpdates::read_only())
+            .response(&snapshot, &task.request.with_forked_lookups(), shown, &mut StateUpdates::read_only())
             .await
             .replacement
         {
@@ -138,8 +138,10 @@ impl TaskFilter {
             return Some(self.unknown_task(&snapshot)?.to_result());
         };
         let mut updates = task.updates.lock().await;
-        let Inspection { replacement, notes } =
-            self.inspector.response(&snapshot, &task.request, response, &mut updates).await;
+        let Inspection { replacement, notes } = self
+            .inspector
+            .response(&snapshot, &task.request.with_forked_lookups(), response, &mut updates)
+            .await;
         let blocked = replacement.as_ref().err().cloned().map(Box::new);
         if blocked.is_some() || !notes.is_empty() {
             let outcome = if blocked.is_some() { Outcome::Blocked } else { Outcome::Ok };

@@ -9,6 +9,7 @@ use callgate_mcp::Json;
 use super::Reader;
 use super::limits::DAY_MS;
 use super::values::Fields;
+use crate::environment::Variables;
 use crate::keys;
 use crate::names::{Names, Pattern};
 use crate::plugin::{Budget, Grant, PluginSource, PluginSpec, Scope};
@@ -17,10 +18,15 @@ use crate::words::{did_you_mean, one_of, quote};
 use crate::yaml::Node;
 
 impl Reader {
-    pub(super) fn plugins(&mut self, node: &Node, file: &Arc<Source>) -> Vec<PluginSpec> {
+    pub(super) fn plugins(
+        &mut self,
+        node: &Node,
+        file: &Arc<Source>,
+        variables: Variables<'_>,
+    ) -> Vec<PluginSpec> {
         let mut lines = HashMap::new();
         self.each(node, |reader, item| {
-            let plugin = reader.plugin(item, file)?;
+            let plugin = reader.plugin(item, file, variables)?;
             if let Some(line) = lines.insert(plugin.name.clone(), item.span.line) {
                 let message = format!("duplicate plugin name {}, also on line {line}", quote(&plugin.name));
                 reader.error(item.span, message, "give one of them another `name`");
@@ -29,7 +35,7 @@ impl Reader {
         })
     }
 
-    fn plugin(&mut self, node: &Node, file: &Arc<Source>) -> Option<PluginSpec> {
+    fn plugin(&mut self, node: &Node, file: &Arc<Source>, variables: Variables<'_>) -> Option<PluginSpec> {
         let fields = self.fields(node, &keys::PLUGIN)?;
         self.exclude(&fields, "sha256", "dir", "to pin a file, list it with `path`");
         let name = fields.get("name").and_then(|node| self.name(node));
@@ -47,6 +53,7 @@ impl Reader {
         let prompts = self.patterns(&fields, "prompts").map(|it| Arc::new(Names::new(it, &mut self.errors)));
         let budget = fields.get("budget").and_then(|node| self.budget(node)).unwrap_or(Budget::DEFAULT);
         let grants = self.grants(&fields);
+        let services = fields.get("services").map(|node| self.services(node, variables)).unwrap_or_default();
         let (state_per, state_ttl_ms) = self.plugin_state(&fields, &grants).unwrap_or_default();
         let (mode, audience) = (self.mode(&fields), Arc::new(self.audience(&fields)));
 
@@ -68,6 +75,7 @@ impl Reader {
             settings: settings.unwrap_or_else(Json::empty_object),
             mode,
             grants,
+            services,
             state_per,
             state_ttl_ms: state_ttl_ms.unwrap_or(DAY_MS),
             budget,

@@ -2,7 +2,7 @@
 
 use super::Reader;
 use crate::environment::Variables;
-use crate::problem::Finding;
+use crate::problem::{Finding, Span};
 use crate::words::quote;
 use crate::yaml::Node;
 
@@ -25,7 +25,7 @@ impl Reader {
         let Some(written) = node.text() else {
             return self.expected(node, "text", "put it in quotes");
         };
-        expand(node, written, variables).map_err(|error| self.errors.push(error)).ok()
+        expand(node.span, written, variables).map_err(|error| self.errors.push(error)).ok()
     }
 
     /// For what cannot be blank.
@@ -42,9 +42,22 @@ impl Reader {
     }
 }
 
+/// Expands a text that was kept as written.
+pub(crate) fn expand_text(
+    written: &str,
+    variables: &dyn Fn(&str) -> Option<String>,
+) -> Result<String, String> {
+    expand(Span::START, written, Some(variables)).map(|expanded| expanded.text).map_err(|error| error.message)
+}
+
+/// The names of the variables that a scalar uses.
+pub(super) fn variables_in(node: &Node) -> Vec<String> {
+    expand(node.span, node.text().unwrap_or_default(), None).unwrap_or_default().names
+}
+
 /// A variable's value is taken as it is, and never expanded in turn.
-fn expand(node: &Node, written: &str, variables: Variables<'_>) -> Result<Expanded, Finding> {
-    let error = |message: &str, fix: &str| Finding::new(node.span, message, fix);
+fn expand(span: Span, written: &str, variables: Variables<'_>) -> Result<Expanded, Finding> {
+    let error = |message: &str, fix: &str| Finding::new(span, message, fix);
     let mut expanded = Expanded::default();
     let mut rest = written;
     while let Some((before, after)) = rest.split_once("${") {

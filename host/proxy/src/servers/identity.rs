@@ -83,6 +83,10 @@ pub(super) fn of(target: &Target, alias: Option<&str>) -> ServerIdentity {
         details: script.unwrap_or_default(),
         address,
         forwarded: if let Target::Url(remote) = target { remote.forward.clone() } else { Vec::new() },
+        folder: match target {
+            Target::Command(command) => Some(command.folder.clone().unwrap_or_else(|| ".".into())),
+            Target::Url(_) => None,
+        },
     };
     with_settings(plain, &settings)
 }

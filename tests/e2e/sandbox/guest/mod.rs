@@ -7,37 +7,37 @@ use serde_json::Value;
 
 use crate::harness::text;
 
-pub(super) const ALLOW: &str = r#"(call $put «{"decision":"allow"}»)"#;
+pub(crate) const ALLOW: &str = r#"(call $put «{"decision":"allow"}»)"#;
 /// Denies with the input as the reason, for [`shown`] to read.
-pub(super) const SHOW: &str =
+pub(crate) const SHOW: &str =
     r#"(call $put «{"decision":"deny","reason":"») (call $put_input) (call $put «"}»)"#;
 /// Allows, and adds one to the state.
-pub(super) const COUNT: &str = r#"(call $put «{"decision":"allow","state":»)
+pub(crate) const COUNT: &str = r#"(call $put «{"decision":"allow","state":»)
     (call $put_number (i64.add (call $number (call $find «"state":»)) (i64.const 1)))
     (call $put «}»)"#;
 
 #[derive(Clone, Copy)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Core,
     Component,
 }
 
 impl Kind {
-    pub(super) fn evaluating(self, code: &str) -> String {
+    pub(crate) fn evaluating(self, code: &str) -> String {
         self.with(&[("evaluate", code)])
     }
 
-    pub(super) fn inspecting(self, code: &str) -> String {
+    pub(crate) fn inspecting(self, code: &str) -> String {
         self.with(&[("evaluate", ALLOW), ("inspect", code)])
     }
 
     /// Counts calls, and shows its input to the tool `peek`.
-    pub(super) fn counter(self) -> String {
+    pub(crate) fn counter(self) -> String {
         self.evaluating(&when("peek", SHOW, COUNT))
     }
 
     /// A guest with these hooks, each a name and its code.
-    pub(super) fn with(self, hooks: &[(&str, &str)]) -> String {
+    pub(crate) fn with(self, hooks: &[(&str, &str)]) -> String {
         let (template, signature, input) = match self {
             Self::Core => (include_str!("core.wat"), "(param i32)", "(local.get 0)"),
             Self::Component => {
@@ -75,18 +75,18 @@ fn place_texts(source: &str) -> String {
 }
 
 /// Code that answers with `output`.
-pub(super) fn say(output: impl Display) -> String {
+pub(crate) fn say(output: impl Display) -> String {
     format!("(call $put «{output}»)")
 }
 
 /// Code that chooses by whether the input holds `word`.
-pub(super) fn when(word: &str, then: &str, otherwise: &str) -> String {
+pub(crate) fn when(word: &str, then: &str, otherwise: &str) -> String {
     format!("(if (call $find «{word}») (then {then}) (else {otherwise}))")
 }
 
 /// The input of a guest that ran [`SHOW`].
 #[track_caller]
-pub(super) fn shown(reply: &Value) -> Value {
+pub(crate) fn shown(reply: &Value) -> Value {
     let reason = text(reply).replace('\'', "\"");
     let Some((start, end)) = reason.find('{').zip(reason.rfind('}')) else { panic!("no input in {reply}") };
     serde_json::from_str(&reason[start..=end]).unwrap()

@@ -78,8 +78,9 @@ fn compile(file_name: &str, bytes: &[u8]) -> Result<Policy, callgate_policy::Pro
         Address::Url { url, .. } => Some(url.expose()),
         Address::Command { .. } => None,
     });
-    let urls: Vec<_> =
-        servers.chain(written.approvals().notify.iter().map(|hook| hook.url.expose())).collect();
+    let services = written.plugins().iter().flat_map(|plugin| &plugin.services).map(|it| it.url.expose());
+    let webhook = written.approvals().notify.iter().map(|hook| hook.url.expose());
+    let urls: Vec<_> = servers.chain(services).chain(webhook).collect();
     let unguessable = || Token::random().ok().map(|token| token.expose().to_owned());
     let variables = |name: &str| {
         let (value, reference) = (std::env::var(name).ok(), format!("${{{name}}}"));

@@ -135,7 +135,7 @@ impl Replay {
         if recorded.arguments().is_none() && needs_arguments(simulator, recorded.call, &test_case) {
             return Ok(Finding::LacksArguments);
         }
-        let simulation = simulator.run(test_case).await;
+        let simulation = simulator.replay(test_case, recorded.call.found.clone()).await;
         let objection = match simulation.outcome {
             Ok(forwarded) => {
                 // Only a call that did run has an outcome to wait for.
@@ -143,6 +143,12 @@ impl Replay {
                     self.open_calls.add(&recorded.call.call_id, forwarded, recorded.is_monitored(), bytes);
                 }
                 simulation.hold
+            }
+            Err(denial)
+                if denial.code == callgate_gate::Code::PluginFailed
+                    && simulation.lookups.unanswered().is_some() =>
+            {
+                return Ok(Finding::Incomparable("lookup_not_recorded"));
             }
             Err(denial) => Some(denial),
         };

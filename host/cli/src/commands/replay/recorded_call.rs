@@ -38,6 +38,7 @@ impl RecordedCall<'_> {
             // Under --monitor, a call that would have waited takes its limits as an approved one does.
             approved: call.decision == Decision::Allow && self.decision() == Decision::RequireApproval,
             paid: self.context("paid").and_then(|paid| paid.as_bool()).unwrap_or(false),
+            found: None,
         })
     }
 

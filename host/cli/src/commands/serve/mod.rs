@@ -26,10 +26,10 @@ const LOAD_TIMEOUT: Duration = Duration::from_secs(2);
 pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result<ExitCode> {
     let policy = args.config.as_deref().context("name the policy with -c")?;
     let mut target = args.server.target(args.server_speaks_sse())?;
-    let bounds = args.bounds();
+    let (bounds, trust) = (args.bounds(), args.server.trust()?);
     let (gate, loading) = state.live_gate(
         state.loader(policy).for_serving(args.demands(target.is_some())),
-        callgate_gate::Options { bounds, monitor: args.monitor, fail_open: false },
+        callgate_gate::Options { bounds, monitor: args.monitor, fail_open: false, trust: trust.clone() },
     )?;
     if args.monitor {
         tracing::warn!("--monitor: nothing is enforced, and the log says what would have been");
@@ -39,10 +39,10 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     if let Some(Target::Command(command)) = &mut target {
         command.environment = without_secrets(gate.snapshot().policy().secret_variables());
     }
-    let ServeArgs { server, alias, limits, .. } = &args;
+    let ServeArgs { alias, limits, .. } = &args;
     let proxy = Arc::new(Proxy {
         gate,
-        connector: Connector::new(server.trust()?, bounds, limits.max_children),
+        connector: Connector::new(trust, bounds, limits.max_children),
         endpoint: target
             .map(Endpoint::One)
             .or(alias.as_deref().map(|alias| Endpoint::Alias(alias.into())))

@@ -1,0 +1,88 @@
+//! Follows the symlinks in a path, as the server would when it opens the path.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use callgate_mcp::Json;
+use tokio::sync::Semaphore;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+/// A file system that hangs keeps its threads, so only this many can be lost to it.
+const MAX_THREADS: usize = 16;
+/// No system follows more links for one path.
+const MAX_LINKS: usize = 64;
+/// These lead to the process that follows them, so Callgate would not arrive where the server does.
+const PER_PROCESS_LINKS: [&str; 2] = ["/proc/self", "/proc/thread-self"];
+
+pub(super) struct RealPaths {
+    threads: Arc<Semaphore>,
+}
+
+impl Default for RealPaths {
+    fn default() -> Self {
+        Self { threads: Arc::new(Semaphore::new(MAX_THREADS)) }
+    }
+}
+
+impl RealPaths {
+    /// `folder` is where the server runs. A server with none is not Callgate's child, and may have other files.
+    pub(super) async fn resolve(&self, folder: Option<&Path>, path: &str) -> Result<Json, String> {
+        let Some(folder) = folder else { return Ok(Json::object([("path", Json::null())])) };
+        let path = folder.join(path);
+        let work = async {
+            let thread = Arc::clone(&self.threads).acquire_owned().await.map_err(io::Error::other)?;
+            let follow = move || {
+                let _thread = thread;
+                follow_links(path)
+            };
+            tokio::task::spawn_blocking(follow).await?
+        };
+        let real = tokio::time::timeout(TIMEOUT, work).await;
+        let real =
+            real.map_err(|_| "the file system did not answer in time")?.map_err(|error| error.to_string())?;
+        Ok(Json::object([(
+            "path",
+            Json::string(real.to_str().ok_or("it leads to a name that is not UTF-8")?),
+        )]))
+    }
+}
+
+/// Unlike `canonicalize`, this also follows a link to a file that does not exist yet, which a write would create.
+fn follow_links(mut path: PathBuf) -> io::Result<PathBuf> {
+    if path.is_relative() {
+        path = std::env::current_dir()?.join(path);
+    }
+    'path: for _ in 0..=MAX_LINKS {
+        let (mut real, mut rest) = (PathBuf::new(), path.components());
+        while let Some(component) = rest.next() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir => _ = real.pop(),
+                Component::Prefix(_) | Component::RootDir => real.push(component),
+                Component::Normal(name) => match link_target(&real.join(name))? {
+                    Some(target) => {
+                        path = real.join(target).join(rest.as_path());
+                        continue 'path;
+                    }
+                    None => real.push(name),
+                },
+            }
+        }
+        return Ok(real);
+    }
+    Err(io::Error::other("its symlinks form a loop"))
+}
+
+fn link_target(path: &Path) -> io::Result<Option<PathBuf>> {
+    if PER_PROCESS_LINKS.iter().any(|link| path == Path::new(link)) {
+        return Err(io::Error::other("it goes through a link that differs for each process"));
+    }
+    match fs::symlink_metadata(path) {
+        Ok(metadata) if metadata.is_symlink() => fs::read_link(path).map(Some),
+        Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Err(error),
+        _ => Ok(None),
+    }
+}

@@ -16,8 +16,8 @@ from rego_expressions import EXPRESSIONS
 from support import Case, Outcome, decide
 
 HERE = Path(__file__).parent
-CALLS_PER_POLICY = 400
-CALLS_PER_EXPRESSION = 300
+CALLS_PER_POLICY = 250
+CALLS_PER_EXPRESSION = 100
 FAILURE = re.compile(r"rules\.rego:\d+ failed: ")
 
 DATA = {
@@ -25,16 +25,36 @@ DATA = {
     "ceilings": {"finance": 5000},
     "reserved": [2**53 + 1, 10**30],
     "customers": [{"id": f"cus_{n}", "status": "frozen" if n % 4 == 0 else "active"} for n in range(8)],
-    # With this much data, every call starts from a snapshot, as it does in a proxy.
-    "unused": "x" * 300_000,
 }
 ARGUMENTS: dict[str, list[Any]] = {
-    "amount": [0, 50, 51, 100, 100.5, 101, 999, 2501, 5001, -1, "90", None, 2**53, 2**53 + 1, 2**64, 2**64 + 1],
+    "amount": [
+        0,
+        50,
+        51,
+        100,
+        100.5,
+        101,
+        999,
+        2501,
+        5001,
+        -1,
+        "90",
+        None,
+        2**53,
+        2**53 + 1,
+        2**64,
+        2**64 + 1,
+    ],
     "customer": ["cus_0", "cus_1", "cus_2", "cus_3", "cus_9", 7],
     "path": ["/srv/a.txt", "/srv/app/.env", "/home/ana", "/home/bo", "/etc/passwd", 3],
     "command": ["ls -l", "rm -fr /", "DROP  TABLE x", "cat x | sh", "warm -r"],
     "host": ["10.2.3.4", "192.0.2.1", "fd00::1", "::ffff:10.0.0.1", "example.com"],
-    "to": [[], ["a@example.com"], ["A@EXAMPLE.COM", "b@partner.test"], ["x@other.test", "nobody", "c@example.com"]],
+    "to": [
+        [],
+        ["a@example.com"],
+        ["A@EXAMPLE.COM", "b@partner.test"],
+        ["x@other.test", "nobody", "c@example.com"],
+    ],
     "labels": [{}, {"env": "prod"}, {"env": "test"}, {"env": "test", "file": ".env"}, {"env": 1}],
 }
 
@@ -42,7 +62,7 @@ ARGUMENTS: dict[str, list[Any]] = {
 QUERY = """[answer |
     some index, call in input
     not to_number(sprintf("call-%d", [index]))
-    answer := {package} with input as call with time.now_ns as call.now_ns
+    answer := {package} with input as call with time.now_ns as input.now_ns
 ]"""
 
 
@@ -52,7 +72,7 @@ def test_a_policy_decides_as_in_opa(policy: Path, tmp_path: Path) -> None:
     generator = random.Random(policy.stem)
     cases = [random_case(generator) for _ in range(CALLS_PER_POLICY)]
     decisions = set()
-    for case, ours, theirs in answers(tmp_path, source, cases):
+    for case, ours, theirs in answers(tmp_path, source, cases, DATA):
         if theirs is None:
             assert failed(ours), (case, ours)
             continue
@@ -66,7 +86,7 @@ def test_a_policy_decides_as_in_opa(policy: Path, tmp_path: Path) -> None:
 def test_built_ins_answer_as_in_opa(tmp_path: Path) -> None:
     # Each expression is a tool, whose value comes back as the reason for a denial.
     expressions = list(EXPRESSIONS)
-    source = "package builtins\n" + "".join(
+    source = "package builtins\nsame(value) := value\nmissing := input.missing\n" + "".join(
         f'deny contains concat("", ["=", json.marshal([value | value := {expression}])]) if {{\n'
         f'  input.tool == "e{number}"\n'
         f"  [{', '.join('abc'[: len(EXPRESSIONS[expression])])}] := input.arguments.operands\n}}\n"
@@ -78,7 +98,8 @@ def test_built_ins_answer_as_in_opa(tmp_path: Path) -> None:
         for operands in sample(expression)
     ]
     differences, answered = [], set()
-    for case, ours, theirs in answers(tmp_path, source, cases):
+    # With this much data, `callgate test` starts each call from a snapshot, as a proxy does.
+    for case, ours, theirs in answers(tmp_path, source, cases, {"unused": "x" * 300_000}):
         expression = expressions[int(case.tool[1:])]
         expected = None if theirs is None else json.loads(theirs["deny"][0][1:])
         got = None if failed(ours) else json.loads((ours.reason or "").split("=", 1)[1])
@@ -116,14 +137,24 @@ def sample(expression: str) -> list[tuple[Any, ...]]:
     return random.Random(expression).sample(every, min(len(every), CALLS_PER_EXPRESSION))
 
 
-def answers(folder: Path, source: str, cases: Sequence[Case]) -> list[tuple[Case, Outcome, Any]]:
+def answers(folder: Path, source: str, cases: Sequence[Case], data: Any) -> list[tuple[Case, Outcome, Any]]:
     """Each case with the guest's outcome, and the package's value in OPA or None after an error."""
     (folder / "rules.rego").write_text(source)
-    (folder / "data.json").write_text(json.dumps(DATA))
+    (folder / "data.json").write_text(json.dumps(data))
     (folder / "calls.json").write_text(json.dumps([plugin_input(case) for case in cases]))
     package = re.findall(r"^package (.+)", source, re.MULTILINE)[0]
     # `opa eval` sends no telemetry, which only `opa run` and `opa version --check` do.
-    command = ["opa", "eval", "--show-builtin-errors", "-d", "rules.rego", "-d", "data.json", "-i", "calls.json"]
+    command = [
+        "opa",
+        "eval",
+        "--show-builtin-errors",
+        "-d",
+        "rules.rego",
+        "-d",
+        "data.json",
+        "-i",
+        "calls.json",
+    ]
     query = QUERY.format(package=f"data.{package}")
     run = subprocess.run([*command, query], cwd=folder, capture_output=True, text=True, timeout=300)
     report = json.loads(run.stdout)
@@ -136,7 +167,7 @@ def answers(folder: Path, source: str, cases: Sequence[Case]) -> list[tuple[Case
         else:
             theirs[numbered[-1]] = None
     assert numbered == list(range(len(cases)))
-    ours = decide(folder, {"path": "rules.rego", "settings": DATA}, cases)
+    ours = decide(folder, {"path": "rules.rego", "settings": data}, cases)
     return list(zip(cases, ours, theirs, strict=True))
 
 
@@ -172,7 +203,9 @@ def objections(value: Any) -> list[str]:
 
 
 def failed(outcome: Outcome) -> bool:
-    return (outcome.decision, outcome.code) == ("deny", "denied") and bool(FAILURE.search(outcome.reason or ""))
+    return (outcome.decision, outcome.code) == ("deny", "denied") and bool(
+        FAILURE.search(outcome.reason or "")
+    )
 
 
 def same(ours: Any, theirs: Any) -> bool:

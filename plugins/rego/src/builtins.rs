@@ -1,7 +1,10 @@
 //! The built-in functions that a file may call. `tests/differential` compares each of them with OPA.
 
+mod collections;
+mod format;
 mod layout;
 mod net;
+mod numbers;
 mod patterns;
 mod text;
 mod time;
@@ -10,25 +13,35 @@ use anyhow::{Result, anyhow};
 use regorus::unstable::{BUILTINS, Expr, Module};
 use regorus::{Engine, Value};
 
+pub(crate) use self::format::to_json;
 pub(crate) use self::time::set_time;
 use crate::syntax::{self, Node, Path};
 
 /// The functions of regorus that answer as OPA does.
-const INHERITED: &str = "abs array.concat array.reverse array.slice base64.decode base64.encode base64.is_valid \
-    base64url.decode base64url.encode base64url.encode_no_pad bits.and bits.lsh bits.negate bits.or bits.rsh \
-    bits.xor ceil concat contains count endswith floor format_int graph.reachable hex.decode hex.encode indexof \
-    indexof_n intersection is_array is_boolean is_null is_number is_object is_set is_string json.filter \
-    json.remove max min numbers.range numbers.range_step object.filter object.get object.keys object.remove \
-    object.subset object.union object.union_n product replace round semver.compare semver.is_valid sort split \
-    sprintf startswith strings.any_prefix_match strings.any_suffix_match strings.count strings.replace_n \
-    strings.reverse substring sum trace trim trim_left trim_prefix trim_right trim_space trim_suffix type_name \
-    union units.parse units.parse_bytes walk";
+const INHERITED: &str = "abs array.concat array.reverse array.slice base64.encode base64url.decode \
+    base64url.encode base64url.encode_no_pad bits.and bits.lsh bits.negate bits.or bits.rsh bits.xor ceil \
+    concat contains endswith floor graph.reachable hex.decode hex.encode intersection is_array is_boolean \
+    is_null is_number is_object is_set is_string max min numbers.range numbers.range_step object.filter \
+    object.get object.keys object.remove object.union object.union_n product replace round sort split \
+    startswith strings.any_prefix_match strings.any_suffix_match strings.count strings.reverse substring \
+    sum trim trim_left trim_prefix trim_right trim_space trim_suffix type_name union walk";
 
 /// A function's name, its number of arguments and its code.
 type Supplied = (&'static str, u8, fn(&[Value]) -> Result<Value>);
 
 /// The functions that regorus lacks in this build, or answers differently.
-const SUPPLIED: [&[Supplied]; 4] = [net::FUNCTIONS, patterns::FUNCTIONS, text::FUNCTIONS, time::FUNCTIONS];
+const SUPPLIED: [&[Supplied]; 7] = [
+    collections::FUNCTIONS,
+    format::FUNCTIONS,
+    net::FUNCTIONS,
+    numbers::FUNCTIONS,
+    patterns::FUNCTIONS,
+    text::FUNCTIONS,
+    time::FUNCTIONS,
+];
+
+/// A function for rewritten source only. It gives a collection back, and an empty one for any other value.
+pub(crate) const AS_COLLECTION: &str = "__callgate_as_collection";
 
 /// How a built-in is called.
 pub(crate) struct Signature {
@@ -47,6 +60,11 @@ pub(crate) fn find(name: &str) -> Option<Signature> {
 }
 
 pub(crate) fn register(engine: &mut Engine) -> Result<()> {
+    let as_collection = |args: Vec<Value>| match &args[0] {
+        collection @ (Value::Array(_) | Value::Set(_) | Value::Object(_)) => Ok(collection.clone()),
+        _ => Ok(Value::new_array()),
+    };
+    engine.add_extension(AS_COLLECTION.into(), 1, Box::new(as_collection))?;
     supplied().try_for_each(|&(name, arity, function)| {
         let named = move |args: Vec<Value>| function(&args).map_err(|error| anyhow!("`{name}` {error}"));
         engine.add_extension(name.into(), arity, Box::new(named))
@@ -115,7 +133,8 @@ mod tests {
     #[test]
     fn the_manual_lists_exactly_the_supported_functions() {
         let section = include_str!("../../../docs/rego.md").split("## Built-ins").nth(1).unwrap();
-        let listed: BTreeSet<_> = section.split("\n\n").nth(1).unwrap().split('`').skip(1).step_by(2).collect();
+        let listed: BTreeSet<_> =
+            section.split("\n\n").nth(1).unwrap().split('`').skip(1).step_by(2).collect();
         let names = INHERITED.split(' ').chain(supplied().map(|function| function.0));
         assert_eq!(listed, names.filter(|name| find(name).is_some()).chain(["print"]).collect());
     }

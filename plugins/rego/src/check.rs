@@ -72,7 +72,10 @@ pub(crate) fn variables(module: &Module) -> Result<(), Mistake> {
             if let Some(name) = Path::resolved(expr, module).root
                 && !(matches!(name, "input" | "data" | "_") || rules.contains(name) || bound.contains(name))
             {
-                return Err(Mistake::at(syntax::start(expr), format!("variable `{name}` is unsafe: nothing binds it")));
+                return Err(Mistake::at(
+                    syntax::start(expr),
+                    format!("variable `{name}` is unsafe: nothing binds it"),
+                ));
             }
         }
     }

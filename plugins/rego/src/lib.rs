@@ -11,6 +11,8 @@ mod json;
 mod keys;
 mod mistake;
 mod policy;
+mod program;
+mod rewrite;
 mod syntax;
 mod verdict;
 

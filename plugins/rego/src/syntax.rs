@@ -112,9 +112,8 @@ pub(crate) fn start(reference: &Expr) -> &Span {
 
 pub(crate) fn string(expr: &Expr) -> Option<&str> {
     match expr {
-        Expr::String { value: Value::String(text), .. } | Expr::RawString { value: Value::String(text), .. } => {
-            Some(text)
-        }
+        Expr::String { value: Value::String(text), .. }
+        | Expr::RawString { value: Value::String(text), .. } => Some(text),
         _ => None,
     }
 }
@@ -206,7 +205,9 @@ impl<'a> Nodes<'a> {
             | Expr::BoolExpr { lhs, rhs, .. }
             | Expr::ArithExpr { lhs, rhs, .. }
             | Expr::AssignExpr { lhs, rhs, .. } => self.all([lhs, rhs]),
-            Expr::Membership { key, value, collection, .. } => self.all(key.iter().chain([value, collection])),
+            Expr::Membership { key, value, collection, .. } => {
+                self.all(key.iter().chain([value, collection]))
+            }
             _ => {}
         }
     }

@@ -4,6 +4,8 @@ use regorus::Value;
 use serde::Serialize;
 use serde_json::json;
 
+use crate::builtins::to_json;
+
 /// The keys under which policies put the text of a message that is an object.
 const TEXT_KEYS: [&str; 3] = ["msg", "message", "reason"];
 
@@ -67,7 +69,7 @@ pub(crate) fn messages(value: &Value) -> Vec<String> {
 fn text(message: &Value) -> String {
     match text_member(message).unwrap_or(message) {
         Value::String(text) => text.to_string(),
-        other => other.to_string(),
+        other => to_json(other),
     }
 }
 

@@ -63,7 +63,10 @@ fn an_error_denies_and_names_its_line() {
     ] {
         let verdict = judge(rules, json!({"n": 1}));
         assert_eq!(verdict.decision, Decision::Deny, "{rules}");
-        assert!(verdict.reason.as_ref().unwrap().starts_with("rules.rego:3 failed: "), "{rules}: {verdict:?}");
+        assert!(
+            verdict.reason.as_ref().unwrap().starts_with("rules.rego:3 failed: "),
+            "{rules}: {verdict:?}"
+        );
     }
 }
 

@@ -65,7 +65,8 @@ fn format_offset(field: &str, seconds: i32) -> String {
     }
     let (sign, seconds) = (if seconds < 0 { '-' } else { '+' }, seconds.abs());
     let colon = if field.contains(':') { ":" } else { "" };
-    let whole = format!("{sign}{:02}{colon}{:02}{colon}{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+    let whole =
+        format!("{sign}{:02}{colon}{:02}{colon}{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
     whole[..field.len()].to_owned()
 }
 
@@ -225,7 +226,8 @@ fn parts(layout: &str) -> Vec<Part<'_>> {
 
 fn field(layout: &str) -> Option<&'static str> {
     let field = FIELDS.split(' ').find(|field| layout.starts_with(field))?;
-    let is_in_word = matches!(field, "Jan" | "Mon") && layout[3..].starts_with(|c: char| c.is_ascii_lowercase());
+    let is_in_word =
+        matches!(field, "Jan" | "Mon") && layout[3..].starts_with(|c: char| c.is_ascii_lowercase());
     (!is_in_word && !layout.starts_with("_2006")).then_some(field)
 }
 

@@ -53,7 +53,11 @@ impl Network {
             IpAddr::V4(address) => address.to_ipv6_mapped(),
             IpAddr::V6(address) => address,
         };
-        Self { address: mapped.into(), host_bits, is_ipv4: address.to_canonical().is_ipv4() && host_bits <= 32 }
+        Self {
+            address: mapped.into(),
+            host_bits,
+            is_ipv4: address.to_canonical().is_ipv4() && host_bits <= 32,
+        }
     }
 
     fn contains(&self, other: &Self) -> bool {

@@ -145,7 +145,9 @@ fn class_from_go(rest: &mut &str) -> String {
     while let Some(c) = take(rest) {
         match c {
             ']' if !is_first => return out + "]",
-            '[' if let Some((name, after)) = rest.strip_prefix(':').and_then(|rest| rest.split_once(":]")) => {
+            '[' if let Some((name, after)) =
+                rest.strip_prefix(':').and_then(|rest| rest.split_once(":]")) =>
+            {
                 out += &format!("[:{name}:]");
                 *rest = after;
                 continue_after_set(&mut out, rest);

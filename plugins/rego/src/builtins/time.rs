@@ -20,7 +20,9 @@ pub(super) const FUNCTIONS: &[Supplied] = &[
     ("time.diff", 2, diff),
     ("time.format", 1, format),
     ("time.now_ns", 0, |_| Ok((i128::from(NOW_MS.get()) * 1_000_000).into())),
-    ("time.parse_duration_ns", 1, |args| Ok(duration(string(&args[0])?).context("expects a duration")?.into())),
+    ("time.parse_duration_ns", 1, |args| {
+        Ok(duration(string(&args[0])?).context("expects a duration")?.into())
+    }),
     ("time.parse_ns", 2, |args| parse(string(&args[0])?, &args[1])),
     ("time.parse_rfc3339_ns", 1, |args| parse("RFC3339", &args[0])),
     ("time.weekday", 1, |args| Ok(layout::format("Monday", &zoned(&args[0])?).into())),
@@ -88,7 +90,8 @@ fn add_date(args: &[Value]) -> Result<Value> {
     let add = || {
         let year = i128::from(start.year()) + i128::from(years);
         let month = year * 12 + i128::from(start.month() - 1) + i128::from(months);
-        let first = Date::new(month.div_euclid(12).try_into().ok()?, month.rem_euclid(12) as i8 + 1, 1).ok()?;
+        let first =
+            Date::new(month.div_euclid(12).try_into().ok()?, month.rem_euclid(12) as i8 + 1, 1).ok()?;
         let first = TimeZone::UTC.to_timestamp(DateTime::from_parts(first, start.time())).ok()?;
         let seconds = days.checked_add(i64::from(start.day() - 1))?.checked_mul(86_400)?;
         first.checked_add(SignedDuration::from_secs(seconds)).ok()

@@ -164,7 +164,7 @@ fn a_call_loads_only_the_entities_that_its_policies_reach() {
 fn a_mistake_in_the_file_starts_with_its_line_and_column() {
     let nested = format!("permit (principal, action, resource) when {{ {} }};", ["true"; 2000].join(" && "));
     for (policy, start) in [
-        ("/* é */", "2:1: unexpected token `/`"),
+        ("  # a comment", "2:3: invalid token"),
         ("@id(\"é\") permit (principal, action resource);", "2:36: unexpected token `resource`"),
         (
             "permit (principal, action, resource) when { nothing(1) };",

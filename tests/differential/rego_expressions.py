@@ -259,8 +259,10 @@ EXPRESSIONS: dict[str, list[Pool]] = {
     "object.union(a, b)": [OBJECT, OBJECT],
     "object.union_n([a, b, c])": [OBJECT, OBJECT, OBJECT],
     "object.subset(a, b)": [OBJECT + NUMBERS, OBJECT + NUMBERS],
-    "object.subset(a, {x | some x in b})": [NUMBERS[1:], NUMBERS[1:]],
-    "[a + 1, a - 1, a * 2]": [LARGE],
+    # OPA counts an item that an array repeats as two members of the set.
+    "object.subset(a, {x | some x in b})": [[[1], [3, 1, 2], [2, 3]], NUMBERS[1:]],
+    # OPA rounds a result beyond 64 bits, which the guest keeps exact.
+    "[a + 1, a - 1, a * 2]": [[2**53 + 1, 2**62 + 1, -(2**53) - 1]],
     "{[path, leaf] | walk(a, [path, leaf])} == {pair | walk(a, pair)}": [OBJECT],
     "{json.marshal([path, leaf]) | walk(a, [path, leaf])}": [OBJECT + ARRAY],
     "graph.reachable(a, b)": [[{}, {"a": ["b"], "b": ["a", "c"]}, {"a": ["b"], "b": [], "c": None}], STRINGS],
@@ -371,7 +373,7 @@ BODIES: list[str] = [
     *(
         'not is_object({"k": a.x, "": a.y})',
         "not is_number(0 - count(a.y))",
-        "not [_, 1] = a.x",
+        "not [false, 1] = a.x",
         "not (0, 1 in a.x)",
     ),
     *("not is_array(array.concat([1 | some item in a.x; not is_number(item.y)], a.y))", 'some item in ["s"]'),

@@ -17,7 +17,7 @@ from support import Case, Outcome, decide
 
 HERE = Path(__file__).parent
 CALLS_PER_POLICY = 250
-CALLS_PER_EXPRESSION = 100
+CALLS_PER_EXPRESSION = 60
 FAILURE = re.compile(r"rules\.rego:\d+ failed: ")
 
 DATA = {

@@ -2,8 +2,8 @@
 
 use std::hash::Hash;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use sha2::{Digest, Sha256};
 use wasmtime::{Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
@@ -21,6 +21,9 @@ const TABLES_PER_SLOT: u32 = 8;
 /// A Python component links some thirty core modules.
 const MODULES_PER_SLOT: u32 = 128;
 const MAX_MODULE_BYTES: usize = 64 << 20;
+/// From this size of settings, finding a call's dirty pages among a snapshot's takes longer than faulting in again
+/// all that the next call touches.
+const HUGE_SETTINGS: usize = 2 << 20;
 const NAME_THE_REGO: &str = "Callgate runs Rego from its source, so name the .rego file in `path` instead";
 
 /// Where compiling happens. By default: in this process, every time.
@@ -44,6 +47,8 @@ pub struct Sandbox {
     compiler: Option<Arc<PathBuf>>,
     cache: Option<Arc<Cache>>,
     spares_a_core: Arc<AtomicBool>,
+    /// A second engine, whose pool keeps no page mapped between calls. It is started for the first huge snapshot.
+    for_huge_snapshots: Arc<OnceLock<Option<Sandbox>>>,
 }
 
 /// A compiled plugin, with its imports and exports checked.
@@ -116,7 +121,7 @@ impl Sandbox {
 
     /// Starts the engine. Where the pool cannot be mapped, each call allocates its own instance.
     pub fn new(setup: &Setup) -> Result<Self, LoadError> {
-        let sandbox = match Engine::new(Layout::Wide.config().allocation_strategy(pool())) {
+        let sandbox = match Engine::new(Layout::Wide.config().allocation_strategy(pool(true))) {
             Ok(pooled) => Self::with_engine(pooled, Layout::Wide)?,
             Err(error) => {
                 tracing::debug!("plugins run without an instance pool: {error:#}");
@@ -155,6 +160,7 @@ impl Sandbox {
             compiler: None,
             cache: None,
             spares_a_core: Arc::default(),
+            for_huge_snapshots: Arc::default(),
         })
     }
 
@@ -224,8 +230,22 @@ impl Sandbox {
         hash: [u8; 32],
         settings: &[u8],
     ) -> Result<Module, LoadError> {
-        let module = Module::new(self, artifact.link(&self.engine)?, hash);
+        let sandbox =
+            (settings.len() >= HUGE_SETTINGS).then(|| self.for_huge_snapshots()).flatten().unwrap_or(self);
+        let module = Module::new(sandbox, artifact.link(&sandbox.engine)?, hash);
         Ok(Module { started: true, shared_bytes: settings_memory(settings.len()), ..module })
+    }
+
+    /// Returns `None` where there is no room for another pool.
+    fn for_huge_snapshots(&self) -> Option<&Self> {
+        let start = || {
+            let engine = Engine::new(self.layout.config().allocation_strategy(pool(false))).ok()?;
+            Some(Self {
+                capacity: Arc::clone(&self.capacity),
+                ..Self::with_engine(engine, self.layout).ok()?
+            })
+        };
+        self.for_huge_snapshots.get_or_init(|| (self.layout == Layout::Wide).then(start).flatten()).as_ref()
     }
 
     pub(crate) fn snapshot_key(&self, hash: &[u8; 32], settings: &[u8], budget: Budget) -> Key {
@@ -286,7 +306,7 @@ impl Module {
     }
 }
 
-fn pool() -> InstanceAllocationStrategy {
+fn pool(keeps_pages: bool) -> InstanceAllocationStrategy {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(INSTANCES)
         .total_core_instances(INSTANCES * MODULES_PER_SLOT)
@@ -299,10 +319,11 @@ fn pool() -> InstanceAllocationStrategy {
         .max_tables_per_component(TABLES_PER_SLOT)
         .max_tables_per_module(TABLES_PER_SLOT)
         .table_elements(MAX_TABLE_ELEMENTS)
+        .table_keep_resident(64 << 10);
+    if keeps_pages {
         // Wiping the pages that a call dirtied is cheaper than giving them back and faulting them in again.
-        .linear_memory_keep_resident(2 << 20)
-        .table_keep_resident(64 << 10)
-        .pagemap_scan(Enabled::Auto);
+        pool.linear_memory_keep_resident(2 << 20).pagemap_scan(Enabled::Auto);
+    }
     InstanceAllocationStrategy::Pooling(pool)
 }
 

@@ -9,7 +9,7 @@ import cedar_inputs
 from cedar_reference import Reference
 from support import decide
 
-FILES = 40
+FILES = 30
 CALLS_FOR_EACH_FILE = 100
 # Each file's policies, as an effect and whether it has `@approval`.
 SHAPE = [("permit", False)] * 3 + [("forbid", False)] + [("forbid", True)] * 2

@@ -14,6 +14,7 @@ use crate::server::TOOL;
 
 const FEW: u64 = 50;
 const MANY: u64 = 500_000;
+const CALLED_SIZES: [u64; 3] = [FEW, 100_000, MANY];
 const LOADED_SIZES: [u64; 4] = [FEW, 20_000, 100_000, MANY];
 const ROUNDS: usize = 20;
 const STARTS: usize = 3;
@@ -35,7 +36,7 @@ pub(crate) fn run() -> io::Result<()> {
 fn report_calls() -> io::Result<()> {
     let (mut runners, mut folders) = (Vec::new(), Vec::new());
     for reader in [Reader::Rule, Reader::Plugin] {
-        for rows in [FEW, MANY] {
+        for rows in CALLED_SIZES {
             let folder = reader.folder(rows)?;
             let (mut first, _) = reader.start(folder.path(), rows, route::DEBUG)?;
             if reader == Reader::Plugin && !first.wait_for_snapshots(1)? {
@@ -54,10 +55,10 @@ fn report_calls() -> io::Result<()> {
     );
     println!(
         "{:<14}{:>9}{:>11}{:>11}{:>9}{:>11}",
-        "", "rows", "median µs", "× smaller", "mean µs", "× smaller"
+        "", "rows", "median µs", "× smallest", "mean µs", "× smallest"
     );
-    for [few, many] in runners.as_chunks().0 {
-        for (runner, rows) in [(few, FEW), (many, MANY)] {
+    for sizes @ [few, ..] in runners.as_chunks::<{ CALLED_SIZES.len() }>().0 {
+        for (runner, rows) in sizes.iter().zip(CALLED_SIZES) {
             let (label, median, mean) = (runner.client.label, runner.median_us(), runner.mean_us());
             let (median_ratio, mean_ratio) = (median / few.median_us(), mean / few.mean_us());
             println!("{label:<14}{rows:>9}{median:>11.1}{median_ratio:>11.2}{mean:>9.1}{mean_ratio:>11.2}");

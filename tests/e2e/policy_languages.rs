@@ -42,7 +42,8 @@ fn is_a_plugin_like_any_other(language: &Language) {
     let file = &format!("rules/{}", language.file);
     let windows = format!("\u{feff}{}", language.denying("write").replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let site = Site::new("plugins: [{dir: rules}]").with(file, utf16);
+    let site =
+        Site::new("plugins: [{dir: rules}]").with(file, utf16).with("rules/own_test.rego", "package t");
     let session = site.scripted_with(&["--log-level", "debug"]).echoing();
     assert_eq!(session.judge("read", json!({})), "allowed");
     assert_mentions(text(&session.call("write", json!({}))), &["not today"]);

@@ -280,7 +280,11 @@ pub(crate) const PLUGIN: Table = Table {
     keys: &[
         key("builtin", Text, "The name of a bundled plugin."),
         key("path", Text, "A WebAssembly or WAT file, relative to this file."),
-        key("dir", Text, "A folder, relative to this file, in which each `*.wasm` and `*.wat` is a plugin."),
+        key(
+            "dir",
+            Text,
+            "A folder, relative to this file, in which each `*.wasm`, `*.wat`, `*.rego` and `*.cedar` is a plugin.",
+        ),
         key("name", Text, "Names the plugin in denials and logs. Unique."),
         key(
             "tools",

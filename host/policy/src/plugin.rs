@@ -95,7 +95,7 @@ pub enum PluginSource {
     Builtin(String),
     /// In one file.
     Path(PathBuf),
-    /// Each `*.wasm` and `*.wat` in a folder is a plugin.
+    /// Each `*.wasm`, `*.wat`, `*.rego` and `*.cedar` in a folder is a plugin.
     Dir(PathBuf),
 }
 

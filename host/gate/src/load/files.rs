@@ -154,10 +154,11 @@ impl Reader<'_> {
         let mut names = HashSet::new();
         let mut unique = |found: PluginFile| match names.insert(found.name.clone()) {
             true => Ok(found),
-            false => Err(found
-                .spec
-                .location
-                .problem(&format!("two plugins are called {}", found.name), "rename one")),
+            false => {
+                let which = found.path().map_or("one".into(), Path::to_string_lossy);
+                let message = format!("two plugins are called {}", found.name);
+                Err(found.spec.location.problem(&message, &format!("rename {which}")))
+            }
         };
         entries.into_iter().flatten().map(|found| found.and_then(&mut unique)).collect()
     }
@@ -199,13 +200,16 @@ impl Reader<'_> {
     }
 }
 
-/// Lists a folder's plugins by file name. Hidden files are left out, since editors and copy tools leave them.
+/// Lists a folder's plugins by file name. Hidden files are left out, since editors and copy tools leave them, and so
+/// are OPA's unit tests.
 fn modules_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let name = entry.file_name();
-        if !name.to_string_lossy().starts_with('.') && has_plugin_extension(Path::new(&name)) {
+        let is_left_out =
+            name.as_encoded_bytes().starts_with(b".") || name.as_encoded_bytes().ends_with(b"_test.rego");
+        if !is_left_out && has_plugin_extension(Path::new(&name)) {
             paths.push(entry.path());
         }
         if paths.len() > MAX_PLUGINS_IN_FOLDER {

@@ -127,7 +127,8 @@ fn find_categories(
             }
         }
     }
-    if !guessed.is_empty() {
+    // Plugins are shown the category too, but few read it, so they alone earn no warning.
+    if !guessed.is_empty() && snapshot.policy().has_categories() {
         let names = Vec::from_iter(guessed).join(", ");
         tracing::warn!(
             "classed by name alone, so the proxy may decide otherwise: {}; scan or pin the server, or give `category`",

@@ -109,7 +109,13 @@ impl<'a> Converter<'a> {
         };
         converted.ok_or_else(|| {
             let expected = declared.map(ToString::to_string).unwrap_or_default();
-            format!("`{}` does not fit its type in the schema, {expected}", self.path.join("."))
+            let remedy = match (value, declared) {
+                (Value::Number(number), Some(Type::Long)) if decimal_text(number).is_some() => {
+                    ": send a whole number, or declare it as `decimal`"
+                }
+                _ => "",
+            };
+            format!("`{}` does not fit its type in the schema, {expected}{remedy}", self.path.join("."))
         })
     }
 
@@ -138,10 +144,14 @@ fn long(number: &Number) -> Option<RestrictedExpression> {
 }
 
 fn decimal(number: &Number) -> Option<RestrictedExpression> {
+    decimal_text(number).map(RestrictedExpression::new_decimal)
+}
+
+/// Writes a number as the argument of `decimal(...)`, if a decimal can hold it exactly.
+pub(crate) fn decimal_text(number: &Number) -> Option<String> {
     let text = number.as_f64().filter(|float| float.abs() <= DECIMAL_LIMIT)?.to_string();
     let (whole, fraction) = text.split_once('.').unwrap_or((&text, "0"));
-    (fraction.len() <= DECIMAL_PLACES)
-        .then(|| RestrictedExpression::new_decimal(format!("{whole}.{fraction}")))
+    (fraction.len() <= DECIMAL_PLACES).then(|| format!("{whole}.{fraction}"))
 }
 
 fn extension(type_name: &str, text: &str) -> Option<RestrictedExpression> {

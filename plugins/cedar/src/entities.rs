@@ -13,18 +13,24 @@ use cedar_policy_core::entities::{Dereference, Entities, NoEntitiesSchema, TCCom
 use cedar_policy_core::evaluator::Evaluator;
 use cedar_policy_core::extensions::Extensions;
 
-use crate::mistake;
 use crate::request::Scope;
+use crate::{entity_format, mistake};
 
 /// Each entity of the file, and each action of the schema, with all of its ancestors.
 pub(crate) struct EntityStore(HashMap<EntityUID, Arc<Entity>>);
 
 impl EntityStore {
     pub(crate) fn parse(json: &str, schema: Option<&Schema>) -> Result<Self, String> {
-        let parsed = cedar_policy::Entities::from_json_str(json, schema)
-            .map_err(|error| format!("`entities`: {}", mistake::explained(&error)))?;
+        let parsed = cedar_policy::Entities::from_json_str(json, schema).map_err(|error| {
+            let why = entity_format::first_mistake(json).unwrap_or_else(|| mistake::explained(&error));
+            format!("`entities`: {why}")
+        })?;
         let entities = parsed.as_ref().iter().map(|entity| (entity.uid().clone(), Arc::new(entity.clone())));
         Ok(Self(entities.collect()))
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Entity> {
+        self.0.values().map(Arc::as_ref)
     }
 
     /// `dereferenced` has every expression whose attributes, tags or ancestors a policy reads, inner ones first.

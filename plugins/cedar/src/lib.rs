@@ -2,10 +2,12 @@
 
 mod context;
 mod entities;
+mod entity_format;
 mod mistake;
 mod policies;
 mod request;
 mod usage;
+mod vocabulary;
 
 use callgate_sdk::{Call, Description, Kind, Value, Verdict, json};
 use cedar_policy::Schema;
@@ -16,6 +18,7 @@ use crate::entities::EntityStore;
 use crate::policies::Policies;
 use crate::request::Scope;
 use crate::usage::Usage;
+use crate::vocabulary::Vocabulary;
 
 callgate_sdk::plugin!(evaluate, describe = describe);
 
@@ -85,9 +88,10 @@ impl TryFrom<Settings> for Rules {
     fn try_from(settings: Settings) -> Result<Self, String> {
         let data = settings.data.unwrap_or_default();
         let schema = data.schema.map(parse_schema).transpose()?;
-        let policies = Policies::parse(&settings.file, &settings.source, schema.as_ref())?;
         let entities =
             EntityStore::parse(data.entities.as_deref().map_or("[]", RawValue::get), schema.as_ref())?;
+        let vocabulary = Vocabulary::new(&entities, data.entities.is_some(), schema.as_ref());
+        let policies = Policies::parse(&settings.file, &settings.source, &vocabulary, schema.as_ref())?;
         let rules = Self { usage: Usage::of(policies.conditions()), policies, entities, schema };
         rules.warm_up();
         Ok(rules)

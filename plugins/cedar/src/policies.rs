@@ -11,12 +11,14 @@ use cedar_policy_core::ast::Expr;
 use cedar_policy_core::parser::Loc;
 
 use crate::mistake;
+use crate::vocabulary::Vocabulary;
 
 /// Deeper expressions would overflow the stack, and fail the plugin with no line to show.
 const MAX_DEPTH: usize = 200;
 
 pub(crate) struct Policies {
     file: String,
+    source: String,
     /// Every `permit`, and each `forbid` that denies.
     access: PolicySet,
     /// Each `forbid` with `@approval`. They are kept apart because a `forbid` that matches hides whether a `permit` did.
@@ -34,12 +36,24 @@ struct Label {
 }
 
 impl Policies {
-    pub(crate) fn parse(file: &str, source: &str, schema: Option<&Schema>) -> Result<Self, String> {
+    pub(crate) fn parse(
+        file: &str,
+        source: &str,
+        vocabulary: &Vocabulary,
+        schema: Option<&Schema>,
+    ) -> Result<Self, String> {
         let source = source.trim_start_matches('\u{feff}');
         let all = PolicySet::from_str_with_depth_limit(source, MAX_DEPTH)
             .map_err(|errors| mistake::in_source(source, &errors))?;
         refuse_what_has_no_effect(&all, source)?;
+        refuse_unknown_names(&all, source, vocabulary)?;
+        require_a_permit(&all, source)?;
         if let Some(schema) = schema {
+            if !vocabulary.is_described_by(schema) {
+                let why = "`schema` describes no request: declare the action `call_tool`, `read_resource` or \
+                           `get_prompt`, and the request's types, outside any namespace";
+                return Err(why.to_owned());
+            }
             validate(&all, source, schema)?;
         }
 
@@ -53,7 +67,7 @@ impl Policies {
             let set = if needs_approval(policy) { &mut approvals } else { &mut access };
             set.add(policy.clone()).map_err(|error| mistake::explained(&error))?;
         }
-        Ok(Self { file: file.to_owned(), access, approvals, labels })
+        Ok(Self { file: file.to_owned(), source: source.to_owned(), access, approvals, labels })
     }
 
     /// Returns each policy as one expression, with its scope.
@@ -98,6 +112,7 @@ impl Policies {
                 (&self.labels[error.policy_id()], error.inner())
             })
             .min_by_key(|(label, _)| label.offset)?;
+        let cause = mistake::in_evaluation(&self.source, cause);
         Some(label.on(Verdict::deny(format!("{} cannot be evaluated: {cause}", label.name))))
     }
 }
@@ -126,6 +141,23 @@ fn refuse_what_has_no_effect(all: &PolicySet, source: &str) -> Result<(), String
         }
         None => Ok(()),
     }
+}
+
+fn refuse_unknown_names(all: &PolicySet, source: &str, vocabulary: &Vocabulary) -> Result<(), String> {
+    let unknown = all.policies().flat_map(|policy| {
+        let found = vocabulary.unknown_in(&policy.as_ref().condition()).into_iter();
+        found.map(|name| (name.offset.unwrap_or_else(|| start(policy.as_ref().loc())), name.why))
+    });
+    unknown.min().map_or(Ok(()), |(offset, why)| Err(mistake::at(source, offset, &why)))
+}
+
+fn require_a_permit(all: &PolicySet, source: &str) -> Result<(), String> {
+    if all.policies().any(|policy| policy.effect() == Effect::Permit) {
+        return Ok(());
+    }
+    let why = "this file has no `permit`, so it would deny every call. Each file is judged alone: add \
+               `permit (principal, action, resource);` to let pass what the file does not forbid";
+    Err(mistake::at(source, 0, why))
 }
 
 fn validate(all: &PolicySet, source: &str, schema: &Schema) -> Result<(), String> {

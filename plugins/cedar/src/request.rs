@@ -6,6 +6,8 @@ use callgate_sdk::{Call, Kind};
 use cedar_policy::Context;
 use cedar_policy_core::ast::{Eid, EntityType, EntityUID, EntityUIDEntry, Request};
 
+pub(crate) const ACTIONS: [&str; 3] = ["call_tool", "read_resource", "get_prompt"];
+
 static CALLER: LazyLock<EntityType> = LazyLock::new(|| entity_type("Caller"));
 static GROUP: LazyLock<EntityType> = LazyLock::new(|| entity_type("Group"));
 static ACTION: LazyLock<EntityType> = LazyLock::new(|| entity_type("Action"));
@@ -28,10 +30,11 @@ pub(crate) struct Member {
 
 impl Scope {
     pub(crate) fn of(call: &Call) -> Result<Self, String> {
+        let [call_tool, read_resource, get_prompt] = ACTIONS;
         let (action, item_type) = match call.kind {
-            Kind::Tool => ("call_tool", &TOOL),
-            Kind::Resource => ("read_resource", &RESOURCE),
-            Kind::Prompt => ("get_prompt", &PROMPT),
+            Kind::Tool => (call_tool, &TOOL),
+            Kind::Resource => (read_resource, &RESOURCE),
+            Kind::Prompt => (get_prompt, &PROMPT),
             Kind::Notification => return Err("Cedar has no action for a notification".to_owned()),
         };
         Ok(Self {

@@ -112,7 +112,7 @@ fn a_look_alike_is_denied_however_the_file_names_the_key() {
         assert_says(&forbidding(condition, json!({})), arguments.clone(), "look-alike of `force`");
     }
     for condition in ["principal has force", "context.claims has force", "$ has force"] {
-        assert_says(&forbidding(condition, json!({})), arguments.clone(), "allow");
+        assert_says(&forbidding(condition, json!({"entities": []})), arguments.clone(), "allow");
     }
 }
 
@@ -183,7 +183,7 @@ fn a_mistake_in_the_file_starts_with_its_line_and_column() {
 fn a_schema_refuses_policies_and_entities_that_do_not_fit_it() {
     let error = refusal(
         &format!("{PERMIT}forbid (principal, action, resource)\nwhen {{ principal.age > 1 }};"),
-        json!({"schema": SCHEMA}),
+        json!({"schema": SCHEMA, "entities": []}),
     );
     assert!(error.starts_with("3:8: attribute `age`"), "{error}");
 
@@ -203,4 +203,139 @@ fn a_mistake_in_the_data_names_its_key() {
         let error = refusal(PERMIT, data);
         assert!(error.starts_with(part), "{error}");
     }
+}
+
+fn entity(entity_type: &str, id: &str, parents: &[(&str, &str)]) -> Value {
+    let parents: Value = parents.iter().map(|(name, id)| json!({"type": name, "id": id})).collect();
+    json!({"uid": {"type": entity_type, "id": id}, "attrs": {}, "parents": parents})
+}
+
+#[track_caller]
+fn assert_refuses_line(policy: &str, data: Value, line: usize, part: &str) {
+    let error = refusal(&format!("{PERMIT}{policy}"), data);
+    assert!(error.starts_with(&format!("{line}:")) && error.contains(part), "{policy}: {error}");
+}
+
+#[test]
+fn a_scope_that_no_request_can_match_is_refused_with_the_right_spelling() {
+    for (scope, part) in [
+        (r#"principal == User::"ana", action, resource"#, r#"write `Caller::"ana"`"#),
+        (r#"principal == Group::"fin", action, resource"#, r#"write `principal in Group::"fin"`"#),
+        (r#"principal in Role::"fin", action, resource"#, r#"write `Group::"fin"`"#),
+        (r#"principal is Caller in Role::"fin", action, resource"#, r#"write `Group::"fin"`"#),
+        ("principal is User, action, resource", "write `Caller`"),
+        (r#"principal, action == Action::"callTool", resource"#, r#"write `Action::"call_tool"`"#),
+        (r#"principal, action == Acme::Action::"call_tool", resource"#, r#"write `Action::"call_tool"`"#),
+        (r#"principal, action in [Action::"call_tool", Action::"t"], resource"#, r#"Tool::"t""#),
+        (r#"principal, action, resource == Acme::Tool::"t""#, r#"write `Tool::"t"`"#),
+        (r#"principal, action, resource in Group::"s""#, r#"write `Server::"s"`"#),
+        ("principal, action, resource is File", "`Tool` or `Resource` or `Prompt`"),
+    ] {
+        assert_refuses_line(&format!("forbid (\n{scope});"), json!({}), 3, part);
+    }
+}
+
+#[test]
+fn a_condition_on_what_no_request_holds_is_refused() {
+    for (condition, part) in [
+        ("context has amount && context.amount > 5", "`context.arguments.amount`"),
+        ("context has amount.cents", "`context.arguments.amount`"),
+        (r#"context["Claims"] has team"#, "write `context.claims`"),
+        (r#"User::"ana" != principal"#, r#"`Caller::"ana"`"#),
+        (r#"principal == "ana""#, r#"`Caller::"ana"`"#),
+        (r#"[Tool::"a", tool::"b"].contains(resource)"#, r#"write `Tool::"b"`"#),
+        (r#"principal in [Group::"a", Role::"b"]"#, r#"`Group::"b"`"#),
+        ("action is Acme::Action", "write `Action`"),
+        ("principal has email", "`context.claims`"),
+    ] {
+        let policy = format!("forbid (principal, action, resource)\nwhen {{ {condition} }};");
+        assert_refuses_line(&policy, json!({}), 3, part);
+    }
+}
+
+#[test]
+fn a_namespace_in_the_schema_or_the_entities_does_not_rename_the_request() {
+    let schema = json!({"schema": format!("namespace Acme {{ {SCHEMA} }}")});
+    let policy = r#"forbid (principal, action == Acme::Action::"call_tool", resource);"#;
+    assert_refuses_line(policy, schema.clone(), 2, r#"write `Action::"call_tool"`"#);
+    assert!(refusal(PERMIT, schema).contains("outside any namespace"));
+
+    let entities = json!({"entities": [entity("Acme::Caller", "ana", &[("Acme::Group", "fin")])]});
+    let policy = r#"forbid (principal in Acme::Group::"fin", action, resource);"#;
+    assert_refuses_line(policy, entities, 2, r#"write `Group::"fin"`"#);
+}
+
+#[test]
+fn hierarchies_from_the_entities_or_the_schema_load_even_if_a_group_is_missing_today() {
+    let entities = json!({"entities": [
+        entity("Group", "fin", &[("Acme::Group", "all")]),
+        entity("Role", "without members", &[]),
+        entity("Server", "shop", &[("Zone", "inner")]),
+        entity("Action", "call_tool", &[("Action", "writing")]),
+    ]});
+    let absent = r#"principal in [Role::"gone", Acme::Group::"gone"] || resource in Zone::"gone""#;
+    assert_says(&forbidding(absent, entities.clone()), json!({}), "allow");
+    assert_says(&forbidding(r#"action in Action::"writing""#, entities), json!({}), "forbidden");
+
+    let schema = json!({"schema": "entity Role, Team; entity Group in [Role]; entity Caller in [Group]; entity Tool;
+        action writing; action call_tool in [writing] appliesTo { principal: Caller, resource: Tool };"});
+    let condition = r#"action in Action::"writing" && !(principal in Role::"gone")"#;
+    assert_says(&forbidding(condition, schema.clone()), json!({}), "forbidden");
+    assert_refuses_line(
+        r#"forbid (principal in Team::"a", action, resource);"#,
+        schema,
+        2,
+        "never in a `Team`",
+    );
+}
+
+#[test]
+fn a_file_without_a_permit_is_refused() {
+    for source in ["", "// Nothing yet.", r#"forbid (principal, action, resource == Tool::"t");"#] {
+        let error = refusal(source, json!({}));
+        assert!(error.starts_with("1:1: ") && error.contains(PERMIT.trim()), "{error}");
+    }
+}
+
+#[test]
+fn a_mistake_in_the_entities_names_the_entity_the_attribute_and_the_remedy() {
+    let decimal = r#"the decimal `{"__extn": {"fn": "decimal", "arg": "5.5"}}`"#;
+    for (key, value, place, remedy) in [
+        ("attrs", Some(json!({"limit": 5.5})), "`attrs.limit` is 5.5", decimal),
+        ("attrs", Some(json!({"a": {"b": [1, null]}})), "`attrs.a.b[1]` is null", "leave it out"),
+        ("tags", Some(json!({"n": u64::MAX})), "`tags.n` is", "as a string"),
+        ("attrs", None, "`attrs`", r#"`"attrs": {}`"#),
+        ("parents", None, "`parents`", r#"`"parents": []`"#),
+        ("parents", Some(json!(["staff"])), "`parents[0]`", r#"{"type": "Group""#),
+    ] {
+        let mut ana = entity("Caller", "ana", &[]);
+        match value {
+            Some(value) => ana[key] = value,
+            None => drop(ana.as_object_mut().unwrap().remove(key)),
+        }
+        let error = refusal(PERMIT, json!({"entities": [entity("Caller", "bo", &[]), ana]}));
+        let start = format!(r#"`entities`: `Caller::"ana"`: {place}"#);
+        assert!(error.starts_with(&start) && error.contains(remedy), "{error}");
+    }
+    let numbered = json!([entity("Caller", "bo", &[]), {"uid": {"type": "Caller", "id": 7}}]);
+    assert!(refusal(PERMIT, json!({"entities": numbered})).contains("entity 2 in the list needs a `uid`"));
+    assert!(refusal(PERMIT, json!({"entities": {}})).contains("must be a list"));
+}
+
+#[test]
+fn a_type_error_names_the_argument_and_a_fraction_gets_the_remedy() {
+    let remedy = "`context.arguments.amount.greaterThan(decimal(";
+    for condition in ["$.amount > 1000", "5 <= $.amount", "$.n > 0 && $.amount * 2 > 1000"] {
+        assert_says(&forbidding(condition, json!({})), json!({"n": 1, "amount": 19.99}), remedy);
+    }
+    let mixed = forbidding(r#"$.amount.greaterThan(decimal("9.0")) || $.amount == 1"#, json!({}));
+    assert_says(&mixed, json!({"amount": 5}), remedy);
+
+    let text = said(&forbidding("$.amount > 1000", json!({})), json!({"amount": "5"}));
+    assert!(text.ends_with("got string, for `context.arguments.amount`"), "{text}");
+    let caller = json!({"uid": {"type": "Caller", "id": "anonymous"}, "attrs": {"limit": 5}, "parents": []});
+    let limited = forbidding("$.amount.greaterThan(principal.limit)", json!({"entities": [caller]}));
+    assert_says(&limited, json!({"amount": 5}), "`principal.limit`. Write that attribute as a decimal");
+    let typed = forbidding("false", json!({"schema": SCHEMA}));
+    assert_says(&typed, json!({"count": 1.5}), "declare it as `decimal`");
 }

@@ -37,7 +37,7 @@ impl Usage {
 }
 
 /// Returns each attribute that this expression itself reads or tests, with the expression that holds it.
-fn accesses(expression: &Expr) -> Vec<(Expr, &str)> {
+pub(crate) fn accesses(expression: &Expr) -> Vec<(Expr, &str)> {
     match expression.expr_kind() {
         ExprKind::GetAttr { expr, attr } | ExprKind::HasAttr { expr, attr } => {
             vec![(Expr::clone(expr), attr)]

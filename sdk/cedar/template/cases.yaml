@@ -4,9 +4,14 @@
   arguments: {amount: 1000}
   expect: allow
 
+- name: a price may have cents
+  tool: create_refund
+  arguments: {amount: 19.99}
+  expect: allow
+
 - name: a large refund waits for a person
   tool: create_refund
-  arguments: {amount: 1001}
+  arguments: {amount: 1000.01}
   expect: require_approval
 
 - name: finance needs no approval

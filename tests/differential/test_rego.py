@@ -86,7 +86,7 @@ def test_a_policy_decides_as_in_opa(policy: Path, tmp_path: Path) -> None:
 def test_built_ins_answer_as_in_opa(tmp_path: Path) -> None:
     # Each expression is a tool, whose value comes back as the reason for a denial.
     expressions = list(EXPRESSIONS)
-    source = "package builtins\nsame(value) := value\nmissing := input.missing\n" + "".join(
+    source = "package builtins\nsame(value) := value\nmissing := input.arguments.missing\n" + "".join(
         f'deny contains concat("", ["=", json.marshal([value | value := {expression}])]) if {{\n'
         f'  input.tool == "e{number}"\n'
         f"  [{', '.join('abc'[: len(EXPRESSIONS[expression])])}] := input.arguments.operands\n}}\n"

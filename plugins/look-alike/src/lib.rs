@@ -18,7 +18,26 @@ const MAX_SHOWN_CHARS: usize = 100;
 /// The keys that a policy's source names. Collect it from [`Name`]s or from plain strings.
 #[derive(Clone, Debug, Default)]
 pub struct Names {
-    by_folded_key: BTreeMap<String, Vec<Name>>,
+    by_folded_key: BTreeMap<String, Vec<Known>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Known {
+    name: Name,
+    /// Whether the key may also be further down than directly in its parent.
+    is_deep: bool,
+}
+
+/// The keys that lead to a value, from the nearest outwards.
+struct Trail<'a> {
+    key: &'a str,
+    outer: Option<&'a Trail<'a>>,
+}
+
+impl Trail<'_> {
+    fn passes(&self, key: &str) -> bool {
+        std::iter::successors(Some(self), |trail| trail.outer).any(|trail| trail.key == key)
+    }
 }
 
 /// One key that a policy's source names.
@@ -38,15 +57,32 @@ pub struct LookAlike {
 }
 
 impl Names {
+    /// Adds one key.
+    pub fn add(&mut self, name: Name) {
+        self.insert(Known { name, is_deep: false });
+    }
+
+    /// Adds a key that may be at any depth in the value of the key `ancestor`.
+    pub fn add_below(&mut self, ancestor: &str, key: &str) {
+        self.insert(Known { name: Name { parent: Some(ancestor.into()), key: key.into() }, is_deep: true });
+    }
+
+    fn insert(&mut self, known: Known) {
+        let alike = self.by_folded_key.entry(folded(&known.name.key).collect()).or_default();
+        if !alike.contains(&known) {
+            alike.push(known);
+        }
+    }
+
     /// Returns the first look-alike in `arguments`, at any depth. `definition` is the tool's, with its `inputSchema`.
     ///
     /// The schema is asked first, because it says how this tool spells a key. The source may cover many tools.
     pub fn find(&self, arguments: &Value, definition: Option<&Value>) -> Option<LookAlike> {
         let schema = Schema::new(definition.and_then(|definition| definition.get("inputSchema")));
-        self.find_in(arguments, "arguments", &schema)
+        self.find_in(arguments, &Trail { key: "arguments", outer: None }, &schema)
     }
 
-    fn find_in(&self, value: &Value, parent: &str, schema: &Schema<'_>) -> Option<LookAlike> {
+    fn find_in(&self, value: &Value, parent: &Trail<'_>, schema: &Schema<'_>) -> Option<LookAlike> {
         match value {
             Value::Object(members) => self.find_in_object(members, parent, schema),
             Value::Array(elements) => {
@@ -60,7 +96,7 @@ impl Names {
     fn find_in_object(
         &self,
         members: &Map<String, Value>,
-        parent: &str,
+        parent: &Trail<'_>,
         schema: &Schema<'_>,
     ) -> Option<LookAlike> {
         members.iter().find_map(|(key, value)| {
@@ -68,12 +104,13 @@ impl Names {
                 return Some(LookAlike { given: shortened(key), known: shortened(known) });
             }
             let has_keys = value.is_object() || value.is_array();
-            has_keys.then(|| self.find_in(value, key, &schema.of_member(key)))?
+            has_keys
+                .then(|| self.find_in(value, &Trail { key, outer: Some(parent) }, &schema.of_member(key)))?
         })
     }
 
     /// Returns the known key that `key` resembles, unless `key` is itself known at this place.
-    fn resembled_by<'a>(&'a self, key: &str, parent: &str, schema: &Schema<'a>) -> Option<&'a str> {
+    fn resembled_by<'a>(&'a self, key: &str, parent: &Trail<'_>, schema: &Schema<'a>) -> Option<&'a str> {
         if schema.declares(key) {
             return None;
         }
@@ -81,10 +118,12 @@ impl Names {
             return Some(declared);
         }
         let alike = self.by_folded_key.get(&folded(key).collect::<String>())?;
-        let mut here = alike.iter().filter(|name| match &name.parent {
-            Some(known) => known == parent,
+        let applies = |known: &&Known| match &known.name.parent {
+            Some(place) if place == parent.key => true,
+            Some(place) => known.is_deep && parent.passes(place) && !schema.is_free_form(),
             None => !schema.is_free_form(),
-        });
+        };
+        let mut here = alike.iter().filter(applies).map(|known| &known.name);
         if here.clone().any(|name| name.key == key) {
             return None;
         }
@@ -94,14 +133,9 @@ impl Names {
 
 impl<N: Into<Name>> FromIterator<N> for Names {
     fn from_iter<I: IntoIterator<Item = N>>(names: I) -> Self {
-        let mut by_folded_key = BTreeMap::<String, Vec<Name>>::new();
-        for name in names.into_iter().map(Into::<Name>::into) {
-            let alike = by_folded_key.entry(folded(&name.key).collect()).or_default();
-            if !alike.contains(&name) {
-                alike.push(name);
-            }
-        }
-        Self { by_folded_key }
+        let mut all = Self::default();
+        names.into_iter().for_each(|name| all.add(name.into()));
+        all
     }
 }
 

@@ -11,7 +11,6 @@ use crate::Policy;
 /// Room for an ordinary call, which then needs no `memory.grow`.
 const SPARE_HEAP: usize = 128 * 1024;
 const INFO: u32 = 1;
-const WARN: u32 = 2;
 const ERROR: u32 = 3;
 
 thread_local! {
@@ -23,7 +22,6 @@ extern "C" fn configure(input_len: usize) {
     std::panic::set_hook(Box::new(|panic| log_line(ERROR, &panic.to_string())));
     match Policy::load(&input(input_len)) {
         Ok(policy) => {
-            policy.warnings().iter().for_each(|warning| log_line(WARN, warning));
             POLICY.set(Some(policy));
             output("{}");
         }

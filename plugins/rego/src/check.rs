@@ -7,6 +7,7 @@ use regorus::unstable::{AssignOp, Expr, Literal, LiteralStmt, Module, Ref, Rule,
 
 use crate::Mistake;
 use crate::builtins;
+use crate::program::{DENY, REQUIRE_APPROVAL};
 use crate::syntax::{self, Node, Path};
 
 /// Refuses a call of a function that does not exist here, or with the wrong number of arguments.
@@ -111,8 +112,13 @@ pub(crate) fn recursion(module: &Module) -> Result<(), Mistake> {
 
 /// Returns the variables that a rule declares anywhere in it. They hide rules of the same name.
 fn locals(rule: &Rule) -> BTreeSet<&str> {
+    declarations(rule).into_iter().collect()
+}
+
+/// Returns a variable once for each time that a rule declares it.
+pub(crate) fn declarations(rule: &Rule) -> Vec<&str> {
     let mut patterns: Vec<&Ref<Expr>> = syntax::parameters(rule).unwrap_or_default().iter().collect();
-    let mut names = BTreeSet::new();
+    let mut names = Vec::new();
     for node in syntax::walk(rule) {
         match node {
             Node::Term(Expr::AssignExpr { op: AssignOp::ColEq, lhs, .. }) => patterns.push(lhs),
@@ -153,19 +159,45 @@ pub(crate) fn overlap(module: &Module, data: &Value) -> Result<(), Mistake> {
     Ok(())
 }
 
-/// Returns each `data.NAME` that the file reads and the entry lacks, with its first line. Rego allows that, as
-/// data may be optional, but a rule that needs it never applies.
-pub(crate) fn missing_data<'a>(module: &'a Module, data: &Value) -> BTreeMap<&'a str, u32> {
-    let package = syntax::package(module);
-    let mut missing = BTreeMap::new();
-    for node in module.policy.iter().flat_map(|rule| syntax::walk(rule)) {
-        if let Node::Reference(expr) = node
-            && let ["data", name, ..] = Path::resolved(expr, module).names()[..]
-            && package.get(1) != Some(&name)
-            && data[name] == Value::Undefined
-        {
-            missing.entry(name).or_insert(expr.span().line);
+/// Refuses a rule that Conftest or Gatekeeper would enforce by its name, and that has no effect here.
+pub(crate) fn ignored_rules(module: &Module) -> Result<(), Mistake> {
+    let rules = syntax::live_rules(module);
+    let used = syntax::names_used(&rules, module);
+    for rule in rules.into_iter().filter(|rule| syntax::parameters(rule).is_none()) {
+        let name = syntax::name(rule);
+        let objects = matches!(name.split('_').next(), Some("deny" | "violation" | "violations"));
+        if objects && name != DENY && !used.contains(name) {
+            let why = format!(
+                "nothing uses `{name}`, and only `deny`, `allow` and `require_approval` decide. \
+                 Rename it to `deny`, or add `deny contains message if some message in {name}`"
+            );
+            return Err(Mistake::at(rule.span(), why));
         }
     }
-    missing
+    Ok(())
+}
+
+/// Refuses a `default` or `else` that reads as "no objection", and would object to every other call.
+pub(crate) fn empty_fallbacks(module: &Module) -> Result<(), Mistake> {
+    for rule in &module.policy {
+        let [name @ (DENY | REQUIRE_APPROVAL), ..] = Path::of(syntax::head(rule)).names()[..] else {
+            continue;
+        };
+        let fallbacks: Vec<&Ref<Expr>> = match &**rule {
+            Rule::Default { value, .. } => vec![value],
+            Rule::Spec { bodies, .. } => {
+                bodies.iter().skip(1).flat_map(|body| &body.assign).map(|assign| &assign.value).collect()
+            }
+        };
+        for value in fallbacks {
+            if matches!(**value, Expr::Null { .. } | Expr::Number { .. }) || syntax::string(value) == Some("")
+            {
+                let why = format!(
+                    "this value would make `{name}` apply, with no message; write `false` for no objection"
+                );
+                return Err(Mistake::at(value.span(), why));
+            }
+        }
+    }
+    Ok(())
 }

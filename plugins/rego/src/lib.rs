@@ -12,7 +12,9 @@ mod keys;
 mod mistake;
 mod policy;
 mod program;
+mod reads;
 mod rewrite;
+mod shape;
 mod syntax;
 mod verdict;
 

@@ -46,7 +46,14 @@ impl From<anyhow::Error> for Mistake {
         // What follows these words is a dump of values, which may be data that the agent must not read.
         let dumps = [". Got ", " Got `", " (path ", " outputs {", " outputs Set", ": `", "\n"];
         let end = dumps.iter().filter_map(|words| why.find(words)).min().unwrap_or(why.len());
-        Self { place, why: why[..end].trim_end_matches([':', '.', ' ']).to_owned() }
+        let mut why = why[..end].trim_end_matches([':', '.', ' ']).to_owned();
+        // Some messages end by pointing at a second excerpt.
+        if let Some(other) = text.lines().filter_map(|line| line.strip_prefix("--> ")).nth(1)
+            && (why.ends_with(" at") || why.ends_with(" earlier"))
+        {
+            why = format!("{} at {other}", why.trim_end_matches(" at"));
+        }
+        Self { place, why }
     }
 }
 

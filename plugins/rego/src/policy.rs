@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::program::{self, ALLOW, DENY, Program, REQUIRE_APPROVAL};
 use crate::verdict::messages;
-use crate::{Decision, Mistake, Verdict, builtins, check, json, keys};
+use crate::{Decision, Mistake, Verdict, builtins, check, json, keys, reads, rewrite};
 
 const WARM_UP_CALL: &str = r#"{"kind": "tool", "name": "", "tool": "", "arguments": {}, "time_ms": 0}"#;
 
@@ -15,7 +15,6 @@ pub struct Policy {
     file: String,
     program: Program,
     keys: Names,
-    warnings: Vec<String>,
 }
 
 impl Policy {
@@ -27,35 +26,30 @@ impl Policy {
             return Err(Mistake::new("the settings need `file` and `source`"));
         };
         let source = source.trim_start_matches('\u{feff}');
+        let source = &rewrite::without_keyword_imports(source)?;
         let data = match &settings["data"] {
             Value::Undefined | Value::Null => Value::new_object(),
             data => data.clone(),
         };
 
-        let module = program::parse(source)?;
+        let module = program::parse(file, source)?;
         check::calls(&module)?;
         check::variables(&module)?;
         check::recursion(&module)?;
         check::overlap(&module, &data)?;
+        check::ignored_rules(&module)?;
+        check::empty_fallbacks(&module)?;
+        reads::check(&module, &data)?;
         builtins::prepare(&module);
-        let warnings = check::missing_data(&module, &data).into_iter().map(|(name, line)| {
-            format!("{file}:{line} reads `data.{name}`, which is not in the entry's `data` or `settings`")
-        });
         let mut policy = Self {
             file: file.to_string(),
-            program: Program::build(source, &module, &data)?,
+            program: Program::build(file, source, &module, &data)?,
             keys: keys::named_in(&module),
-            warnings: warnings.collect(),
         };
         // This builds the interpreter's lazy tables before the snapshot. Every evaluation starts with no rule's
         // value, so nothing else of this call remains.
         policy.judge(WARM_UP_CALL);
         Ok(policy)
-    }
-
-    /// Returns what is legal in the file but probably not meant.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
     }
 
     /// Judges the input of an `evaluate` hook. Any error denies.

@@ -15,14 +15,14 @@ pub(crate) const REQUIRE_APPROVAL: &str = "require_approval";
 const DECIDING_RULES: [&str; 3] = [DENY, ALLOW, REQUIRE_APPROVAL];
 
 /// The plugin's memory budget bounds a file, so a long line or a long list is no reason to refuse it.
-const LENGTHS: PolicyLengthConfig = PolicyLengthConfig {
+pub(crate) const LENGTHS: PolicyLengthConfig = PolicyLengthConfig {
     max_col: NonZeroU32::new(1 << 24).unwrap(),
     max_file_bytes: NonZeroUsize::new(1 << 24).unwrap(),
     max_lines: NonZeroUsize::new(1 << 24).unwrap(),
 };
 
-pub(crate) fn parse(source: &str) -> Result<Ref<Module>, Mistake> {
-    Ok(engine_with(source)?.get_modules()[0].clone())
+pub(crate) fn parse(file: &str, source: &str) -> Result<Ref<Module>, Mistake> {
+    Ok(engine_with(file, source)?.get_modules()[0].clone())
 }
 
 /// An interpreter that holds one file.
@@ -40,17 +40,17 @@ pub(crate) struct Program {
 
 impl Program {
     /// `module` is what [`parse`] gave for `source`.
-    pub(crate) fn build(source: &str, module: &Module, data: &Value) -> Result<Self, Mistake> {
+    pub(crate) fn build(file: &str, source: &str, module: &Module, data: &Value) -> Result<Self, Mistake> {
         let rewritten = rewrite::as_in_opa(source, module)?;
-        match Self::new(&rewritten, data.clone()) {
-            Ok(program) => program.with_constants(&rewritten, data.clone()),
+        match Self::new(file, &rewritten, data.clone()) {
+            Ok(program) => program.with_constants(file, &rewritten, data.clone()),
             // The mistake is found again in the text as written, where its column is right.
-            Err(mistake) => Err(Self::new(source, data.clone()).err().unwrap_or(mistake)),
+            Err(mistake) => Err(Self::new(file, source, data.clone()).err().unwrap_or(mistake)),
         }
     }
 
-    fn new(source: &str, data: Value) -> Result<Self, Mistake> {
-        let mut engine = engine_with(source)?;
+    fn new(file: &str, source: &str, data: Value) -> Result<Self, Mistake> {
+        let mut engine = engine_with(file, source)?;
         engine.set_strict_builtin_errors(true);
         engine.set_gather_prints(true);
         builtins::register(&mut engine)?;
@@ -66,7 +66,7 @@ impl Program {
     }
 
     /// Returns an equal program in which the rules that are the same for every call are already computed.
-    fn with_constants(mut self, source: &str, mut data: Value) -> Result<Self, Mistake> {
+    fn with_constants(mut self, file: &str, source: &str, mut data: Value) -> Result<Self, Mistake> {
         let module = self.module.clone();
         let (mut names, mut values) = (BTreeSet::new(), BTreeMap::new());
         for name in constants::find(&module).into_iter().filter(|name| !DECIDING_RULES.contains(name)) {
@@ -82,7 +82,7 @@ impl Program {
             return Ok(self);
         }
         data.as_object_mut()?.insert(constants::DATA_KEY.into(), values.into());
-        Self::new(&constants::substitute(source, &module, &names), data)
+        Self::new(file, &constants::substitute(source, &module, &names), data)
     }
 
     pub(crate) fn set_input(&mut self, input: Value) {
@@ -136,10 +136,10 @@ impl Program {
     }
 }
 
-fn engine_with(source: &str) -> Result<Engine, Mistake> {
+fn engine_with(file: &str, source: &str) -> Result<Engine, Mistake> {
     let mut engine = Engine::new();
     engine.set_policy_length_config(LENGTHS);
-    let added = engine.add_policy("rego".into(), source.into());
+    let added = engine.add_policy(file.into(), source.into());
     added.map_err(|error| Mistake::from(error).with_syntax_hint(source))?;
     Ok(engine)
 }

@@ -1,17 +1,51 @@
-//! Rewrites the two constructs that regorus reads differently from OPA. Every rule keeps its line.
+//! Rewrites the constructs that regorus reads differently from OPA. Every rule keeps its line.
 //!
 //! - OPA evaluates operands before it negates, so `not startswith(input.path, "/etc")` does not hold when `path`
 //!   is missing. In regorus it holds. The operands are therefore bound to variables first.
 //! - `some item in value` has no solution in OPA when the value is null or a scalar. In regorus it is an error.
+//! - OPA lets a keyword be imported twice, and regorus does not.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use anyhow::Result;
-use regorus::unstable::{BoolOp, Expr, Lexer, Literal, Module, Span, TokenKind};
+use regorus::unstable::{BoolOp, Expr, Lexer, Literal, Module, Source, Span, TokenKind};
 
+use crate::Mistake;
 use crate::builtins::AS_COLLECTION;
+use crate::program::LENGTHS;
 use crate::syntax::{self, Node, Path};
+
+/// Returns the source with spaces for each import of `future.keywords`, which v1 has anyway.
+pub(crate) fn without_keyword_imports(source: &str) -> Result<String, Mistake> {
+    let mut rewritten = source.to_owned();
+    // The parser reports whatever stops the lexer here.
+    let (bytes, lines) = (LENGTHS.max_file_bytes, LENGTHS.max_lines);
+    let Ok(text) = Source::from_contents_with_limits(String::new(), source.into(), bytes, lines) else {
+        return Ok(rewritten);
+    };
+    let mut lexer = Lexer::new(&text);
+    lexer.set_max_col(LENGTHS.max_col);
+    let tokens = std::iter::from_fn(|| lexer.next_token().ok().filter(|token| token.0 != TokenKind::Eof));
+    let spans: Vec<Span> = tokens.map(|token| token.1).collect();
+    let words: Vec<&str> = spans.iter().map(Span::text).collect();
+    for (first, span) in spans.iter().enumerate() {
+        let ["import", "future", ".", "keywords", rest @ ..] = &words[first..] else { continue };
+        let last = match rest {
+            [".", "contains" | "every" | "if" | "in", ..] => first + 5,
+            [".", other, ..] => {
+                return Err(Mistake::at(span, format!("`future.keywords.{other}` is not supported")));
+            }
+            ["[", ..] => continue,
+            _ => first + 3,
+        };
+        for span in &spans[first..=last] {
+            let range = span.start as usize..span.end as usize;
+            rewritten.replace_range(range.clone(), &" ".repeat(range.len()));
+        }
+    }
+    Ok(rewritten)
+}
 
 pub(crate) fn as_in_opa(source: &str, module: &Module) -> Result<String> {
     let finder = Finder::new(module)?;

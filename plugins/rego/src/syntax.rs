@@ -1,5 +1,7 @@
 //! Reads regorus's syntax tree.
 
+use std::collections::BTreeSet;
+
 use regorus::Value;
 use regorus::unstable::{Expr, Literal, LiteralStmt, Module, Query, Ref, Rule, RuleHead, Span};
 
@@ -76,6 +78,34 @@ pub(crate) fn reference_to(place: &[&str]) -> String {
         }
     };
     place.iter().map(step).collect::<String>().trim_start_matches('.').to_owned()
+}
+
+/// Returns the rules apart from the file's own tests, which no call evaluates.
+pub(crate) fn live_rules(module: &Module) -> Vec<&Rule> {
+    let all = module.policy.iter().map(|rule| &**rule);
+    let (mut tests, mut live): (Vec<_>, Vec<_>) = all.partition(|rule| name(rule).starts_with("test_"));
+    while !tests.is_empty() {
+        let (used, known) = (names_used(&live, module), live.len());
+        live.extend(tests.extract_if(.., |rule| used.contains(name(rule))));
+        if live.len() == known {
+            break;
+        }
+    }
+    live
+}
+
+/// Returns the names of the variables, rules and functions that `rules` refer to.
+pub(crate) fn names_used<'a>(rules: &[&'a Rule], module: &'a Module) -> BTreeSet<&'a str> {
+    let package = package(module);
+    let used = |node| {
+        let path = match node {
+            Node::Reference(expr) => Path::resolved(expr, module).names(),
+            Node::Term(Expr::Call { fcn, .. }) => Path::resolved(fcn, module).names(),
+            _ => return None,
+        };
+        path.strip_prefix(package.as_slice()).unwrap_or(&path).first().copied()
+    };
+    rules.iter().flat_map(|rule| walk(rule)).filter_map(used).collect()
 }
 
 /// Returns the reference that a rule defines.

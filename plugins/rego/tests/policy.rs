@@ -108,6 +108,18 @@ fn a_mistake_is_refused_at_its_line() {
         ("deny if count(1, 2, 3)", "takes 1"),
         ("deny if other\nother if deny", "itself"),
         ("deny(x) if x", "not a function"),
+        ("deny if input.user.name", "no call has `input.user`; the keys of `input` are arguments, "),
+        ("deny if input.caller.name", "the keys of `input.caller` are claims, groups, id"),
+        ("deny if object.get(input, [\"params\", \"x\"], 0)", "`input.params`"),
+        ("deny if input.user\ntest_it if deny with input as {\"user\": 1}", "`input.user`"),
+        ("deny if { who := input.caller; who.role }", "`input.caller.role`"),
+        ("deny if who.role\nwho := input.caller", "`input.caller.role`"),
+        ("violation contains 1\nallow := true", "nothing uses `violation`"),
+        ("deny_big contains 1\ndeny := false\ntest_it if deny_big", "nothing uses `deny_big`"),
+        ("default deny := \"\"", "write `false`"),
+        ("default require_approval := null", "write `false`"),
+        ("deny := \"no\" if input.tool else := \"\"", "write `false`"),
+        ("import future.keywords.nope\nallow := true", "not supported"),
     ] {
         let mistake = load(rules, json!({})).err().expect(rules).to_string();
         assert!(mistake.starts_with("2:") && mistake.contains(words), "{rules}: {mistake}");
@@ -116,7 +128,7 @@ fn a_mistake_is_refused_at_its_line() {
 
 #[test]
 fn a_file_that_decides_nothing_is_refused() {
-    let mistake = load("violation contains 1", json!({})).err().unwrap().to_string();
+    let mistake = load("other contains 1", json!({})).err().unwrap().to_string();
     assert!(mistake.starts_with("1:1: the package has no `deny`"), "{mistake}");
 }
 
@@ -125,6 +137,12 @@ fn honest_files_load() {
     for rules in [
         "user := name if known(name)\nname := \"a\"\nknown(user) if user != \"\"\nallow if user",
         "allow if count(set()) == 0",
+        "import rego.v1\nimport future.keywords.in\nallow if 1 in [1]",
+        "import future.keywords\nimport future.keywords.if\nallow if every x in [1] { x == 1 }",
+        "deny_big contains 1 if false\ndeny contains m if some m in data.p.deny_big",
+        "allow if object.get(data, \"optional\", true)",
+        "inner if input.z == data.y\nallow if inner with input.z as 1 with data.y as 1",
+        "allow if [to_number(n) | some n in [\"007\", \"+9\", \"-.5\", \"5.\", \"00\", \"0e1\"]] == [7, 9, -0.5, 5, 0, 0]",
         "allow if { count([1], n); n == 1 }",
         "f(x) := x\nallow if data.p.f(true)",
         "lib.f(x) := x\nallow if lib.f(true)",
@@ -139,15 +157,104 @@ fn honest_files_load() {
 #[test]
 fn data_cannot_stand_in_for_a_rule() {
     for data in [json!({"p": {"allow": true}}), json!({"p": []})] {
-        assert!(load("allow if input.x", data).err().unwrap().to_string().contains("overlap"));
+        assert!(load("allow if input.tool", data).err().unwrap().to_string().contains("overlap"));
     }
     assert!(load("allow if data.p.open", json!({"p": {"open": true}})).is_ok());
 }
 
 #[test]
-fn data_that_the_entry_lacks_is_reported() {
-    let policy = load("deny if data.here\ndeny if data.absent.x", json!({"here": false})).unwrap();
-    assert!(matches!(policy.warnings(), [only] if only.starts_with("rules.rego:3 reads `data.absent`")));
+fn data_that_the_entry_lacks_is_refused() {
+    let data = json!({"here": false, "limits": {"max": 1}});
+    for (rules, read) in [
+        ("deny if data.here\ndeny if data.absent.x", "data.absent"),
+        ("deny if data.limits.max\ndeny if data.limits.mx", "data.limits.mx"),
+        ("import data.common\ndeny if input.tool in common.blocked", "data.common"),
+        ("known := 1\ndeny if data.p.unknown", "data.p"),
+    ] {
+        let mistake = load(rules, data.clone()).err().expect(rules).to_string();
+        assert!(mistake.starts_with("3:") && mistake.contains(&format!("`{read}` is not in")), "{mistake}");
+    }
+}
+
+#[test]
+fn every_documented_key_of_the_call_can_be_read() {
+    let manual = include_str!("../../../docs/abi.md").split("## The call\n").nth(1).unwrap();
+    let example: Value =
+        serde_json::from_str(manual.split("```").nth(1).unwrap().trim_start_matches("json")).unwrap();
+    for (path, object) in [("input", &example), ("input.caller", &example["caller"])] {
+        for key in object.as_object().unwrap().keys() {
+            assert!(load(&format!("deny if {path}.{key}"), json!({})).is_ok(), "{key}");
+        }
+    }
+}
+
+#[test]
+fn a_second_place_in_a_message_names_the_file() {
+    let mistake = load("import input.name\nimport input.name\nallow := true", json!({})).err().unwrap();
+    assert!(mistake.to_string().contains("rules.rego:2"), "{mistake}");
+}
+
+#[test]
+fn a_string_that_is_no_key_there_has_no_look_alike() {
+    let tags = r#"deny if count({"Name"} - {k | input.arguments.tags[k]}) > 0"#;
+    for (rules, arguments) in [
+        (
+            r#"deny if { some k, v in input.arguments.headers; lower(k) == "content-type"; v == 2 }"#,
+            json!({"headers": {"Content-Type": 1}}),
+        ),
+        (
+            "writes := {\"UPDATE\"}\ndeny if { some w in writes; contains(input.arguments.sql, w) }",
+            json!({"update": false}),
+        ),
+        (r#"deny if { some g in input.caller.groups; g == "Admin" }"#, json!({"admin": true})),
+        (r#"deny if object.get(input.arguments, "env", "dev") == 1"#, json!({"Dev": 1, "x": {"ENV": 1}})),
+        ("deny if { some item in input.arguments.items; item.id }", json!({"ID": 1})),
+        (
+            "has(o, k) if o[k]\ndeny if has(input.arguments, \"a\")\ndeny if has(input.caller.claims, \"b\")",
+            json!({"B": 1}),
+        ),
+        (
+            r#"deny if { some r in [{"key": "a", "text": "b"}]; input.arguments[r.key] }"#,
+            json!({"B": 1, "Key": 1}),
+        ),
+        (tags, json!({"name": "vm1", "tags": {"Name": "a"}})),
+    ] {
+        assert_eq!(judge(rules, arguments).reason, None, "{rules}");
+    }
+    assert!(judge(tags, json!({"tags": {"name": "a"}})).reason.unwrap().contains("look-alike"));
+}
+
+#[test]
+fn a_key_is_followed_wherever_the_file_takes_it() {
+    for rules in [
+        r#"deny if { some f in {"amount"}; input.arguments.order[f] > 5 }"#,
+        r#"deny if object.get(input, ["arguments", "order", "amount"], 0) > 5"#,
+        "path := [\"order\", \"amount\"]\ndeny if object.get(input.arguments, path, 0) > 5",
+        r#"deny if object.get(input.arguments, "order", {}).amount > 5"#,
+        "caps := {\"amount\": 5}\ndeny if { some k, v in input.arguments.order; v > caps[k] }",
+        "caps.amount := 5\ndeny if { some k, cap in data.p.caps; input.arguments.order[k] > cap }",
+        "fields contains \"amount\"\ndeny if input.arguments.order[fields[_]]",
+        "get(o, k) := o[k]\ndeny if get(get(input.arguments, \"order\"), \"amount\") > 5",
+        "bad(\"amount\") := true\ndeny if { some k, _ in input.arguments.order; bad(k) }",
+        r#"deny if "amount" in object.keys(input.arguments.order)"#,
+        r#"allow if every k, _ in input.arguments.order { k != "amount" }"#,
+        r#"deny if { walk(input.arguments, [path, _]); path[_] == "amount" }"#,
+        r#"deny if { walk(input, [_, value]); value.amount }"#,
+        r#"deny if { {"order": {"amount": n}} = input.arguments; n > 5 }"#,
+        r#"deny if object.subset(input.arguments, {"order": {"amount": 9}})"#,
+        r#"deny if count(object.filter(input.arguments.order, ["amount"])) > 0"#,
+        r#"deny if object.union({"x": 0}, input.arguments).order.amount"#,
+        r#"deny if { copy := {k: v | some k, v in input.arguments.order}; copy.amount }"#,
+        r#"deny if { b.amount; b = a.order; a = call.arguments; call = input }"#,
+        r#"deny if { some part in array.concat([1], [input.arguments[_]]); part[lower("AMOUNT")] }"#,
+        "big if input.amount\ndeny if big with input as input.arguments.order",
+        "import input.arguments as args\ndeny if args.order.amount",
+    ] {
+        let reason = judge(rules, json!({"order": {"Amount": 9}})).reason.unwrap_or_default();
+        assert!(reason.contains("look-alike of `amount`"), "{rules}: {reason}");
+    }
+    let listed = judge("deny if input.arguments.items[_].id", json!({"items": {"a": [{"ID": 1}]}}));
+    assert_eq!(listed.decision, Decision::Deny);
 }
 
 #[test]
@@ -178,7 +285,7 @@ fn a_look_alike_of_a_key_in_the_file_is_denied() {
     ] {
         assert_eq!(judge(rules, json!({"Amount": 9})).decision, Decision::Deny, "{rules}");
     }
-    let elsewhere = "deny if input.name == \"query\"\ndeny if data.limit";
+    let elsewhere = "deny if input.name == \"query\"\ndeny if input.caller.claims.limit";
     assert_eq!(judge(elsewhere, json!({"Name": 1, "Query": 1, "Limit": 1})).decision, Decision::Allow);
 }
 

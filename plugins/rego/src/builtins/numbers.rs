@@ -21,10 +21,19 @@ fn to_number(args: &[Value]) -> Result<Value> {
         Value::Bool(value) => Ok(u64::from(*value).into()),
         Value::Number(_) => Ok(args[0].clone()),
         Value::String(text) if text.parse().is_ok_and(f64::is_finite) => {
-            json::parse(text).ok().context("expects a number as JSON writes it")
+            json::parse(&as_json(text)).ok().context("expects a decimal number")
         }
         _ => bail!("expects a number, or a string that holds one"),
     }
+}
+
+/// OPA allows a plus sign, leading zeros, and a point with digits on only one side.
+fn as_json(number: &str) -> String {
+    let sign = if number.starts_with('-') { "-" } else { "" };
+    let number = number.trim_start_matches(['+', '-']).trim_start_matches('0');
+    let (mantissa, exponent) = number.split_at(number.find(['e', 'E']).unwrap_or(number.len()));
+    let zero = if mantissa.is_empty() || mantissa.starts_with('.') { "0" } else { "" };
+    format!("{sign}{zero}{}{exponent}", mantissa.trim_end_matches('.'))
 }
 
 /// OPA allows a leading `v`, and zeros before the three numbers.

@@ -1,16 +1,18 @@
 //! The HTTP client for everything but MCP: signing keys, webhooks, plugins' lookups and servers' metadata.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use callgate_policy::is_loopback;
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::{ACCEPT, ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::redirect::Policy;
 use reqwest::{RequestBuilder, Response};
+use tower::util::MapResponseLayer;
 use url::Url;
 
 use crate::error::{Error, root_cause};
+use crate::reuse;
 use crate::trust::{Trust, trusting_nobody};
 
 /// The `User-Agent` of Callgate's requests.
@@ -19,13 +21,23 @@ pub const USER_AGENT: &str = concat!("callgate/", env!("CARGO_PKG_VERSION"));
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than the five seconds after which Node and uvicorn close an idle connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+/// The values of `Content-Encoding` that change the body. Some services put a charset there, which does not.
+const COMPRESSIONS: [&str; 7] = ["br", "compress", "deflate", "gzip", "x-compress", "x-gzip", "zstd"];
 
 /// Makes small requests. It follows no redirect, sends a URL's user and password as Basic authentication, and
 /// uses the environment's proxy except for loopback. Clones share their connections.
 #[derive(Clone, Default)]
 pub struct Client {
     trust: Trust,
-    clients: Arc<Clients>,
+    pooled: Arc<Clients>,
+    unpooled: Arc<Clients>,
+}
+
+/// Which connection a request may use.
+#[derive(Clone, Copy)]
+enum Connection {
+    Any,
+    New,
 }
 
 /// reqwest fixes the proxy and the roots when a client is built, so each kind of URL has its own, built on
@@ -60,19 +72,21 @@ pub struct Reply {
     pub status: StatusCode,
     /// Whether its `Content-Type` says that it is JSON.
     pub is_json: bool,
-    /// Its body.
+    /// Whether its `Cache-Control` has `no-store`.
+    pub is_no_store: bool,
+    /// Its body. That of a status other than a success is left out if it is compressed.
     pub body: Vec<u8>,
 }
 
 impl Client {
     /// Makes a client. Nothing is loaded until its first request.
     pub fn new(trust: Trust) -> Self {
-        Self { trust, clients: Arc::default() }
+        Self { trust, pooled: Arc::default(), unpooled: Arc::default() }
     }
 
     /// Fetches a document of at most `max_bytes`. Any status but a success is an error.
     pub async fn get(&self, url: &str, max_bytes: usize) -> Result<Vec<u8>, Error> {
-        let response = self.request(Method::GET, url)?.send().await?;
+        let response = self.send(self.request(Method::GET, url)?, TIMEOUT).await?;
         if !response.status().is_success() {
             return Err(Error::Status(response.status()));
         }
@@ -89,14 +103,15 @@ impl Client {
                 .body(body.to_owned()),
             None => self.request(Method::GET, url)?,
         };
-        let request = request.header(ACCEPT, "application/json, */*;q=0.5").timeout(timeout);
-        let response = request.headers(header_map(headers)?).send().await?;
+        let request = request.header(ACCEPT, "application/json, */*;q=0.5");
+        let response = self.send(request.headers(header_map(headers)?), timeout).await?;
         let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let media_type = content_type.unwrap_or_default().split(';').next().unwrap_or_default();
         let media_type = media_type.trim().to_ascii_lowercase();
         Ok(Reply {
             status: response.status(),
             is_json: media_type == "application/json" || media_type.ends_with("+json"),
+            is_no_store: lists(response.headers(), &CACHE_CONTROL, "no-store"),
             body: read_body(response, max_bytes).await?,
         })
     }
@@ -112,20 +127,42 @@ impl Client {
         Ok(request.headers(header_map(headers)?).body(body).send().await?.status())
     }
 
-    fn request(&self, method: Method, url: &str) -> Result<RequestBuilder, Error> {
-        let url = Url::parse(url).map_err(Error::InvalidUrl)?;
-        let client = match (is_loopback(&url), url.scheme()) {
-            (true, "http") => &self.clients.loopback_http,
-            (true, "https") => &self.clients.loopback_https,
-            (false, "http") => &self.clients.remote_http,
-            (false, "https") => &self.clients.remote_https,
-            _ => return Err(Error::NotHttp),
+    /// The other side may close an idle connection just as it is reused. A GET is safe to repeat, so it is then
+    /// sent once more, on a new connection because the other idle ones may be closed too.
+    async fn send(&self, request: RequestBuilder, timeout: Duration) -> Result<Response, Error> {
+        let (client, request) = request.timeout(timeout).build_split();
+        let (request, start) = (request?, Instant::now());
+        let Some(mut again) = request.try_clone().filter(|request| request.method() == Method::GET) else {
+            return Ok(client.execute(request).await?);
         };
-        let client = client.get_or_init(|| self.build_for(&url)).as_ref().map_err(Error::clone)?;
-        Ok(client.request(method, url))
+        if let Some(result) = reuse::send(&client, request).await {
+            return Ok(result?);
+        }
+        *again.timeout_mut() = Some(timeout.saturating_sub(start.elapsed()));
+        Ok(self.client_for(again.url(), Connection::New)?.execute(again).await?)
     }
 
-    fn build_for(&self, url: &Url) -> Result<reqwest::Client, Error> {
+    fn request(&self, method: Method, url: &str) -> Result<RequestBuilder, Error> {
+        let url = Url::parse(url).map_err(Error::InvalidUrl)?;
+        Ok(self.client_for(&url, Connection::Any)?.request(method, url).header(ACCEPT_ENCODING, "identity"))
+    }
+
+    fn client_for(&self, url: &Url, connection: Connection) -> Result<&reqwest::Client, Error> {
+        let (clients, max_idle) = match connection {
+            Connection::Any => (&self.pooled, usize::MAX),
+            Connection::New => (&self.unpooled, 0),
+        };
+        let client = match (is_loopback(url), url.scheme()) {
+            (true, "http") => &clients.loopback_http,
+            (true, "https") => &clients.loopback_https,
+            (false, "http") => &clients.remote_http,
+            (false, "https") => &clients.remote_https,
+            _ => return Err(Error::NotHttp),
+        };
+        client.get_or_init(|| self.build_for(url, max_idle)).as_ref().map_err(Error::clone)
+    }
+
+    fn build_for(&self, url: &Url, max_idle: usize) -> Result<reqwest::Client, Error> {
         let tls = match url.scheme() {
             "https" => self.trust.client_config(),
             _ if is_loopback(url) => trusting_nobody(),
@@ -138,6 +175,8 @@ impl Client {
             .redirect(Policy::none())
             .timeout(TIMEOUT)
             .pool_idle_timeout(IDLE_TIMEOUT)
+            .pool_max_idle_per_host(max_idle)
+            .connector_layer(MapResponseLayer::new(reuse::note_connection))
             .user_agent(USER_AGENT);
         let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
         builder.build().map_err(|error| Error::Unreachable(root_cause(&error)))
@@ -157,6 +196,12 @@ fn header_map(headers: &[(&str, impl AsRef<str>)]) -> Result<HeaderMap, Error> {
     Ok(map)
 }
 
+/// Whether a header that is a list, on any number of lines, has this item.
+fn lists(headers: &HeaderMap, name: &HeaderName, item: &str) -> bool {
+    let mut items = headers.get_all(name).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b','));
+    items.any(|listed| listed.trim_ascii().eq_ignore_ascii_case(item.as_bytes()))
+}
+
 async fn read_body(mut response: Response, max_bytes: usize) -> Result<Vec<u8>, Error> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
@@ -165,7 +210,11 @@ async fn read_body(mut response: Response, max_bytes: usize) -> Result<Vec<u8>, 
         }
         body.extend_from_slice(&chunk);
     }
-    Ok(body)
+    match COMPRESSIONS.into_iter().find(|name| lists(response.headers(), &CONTENT_ENCODING, name)) {
+        Some(name) if response.status().is_success() && !body.is_empty() => Err(Error::Compressed(name)),
+        Some(_) => Ok(Vec::new()),
+        None => Ok(body),
+    }
 }
 
 #[cfg(test)]

@@ -34,6 +34,9 @@ pub enum Error {
     /// The status is not a success. That includes redirects.
     #[error("it answered HTTP {0}")]
     Status(StatusCode),
+    /// The body is compressed in this way, which the request did not offer.
+    #[error("its answer is compressed with {0}, though Callgate asks for `Accept-Encoding: identity`")]
+    Compressed(&'static str),
     /// The body is over the size limit.
     #[error("it is larger than {0} bytes")]
     TooLarge(usize),

@@ -6,6 +6,7 @@ pub mod inbound;
 
 mod client;
 mod error;
+mod reuse;
 mod trust;
 
 pub use client::{Client, JsonRequest, Reply, USER_AGENT};

@@ -173,3 +173,62 @@ fn the_cache_keeps_no_passing_error() {
     }
     assert_eq!(paths(&service), ["/v1/404", "/v1/429", "/v1/503", "/v1/429", "/v1/503"]);
 }
+
+#[test]
+fn the_cache_keeps_no_answer_that_forbids_it() {
+    let service = Mock::new(|http| match http.request.path.as_str() {
+        "/v1/plain" => http.respond(200, "Cache-Control: no-store\r\n", ""),
+        "/v1/listed" => {
+            http.respond(200, "Cache-Control: private\r\nCache-Control: max-age=0, No-Store\r\n", "")
+        }
+        _ => http.respond(200, "Cache-Control: private\r\n", ""),
+    });
+    let session = site(&api(&service, "cache: 1h")).serve();
+    for path in ["plain", "listed", "kept"].repeat(2) {
+        assert_eq!(answer(&session, get(path))["status"], 200);
+    }
+    assert_eq!(paths(&service), ["/v1/plain", "/v1/listed", "/v1/kept", "/v1/plain", "/v1/listed"]);
+}
+
+#[test]
+fn compression_is_declined_and_named_if_it_comes_anyway() {
+    let service = Mock::new(|http| {
+        let (status, encoding) = http.request.path[4..].split_once('/').unwrap();
+        let headers = format!("Content-Type: application/json\r\nContent-Encoding: {encoding}\r\n");
+        http.respond(status.parse().unwrap(), &headers, "[1]");
+    });
+    let session = site(&api(&service, "")).serve();
+    assert_fails(&session, get("200/gzip"), "compressed with gzip");
+    assert_eq!(answer(&session, get("404/gzip")), json!({"status": 404, "body": ""}));
+    assert_eq!(answer(&session, get("200/identity"))["body"], json!([1]));
+    assert_eq!(service.first("GET").head.get("Accept-Encoding"), Some("identity"));
+}
+
+#[test]
+fn only_a_get_that_a_reused_connection_lost_is_sent_again_and_only_once() {
+    let post = asking(json!({"service": "api", "path": "lost", "body": {}}));
+    for (is_reused, arguments, outcome, requests) in [
+        (true, get("lost-once"), "allowed", 2),
+        (true, get("lost"), "plugin_failed", 2),
+        (false, get("lost"), "plugin_failed", 1),
+        (true, post, "plugin_failed", 1),
+        (true, get("garbled"), "plugin_failed", 1),
+        (true, get("cut-short"), "plugin_failed", 1),
+    ] {
+        let service = Mock::new(|http| match http.request.path.as_str() {
+            "/v1/lost" => {}
+            "/v1/lost-once" if http.request.connection == 0 => {}
+            "/v1/garbled" => http.write("hello\r\n\r\n"),
+            "/v1/cut-short" => http.write("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{"),
+            _ => http.json(&json!({"ok": true})),
+        });
+        let session = site(&api(&service, "headers: {Tenant: a}")).serve();
+        if is_reused {
+            assert_eq!(session.judge("read", get("first")), "allowed");
+        }
+        assert_eq!(session.judge("read", arguments.clone()), outcome, "{arguments}");
+        let sent = service.requests();
+        assert_eq!(sent.len() - usize::from(is_reused), requests, "{arguments}");
+        assert!(sent.iter().all(|request| request.head.get("Tenant") == Some("a")));
+    }
+}

@@ -205,6 +205,21 @@ fn a_services_token_reaches_only_the_service() {
 }
 
 #[test]
+fn a_token_that_is_quoted_with_escapes_reaches_neither_the_plugin_nor_the_log_nor_check() {
+    let quoted = r"sk\/live\u002B0123456789";
+    let service =
+        Mock::new(move |http| http.respond(401, "", &format!(r#"{{"{quoted}":["bad {quoted}"]}}"#)));
+    let keys = api(&service, "headers: {Authorization: 'Bearer sk/live+0123456789'}");
+    let site = site_with("audit: {arguments: full}", &keys, &Kind::Core.evaluating(&super::judging()));
+    let (session, redacted) = (site.serve(), json!({"[redacted]": ["bad [redacted]"]}));
+    assert_eq!(answer(&session, get("a"))["body"], redacted);
+    assert_eq!(site.decisions()[0]["found"][0]["answer"]["body"], redacted);
+    let report = site.run(&["check", "-c", "policy.yaml", "read", &get("a").to_string()]).exited(1);
+    assert_mentions(&report, &["bad [redacted]"]);
+    assert!(!report.contains("live"), "{report}");
+}
+
+#[test]
 fn a_mistake_in_services_is_reported_without_its_secret() {
     for (service, cause) in [
         ("api: {url: 'https://billing.example/?key=hunter2'}", "cannot have a `?`"),

@@ -113,8 +113,32 @@ fn test_cases_give_the_answers_and_make_no_request() {
     run("yes", json!({"api/yes": {"error": "timed out"}}), failed.clone()).exited(0);
     assert_mentions(&run("yes", json!({"api/other": yes}), failed).exited(1), &["api/yes"]);
     assert_mentions(&run("../a", json!({"api/../a": yes}), json!("allow")).exited(1), &["`..` segment"]);
-    assert_mentions(&run("a", json!({"api/a": {"ok": true}}), json!("allow")).exited(1), &["must look like"]);
     assert_eq!(paths(&service), [""; 0]);
+}
+
+#[test]
+fn a_malformed_answer_never_passes_for_the_plugins_failure_or_denial() {
+    let service = service();
+    let site = site(&format!("may: [real_paths], {}", api(&service, "")));
+    let (path, time) = (asking(json!({"real_path": "a"})), asking(json!({"local_time": "UTC"})));
+    for (arguments, found, cause) in [
+        (get("a"), json!({"api/a": {"body": {}}}), "`status` is missing"),
+        (get("a"), json!({"api/a": {"status": 200, "bdy": {}}}), "unknown key `bdy`"),
+        (get("a"), json!({"api/a": {"status": 200, "error": "late"}}), "unknown key `status`"),
+        (get("a"), json!({"api/a": 200}), "expected a mapping"),
+        (get("a"), json!({"api/a": {"status": "200"}}), "must look like"),
+        (get("a"), json!({"api/a": {"status": 2000}}), "must look like"),
+        (get("a"), json!({"api/a": {"error": true}}), "must look like"),
+        (get("a"), json!({"it": {"path": "/a"}}), "must look like"),
+        (path, json!({"real_path:a": {"pth": "/a"}}), "must look like"),
+        (time, json!({"local_time:UTC": {"hour": 9}}), "must look like"),
+    ] {
+        for expect in ["plugin_failed", "deny"] {
+            let case = json!({"tool": "read", "arguments": arguments, "found": found, "expect": expect});
+            site.write("cases.json", json!([case]).to_string());
+            assert_mentions(&site.run(&["test", "-c", "policy.yaml", "cases.json"]).exited(1), &[cause]);
+        }
+    }
 }
 
 #[test]

@@ -38,7 +38,7 @@ impl CallLookups {
         Self { given: Some(given), ..Self::default() }
     }
 
-    /// The name of the first lookup that a simulated call was given no answer for.
+    /// The name of the first lookup that a simulated call was given no usable answer for.
     pub fn unanswered(&self) -> Option<String> {
         self.unanswered.lock().clone()
     }

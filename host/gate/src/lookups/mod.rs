@@ -2,6 +2,7 @@
 
 mod cache;
 mod call;
+mod credentials;
 mod found;
 mod given;
 mod local_time;

@@ -10,7 +10,7 @@ use futures_util::stream::FuturesUnordered;
 
 use super::call::{CallLookups, Entry};
 use super::found::{Found, failed};
-use super::given::unanswered;
+use super::given::{Answer, unanswered};
 use super::local_time::local_time;
 use super::real_path::RealPaths;
 use super::services::Services;
@@ -58,10 +58,10 @@ impl Resolver {
         }
         asker.call.check_room(asker.plugin, new.len())?;
         match &asker.call.given {
-            Some(given) => {
+            Some(_) => {
                 let mut missing = None;
                 for (key, lookup) in new {
-                    match given.answer(asker.plugin, key, lookup) {
+                    match asker.given(key, lookup)? {
                         Some(answer) => asker.keep(lookup, answer)?,
                         None => missing = missing.or(Some(lookup)),
                     }
@@ -102,8 +102,7 @@ impl<'a> Asker<'a> {
     fn known(&self, key: &str, lookup: &Lookup) -> Result<Option<Json>, String> {
         let answer = match lookup {
             Lookup::LocalTime(zone) => {
-                let given = self.call.given.as_ref().and_then(|given| given.answer(self.plugin, key, lookup));
-                Some(given.unwrap_or_else(|| local_time(zone, self.time_ms)))
+                Some(self.given(key, lookup)?.unwrap_or_else(|| local_time(zone, self.time_ms)))
             }
             Lookup::RealPath(_) if !self.grants.contains(&Grant::RealPaths) => {
                 return Err("it looks up a real path, which needs the grant `real_paths`".into());
@@ -111,6 +110,12 @@ impl<'a> Asker<'a> {
             _ => self.call.get(self.plugin, lookup, self.service_of(lookup)?),
         };
         answer.transpose().map_err(|cause| failed(lookup, &cause))
+    }
+
+    /// A malformed answer is the case's mistake, so it counts as a missing one and not as the plugin's failure.
+    fn given(&self, key: &str, lookup: &Lookup) -> Result<Option<Answer>, String> {
+        let Some(given) = &self.call.given else { return Ok(None) };
+        given.answer(self.plugin, key, lookup).inspect_err(|_| self.call.note_unanswered(lookup))
     }
 
     fn keep(&self, lookup: &Lookup, answer: Result<Json, String>) -> Result<(), String> {

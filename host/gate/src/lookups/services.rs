@@ -13,14 +13,11 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
 use super::cache::{Cache, Key};
+use super::credentials::without_credentials;
 
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 /// How many requests one service may have under way. Each service has its own, so a slow one delays no other.
 const MAX_IN_FLIGHT: usize = 256;
-/// A header whose name has one of these words holds a credential.
-const CREDENTIAL_WORDS: [&str; 6] = ["authorization", "cookie", "key", "password", "secret", "token"];
-/// A shorter text would be found in answers by chance.
-const MIN_CREDENTIAL_BYTES: usize = 12;
 
 pub(super) struct Services {
     client: Client,
@@ -44,10 +41,10 @@ impl Services {
         // The time-out includes the wait for a slot.
         let reply = tokio::time::timeout(service.timeout, self.send(&service, request)).await;
         let reply = reply.map_err(|_| Error::Timeout.to_string())??;
-        let status = reply.status;
+        let (status, may_keep) = (reply.status, !reply.is_no_store && !is_transient(reply.status));
         let answer =
             Json::object([("status", u64::from(status.as_u16()).into()), ("body", body(reply, &service)?)]);
-        if let Some((key, lifetime)) = cached.filter(|_| !is_transient(status)) {
+        if let Some((key, lifetime)) = cached.filter(|_| may_keep) {
             let now = Instant::now();
             self.cache.lock().insert(key, answer.clone(), now + lifetime, now);
         }
@@ -110,15 +107,4 @@ fn body(reply: Reply, service: &ServiceSpec) -> Result<Json, String> {
         }
         Err(_) => Ok(Json::string(&text)),
     }
-}
-
-/// Some services quote the token that they refuse, which would take it to the plugin and the audit log.
-fn without_credentials(text: &str, service: &ServiceSpec) -> String {
-    let is_credential =
-        |name: &str| CREDENTIAL_WORDS.iter().any(|word| name.to_ascii_lowercase().contains(word));
-    let values = service.headers.iter().filter(|(name, _)| is_credential(name));
-    values
-        .flat_map(|(_, value)| value.expose().split_whitespace())
-        .filter(|word| word.len() >= MIN_CREDENTIAL_BYTES)
-        .fold(text.to_owned(), |text, credential| text.replace(credential, "[redacted]"))
 }

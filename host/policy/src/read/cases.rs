@@ -90,6 +90,19 @@ const EXPECT: Table = Table {
     ],
 };
 
+const SERVICE_ANSWER: Table = Table {
+    name: "answer",
+    required: &["status"],
+    keys: &[
+        key("status", Any, "It is the HTTP status, such as 200."),
+        key("body", Any, "The service's JSON or text."),
+        key("error", Any, "Why the lookup fails, in place of an answer."),
+    ],
+};
+
+const FAILED_ANSWER: Table =
+    Table { name: "answer", required: &["error"], keys: &[key("error", Any, "Why the lookup fails.")] };
+
 pub(crate) fn cases(source: &Arc<Source>, policy: &Policy) -> Result<Vec<TestCaseSpec>, Problems> {
     let mut reader = Reader::default();
     // The YAML reader's own advice on an empty file is for a policy.
@@ -154,7 +167,7 @@ impl Reader {
             session: fields.get("session").and_then(|node| self.name(node)).map(str::to_owned),
             category: self.word(fields, "category").and_then(Category::parse),
             time_ms,
-            found: self.case_object(fields, "found"),
+            found: self.case_found(fields),
             approved: fields.get("approved").and_then(|node| self.boolean(node)).unwrap_or(false),
             result: fields.get("result").and_then(|node| self.case_result(node, kind, item)),
             kind,
@@ -211,6 +224,21 @@ impl Reader {
             None => self.expected(node, "a mapping", "write it as `{name: value}`"),
         });
         object.unwrap_or_else(Json::empty_object)
+    }
+
+    /// A plugin may ask under any key, so only the lookup itself shows whether an answer fits it. The mistakes
+    /// that show without it are reported here, with their place in the file.
+    fn case_found(&mut self, fields: &Fields<'_>) -> Json {
+        for member in fields.get("found").and_then(Node::members).unwrap_or_default() {
+            let has = |key: &str| member.value.get(key).is_some();
+            let is_local = ["real_path:", "local_time:"].iter().any(|start| member.key.starts_with(start));
+            if has("error") {
+                self.fields(&member.value, &FAILED_ANSWER);
+            } else if !(is_local || has("path") || has("hour")) {
+                self.fields(&member.value, &SERVICE_ANSWER);
+            }
+        }
+        self.case_object(fields, "found")
     }
 
     /// Plain text stands for a result of this kind of item that holds only that text.

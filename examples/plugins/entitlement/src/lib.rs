@@ -15,8 +15,10 @@ struct Plan {
 }
 
 fn evaluate(call: &Call, settings: &Settings) -> Verdict {
-    let Ok(Some(customer)) = call.argument::<String>("customer") else {
-        return Verdict::deny("`customer` must be a customer's id");
+    let customer = match call.argument::<String>("customer") {
+        // `path_segment` panics on these three, because they would name another resource.
+        Ok(Some(customer)) if !matches!(customer.as_str(), "" | "." | "..") => customer,
+        _ => return Verdict::deny("`customer` must be a customer's id"),
     };
     let response = call.get("billing", &format!("customers/{}/plan", path_segment(&customer)));
     match (response.status, response.body::<Plan>()) {

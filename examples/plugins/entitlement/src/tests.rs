@@ -23,3 +23,12 @@ fn denies_on_every_other_answer() {
         assert_eq!(export(json!({"status": status, "body": body})), Verdict::deny(reason));
     }
 }
+
+#[test]
+fn denies_what_cannot_be_an_id_without_asking() {
+    for customer in [json!(""), json!("."), json!(".."), json!(42), json!(null)] {
+        let call = Call::new("export_report", json!({"customer": customer}));
+        let verdict = evaluate(&call, &Settings { feature: "exports".into() });
+        assert_eq!(verdict, Verdict::deny("`customer` must be a customer's id"), "{customer}");
+    }
+}

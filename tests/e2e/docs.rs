@@ -96,10 +96,6 @@ fn site_with(block: &str) -> Site {
             site.write(name, "customer_id,plan\ncus_1,team\n");
         } else if name.ends_with(".txt") {
             site.write(name, "2026-12-25\n");
-        } else if name.ends_with(".cedar") || name.ends_with(".cedarschema") {
-            site.write(name, "");
-        } else if name == "entities.json" {
-            site.write(name, "[]");
         } else if name.ends_with(".cedar") || name.ends_with(".cedarschema") || name == "entities.json" {
             let example = repository().join("examples/cedar").join(name.replace("rules.", "support."));
             site.write(name, std::fs::read(example).unwrap());

@@ -48,6 +48,7 @@ struct Decoded {
     offsets: Vec<usize>,
 }
 
+#[expect(clippy::indexing_slicing, reason = "`offsets` has an entry for each position in `text`")]
 impl Decoded {
     fn new(body: &str) -> Self {
         Self { text: body.to_owned(), offsets: (0..=body.len()).collect() }

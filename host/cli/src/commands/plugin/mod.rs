@@ -22,7 +22,7 @@ pub(crate) enum PluginCommand {
     /// Build a plugin project into a .wasm file, and run its cases
     Build(build::BuildArgs),
     /// Give a plugin one call, and show its verdict, logs, time and memory
-    Run(run::RunArgs),
+    Run(Box<run::RunArgs>),
     /// Show a plugin's kind, hooks, imports and hash, what it judges, and the grants that it needs
     Inspect(examine::InspectArgs),
     /// List the bundled plugins
@@ -33,7 +33,7 @@ pub(crate) async fn run(command: PluginCommand, state: &StateArgs) -> Result<Exi
     match command {
         PluginCommand::New(args) => new::run(&args),
         PluginCommand::Build(args) => build::run(&args, state).await,
-        PluginCommand::Run(args) => run::run(args, state).await,
+        PluginCommand::Run(args) => run::run(*args, state).await,
         PluginCommand::Inspect(args) => examine::inspect(&args, state).await,
         PluginCommand::List => examine::list(state).await,
     }

@@ -3,15 +3,17 @@
 //! It follows the file's strings and the arguments through variables, rules and functions. A string counts only
 //! where it indexes a part of the arguments, or is compared with one of that part's keys.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use look_alike::{Name, Names};
 use regorus::unstable::{AssignOp, Expr, Literal, LiteralStmt, Module, Ref, Rule, RuleHead};
 
 use crate::builtins;
-use crate::shape::{self, Leaf, Place, Shape, Step, descendants, select, wrap};
+use crate::shape::{self, Case, Leaf, Place, Shape, Step, Text, descendants, select, wrap};
 use crate::syntax::{self, Node, Path};
+
+/// The strings of a literal with more than this many are followed together, so that a long list loads quickly.
+const LONG_LITERAL: usize = 64;
 
 pub(crate) fn named_in(module: &Module) -> Names {
     let mut flow = Flow::new(module);
@@ -24,10 +26,16 @@ pub(crate) fn named_in(module: &Module) -> Names {
         }
     }
     let mut names = Names::default();
-    for (place, key) in flow.found {
-        match place {
-            Place::At(parent) => names.add(Name { parent: Some(parent.into()), key: key.into() }),
-            Place::Below(parent) => names.add_below(parent, &key),
+    for (place, text, case) in &flow.found {
+        let keys = match text {
+            Text::One(key) => std::slice::from_ref(key),
+            Text::AnyOf(list) => &flow.lists[*list],
+        };
+        for key in keys.iter().map(|key| case.apply(key)) {
+            match *place {
+                Place::At(parent) => names.add(Name { parent: Some(parent.into()), key }),
+                Place::Below(parent) => names.add_below(parent, &key),
+            }
         }
     }
     names
@@ -47,7 +55,10 @@ struct Flow<'a> {
     has_grown: bool,
     /// The variables of the rule that is being read.
     locals: BTreeMap<&'a str, Shape<'a>>,
-    found: BTreeSet<(Place<'a>, Cow<'a, str>)>,
+    found: BTreeSet<(Place<'a>, Text<'a>, Case)>,
+    /// The long literals, by their range in the file, and the strings in them.
+    literals: BTreeMap<(u32, u32), Shape<'a>>,
+    lists: Vec<Vec<&'a str>>,
 }
 
 impl<'a> Flow<'a> {
@@ -66,6 +77,8 @@ impl<'a> Flow<'a> {
             has_grown: true,
             locals: BTreeMap::new(),
             found: BTreeSet::new(),
+            literals: BTreeMap::new(),
+            lists: Vec::new(),
         }
     }
 
@@ -93,7 +106,9 @@ impl<'a> Flow<'a> {
             for node in syntax::walk(rule) {
                 match node {
                     Node::Statement(statement) => self.statement(statement),
-                    Node::Term(Expr::Array { .. } | Expr::Set { .. } | Expr::Object { .. }) => {}
+                    Node::Term(
+                        Expr::Array { .. } | Expr::Set { .. } | Expr::Object { .. } | Expr::String { .. },
+                    ) => {}
                     Node::Reference(expr) | Node::Term(expr) => drop(self.value(expr)),
                 }
             }
@@ -162,6 +177,25 @@ impl<'a> Flow<'a> {
     }
 
     fn value(&mut self, expr: &'a Expr) -> Shape<'a> {
+        if !matches!(expr, Expr::Array { .. } | Expr::Set { .. } | Expr::Object { .. }) {
+            return self.computed(expr);
+        }
+        let range = (expr.span().start, expr.span().end);
+        if let Some(known) = self.literals.get(&range) {
+            return known.clone();
+        }
+        let value = self.computed(expr);
+        if value.len() <= LONG_LITERAL
+            || syntax::walk_expr(expr)
+                .iter()
+                .any(|node| matches!(node, Node::Reference(_) | Node::Term(Expr::Call { .. })))
+        {
+            return value;
+        }
+        self.literals.entry(range).or_insert(shape::grouped(value, &mut self.lists)).clone()
+    }
+
+    fn computed(&mut self, expr: &'a Expr) -> Shape<'a> {
         match expr {
             Expr::Var { .. } | Expr::RefDot { .. } | Expr::RefBrack { .. } => self.reference(expr),
             Expr::Call { fcn, params, .. } => self.call(fcn, params),
@@ -312,8 +346,8 @@ impl<'a> Flow<'a> {
 
     fn builtin(&mut self, name: &str, inputs: &'a [Ref<Expr>], arguments: &[Shape<'a>]) -> Shape<'a> {
         match (name, arguments) {
-            ("lower", [value]) => shape::recased(value, str::to_lowercase),
-            ("upper", [value]) => shape::recased(value, str::to_uppercase),
+            ("lower", [value]) => shape::recased(value, Case::Lower),
+            ("upper", [value]) => shape::recased(value, Case::Upper),
             ("count", _) => Shape::new(),
             ("object.keys", [object]) => wrap(select(object, Step::Key), Step::Element),
             ("object.get", [object, _, default]) => {
@@ -392,7 +426,7 @@ fn taken_apart(reference: &Expr) -> (&Expr, Vec<Index<'_>>) {
 }
 
 fn text(text: &str) -> Shape<'_> {
-    shape::of(Leaf::Text(text.into()))
+    shape::of(Leaf::Text(Text::One(text), Case::AsWritten))
 }
 
 /// Returns whether `more` held anything new.

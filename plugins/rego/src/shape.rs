@@ -1,7 +1,6 @@
 //! What is known at load about a Rego value: the file's strings and the parts of the arguments that it may hold.
 
-use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Variables that share a name can seem to hold each other, so nesting needs an end.
 const MAX_NESTING: usize = 8;
@@ -19,10 +18,34 @@ pub(crate) struct Fact<'a> {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Leaf<'a> {
-    Text(Cow<'a, str>),
+    Text(Text<'a>, Case),
     Input,
     Part(Place<'a>),
     KeyOf(Place<'a>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Text<'a> {
+    One(&'a str),
+    /// Any string of a list that [`grouped`] made, by the list's number.
+    AnyOf(usize),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Case {
+    AsWritten,
+    Lower,
+    Upper,
+}
+
+impl Case {
+    pub(crate) fn apply(self, text: &str) -> String {
+        match self {
+            Self::AsWritten => text.to_owned(),
+            Self::Lower => text.to_lowercase(),
+            Self::Upper => text.to_uppercase(),
+        }
+    }
 }
 
 /// A part of the arguments, by the last key on the way to it that is known.
@@ -115,26 +138,45 @@ pub(crate) fn rearranged<'a>(shape: &Shape<'a>) -> Shape<'a> {
     all
 }
 
+/// Returns a long literal with its elements no longer told apart, and moves their strings to `lists`.
+pub(crate) fn grouped<'a>(shape: Shape<'a>, lists: &mut Vec<Vec<&'a str>>) -> Shape<'a> {
+    let (mut all, mut groups) = (Shape::new(), BTreeMap::<_, Vec<_>>::new());
+    for mut fact in shape {
+        if let Some(first @ (Step::Field(_) | Step::Position(_))) = fact.steps.last_mut() {
+            *first = Step::AnyValue;
+        }
+        match fact.leaf {
+            Leaf::Text(Text::One(text), Case::AsWritten) => groups.entry(fact.steps).or_default().push(text),
+            _ => all.extend([fact]),
+        }
+    }
+    for (steps, texts) in groups {
+        all.insert(Fact { steps, leaf: Leaf::Text(Text::AnyOf(lists.len()), Case::AsWritten) });
+        lists.push(texts);
+    }
+    all
+}
+
 /// Returns a string after a change of case. A key that went through one matches in every spelling, so it drops out.
-pub(crate) fn recased<'a>(shape: &Shape<'a>, change: fn(&str) -> String) -> Shape<'a> {
+pub(crate) fn recased<'a>(shape: &Shape<'a>, case: Case) -> Shape<'a> {
     let changed = |fact: &Fact<'a>| match &fact.leaf {
-        Leaf::Text(text) => Some(Fact { steps: fact.steps.clone(), leaf: Leaf::Text(change(text).into()) }),
+        Leaf::Text(text, _) => Some(Fact { steps: fact.steps.clone(), leaf: Leaf::Text(*text, case) }),
         _ => None,
     };
     shape.iter().filter_map(changed).collect()
 }
 
 /// Returns the strings in `written` that meet a key of the arguments when it is compared with `given`.
-pub(crate) fn keys_met<'a>(given: &Shape<'a>, written: &Shape<'a>) -> Vec<(Place<'a>, Cow<'a, str>)> {
+pub(crate) fn keys_met<'a>(given: &Shape<'a>, written: &Shape<'a>) -> Vec<(Place<'a>, Text<'a>, Case)> {
     let met = |given: &Fact<'a>, written: &Fact<'a>| {
-        let Leaf::Text(text) = &written.leaf else { return None };
+        let Leaf::Text(text, case) = written.leaf else { return None };
         let mut steps = written.steps.iter().rev();
         given.steps.iter().rev().try_for_each(|step| steps.next()?.overlaps(*step).then_some(()))?;
         match steps.try_fold(given.leaf.clone(), |leaf, step| leaf.child(*step))? {
-            Leaf::KeyOf(place) => Some((place, text.clone())),
+            Leaf::KeyOf(place) => Some((place, text, case)),
             _ => None,
         }
     };
-    let given = given.iter().filter(|fact| !matches!(fact.leaf, Leaf::Text(_)));
+    let given = given.iter().filter(|fact| !matches!(fact.leaf, Leaf::Text(..)));
     given.flat_map(|given| written.iter().filter_map(move |written| met(given, written))).collect()
 }

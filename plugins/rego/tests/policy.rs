@@ -247,6 +247,12 @@ fn a_key_is_followed_wherever_the_file_takes_it() {
         r#"deny if { copy := {k: v | some k, v in input.arguments.order}; copy.amount }"#,
         r#"deny if { b.amount; b = a.order; a = call.arguments; call = input }"#,
         r#"deny if { some part in array.concat([1], [input.arguments[_]]); part[lower("AMOUNT")] }"#,
+        &format!(
+            "rows := {}\ndeny if input.arguments.order[rows[_].key]",
+            Value::from_iter(
+                (0..99).map(|n| json!({"key": if n == 50 { "amount" } else { "x" }, "text": "Amount"}))
+            )
+        ),
         "big if input.amount\ndeny if big with input as input.arguments.order",
         "import input.arguments as args\ndeny if args.order.amount",
     ] {

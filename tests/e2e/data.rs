@@ -71,7 +71,7 @@ fn a_broken_file_keeps_the_last_good_deny_list() {
         (b"id,name\na,Acme\nc", "customers.csv:3:1: this row has 1 cell,"),
         (b"id,name\na,\"Acme\nb,Borealis\n", "customers.csv:2:3: this quote is never closed"),
         (b"id,name\na,Caf\xe9\n", "customers.csv:2:1: the file is not text"),
-        (b"<html>Please sign in</html>\n", "customers.csv:1:1: the header has no column `id`"),
+        (b"<html>Please sign in</html>\n", "customers.csv:1:1: the file is an HTML or XML page"),
     ] {
         replace(&site, "lists/customers.csv", content);
         session.proxy.wait_for_log(cause);
@@ -82,6 +82,19 @@ fn a_broken_file_keeps_the_last_good_deny_list() {
     replace(&site, "lists/customers.csv", "id,name\nc,Corvid\n");
     eventually("the repaired file", || refund(&session, "c") == "denied");
     assert_eq!(refund(&session, "b"), "allowed");
+}
+
+#[test]
+fn the_first_chunk_of_a_changed_export_leaves_the_deny_list_in_force() {
+    let site = Site::new(&listing("not_in")).with("lists/customers.csv", "id\nold\nsecond\nlast\n");
+    let session = site.serve();
+    site.write("lists/customers.csv", "id\nnew\n");
+    session.proxy.wait_for_log("a large part of lists/customers.csv has gone; it stays in force");
+    assert_eq!(refund(&session, "last"), "denied");
+
+    site.write("lists/customers.csv", "id\nnew\nsecond\nlast\n");
+    eventually("the whole file", || refund(&session, "new") == "denied");
+    assert_eq!([refund(&session, "last"), refund(&session, "old")], ["denied", "allowed"]);
 }
 
 #[test]

@@ -4,8 +4,10 @@
 //! from a deny list unnoticed, so whatever has two plausible readings is refused.
 
 mod dialect;
+mod entry;
 mod list;
 mod table;
+mod wrong_file;
 
 use callgate_mcp::{Json, JsonError, Kind, Strictness, decode_text};
 
@@ -63,6 +65,7 @@ pub(crate) fn decode(format: Format, bytes: &[u8]) -> Result<String, Finding> {
     if bytes.len() > max {
         return Err(Finding::new(Span::START, format!("the file is larger than {} MiB", max >> 20), fix));
     }
+    wrong_file::refuse_binary(bytes)?;
     let as_utf8 = "save it as UTF-8, which a spreadsheet calls CSV UTF-8";
     let mut text = decode_text(bytes).map_err(|error| {
         Finding::new(Span::line(error.line), format!("the file is not text: {error}"), as_utf8)
@@ -92,6 +95,9 @@ pub(crate) enum DataFile<'a> {
 
 impl<'a> DataFile<'a> {
     pub(crate) fn parse(format: Format, text: &'a str) -> Result<Self, Finding> {
+        if matches!(format, Format::Csv | Format::Tsv | Format::Lines) {
+            wrong_file::refuse_reply(text)?;
+        }
         Ok(match format {
             Format::Json => Self::Value(parse_json(text)?),
             Format::Yaml => Self::Value(parse_yaml(text)?),
@@ -116,7 +122,7 @@ impl<'a> DataFile<'a> {
         match self {
             Self::Value(value) => add_items(&mut set, value, column)?,
             Self::Table(text, format) => Table::open(text, *format, column)?.add_column(&mut set)?,
-            Self::Lines(text) => lines(text)?.try_for_each(|(line, entry)| set.add_cell(line, entry))?,
+            Self::Lines(text) => set.add_lines(lines(text)?)?,
         }
         Ok(set)
     }
@@ -154,12 +160,25 @@ fn parse_yaml(text: &str) -> Result<Json, Finding> {
 }
 
 /// The lines that are not blank, each with its number.
-fn lines(text: &str) -> Result<impl Iterator<Item = (usize, &str)>, Finding> {
+fn lines(text: &str) -> Result<impl Iterator<Item = (usize, &str)> + Clone, Finding> {
+    let text = without_row_count(text).unwrap_or(text);
+    if unpadded(text).is_empty() {
+        return Err(no_entries(Span::START, "the file has no rows"));
+    }
     let lines = (1..).zip(text.lines().map(unpadded)).filter(|(_, line)| !line.is_empty());
     match lines.clone().nth(MAX_ROWS) {
         Some((line, _)) => Err(too_many_rows(line)),
         None => Ok(lines),
     }
+}
+
+/// Returns the text above a last line such as `(2 rows)`, which psql and sqlcmd print below a result.
+fn without_row_count(text: &str) -> Option<&str> {
+    let (above, last) = text.trim_end().strip_suffix(')')?.rsplit_once('(')?;
+    let (count, words) = last.split_once(' ')?;
+    let is_count =
+        count.parse::<u64>().is_ok() && matches!(words.trim_end_matches(" affected"), "row" | "rows");
+    (is_count && (above.is_empty() || above.ends_with('\n'))).then_some(above)
 }
 
 /// Adds the items of a JSON or YAML list, or the member `column` of each.

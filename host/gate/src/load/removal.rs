@@ -17,6 +17,9 @@ pub(crate) enum Removal {
     PolicyEnd(usize),
     /// This data file is a prefix of the last one, and lacks the lines from this one on.
     DataEnd(String, usize),
+    /// This data file is much shorter than the last one, but no prefix of it. The sizes are left out, so that a
+    /// file that keeps changing does not keep restarting its wait.
+    DataPart(String),
     Plugin(String),
     /// This plugin's file is a prefix of the last one.
     PluginEnd(String),
@@ -63,9 +66,8 @@ impl<'a> Comparison<'a> {
     /// Returns the contents to use for a data file that was read.
     pub(super) fn data(&mut self, path: &str, bytes: Vec<u8>) -> Arc<[u8]> {
         let Some(last) = self.last.data.get(path) else { return bytes.into() };
-        let keeps_last = **last == *bytes
-            || first_lost_line(last, &bytes)
-                .is_some_and(|line| self.defers(Removal::DataEnd(path.into(), line)));
+        let keeps_last =
+            **last == *bytes || data_removal(path, last, &bytes).is_some_and(|removal| self.defers(removal));
         if keeps_last { Arc::clone(last) } else { bytes.into() }
     }
 
@@ -109,6 +111,18 @@ impl<'a> Comparison<'a> {
     }
 }
 
+/// The first chunk of a new export is no prefix of the last one if an early row has changed, so size counts too.
+fn data_removal(path: &str, last: &[u8], bytes: &[u8]) -> Option<Removal> {
+    if let Some(line) = first_lost_line(last, bytes) {
+        return Some(Removal::DataEnd(path.into(), line));
+    }
+    let lines = |text: &[u8]| {
+        text.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.trim_ascii().is_empty()).count()
+    };
+    let has_lost_a_tenth = bytes.len() <= last.len() - last.len() / 10;
+    (has_lost_a_tenth && lines(bytes) < lines(last)).then(|| Removal::DataPart(path.into()))
+}
+
 /// Returns the line from which `text` lacks the end of `last`, if it is a prefix that lacks more than white space.
 fn first_lost_line(last: &[u8], text: &[u8]) -> Option<usize> {
     let lost = last.strip_prefix(text).filter(|lost| !lost.trim_ascii().is_empty())?;
@@ -121,9 +135,26 @@ impl fmt::Display for Removal {
         match self {
             Self::PolicyEnd(line) => write!(formatter, "the end of the policy from line {line}"),
             Self::DataEnd(path, line) => write!(formatter, "the end of {} from line {line}", printable(path)),
+            Self::DataPart(path) => write!(formatter, "a large part of {}", printable(path)),
             Self::Plugin(name) => write!(formatter, "the plugin {}", printable(name)),
             Self::PluginEnd(name) => write!(formatter, "the end of the plugin {}", printable(name)),
             Self::Pins => formatter.write_str("the pins"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_data_file_that_has_lost_its_end_or_a_tenth_of_its_size_is_a_removal() {
+        let rows = |ids: std::ops::Range<u32>| ids.map(|id| format!("c{id}\n")).collect::<String>();
+        let removal = |text: String| data_removal("a.txt", rows(100..200).as_bytes(), text.as_bytes());
+        assert_eq!(removal(rows(100..199)), Some(Removal::DataEnd("a.txt".into(), 100)));
+        assert_eq!(removal(rows(101..191)), Some(Removal::DataPart("a.txt".into())));
+        assert_eq!(removal(rows(101..192)), None);
+        assert_eq!(removal(rows(0..100)), None, "shorter entries are no loss");
+        assert_eq!(removal(rows(101..300)), None);
     }
 }

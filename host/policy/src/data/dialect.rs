@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use csv::{ReaderBuilder, StringRecord};
 
+use super::entry::unmarked;
 use super::{Format, unpadded};
 use crate::problem::{Finding, Span};
 
@@ -18,10 +19,38 @@ pub(super) struct Row {
 }
 
 impl Row {
-    /// The cells, without their padding. Exports write `="007"` to keep a spreadsheet from dropping the zeros.
+    /// The cells, without their padding and the marks that are meant for a spreadsheet.
     pub(super) fn cells(&self) -> impl Iterator<Item = &str> {
-        let cells = self.record.iter().map(unpadded);
-        cells.map(|cell| cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell))
+        self.record.iter().map(unpadded).map(unmarked)
+    }
+
+    /// Whether this is a line of dashes, which database clients print below the header.
+    pub(super) fn is_underline(&self) -> bool {
+        self.cells().all(|cell| cell.starts_with('-') && cell.trim_matches(['-', '+']).is_empty())
+            && self.cells().any(|cell| cell.starts_with("--"))
+    }
+
+    /// Whether a cell's lines would be rows of the table without its quotes, as between two stray ones.
+    ///
+    /// A delimiter before a space is punctuation, as in an address, unless the header has such spaces too.
+    pub(super) fn hides_rows(&self, header: &Self, delimiter: u8) -> bool {
+        let widest = self.width().max(header.width());
+        if widest < 2 || !self.record.as_slice().contains('\n') {
+            return false;
+        }
+        let is_spaced = header.record.iter().skip(1).any(|name| name.starts_with(' '));
+        let width = |line: &str| {
+            let later_cells = line.split(char::from(delimiter)).skip(1);
+            1 + later_cells.filter(|cell| is_spaced || !cell.starts_with(' ')).count()
+        };
+        let full = header.used_width().max(2)..=widest;
+        self.record.iter().enumerate().any(|(before, cell)| {
+            let mut widths = cell.split('\n').map(width);
+            let (Some(first), Some(last)) = (widths.next(), widths.next_back()) else { return false };
+            let after = self.width() - before - 1;
+            (full.contains(&(before + first)) && full.contains(&(last + after)))
+                || widths.any(|inner| full.contains(&inner))
+        })
     }
 
     pub(super) fn filled(&self) -> impl Iterator<Item = &str> {
@@ -113,7 +142,7 @@ pub(super) fn check_quotes(text: &str, delimiter: u8, first_line: usize) -> Resu
     }
     let (mut checked, mut rest) = (String::with_capacity(text.len()), text);
     while !rest.is_empty() {
-        let mut cell = rest.trim_start_matches(is_padding);
+        let cell = rest.trim_start_matches(is_padding);
         if cell.starts_with('"') {
             let refuse = |message: &str| {
                 let span = Span::at_byte(text, text.len() - cell.len());
@@ -127,9 +156,9 @@ pub(super) fn check_quotes(text: &str, delimiter: u8, first_line: usize) -> Resu
                 return Err(refuse("this quote is not closed at the end of its cell"));
             }
             checked.push_str(quoted);
-            cell = after;
+            rest = after;
         }
-        let (plain, after) = cell.split_at(cell.find(is_boundary).map_or(cell.len(), |end| end + 1));
+        let (plain, after) = rest.split_at(rest.find(is_boundary).map_or(rest.len(), |end| end + 1));
         checked.push_str(plain);
         rest = after;
     }

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use callgate_mcp::{Json, Kind};
 use icu_normalizer::ComposingNormalizerBorrowed;
 
+use super::entry::{self, Fault};
 use super::unpadded;
 use crate::problem::{Finding, Span};
 use crate::time::parse_date;
@@ -17,7 +18,6 @@ use crate::uri::normalize;
 const EXACT_DIGITS: usize = 15;
 /// Normalizing can make text eleven times as long, so a huge argument is compared as it is.
 const MAX_NORMALIZED_BYTES: usize = 4096;
-const FORMULA_ERRORS: [&str; 7] = ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"];
 
 /// What a list's entries stand for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,7 +64,7 @@ impl fmt::Debug for FileList {
 pub(crate) struct ValueSet {
     entries: Entries,
     texts: HashSet<Box<str>>,
-    /// The [`plain`] spelling of each entry that is written in another way.
+    /// The [`plain`] spelling of each entry that is written in another way, and what else an entry may stand for.
     respelled: HashSet<Box<str>>,
     /// The entries that spell a number, by the bits of the float that a server would make of them. The value says
     /// whether one of them [is exactly that number](is_exactly).
@@ -85,23 +85,35 @@ impl ValueSet {
 
     /// Adds a cell or a line, unless it shows that the entry was lost on its way into the file.
     pub(super) fn add_cell(&mut self, line: usize, cell: &str) -> Result<(), Finding> {
-        let added = if cell.contains('\n') {
-            Err(("runs over several lines", "check its quotes, and give each entry a row"))
-        } else if is_rounded_id(cell) {
-            Err((
-                "is a number that a spreadsheet has rounded",
-                "format the column as text, and export it again",
-            ))
-        } else if FORMULA_ERRORS.contains(&cell) {
-            Err(("is the error of a spreadsheet's formula", "correct the formula, and export it again"))
-        } else {
-            self.add(cell)
-        };
-        added.map_err(|(fault, fix)| Finding::new(Span::line(line), format!("this entry {fault}"), fix))
+        entry::cell_fault(cell).map_or_else(|| self.add(cell), Err).map_err(|fault| refused(line, fault))?;
+        if let Some(other) = entry::other_reading(cell) {
+            if let Some(number) = float(&other) {
+                self.numbers.entry(number.to_bits()).or_default();
+            }
+            self.respelled.insert(plain(&other).into());
+        }
+        Ok(())
     }
 
-    /// The error is what is wrong with the entry, and the fix.
-    pub(super) fn add(&mut self, entry: &str) -> Result<(), (&'static str, &'static str)> {
+    /// Adds the lines of a `.txt` file, each of which comes with its number.
+    pub(super) fn add_lines<'a>(
+        &mut self,
+        lines: impl Iterator<Item = (usize, &'a str)> + Clone,
+    ) -> Result<(), Finding> {
+        let are_rows = entry::are_rows(&lines.clone().map(|(_, text)| text));
+        for (line, text) in lines {
+            if let Some(fault) = entry::line_fault(text) {
+                return Err(refused(line, fault));
+            }
+            self.add_cell(line, entry::unmarked(text))?;
+            if are_rows {
+                return Err(refused(line, entry::SEVERAL_CELLS));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn add(&mut self, entry: &str) -> Result<(), Fault> {
         let text = match self.entries {
             Entries::Dates if parse_date(entry).is_none() => {
                 return Err(("is not a date", "write it as `2026-12-25`"));
@@ -167,9 +179,6 @@ fn float(text: &str) -> Option<f64> {
     text.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| number + 0.0)
 }
 
-/// Spreadsheets save a number of twelve or more digits as `1.23457E+11`, with a comma in some countries.
-fn is_rounded_id(cell: &str) -> bool {
-    cell.split_once("E+").is_some_and(|(mantissa, exponent)| {
-        float(&mantissa.replace(',', ".")).is_some() && exponent.parse::<u8>().is_ok_and(|power| power >= 11)
-    })
+fn refused(line: usize, (fault, fix): Fault) -> Finding {
+    Finding::new(Span::line(line), format!("this entry {fault}"), fix)
 }

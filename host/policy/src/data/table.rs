@@ -7,7 +7,7 @@ use callgate_mcp::{Json, ObjectWriter};
 
 use super::dialect::{self, Row, SAMPLE_ROWS};
 use super::list::ValueSet;
-use super::{Format, MAX_DATA_BYTES, MAX_ROWS, no_entries, too_many_rows};
+use super::{Format, MAX_DATA_BYTES, MAX_ROWS, no_entries, too_many_rows, without_row_count};
 use crate::problem::{Finding, Span};
 use crate::words::{did_you_mean, one_of, quote};
 
@@ -21,6 +21,8 @@ pub(super) struct Table<'a> {
     delimiter: u8,
     first_line: usize,
     header: Row,
+    /// The rows start below this line, which is the header's or that of the dashes under it.
+    header_end: usize,
     /// The position of the column that the policy names.
     column: Option<usize>,
 }
@@ -28,6 +30,8 @@ pub(super) struct Table<'a> {
 impl<'a> Table<'a> {
     /// Finds the header, which is the first row with `column` in it if one is named.
     pub(super) fn open(text: &'a str, format: Format, column: Option<&str>) -> Result<Self, Finding> {
+        let above_count = without_row_count(text);
+        let text = above_count.unwrap_or(text);
         let (delimiter, text, first_line) = match dialect::declared_delimiter(text) {
             Some((delimiter, rest)) => (delimiter, rest, 2),
             None => (dialect::guess_delimiter(text, format, column)?, text, 1),
@@ -38,18 +42,25 @@ impl<'a> Table<'a> {
             Some(column) => header_with(&sample, column)?,
             None => unnamed_header(&sample)?,
         };
-        let header =
-            sample.into_iter().nth(index).ok_or_else(|| no_entries(Span::START, "the file has no rows"))?;
-        let mut names = HashSet::new();
-        if let Some(name) = header.filled().find(|name| !names.insert(*name)) {
-            return Err(at(&header, format!("two columns are called {}", quote(name)), "rename one of them"));
+        let mut rest = sample.into_iter().skip(index);
+        let header = rest.next().ok_or_else(|| no_entries(Span::START, "the file has no rows"))?;
+        if header.hides_rows(&header, delimiter) {
+            return Err(stray_quotes(&header));
         }
-        let column = column.and_then(|column| header.position(column));
-        Ok(Self { text, delimiter, first_line, header, column })
+        // Dashes with nothing below them are the placeholder of an empty list.
+        let underline =
+            rest.next().filter(|row| row.is_underline() && (above_count.is_some() || rest.len() > 0));
+        let header_end = underline.map_or(header.line, |row| row.line);
+        let column = column.map(|column| only_position(&header, column)).transpose()?.flatten();
+        Ok(Self { text, delimiter, first_line, header, header_end, column })
     }
 
     /// Returns a list with one object for each row.
     pub(super) fn objects(&self) -> Result<Json, Finding> {
+        let mut seen = HashSet::new();
+        if let Some(name) = self.header.filled().find(|name| !seen.insert(*name)) {
+            return Err(named_twice(&self.header, name));
+        }
         let names: Vec<&str> = self.header.cells().collect();
         let (mut size, mut error) = (0, None);
         let mut object = |row: Row| {
@@ -108,7 +119,7 @@ impl<'a> Table<'a> {
     /// The rows below the header, each checked against it.
     fn rows(&self) -> Result<impl Iterator<Item = Result<Row, Finding>>, Finding> {
         let all = dialect::rows(&self.text, self.delimiter, self.first_line);
-        let mut rows = all.skip_while(|row| row.line <= self.header.line).peekable();
+        let mut rows = all.skip_while(|row| row.line <= self.header_end).peekable();
         let Some(first) = rows.peek() else {
             return Err(no_entries(Span::line(self.header.line), "the file has a header but no rows"));
         };
@@ -123,7 +134,9 @@ impl<'a> Table<'a> {
                 );
                 Err(at(&row, if width == 1 { message.replacen("cells", "cell", 1) } else { message }, fix))
             };
-            if width < named {
+            if row.hides_rows(&self.header, self.delimiter) {
+                Err(stray_quotes(&row))
+            } else if width < named {
                 ragged("complete the row, or write the file again if it was cut short")
             } else if width > widest || (width > named && row.used_width() > named) {
                 ragged("put quotes around a cell that contains the delimiter, or name the extra column")
@@ -153,6 +166,13 @@ fn header_with(sample: &[Row], column: &str) -> Result<usize, Finding> {
     }
 }
 
+/// The position of `column`, which must fit only one name. The other columns are not read, so they may share names.
+fn only_position(header: &Row, column: &str) -> Result<Option<usize>, Finding> {
+    let exact = header.cells().filter(|name| *name == column).count();
+    let in_any_case = header.cells().filter(|name| name.to_lowercase() == column.to_lowercase()).count();
+    if exact != 1 && in_any_case > 1 { Err(named_twice(header, column)) } else { Ok(header.position(column)) }
+}
+
 /// Finds the header by the table's shape alone, and refuses a table in which another row could be the header.
 fn unnamed_header(sample: &[Row]) -> Result<usize, Finding> {
     let index = below_titles(sample);
@@ -171,7 +191,8 @@ fn unnamed_header(sample: &[Row]) -> Result<usize, Finding> {
         header.filled().count() == 1 && (first_cell(header).contains(' ') || next.line > header.line + 1);
     let looks_like_id =
         |row: &Row| first_cell(row).contains(|letter: char| letter.is_ascii_digit() || letter == '@');
-    if may_be_title && !looks_like_id(next) && !rest.is_empty() && rest.iter().all(looks_like_id) {
+    let may_be_header = !looks_like_id(next) && !next.is_underline();
+    if may_be_title && may_be_header && !rest.is_empty() && rest.iter().all(looks_like_id) {
         let message = "this row could be an entry, or the header below a title";
         return Err(at(next, message, "remove the title, or name the header with `column`"));
     }
@@ -197,6 +218,15 @@ fn first_cell(row: &Row) -> &str {
 fn columns(header: &Row) -> String {
     let more = if header.filled().count() > MAX_COLUMNS_SHOWN { ", among others" } else { "" };
     one_of(header.filled().take(MAX_COLUMNS_SHOWN)) + more
+}
+
+fn named_twice(header: &Row, name: &str) -> Finding {
+    at(header, format!("two columns are called {}", quote(name)), "rename one of them")
+}
+
+fn stray_quotes(row: &Row) -> Finding {
+    let fix = "remove the stray quotes; if the lines are one cell, join them into one line";
+    at(row, "a quote in this row runs over lines that look like rows", fix)
 }
 
 fn at(row: &Row, message: impl Into<String>, fix: impl Into<String>) -> Finding {

@@ -280,3 +280,116 @@ fn sizes_are_bounded_and_reports_stay_short() {
     let report = listing("a.csv", "id", format!("{long},{long}y\n1,2\n")).unwrap_err().render(false);
     assert!(report.matches('x').count() < 400, "{report}");
 }
+
+#[test]
+fn a_failed_download_is_refused() {
+    for (content, expected) in [
+        (
+            "<html>\n<head><title>502 Bad Gateway</title></head>\n</html>\n",
+            "1:1: the file is an HTML or XML page",
+        ),
+        ("\n<!DOCTYPE html>\n<p>Sign in\n", "2:1: the file is an HTML or XML page"),
+        ("<?xml version=\"1.0\"?>\n<Error/>", "1:1: the file is an HTML or XML page"),
+        ("{\"error\":\"unauthorized\"}\n", "1:1: the file is JSON"),
+        ("[\n\"c1\"\n]", "1:1: the file is JSON"),
+        ("404: Not Found", "1:1: the file is an HTTP error"),
+        ("HTTP/2 502\nserver: nginx\n", "1:1: the file is an HTTP error"),
+        ("PK\x03\x04\x14\0", "1:1: the file is a workbook such as `.xlsx`"),
+    ] {
+        for file in ["a.txt", "a.csv", "a.tsv"] {
+            for report in
+                [listing(file, "", content).unwrap_err().to_string(), value(file, content).unwrap_err()]
+            {
+                assert!(report.contains(expected), "{expected}\n{report}");
+            }
+        }
+    }
+}
+
+#[test]
+fn two_stray_quotes_do_not_swallow_rows() {
+    for (content, line) in [
+        ("id,name\nc1,\"Acme\nc2,Bob\nc3,TV 24\"\nc4,x\n", 2),
+        ("id,name\nc1,\"\nc2,Bob\nc3,\"\nc4,x\n", 2),
+        ("id,name\nc0,x\nc1,\"Acme\nc2,TV 24\"\n", 3),
+        ("name;id\n\"Acme;c1\nTV 24\";c2\n", 2),
+        ("id,name,plan\nc1,\"Acme,a\nc2,TV 24\",b\n", 2),
+        ("id,name,plan\nc1,\"Acme,a\nc2,Bob,a\nc3,x,24\"\n", 2),
+        ("id, name\nc1, \"Acme\nc2, Bob\nc3, TV 24\"\n", 2),
+        ("id,\"name\nc1,TV 24\"\nc2,x\n", 1),
+    ] {
+        let report = listing("a.csv", "id", content).unwrap_err().to_string();
+        assert!(
+            report.contains(&format!("a.csv:{line}:1: a quote in this row runs over")),
+            "{content}\n{report}"
+        );
+    }
+}
+
+#[test]
+fn an_entry_that_could_never_match_is_refused() {
+    for (file, content, expected) in [
+        ("a.txt", "c0\n\"c1\"\n", "2:1: this entry has a pair of quotes"),
+        ("a.txt", "'007'\n", "1:1: this entry has a pair of quotes"),
+        ("a.txt", "c1\tAcme\n", "1:1: this entry has several cells"),
+        ("a.txt", "c1,Acme\nc2,Bob\n", "1:1: this entry has several cells"),
+        ("a.txt", "c1,\nc2\n", "1:1: this entry ends with a delimiter"),
+        ("a.txt", "c1;\n", "1:1: this entry ends with a delimiter"),
+        ("a.txt", "\n(0 rows affected)\n", "1:1: the file has no rows"),
+        ("a.csv", "id\n1.23457e+11\n", "2:1: this entry is a number that a spreadsheet has rounded"),
+        ("a.csv", "id\n\"1,001\"\n", "2:1: this entry is a number with thousands separators"),
+        ("a.csv", "id\n12\u{202f}001\n", "2:1: this entry is a number with thousands separators"),
+        ("a.csv", "id\n--\n\n(0 rows affected)\n", "1:1: the file has a header but no rows"),
+    ] {
+        let report = listing(file, "", content).unwrap_err().to_string();
+        assert!(report.contains(expected), "{expected}\n{report}");
+    }
+}
+
+#[test]
+fn entries_that_only_resemble_a_fault_match_as_written() {
+    for entries in [
+        &["<script>", "</script>"][..],
+        &["<head@example.com>"],
+        &["{3f2504e0-4f89}", "[::1]"],
+        &["Forbidden", "Not Found"],
+        &["Acme, Inc.", "Smith, Ann"],
+        &["cn=ann,dc=example", "cn=bob,dc=example"],
+        &["SELECT 1;", "SELECT 2;"],
+        &["10.100.100.100", "'t Hart", "Flat # 4", "1,5", "Stalls (2 rows)"],
+    ] {
+        let policy = listing("a.txt", "", entries.join("\n")).unwrap();
+        for entry in entries {
+            assert_eq!(has(&policy, &format!("\"{entry}\"")), Some(true), "{entry}");
+        }
+    }
+}
+
+#[test]
+fn what_else_an_entry_may_stand_for_does_not_slip_through_a_deny_list() {
+    let policy = listing("a.txt", "", "1.001\n2 002\n'00A7\nc1 # fraud\n'007\n").unwrap();
+    assert_eq!(["1001", "2002.0", r#""00A7""#, r#""c1""#].map(|id| has(&policy, id)), [None; 4]);
+    assert_eq!([r#""007""#, "1002"].map(|id| has(&policy, id)), [Some(true), Some(false)]);
+}
+
+#[test]
+fn a_harmless_export_reads_like_a_clean_list() {
+    for content in [
+        "id,name\n'007,a\n",
+        "id,name,name\n007,a,b\n",
+        "id,name\n007,a\nc2,b\n(2 rows)\n",
+        "id\n007\n(1 row)\n\n",
+        "id,name\r\n--,----\r\n007,a\r\n\r\n(1 rows affected)\r\n",
+        " id  | name\n-----+------\n 007 | a\n(1 row)\n",
+        "id,address\n007,\"1 Main St\nSpringfield, IL\nUSA\"\nc2,\"2 Main St\nSalem, OR\"\n",
+    ] {
+        let policy = listing("a.csv", "id", content).unwrap();
+        let found = [r#""007""#, r#""--""#, r#""(1 row)""#].map(|id| has(&policy, id));
+        assert_eq!(found, [true, false, false].map(Some), "{content}");
+    }
+    assert!(listing("a.csv", "id", "id\n---\n").is_ok(), "dashes alone are a placeholder");
+    for content in ["id,name,id\n1,a,2\n", "Id,ID\n1,2\n"] {
+        let report = listing("a.csv", "id", content).unwrap_err().to_string();
+        assert!(report.contains("1:1: two columns are called `id`"), "{report}");
+    }
+}

@@ -125,7 +125,10 @@ impl Reader {
             all_prompts,
             methods: Names::new(methods, &mut self.errors),
             categories: fields.get("categories").and_then(|node| self.categories(node)).unwrap_or_default(),
-            plugins: fields.get("plugins").map(|node| self.plugins(node, source, variables)).unwrap_or_default(),
+            plugins: fields
+                .get("plugins")
+                .map(|node| self.plugins(node, source, variables))
+                .unwrap_or_default(),
             servers,
             server_defaults: server_defaults.unwrap_or_default(),
             auth,

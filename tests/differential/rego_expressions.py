@@ -241,7 +241,7 @@ EXPRESSIONS: dict[str, list[Pool]] = {
     "type_name(a)": [ANY],
     "count(a)": [ANY + TEXT],
     "to_number(a)": [ANY + NUMERALS],
-    # OPA keeps a numeral such as "007" as it is written, and cannot marshal it until arithmetic has made it anew.
+    # OPA keeps a numeral such as "007" as written, and can marshal it only after arithmetic.
     "to_number(a) * 2": [["007", "+9", "-007.50", ".5", "-.5", "5.", "00", "0e1", "+1.e2", "+-1", "."]],
     "numbers.range(a, b)": [NUMBER, SMALL],
     "numbers.range_step(a, b, c)": [SMALL, SMALL, SMALL],

@@ -45,7 +45,7 @@ pub use context::{
 pub use denial::{Code, Denial};
 pub use gate::{Explanation, Gate};
 pub use heartbeat::ProxyStatus;
-pub use load::{BUNDLED, LoadError, Loader, as_source, interpreter_for, read_module};
+pub use load::{BUNDLED, LoadError, Loader, SourceText, as_source, interpreter_for, read_module};
 pub use lookups::CallLookups;
 pub use options::Options;
 pub use pending_approval::{Authorization, PendingApproval};

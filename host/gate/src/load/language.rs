@@ -50,15 +50,20 @@ pub fn interpreter_for(path: &Path) -> Option<&'static [u8]> {
 }
 
 /// The decoded text of a `.rego` or `.cedar` file.
-pub(super) struct SourceText<'a> {
+pub struct SourceText<'a> {
     path: &'a Path,
     text: String,
 }
 
 impl<'a> SourceText<'a> {
+    /// Makes every line end in a line feed, so that the guest and the error reports count the same lines.
+    pub fn new(path: &'a Path, text: &str) -> Self {
+        Self { path, text: text.replace("\r\n", "\n").replace('\r', "\n") }
+    }
+
     pub(super) fn decode(path: &'a Path, bytes: &[u8]) -> Result<Self, Problem> {
         match callgate_mcp::decode_text(bytes) {
-            Ok(text) => Ok(Self { path, text: text.replace("\r\n", "\n").replace('\r', "\n") }),
+            Ok(text) => Ok(Self::new(path, &text)),
             Err(error) => {
                 let file = Self { path, text: String::from_utf8_lossy(bytes).into_owned() };
                 Err(file.at(error.line, 1).problem(&error.to_string(), "save the file as UTF-8"))
@@ -67,7 +72,7 @@ impl<'a> SourceText<'a> {
     }
 
     /// The guest's settings. `data` is the entry's own settings, with its data files.
-    pub(super) fn settings(&self, data: &Json) -> Json {
+    pub fn settings(&self, data: &Json) -> Json {
         let file = self.path.file_name().unwrap_or_default().to_string_lossy();
         Json::object([
             ("file", Json::string(&file)),

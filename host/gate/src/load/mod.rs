@@ -16,7 +16,7 @@ mod watched;
 pub use self::bundled::BUNDLED;
 pub use self::error::LoadError;
 pub(crate) use self::files::PolicyFiles;
-pub use self::language::interpreter_for;
+pub use self::language::{SourceText, interpreter_for};
 pub use self::loader::Loader;
 pub(crate) use self::plugin_file::has_plugin_extension;
 pub use self::plugin_file::read_module;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use callgate_gate::{BUNDLED, Description, as_source, interpreter_for, read_module};
+use callgate_gate::{BUNDLED, Description, SourceText, as_source, interpreter_for, read_module};
 use callgate_mcp::{Json, decode_text};
 use callgate_policy::accepts_settings;
 use callgate_sandbox::{Budget, Failure, Hook, LoadError, LogLine, Module, Plugin, Sandbox};
@@ -83,11 +83,7 @@ impl<'a> PluginFile<'a> {
         }
         let source =
             decode_text(&self.bytes).map_err(|error| anyhow!("{:?} is not text: {error}", self.path))?;
-        Ok(Json::object([
-            ("file", Json::string(&self.path.file_name().unwrap_or_default().to_string_lossy())),
-            ("source", Json::string(&source.replace("\r\n", "\n").replace('\r', "\n"))),
-            ("data", settings),
-        ]))
+        Ok(SourceText::new(self.path, &source).settings(&settings))
     }
 
     fn start_in_snapshot(&self, settings: Json) -> Result<Arc<Plugin>, String> {

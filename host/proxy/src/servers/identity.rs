@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use callgate_gate::{ClientHeaders, ServerIdentity};
 use callgate_os::child::{is_executable, is_same_variable};
-use callgate_upstream::{CommandLine, Environment, Target};
+use callgate_upstream::{CommandLine, Environment, Remote, Target};
 use sha2::{Digest, Sha256};
 use url::Url;
 
@@ -58,37 +58,35 @@ const LAUNCHERS: [&str; 9] = ["python", "node", "npx", "uvx", "bunx", "deno", "r
 type Settings = BTreeMap<String, Vec<u8>>;
 
 pub(super) fn of(target: &Target, alias: Option<&str>) -> ServerIdentity {
-    let (name, address, script, settings): (_, _, _, Settings) = match target {
-        Target::Url(remote) => {
-            let headers =
-                remote.headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().into()));
-            (remote.url.origin().ascii_serialization(), remote.url.to_string(), None, headers.collect())
-        }
-        Target::Command(command @ CommandLine { program, args, folder, environment }) => {
-            let folder = folder.clone().or_else(|| std::env::current_dir().ok());
-            (
-                program.to_string_lossy().into_owned(),
-                format!(
-                    "{:?} {args:?} in {folder:?}",
-                    on_path(command).as_deref().unwrap_or(program.as_ref())
-                ),
-                script_of(command),
-                variables(environment),
-            )
-        }
+    let server = match target {
+        Target::Url(remote) => of_remote(remote),
+        Target::Command(command) => of_child(command),
     };
-    let plain = ServerIdentity {
-        alias: alias.map(Into::into),
-        name: alias.map_or(name, Into::into),
-        details: script.unwrap_or_default(),
-        address,
-        forwarded: if let Target::Url(remote) = target { remote.forward.clone() } else { Vec::new() },
-        folder: match target {
-            Target::Command(command) => Some(command.folder.clone().unwrap_or_else(|| ".".into())),
-            Target::Url(_) => None,
-        },
+    ServerIdentity { alias: alias.map(Into::into), name: alias.map_or(server.name, Into::into), ..server }
+}
+
+fn of_remote(remote: &Remote) -> ServerIdentity {
+    let server = ServerIdentity {
+        name: remote.url.origin().ascii_serialization(),
+        address: remote.url.to_string(),
+        forwarded: remote.forward.clone(),
+        ..ServerIdentity::default()
     };
-    with_settings(plain, &settings)
+    let headers = remote.headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().into()));
+    with_settings(server, &headers.collect())
+}
+
+fn of_child(command @ CommandLine { program, args, folder, environment }: &CommandLine) -> ServerIdentity {
+    let file = on_path(command).unwrap_or_else(|| program.into());
+    let working_folder = folder.clone().or_else(|| std::env::current_dir().ok());
+    let server = ServerIdentity {
+        name: program.to_string_lossy().into_owned(),
+        details: script_of(command).unwrap_or_default(),
+        address: format!("{file:?} {args:?} in {working_folder:?}"),
+        folder: Some(folder.clone().unwrap_or_else(|| ".".into())),
+        ..ServerIdentity::default()
+    };
+    with_settings(server, &variables(environment))
 }
 
 /// The server as one request reaches it. Headers that are forwarded from the client can select where it acts.

@@ -8,6 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::arguments::{Arguments, ReadError};
+use crate::folders::Folders;
 use crate::kind::Kind;
 use crate::lookup::Found;
 use crate::outcome::Outcome;
@@ -36,6 +37,7 @@ pub struct Call {
     pub caller: Caller,
     /// When the call was made, in milliseconds since the Unix epoch.
     pub time_ms: u64,
+    folders: Option<Folders>,
     definition: Option<Raw>,
     state: Option<Raw>,
     arguments: Arguments,
@@ -89,6 +91,12 @@ impl Call {
         Self { definition: Some(Raw::of(&definition)), ..self }
     }
 
+    /// The same call to a server that works in these folders, for a test.
+    #[must_use]
+    pub fn with_folders(self, folders: Folders) -> Self {
+        Self { folders: Some(folders), ..self }
+    }
+
     /// The same call with stored state, for a test.
     #[must_use]
     pub fn with_state(self, state: impl Serialize) -> Self {
@@ -130,6 +138,11 @@ impl Call {
         self.definition.as_ref().map_or(Ok(None), |definition| definition.parse("definition"))
     }
 
+    /// Where the server works. It needs the grant `real_paths`.
+    pub fn folders(&self) -> Option<&Folders> {
+        self.folders.as_ref()
+    }
+
     /// What this plugin last stored with [`Verdict::with_state`](crate::Verdict::with_state), if anything.
     pub fn state<T: DeserializeOwned>(&self) -> Result<Option<T>, ReadError> {
         self.state.as_ref().map_or(Ok(None), |state| state.parse("state"))
@@ -154,6 +167,7 @@ impl Call {
             session: label(input.session),
             caller: input.caller.unwrap_or_default(),
             time_ms: input.time_ms.unwrap_or_default(),
+            folders: input.folders,
             definition: input.definition.map(Raw::borrowed),
             state: input.state.map(Raw::borrowed),
             arguments: Arguments::borrowed(input.arguments.unwrap_or_default()),
@@ -181,6 +195,7 @@ struct Input<'a> {
     session: Option<Value>,
     caller: Option<Caller>,
     time_ms: Option<u64>,
+    folders: Option<Folders>,
     #[serde(borrow)]
     definition: Option<&'a RawValue>,
     #[serde(borrow)]

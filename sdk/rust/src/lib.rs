@@ -30,6 +30,7 @@
 mod arguments;
 mod call;
 mod description;
+mod folders;
 #[doc(hidden)]
 pub mod hooks;
 mod host;
@@ -44,6 +45,7 @@ mod verdict;
 pub use arguments::ReadError;
 pub use call::{Call, Caller};
 pub use description::{Description, Grant, StatePer};
+pub use folders::Folders;
 pub use kind::Kind;
 pub use limit::{Limit, Per};
 pub use lookup::{LocalTime, Response, path_segment};

@@ -34,6 +34,14 @@ impl Call {
         self.found.answer::<RealPath>(&Request::RealPath { real_path: path }).path
     }
 
+    /// Like [`real_path`](Self::real_path), but for several paths at the cost of one lookup round.
+    #[track_caller]
+    pub fn real_paths<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Vec<Option<String>> {
+        let requests: Vec<_> = paths.into_iter().map(|real_path| Request::RealPath { real_path }).collect();
+        self.found.require(&requests);
+        requests.iter().map(|request| self.found.answer::<RealPath>(request).path).collect()
+    }
+
     /// The time of the call in an IANA zone, such as `Asia/Tokyo`. An unknown zone fails the call.
     #[track_caller]
     pub fn local_time(&self, zone: &str) -> LocalTime {
@@ -125,16 +133,27 @@ impl Found {
 
     #[track_caller]
     fn answer<T: DeserializeOwned>(&self, request: &Request<'_>) -> T {
+        self.require(std::slice::from_ref(request));
+        match serde_json::from_str(self.text(request).unwrap_or_default()) {
+            Ok(answer) => answer,
+            Err(error) => panic!("cannot read the answer to `{}`: {}", request.key(), crate::cause(&error)),
+        }
+    }
+
+    /// Ends the hook with all of the requests that have no answer yet, if there are any.
+    #[track_caller]
+    fn require(&self, requests: &[Request<'_>]) {
+        let missing = requests.iter().filter(|request| self.text(request).is_none());
+        let missing: BTreeMap<_, _> = missing.map(|request| (request.key(), request)).collect();
+        if let Some(key) = missing.keys().next() {
+            host::end_with_lookup(key, &format!(r#"{{"lookup":{}}}"#, Raw::of(&missing).text()))
+        }
+    }
+
+    fn text(&self, request: &Request<'_>) -> Option<&str> {
         let key = request.key();
         let stub = || self.stubs.get(&key).or_else(|| self.stubs.get(&request.name())).map(Raw::text);
-        let Some(answer) = self.answers.get(&key).map(|answer| answer.get()).or_else(stub) else {
-            let output = format!(r#"{{"lookup":{{{}:{}}}}}"#, Value::from(&*key), Raw::of(request).text());
-            host::end_with_lookup(&key, &output)
-        };
-        match serde_json::from_str(answer) {
-            Ok(answer) => answer,
-            Err(error) => panic!("cannot read the answer to `{key}`: {}", crate::cause(&error)),
-        }
+        self.answers.get(&key).map(|answer| answer.get()).or_else(stub)
     }
 }
 

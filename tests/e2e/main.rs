@@ -30,6 +30,7 @@ mod http_safety;
 mod items;
 #[cfg(unix)]
 mod lifecycle;
+mod limit_usage;
 mod limits;
 mod lookups;
 mod metrics;

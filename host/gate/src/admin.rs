@@ -4,13 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use callgate_audit::{AuditLog, Tap, WriteError};
-use callgate_store::{LossDetector, Store, StoreError, UNIT, Window};
+use callgate_store::{LossDetector, Store, StoreError};
 use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::approvals::{Answer, Approval, ApprovalStore, Approver, Status, StoredApproval};
 use crate::clock::now_ms;
 use crate::heartbeat::{self, ProxyStatus};
+use crate::usage::{self, LimitUsage};
+
+const MAX_LISTED_LIMITS: usize = 200;
 
 /// Reads a store, and answers the requests in it.
 pub struct Admin {
@@ -32,19 +35,13 @@ pub struct Prefixed<T> {
     pub prefix: String,
 }
 
-/// How full one counter is.
+/// The fullest limits.
 #[derive(Clone, Debug, Serialize)]
-pub struct LimitUsage {
-    /// The rule or the plugin that charged it last.
-    pub rule: String,
-    /// Its name in the store. It tells whose counter it is, but holds arguments only as a hash.
-    pub counter: String,
-    /// What its window holds.
-    pub used: f64,
-    /// What its window admits.
-    pub max: f64,
-    /// The length of its window.
-    pub window_ms: u64,
+pub struct FullestLimits {
+    /// Fullest first.
+    pub limits: Vec<Prefixed<LimitUsage>>,
+    /// How many emptier ones are not listed.
+    pub counters_left_off: usize,
 }
 
 /// Why a request was not answered.
@@ -135,25 +132,17 @@ impl Admin {
         Ok(all)
     }
 
-    /// The counters that were charged last, fullest first.
-    pub async fn limits(&self) -> Result<Vec<Prefixed<LimitUsage>>, StoreError> {
-        let mut all = Vec::new();
+    /// The fullest of the limits that are in force.
+    pub async fn limits(&self) -> Result<FullestLimits, StoreError> {
+        let mut fullest = FullestLimits { limits: Vec::new(), counters_left_off: 0 };
         for (prefix, store) in self.stores().await? {
-            for callgate_store::Gauge { limit, used } in store.gauges(now_ms()).await? {
-                let (Window::Sliding(window_ms) | Window::Fixed(window_ms), unit) =
-                    (limit.window, UNIT as f64);
-                let item = LimitUsage {
-                    rule: limit.label,
-                    counter: limit.counter,
-                    used: used as f64 / unit,
-                    max: limit.max as f64 / unit,
-                    window_ms,
-                };
-                all.push(Prefixed { item, prefix: prefix.clone() });
-            }
+            let (limits, own) = (&mut fullest.limits, usage::read(&*store).await?);
+            limits.extend(own.into_iter().map(|item| Prefixed { item, prefix: prefix.clone() }));
+            limits.sort_by(|a, b| (b.item.used / b.item.max).total_cmp(&(a.item.used / a.item.max)));
+            fullest.counters_left_off += limits.len().saturating_sub(MAX_LISTED_LIMITS);
+            limits.truncate(MAX_LISTED_LIMITS);
         }
-        all.sort_by(|a, b| (b.item.used / b.item.max).total_cmp(&(a.item.used / a.item.max)));
-        Ok(all)
+        Ok(fullest)
     }
 
     /// When the store was found to have lost what it held, if that was in the last day.

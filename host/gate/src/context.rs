@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use crate::clock::unique_id;
+use crate::folders::{ClientRoots, Folders};
 
 const CALLER_LABEL_PREFIX: &str = "caller-";
 
@@ -25,6 +26,8 @@ pub struct RequestContext {
     pub server: Arc<ServerIdentity>,
     /// Where the gate finds that server's tool definitions, if the policy needs one.
     pub tools: Arc<dyn ToolDefinitions>,
+    /// The client's MCP roots. Only a stdio client has any.
+    pub roots: Option<ClientRoots>,
     /// The era that the client speaks.
     pub era: Era,
     /// The client's HTTP headers, which carry its trace context.
@@ -59,6 +62,8 @@ pub struct ServerIdentity {
     pub forwarded: Vec<HeaderName>,
     /// The folder that it runs in, if it is Callgate's child.
     pub folder: Option<PathBuf>,
+    /// Where its command line has it work.
+    pub folders: Folders,
 }
 
 /// The headers of a client's HTTP request. A client on stdio has none.
@@ -111,6 +116,7 @@ impl RequestContext {
             session: SessionLabel::unique(),
             server: Arc::new(ServerIdentity { alias: alias.map(Into::into), ..ServerIdentity::default() }),
             tools: Arc::new(tool),
+            roots: None,
             era: Era::default(),
             headers: ClientHeaders::default(),
             cancelled: CancellationToken::new(),
@@ -120,6 +126,12 @@ impl RequestContext {
     /// Says where the server runs, if it is Callgate's child.
     pub fn with_server_folder(mut self, folder: Option<PathBuf>) -> Self {
         Arc::make_mut(&mut self.server).folder = folder;
+        self
+    }
+
+    /// Says where the server works.
+    pub fn with_folders(mut self, folders: Folders) -> Self {
+        Arc::make_mut(&mut self.server).folders = folders;
         self
     }
 

@@ -255,6 +255,11 @@ impl Gate {
         self.policy.get()
     }
 
+    /// Whether a plugin is told where a server works. It waits for plugins that are still being compiled.
+    pub async fn reads_folders(&self) -> bool {
+        self.policy.ready().await.reads_folders()
+    }
+
     /// Puts another snapshot in force.
     pub fn publish(&self, snapshot: PolicySnapshot) {
         self.policy.publish(snapshot);

@@ -1,4 +1,4 @@
-//! A running proxy's periodic work: it lists itself in the store, and prunes the audit log.
+//! A running proxy's periodic work: it lists itself and its limits in the store, and prunes the audit log.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,11 +10,13 @@ use serde::{Deserialize, Serialize};
 use crate::clock::{now_ms, unique_id};
 use crate::current::CurrentPolicy;
 use crate::recorder::Recorder;
+use crate::usage::PublishedLimits;
 
 pub(crate) const KEY_PREFIX: &str = "proxy/";
 const INTERVAL: Duration = Duration::from_secs(10);
 /// A proxy that was killed stays listed for this long.
 const LIFETIME_MS: u64 = 25_000;
+const REPUBLISH_INTERVAL: Duration = Duration::from_secs(600);
 const MAX_PRUNE_INTERVAL: Duration = Duration::from_secs(600);
 
 /// What a running proxy says of itself.
@@ -80,7 +82,7 @@ impl Heartbeat {
 
     async fn beat(self, mut status: ProxyStatus) {
         let (mut reloads, mut errors) = (self.policy.subscribe(), self.policy.reload_error.subscribe());
-        let mut last_prune = None::<Instant>;
+        let (mut last_prune, mut published) = (None::<Instant>, None::<(String, Instant)>);
         loop {
             let snapshot = self.policy.get();
             status.policy = snapshot.digest().into();
@@ -89,7 +91,16 @@ impl Heartbeat {
                 errors.borrow_and_update().as_deref().map(|error| shorten(error, 4000).into());
             let audit = snapshot.policy().audit().clone();
             self.recorder.flush();
+            let is_due = published
+                .as_ref()
+                .is_none_or(|(digest, at)| *digest != status.policy || at.elapsed() > REPUBLISH_INTERVAL);
+            let limits = (is_due && snapshot.is_ready()).then(|| PublishedLimits::of(&snapshot));
             drop(snapshot);
+            if let Some(limits) = limits
+                && limits.write(&*self.store, &status.policy_file).await.is_ok()
+            {
+                published = Some((status.policy.clone(), Instant::now()));
+            }
             self.write(serde_json::to_string(&status).ok().as_deref()).await;
             if last_prune.is_none_or(|last| last.elapsed() > MAX_PRUNE_INTERVAL.min(audit.keep / 4)) {
                 last_prune = Some(Instant::now());

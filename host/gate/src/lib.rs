@@ -12,6 +12,7 @@ mod context;
 mod current;
 mod denial;
 mod evaluation;
+mod folders;
 mod gate;
 mod heartbeat;
 mod limits;
@@ -33,8 +34,9 @@ mod store_watch;
 #[cfg(test)]
 mod tests;
 mod tickets;
+mod usage;
 
-pub use admin::{Admin, AnswerError, LimitUsage, Prefixed};
+pub use admin::{Admin, AnswerError, FullestLimits, Prefixed};
 pub use approvals::{Answer, Approval, Approver, Objection, Status};
 pub use callgate_policy::Caller;
 pub use clock::now_ms;
@@ -43,6 +45,7 @@ pub use context::{
     ToolQuery,
 };
 pub use denial::{Code, Denial};
+pub use folders::{ClientRoots, Folders};
 pub use gate::{Explanation, Gate};
 pub use heartbeat::ProxyStatus;
 pub use load::{BUNDLED, LoadError, Loader, SourceText, as_source, interpreter_for, read_module};
@@ -56,3 +59,4 @@ pub use responses::ResponseFilter;
 pub use simulator::{Simulation, Simulator, TestCase};
 pub use snapshot::PolicySnapshot;
 pub use store_watch::StoreWatch;
+pub use usage::LimitUsage;

@@ -201,6 +201,7 @@ impl Recorder {
                 "taken_ms",
                 (keeps_time && *limits_checked_ms > request.time_ms).then(|| (*limits_checked_ms).into()),
             ),
+            ("folders", request.folders.clone()),
             ("masked", request.masked_name.is_some().then(|| true.into())),
             ("paid", prepaid.then(|| true.into())),
             ("monitor", self.monitor.then(|| true.into())),

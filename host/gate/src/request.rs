@@ -25,6 +25,8 @@ pub(crate) struct RequestInfo {
     pub(crate) time_ms: u64,
     pub(crate) category: Option<Category>,
     pub(crate) definition: Option<Arc<Definition>>,
+    /// Where the server works. It is set under a policy with a plugin that may see that.
+    pub(crate) folders: Option<Json>,
     /// Set under a policy with a plugin that may look something up.
     pub(crate) lookups: Option<Arc<CallLookups>>,
 }
@@ -41,6 +43,7 @@ impl RequestInfo {
             time_ms,
             category: None,
             definition: None,
+            folders: None,
             lookups: None,
         }
     }

@@ -8,6 +8,7 @@ use callgate_store::{SqliteStore, StoreError};
 
 use crate::context::{RequestContext, SessionLabel, ToolInfo};
 use crate::denial::Denial;
+use crate::folders::Folders;
 use crate::gate::Gate;
 use crate::lookups::{CallLookups, Given};
 use crate::options::Options;
@@ -32,6 +33,8 @@ pub struct TestCase {
     pub call_id: Option<String>,
     /// The tool's category. Without it, the tool has the one that its pin or its name shows.
     pub category: Option<Category>,
+    /// Where the server works.
+    pub folders: Folders,
     /// When it is evaluated, in milliseconds since the Unix epoch.
     pub time_ms: u64,
     /// When its limits are taken, if that is later.
@@ -96,6 +99,7 @@ impl Simulator {
         let context = RequestContext {
             session: SessionLabel(case.session.into()),
             ..RequestContext::offline(case.caller, case.server.as_deref(), ToolInfo::Assumed(case.category))
+                .with_folders(case.folders)
         };
         clock.set(case.time_ms);
         let kind = case.operation.item().unwrap_or_default();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use callgate_mcp::{ItemKind, merged_name};
-use callgate_policy::{Pins, PluginSource, Policy};
+use callgate_policy::{Grant, Pins, Policy};
 use parking_lot::Mutex;
 
 use crate::plugins::LoadedPlugin;
@@ -63,13 +63,17 @@ impl PolicySnapshot {
         self.pins.as_deref()
     }
 
-    /// Whether judging a call to this tool takes its definition. The bundled plugins never read one.
+    /// Whether judging a call to this tool takes its definition.
     pub fn needs_definition(&self, server: Option<&str>, tool: &str) -> bool {
-        let mut custom_plugins =
-            self.policy.plugins().iter().filter(|spec| !matches!(spec.source, PluginSource::Builtin(_)));
+        let mut plugins = self.policy.plugins().iter();
         self.pins.is_some()
             || self.policy.has_categories()
-            || custom_plugins.any(|spec| spec.covers(ItemKind::Tool, &merged_name::join(server, tool)))
+            || plugins.any(|spec| spec.covers(ItemKind::Tool, &merged_name::join(server, tool)))
+    }
+
+    /// Whether a plugin is told where a server works.
+    pub fn reads_folders(&self) -> bool {
+        self.plugins().iter().any(|plugin| plugin.may(Grant::RealPaths))
     }
 
     /// Whether judging this tool with no server depends on a category that no pin gives.

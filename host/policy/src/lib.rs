@@ -57,7 +57,7 @@ pub use data_value::data_value;
 pub use definition::Definition;
 pub use environment::Environment;
 pub use judge::{Code, Denial, Judgement, Outcome};
-pub use limit::{Charge, Window};
+pub use limit::{Charge, LimitSpec, Window};
 pub use lookup::{HookOutput, Lookup, ServiceRequest};
 pub use pins::Pins;
 pub use plugin::{Budget, Grant, PluginSource, PluginSpec, Scope};

@@ -49,6 +49,17 @@ pub enum Window {
     },
 }
 
+/// One limit of one rule.
+#[derive(Clone, Copy, Debug)]
+pub struct LimitSpec<'a> {
+    /// How the names of its counters start. Limits with the same `key` have the same identity.
+    pub identity: &'a str,
+    /// The rule's name.
+    pub rule: &'a str,
+    /// In millionths.
+    pub max: i64,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Limit {
     /// A JSON array, to which each call appends the JSON array of its `per` values.

@@ -71,7 +71,7 @@ impl HookOutput {
 
 impl Lookup {
     /// How many different lookups one plugin may make for one call.
-    pub const MAX_PER_CALL: usize = 128;
+    pub const MAX_PER_CALL: usize = 1024;
     /// How deeply a request or an answer may nest, so that every SDK and the audit log can read it.
     pub const MAX_DEPTH: usize = 64;
 

@@ -13,7 +13,7 @@ use crate::caller::{Audience, Caller};
 use crate::category::Category;
 use crate::condition::Condition;
 use crate::environment::Environment;
-use crate::limit::{Cost, Limit, Per};
+use crate::limit::{Cost, Limit, LimitSpec, Per};
 use crate::names::{Names, Pattern};
 use crate::plugin::PluginSpec;
 use crate::problem::{Finding, Problems, Source};
@@ -87,9 +87,24 @@ impl Policy {
 
     /// Every rule's place and name.
     pub fn rules(&self) -> impl Iterator<Item = (RuleId, &str)> {
+        self.all_rules().map(|rule| (rule.id, rule.name.as_str()))
+    }
+
+    /// Every rule's limits.
+    pub fn limits(&self) -> impl Iterator<Item = LimitSpec<'_>> {
+        self.all_rules().flat_map(|rule| {
+            rule.limits.iter().map(|limit| LimitSpec {
+                identity: &limit.identity,
+                rule: &rule.name,
+                max: limit.max,
+            })
+        })
+    }
+
+    fn all_rules(&self) -> impl Iterator<Item = &Rule> {
         let named = self.tools.iter().chain(self.resources.iter()).chain(self.prompts.iter());
         let entries = named.map(|(_, entry)| entry).chain(self.categories.iter().map(|(_, entry)| entry));
-        entries.flat_map(|entry| &entry.rules).map(|rule| (rule.id, rule.name.as_str()))
+        entries.flat_map(|entry| &entry.rules)
     }
 
     /// Whether the file has rules by category.

@@ -4,7 +4,7 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
-use callgate_gate::{Caller, ClientHeaders, SessionLabel};
+use callgate_gate::{Caller, ClientHeaders, ClientRoots, SessionLabel};
 use callgate_mcp::{Incoming, Json};
 use callgate_os::{process, stdio};
 use callgate_upstream::{Budget, Child, LineReader, LineWriter, Target, Upstream};
@@ -59,6 +59,7 @@ async fn serve(
         caller: Arc::new(Caller::anonymous()),
         headers: ClientHeaders::default(),
         hangup: None,
+        roots: Some(ClientRoots::default()),
         account: Budget::new(proxy.max_buffered_bytes).account(None),
     };
     let (caller, outlet) = (Arc::clone(&client.caller), Arc::clone(&client.outlet));

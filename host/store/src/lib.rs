@@ -65,7 +65,7 @@ pub trait Store: Send + Sync {
     /// Lists up to [`MAX_LISTED`] keys of states that start with `family`, which must end in a slash.
     fn keys<'a>(&'a self, family: &'a str, now_ms: u64) -> StoreFuture<'a, Vec<String>>;
 
-    /// Lists the counters that are not empty, up to the [`MAX_GAUGES`] most recently charged.
+    /// Lists the counters that are not empty, up to the [`MAX_LISTED`] most recently charged.
     fn gauges(&self, now_ms: u64) -> StoreFuture<'_, Vec<Gauge>>;
 
     /// Lists up to [`MAX_LISTED`] prefixes that are in use anywhere in the store.
@@ -88,10 +88,8 @@ pub trait Store: Send + Sync {
 /// deleted or expire.
 pub const APPROVALS: &str = "approval/";
 
-/// How many keys or prefixes a list holds.
+/// How many keys, prefixes or counters a list holds.
 pub const MAX_LISTED: u32 = 10_000;
-/// How many counters a list holds.
-pub const MAX_GAUGES: u32 = 200;
 
 /// A state as it was read.
 #[derive(Clone, Debug, PartialEq, Eq)]

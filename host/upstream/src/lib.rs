@@ -14,6 +14,7 @@ mod environment;
 mod era;
 mod event;
 mod exchange;
+mod folders;
 mod handshake;
 mod http;
 mod inline_task;

@@ -56,10 +56,9 @@ impl Site {
         self.files.path().join(name)
     }
 
-    /// Whether `policy.yaml` names a plugin that is not bundled.
-    pub(super) fn has_own_plugins(&self) -> bool {
-        let policy = fs::read_to_string(self.path("policy.yaml")).unwrap_or_default();
-        [".wat", ".wasm", ".rego", ".cedar", "{dir:"].iter().any(|sign| policy.contains(sign))
+    /// Whether `policy.yaml` names a plugin.
+    pub(super) fn has_plugins(&self) -> bool {
+        fs::read_to_string(self.path("policy.yaml")).unwrap_or_default().contains("plugins")
     }
 
     /// A file or folder in the state folder.

@@ -2,6 +2,8 @@
 
 mod answers;
 mod escapes;
+#[cfg(unix)]
+mod folders;
 mod offline;
 #[cfg(unix)]
 mod real_paths;

@@ -1,18 +1,17 @@
 //! `check`: what the policy would do with one request, step by step.
 
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anstyle::Style;
 use anyhow::Result;
-use callgate_catalog::{Catalog, Record};
 use callgate_gate::{Caller, Code, Explanation, RequestContext, ToolInfo};
 use callgate_mcp::{ItemKind, Json, Kind};
-use callgate_policy::{Address, Category, Effect, Policy, parse_time};
+use callgate_policy::{Effect, parse_time};
 use clap::Args;
 use serde_json::json;
 
+use super::assumed;
 use super::request::{Request, object};
 use crate::args::PolicyArgs;
 use crate::state::StateArgs;
@@ -89,40 +88,18 @@ pub(crate) async fn run(args: CheckArgs, state: &StateArgs) -> Result<ExitCode> 
     };
     let server = server.as_deref();
     let needs_category = request.kind == ItemKind::Tool && snapshot.lacks_category(server, operation.name());
-    let records = if needs_category { scanned(state) } else { Vec::new() };
-    let tool = scanned_category(&records, server, operation.name())
-        .map_or(ToolInfo::Assumed(None), ToolInfo::Scanned);
-    let folder = server_folder(snapshot.policy(), &args.policy.config, server);
-    let context = RequestContext::offline(caller, server, tool).with_server_folder(folder);
+    let records =
+        if needs_category || snapshot.reads_folders() { assumed::scanned(state) } else { Vec::new() };
+    let category = assumed::category(&records, server, operation.name()).filter(|_| needs_category);
+    let (policy, file) = (snapshot.policy(), &args.policy.config);
+    let context =
+        RequestContext::offline(caller, server, category.map_or(ToolInfo::Assumed(None), ToolInfo::Scanned))
+            .with_server_folder(assumed::working_folder(policy, file, server))
+            .with_folders(assumed::folders(policy, file, &records, server, operation.name()));
     let explanation = gate.explain(operation, &context).await;
     // A reader that has left must not turn a denial into success.
     _ = if args.json { say!("{}", to_json(&explanation)) } else { show(&request, &explanation) };
     Ok(explanation.denial.map_or(0, |denial| if denial.code == Code::ApprovalPending { 3 } else { 1 }).into())
-}
-
-/// Where the server would run as Callgate's child. One that the policy does not list is taken to run here.
-fn server_folder(policy: &Policy, policy_file: &Path, alias: Option<&str>) -> Option<PathBuf> {
-    match policy.servers().iter().find(|spec| Some(spec.alias.as_str()) == alias).map(|spec| &spec.address) {
-        Some(Address::Command { cwd, .. }) => {
-            Some(policy_file.parent()?.join(cwd.clone().unwrap_or_default()))
-        }
-        Some(Address::Url { .. }) => None,
-        None => Some(".".into()),
-    }
-}
-
-/// Reads the catalog's records. A failure is only a warning, because a call can be judged without them.
-pub(crate) fn scanned(state: &StateArgs) -> Vec<Record> {
-    let read = || -> Result<Vec<Record>> { Ok(Catalog::new(state.folder()?).all()?) };
-    read().inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default()
-}
-
-/// The category that scans found for a tool, if they agree. With an alias, only records of that name count.
-pub(crate) fn scanned_category(records: &[Record], server: Option<&str>, tool: &str) -> Option<Category> {
-    let records = records.iter().filter(|record| server.is_none_or(|alias| record.server.name == alias));
-    let mut found = records.flat_map(|record| &record.tools).filter(|each| each.name == tool);
-    let category = found.next()?.category;
-    found.all(|each| each.category == category).then_some(category)
 }
 
 fn show(request: &Request, explanation: &Explanation) -> std::io::Result<()> {

@@ -1,6 +1,7 @@
 //! One module for each thing that the command does.
 
 pub(crate) mod approvals;
+pub(crate) mod assumed;
 pub(crate) mod catalog;
 pub(crate) mod check;
 pub(crate) mod completions;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anstyle::Style;
 use anyhow::Result;
 use callgate_audit::{Search, Summary};
-use callgate_gate::{Approval, LimitUsage, Prefixed, ProxyStatus};
+use callgate_gate::{Approval, FullestLimits, LimitUsage, Prefixed, ProxyStatus};
 use clap::Args;
 use serde::Serialize;
 
@@ -31,7 +31,8 @@ struct Report {
     proxies: Vec<Prefixed<ProxyStatus>>,
     approvals: Vec<Prefixed<Approval>>,
     summary: Summary,
-    limits: Vec<Prefixed<LimitUsage>>,
+    #[serde(flatten)]
+    fullest: FullestLimits,
     store_lost_ms: Option<u64>,
 }
 
@@ -44,7 +45,7 @@ pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode
         proxies: admin.proxies().await?,
         approvals: admin.pending().await?,
         summary: Search::new(audit_source.folder(), state.state_prefix.as_deref()).summary(DAY, 24)?,
-        limits: admin.limits().await?,
+        fullest: admin.limits().await?,
         store_lost_ms: admin.store_lost_ms().await?,
     };
     if args.json {
@@ -75,7 +76,7 @@ impl Report {
     fn is_empty(&self) -> bool {
         self.proxies.is_empty()
             && self.approvals.is_empty()
-            && self.limits.is_empty()
+            && self.fullest.limits.is_empty()
             && self.summary.calls == 0
             && self.store_lost_ms.is_none()
     }
@@ -149,10 +150,10 @@ impl Report {
     }
 
     fn limits(&self) -> io::Result<()> {
-        if !self.limits.is_empty() {
+        if !self.fullest.limits.is_empty() {
             say!("\n{}", paint(BOLD, "Fullest limits"))?;
         }
-        for Prefixed { item: usage, .. } in self.limits.iter().take(MAX_ROWS) {
+        for Prefixed { item: usage, .. } in self.fullest.limits.iter().take(MAX_ROWS) {
             let share = usage.used / usage.max;
             let style = if share >= 1.0 {
                 BAD
@@ -164,9 +165,21 @@ impl Report {
             let full = ((share * BAR as f64) as usize).min(BAR);
             let bar = paint(style, "█".repeat(full)) + &paint(DIM, "░".repeat(BAR - full));
             let amount = format!("{} of {} in {}", usage.used, usage.max, span(usage.window_ms));
-            say!("  {bar}  {}  {amount}  {}", paint(Style::new(), &usage.rule), paint(DIM, &usage.counter))?;
+            say!("  {bar}  {}  {amount}  {}", paint(Style::new(), &usage.rule), paint(DIM, whose(usage)))?;
         }
         Ok(())
+    }
+}
+
+fn whose(LimitUsage { per, owner, .. }: &LimitUsage) -> String {
+    match (per.as_str(), owner) {
+        ("global", _) => "for everyone".into(),
+        ("", None) => String::new(),
+        ("", Some(owner)) => format!("for {owner}"),
+        ("caller" | "caller.id", Some(id)) => format!("for the caller {id}"),
+        ("session", Some(label)) => format!("for the session {label}"),
+        (per, Some(owner)) => format!("by {per}: {owner}"),
+        (per, None) => format!("by {per}"),
     }
 }
 

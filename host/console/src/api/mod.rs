@@ -39,7 +39,9 @@ async fn me(Extension(who): Extension<Approver>) -> Json<Value> {
 
 async fn status(State(console): State<Arc<Console>>) -> Reply<Value> {
     let proxies = console.admin.proxies().await.map_err(Failure::unavailable)?;
-    let limits = console.admin.limits().await.map_err(Failure::unavailable)?;
+    let fullest = console.admin.limits().await.map_err(Failure::unavailable)?;
     let lost = console.admin.store_lost_ms().await.map_err(Failure::unavailable)?;
-    Ok(Json(json!({"now_ms": now_ms(), "proxies": proxies, "limits": limits, "store_lost_ms": lost})))
+    Ok(Json(
+        json!({"now_ms": now_ms(), "proxies": proxies, "limits": fullest.limits, "counters_left_off": fullest.counters_left_off, "store_lost_ms": lost}),
+    ))
 }

@@ -62,6 +62,10 @@ impl Evaluator {
         if snapshot.plugins().iter().any(LoadedPlugin::looks_up) {
             request.lookups = Some(Arc::new(CallLookups::new(context.cancelled.clone())));
         }
+        if snapshot.reads_folders() {
+            request.folders =
+                Some(context.server.folders.with_client_roots(context.roots.as_ref()).to_json());
+        }
         if let Some(tool) = &tool {
             request.category = tool::category(tool, &snapshot, &request).ok().map(|(category, _)| category);
             request.definition = tool::definition(tool, &snapshot, &request.name);

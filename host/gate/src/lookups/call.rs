@@ -8,6 +8,9 @@ use tokio_util::sync::CancellationToken;
 use super::found::{MAX_BYTES, short_name, too_large};
 use super::given::Given;
 
+/// How many of one plugin's lookups for one call may go to services.
+const MAX_REQUESTS: usize = 128;
+
 /// The lookups of one call, from its first evaluation to the inspection of its result.
 #[derive(Default)]
 pub struct CallLookups {
@@ -88,10 +91,19 @@ impl CallLookups {
         (entry.service.as_ref() == service).then(|| entry.answer.clone())
     }
 
-    /// Fails if the plugin may not make this many more lookups.
-    pub(super) fn check_room(&self, plugin: &str, more: usize) -> Result<(), String> {
-        let made = self.entries.lock().iter().filter(|entry| entry.plugin == plugin).count();
-        if made + more > Lookup::MAX_PER_CALL { Err(Lookup::too_many()) } else { Ok(()) }
+    /// Fails if the plugin may not make these further lookups.
+    pub(super) fn check_room<'a>(
+        &self,
+        plugin: &str,
+        more: impl Iterator<Item = &'a Lookup> + Clone,
+    ) -> Result<(), String> {
+        let entries = self.entries.lock();
+        let made = entries.iter().filter(|entry| entry.plugin == plugin).map(|entry| &entry.lookup);
+        let is_request = |lookup: &&Lookup| matches!(lookup, Lookup::Service(_));
+        if made.clone().filter(is_request).count() + more.clone().filter(is_request).count() > MAX_REQUESTS {
+            return Err(format!("it makes more than {MAX_REQUESTS} lookups in services for one call"));
+        }
+        if made.count() + more.count() > Lookup::MAX_PER_CALL { Err(Lookup::too_many()) } else { Ok(()) }
     }
 
     /// Keeps an answer, or the failure of one that does not fit, and returns what it kept.

@@ -16,6 +16,9 @@ const MAX_THREADS: usize = 16;
 const MAX_LINKS: usize = 64;
 /// These lead to the process that follows them, so Callgate would not arrive where the server does.
 const PER_PROCESS_LINKS: [&str; 2] = ["/proc/self", "/proc/thread-self"];
+/// A child runs as the same user, so it cannot follow a link past any of these either.
+const DEAD_ENDS: [ErrorKind; 3] =
+    [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::PermissionDenied];
 
 pub(super) struct RealPaths {
     threads: Arc<Semaphore>,
@@ -82,7 +85,7 @@ fn link_target(path: &Path) -> io::Result<Option<PathBuf>> {
     }
     match fs::symlink_metadata(path) {
         Ok(metadata) if metadata.is_symlink() => fs::read_link(path).map(Some),
-        Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Err(error),
+        Err(error) if !DEAD_ENDS.contains(&error.kind()) => Err(error),
         _ => Ok(None),
     }
 }

@@ -26,6 +26,7 @@ pub(crate) struct Resolver {
 pub(crate) struct Asker<'a> {
     pub(crate) plugin: &'a str,
     pub(crate) hook: Stage,
+    pub(crate) is_bundled: bool,
     pub(crate) grants: &'a [Grant],
     pub(crate) services: &'a [ServiceSpec],
     pub(crate) call: &'a CallLookups,
@@ -56,13 +57,17 @@ impl Resolver {
                 _ => {}
             }
         }
-        asker.call.check_room(asker.plugin, new.len())?;
+        asker.call.check_room(asker.plugin, new.iter().map(|(_, lookup)| *lookup))?;
         match &asker.call.given {
             Some(_) => {
                 let mut missing = None;
                 for (key, lookup) in new {
                     match asker.given(key, lookup)? {
                         Some(answer) => asker.keep(lookup, answer)?,
+                        // The guards ask about every path, and a case need not answer for those that are no links.
+                        None if asker.is_bundled && matches!(lookup, Lookup::RealPath(_)) => {
+                            asker.keep(lookup, Ok(Json::object([("path", Json::null())])))?;
+                        }
                         None => missing = missing.or(Some(lookup)),
                     }
                 }

@@ -22,6 +22,8 @@ pub(crate) struct PluginInput<'a> {
     pub(crate) tool_call: Option<&'a RequestInfo>,
     pub(crate) requester: &'a Requester,
     pub(crate) time_ms: u64,
+    /// Where the server works, for a plugin that may know.
+    pub(crate) folders: Option<&'a Json>,
     /// Set for `inspect`.
     pub(crate) response: Option<&'a Response>,
     /// What has been looked up for the call, if that is kept.
@@ -47,6 +49,7 @@ impl<'a> PluginInput<'a> {
             tool_call: (request.kind == ItemKind::Tool).then_some(request),
             requester: &request.requester,
             time_ms: request.time_ms,
+            folders: request.folders.as_ref(),
             response: None,
             lookups: request.lookups.as_deref(),
             found: None,
@@ -63,7 +66,11 @@ impl<'a> PluginInput<'a> {
         let definition = self.tool_call.and_then(|call| call.definition.as_ref()?.for_plugins());
         // The buffer is sized once, because growing it would copy a large call.
         let large = [self.arguments, &caller, state].into_iter();
-        let large = large.chain(definition).chain(self.found).chain(self.response.map(Response::body));
+        let large = large
+            .chain(definition)
+            .chain(self.folders)
+            .chain(self.found)
+            .chain(self.response.map(Response::body));
         let capacity = large.map(|json| json.text().len()).sum::<usize>() + 4 * self.name.len() + 384;
         let input = ObjectWriter::with_capacity(capacity)
             .string("call_id", self.call_id)
@@ -83,6 +90,10 @@ impl<'a> PluginInput<'a> {
             .json("caller", &caller)
             .json("time_ms", &self.time_ms.into())
             .json("state", state);
+        let input = match self.folders {
+            Some(folders) => input.json("folders", folders),
+            None => input,
+        };
         let input = match self.found {
             Some(found) => input.json("found", found),
             None => input,

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use callgate_mcp::Json;
-use callgate_policy::{Grant, HookOutput, Lookup, Stage, Verdict};
+use callgate_policy::{Grant, HookOutput, Lookup, PluginSource, Stage, Verdict};
 use callgate_sandbox::Hook;
 use callgate_store::{Store, StoreError};
 use parking_lot::Mutex;
@@ -89,6 +89,7 @@ impl PluginRunner {
         let asker = Asker {
             plugin: &plugin.name,
             hook: if input.response.is_some() { Stage::Inspect } else { Stage::Evaluate },
+            is_bundled: matches!(plugin.spec.source, PluginSource::Builtin(_)),
             grants: &plugin.grants,
             services: &plugin.spec.services,
             call: input.lookups.unwrap_or(&unkept),
@@ -187,6 +188,7 @@ impl PluginRunner {
             Some(_) => (Hook::Inspect, Stage::Inspect),
             None => (Hook::Evaluate, Stage::Evaluate),
         };
+        let input = PluginInput { folders: input.folders.filter(|_| plugin.may(Grant::RealPaths)), ..input };
         let run = plugin.configured.plugin.call(hook, input.to_json(state), input.time_ms).await;
         let output = run.output.map_err(|failure| failure.to_string());
         let output = output.and_then(|output| HookOutput::parse(output, stage, &plugin.grants));

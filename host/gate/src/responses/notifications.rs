@@ -51,6 +51,7 @@ pub(super) async fn inspect(
         time_ms: now_ms(),
         response: None,
         lookups: None,
+        folders: None,
         found: None,
     };
     let shown = Response::Result(without_routing(params));

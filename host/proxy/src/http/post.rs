@@ -243,6 +243,7 @@ fn client(
         caller: request.identity.caller,
         headers,
         hangup,
+        roots: None,
         account,
     }
 }

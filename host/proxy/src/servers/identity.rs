@@ -84,6 +84,7 @@ fn of_child(command @ CommandLine { program, args, folder, environment }: &Comma
         details: script_of(command).unwrap_or_default(),
         address: format!("{file:?} {args:?} in {working_folder:?}"),
         folder: Some(folder.clone().unwrap_or_else(|| ".".into())),
+        folders: command.folders(),
         ..ServerIdentity::default()
     };
     with_settings(server, &variables(environment))

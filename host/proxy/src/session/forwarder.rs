@@ -9,6 +9,7 @@ use super::hold::{Holds, NoPermit};
 use super::prompt;
 use super::relay::{Ending, Relay};
 use super::request::Request;
+use super::roots::Roots;
 use crate::era::DenialForm;
 use crate::servers::Route;
 
@@ -17,12 +18,13 @@ const SMALL_REQUEST_BYTES: usize = 16 << 10;
 
 pub(super) struct Forwarder {
     gate: Arc<Gate>,
+    roots: Arc<Roots>,
     holds: Holds,
 }
 
 impl Forwarder {
-    pub(super) fn new(gate: Arc<Gate>, holds: Holds) -> Self {
-        Self { gate, holds }
+    pub(super) fn new(gate: Arc<Gate>, roots: Arc<Roots>, holds: Holds) -> Self {
+        Self { gate, roots, holds }
     }
 
     /// Authorizes a request, relays it and answers the client. `edit` gets the server's answer before the gate's
@@ -81,6 +83,9 @@ impl Forwarder {
         operation: Operation,
     ) -> Result<Permit, NoPermit> {
         let (operation, prompted) = prompt::take_answer(operation);
+        if operation.item().is_some() {
+            self.roots.refresh(&self.gate, request, operation.message()).await;
+        }
         match self.gate.authorize(operation, &request.context(route)).await {
             Authorization::Allow(permit) => Ok(permit),
             Authorization::Hold(pending) => Box::pin(self.holds.wait(request, pending, prompted)).await,

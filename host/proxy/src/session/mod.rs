@@ -18,6 +18,7 @@ mod prompt;
 mod relay;
 mod remaining;
 mod request;
+mod roots;
 mod subscription;
 mod unsolicited;
 
@@ -44,6 +45,7 @@ use self::prompt::Prompts;
 pub(crate) use self::remaining::RemainingWork;
 pub(crate) use self::request::Client;
 use self::request::Request;
+use self::roots::Roots;
 use self::unsolicited::Unsolicited;
 use crate::endpoint::Endpoint;
 use crate::outlet::Outlet;
@@ -56,6 +58,7 @@ pub(crate) struct Session {
     servers: Arc<Servers>,
     negotiation: Arc<Negotiation>,
     prompts: Arc<Prompts>,
+    roots: Arc<Roots>,
     dispatcher: Arc<Dispatcher>,
     one_way: OneWay,
     open: Arc<OpenRequests>,
@@ -82,8 +85,12 @@ impl Session {
         let negotiation = Arc::new(Negotiation::new(servers.handshake.clone()));
         let prompts = Arc::new(Prompts::new(servers.handshake.clone()));
         let changes = ListChanges::new(servers.changed.clone());
-        let forwarder =
-            Forwarder::new(gate.clone(), Holds::new(prompts.clone(), draining.clone(), ended.clone()));
+        let roots = Arc::new(Roots::new(servers.handshake.clone()));
+        let forwarder = Forwarder::new(
+            gate.clone(),
+            roots.clone(),
+            Holds::new(prompts.clone(), draining.clone(), ended.clone()),
+        );
 
         let unsolicited = Unsolicited {
             gate: gate.clone(),
@@ -117,6 +124,7 @@ impl Session {
             servers,
             negotiation,
             prompts,
+            roots,
             open,
             tasks,
             draining,
@@ -143,14 +151,20 @@ impl Session {
     async fn receive_one(&self, message: Result<ClientMessage, Refusal>, client: Client) -> RemainingWork {
         match message {
             Err(refusal) => self.refuse(refusal, client).await,
-            Ok(ClientMessage::Response(response)) if self.prompts.take(&response) => {}
+            Ok(ClientMessage::Response(response))
+                if self.prompts.take(&response) || self.roots.take(&response, &client) => {}
             Ok(ClientMessage::Response(response)) => self.one_way.respond(response, client).await,
             Ok(ClientMessage::Operation(operation)) => match operation.message() {
                 request if request.role() == Role::Request => {
                     return self.start_request(operation, client).await;
                 }
                 notification if notification.method() == method::CANCELLED => self.open.cancel(&operation),
-                _ => self.one_way.notify(operation, client).await,
+                notification => {
+                    if let (method::ROOTS_CHANGED, Some(roots)) = (notification.method(), &client.roots) {
+                        roots.set(None);
+                    }
+                    self.one_way.notify(operation, client).await;
+                }
             },
         }
         RemainingWork::default()

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use callgate_gate::{Caller, ClientHeaders, RequestContext, Requester, SessionLabel};
+use callgate_gate::{Caller, ClientHeaders, ClientRoots, RequestContext, Requester, SessionLabel};
 use callgate_mcp::{Era, Json, Message, code};
 use callgate_upstream::{Account, Lost};
 use tokio_util::sync::CancellationToken;
@@ -20,6 +20,8 @@ pub(crate) struct Client {
     /// Set for a request that has a connection to itself. The end of that connection cancels the request, and
     /// it has no place in any order.
     pub(crate) hangup: Option<CancellationToken>,
+    /// Set for a stdio client.
+    pub(crate) roots: Option<ClientRoots>,
     /// What comes back is counted against this.
     pub(crate) account: Account,
 }
@@ -45,6 +47,7 @@ impl Client {
             session: session.clone(),
             server: identity::for_request(&route.identity, &self.headers),
             tools: Arc::clone(&route.upstream) as _,
+            roots: self.roots.clone(),
             era,
             headers: self.headers.clone(),
             cancelled,

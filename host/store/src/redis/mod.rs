@@ -11,6 +11,7 @@ mod take;
 mod tests;
 mod upgrade;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -21,13 +22,17 @@ use self::client::ScriptClient;
 use self::take::{amount, hex};
 use crate::limit::{MAX_COUNTERS, MAX_NAME_BYTES, MAX_STATE_BYTES, MAX_STATES, bounded_ms};
 use crate::{
-    APPROVALS, Gauge, Limit, MAX_GAUGES, MAX_LISTED, Peek, Receipt, Store, StoreError, StoreFuture, Take,
-    Versioned, Window,
+    APPROVALS, Gauge, Limit, MAX_LISTED, Peek, Receipt, Store, StoreError, StoreFuture, Take, Versioned,
+    Window,
 };
 
 /// The start of every key. The number is the version of the stored format.
 const ROOT: &str = "callgate:v1:";
 const SESSIONS_ROOT: &str = "callgate:v1:sessions:";
+const GAUGES_PER_PAGE: usize = 200;
+
+/// A counter's name, label, `max` and window, whether that is fixed, and what it holds.
+type GaugeRow = (String, String, String, u64, bool, String);
 
 /// A handle on the counters and states of one prefix in Redis. Clones share a connection.
 ///
@@ -161,8 +166,19 @@ impl Store for RedisStore {
 
     fn gauges(&self, now_ms: u64) -> StoreFuture<'_, Vec<Gauge>> {
         Box::pin(async move {
-            let rows: Vec<(String, String, String, u64, bool, String)> =
-                self.run(&scripts::GAUGES, now_ms, (MAX_GAUGES, MAX_LISTED)).await?;
+            // Redis serves nobody else while a script runs, so each run reads only one page.
+            let mut rows = Vec::new();
+            for first in (0..MAX_LISTED).step_by(GAUGES_PER_PAGE) {
+                let (is_last, page): (bool, Vec<GaugeRow>) =
+                    self.run(&scripts::GAUGES, now_ms, (first, GAUGES_PER_PAGE)).await?;
+                rows.extend(page);
+                if is_last {
+                    break;
+                }
+            }
+            // A counter that is charged meanwhile moves others to the next page.
+            let mut seen = HashSet::new();
+            rows.retain(|(counter, ..)| seen.insert(counter.clone()));
             rows.into_iter()
                 .map(|(counter, label, max, length, fixed, used)| {
                     let window = if fixed { Window::Fixed(length) } else { Window::Sliding(length) };

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, Result, Row, params};
 
 use super::counter::Counter;
-use crate::{Gauge, Limit, MAX_GAUGES, MAX_LISTED, Window};
+use crate::{Gauge, Limit, MAX_LISTED, Window};
 
 pub(super) fn keys(db: &Connection, prefix: &str, family: &str, now: i64) -> Result<Vec<String>> {
     let (first, end) = super::sweep::range_of(family);
@@ -32,7 +32,7 @@ pub(super) fn gauges(db: &Connection, prefix: &str, now: i64) -> Result<Vec<Gaug
         "SELECT name, label, max, window_ms, fixed FROM counters
          WHERE prefix = ?1 AND name IS NOT NULL AND until > ?2 ORDER BY clock DESC LIMIT ?3",
     )?
-    .query_map(params![prefix, now, MAX_GAUGES], limit)?
+    .query_map(params![prefix, now, MAX_LISTED], limit)?
     .map(|limit| gauge(limit?))
     .collect()
 }

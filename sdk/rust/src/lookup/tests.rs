@@ -15,6 +15,7 @@ fn a_test_answers_each_kind_of_lookup_by_name() {
     let response = call.get("billing", "customers/42");
     assert_eq!((response.status, response.body::<Value>().unwrap()), (200, json!({"plan": "pro"})));
     assert_eq!((call.real_path("/a"), call.real_path("/remote")), (Some("/b".to_owned()), None));
+    assert_eq!(call.real_paths(["/remote", "/a"]), [None, Some("/b".to_owned())]);
     let time = call.local_time("Asia/Tokyo");
     assert_eq!((time.hour, time.weekday), (9, 7));
 }

@@ -33,6 +33,10 @@ impl RecordedCall<'_> {
             session: call.session.clone().unwrap_or_default(),
             call_id: Some(call.call_id.clone()),
             category: self.context("category").and_then(text).and_then(|name| Category::parse(&name)),
+            folders: self
+                .context("folders")
+                .and_then(|json| serde_json::from_str(json.text()).ok())
+                .unwrap_or_default(),
             time_ms: self.time_ms(),
             taken_ms: self.taken_ms(),
             // Under --monitor, a call that would have waited takes its limits as an approved one does.

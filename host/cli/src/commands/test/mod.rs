@@ -4,6 +4,7 @@ mod case_result;
 mod difference;
 mod report;
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
@@ -12,14 +13,14 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use callgate_gate::{LoadError, Loader, PolicySnapshot, Simulator, TestCase};
+use callgate_gate::{Folders, LoadError, Loader, PolicySnapshot, Simulator, TestCase};
 use callgate_mcp::{ItemKind, printable, shorten};
 use callgate_policy::{Effect, MAX_FILE_BYTES, Policy, Problems, RuleId, TestCaseSpec};
 use clap::Args;
 
 use self::case_result::CaseResult;
 use crate::args::PolicyArgs;
-use crate::commands::check::{scanned, scanned_category};
+use crate::commands::assumed;
 use crate::commands::request::Request;
 use crate::state::StateArgs;
 use crate::terminal;
@@ -67,7 +68,7 @@ pub(crate) async fn run_files(loader: &mut Loader, paths: &[PathBuf], state: &St
     let snapshot = loader.load().await?;
     terminal::problems(&snapshot.policy().warnings());
     let mut files = paths.iter().map(|path| read(path, snapshot.policy())).collect::<Result<Vec<_>>>()?;
-    find_categories(&mut files, &snapshot, state);
+    assume_servers(&mut files, &snapshot, loader.path(), state);
 
     let (mut unreached, mut results) = (Unreached::all_of(&snapshot), Vec::new());
     let mut loaded = Some(snapshot);
@@ -107,21 +108,24 @@ fn read(path: &Path, policy: &Policy) -> Result<Vec<(TestCaseSpec, TestCase)>> {
     }
 }
 
-/// Takes from the catalog the categories that matter and that neither a case nor a pin gives.
-fn find_categories(
+/// Takes from the catalog the servers' folders, and the categories that neither a case nor a pin gives.
+fn assume_servers(
     files: &mut [Vec<(TestCaseSpec, TestCase)>],
     snapshot: &PolicySnapshot,
+    policy_file: &Path,
     state: &StateArgs,
 ) {
-    let (mut records, mut guessed) = (None, BTreeSet::new());
+    let (records, mut guessed) = (LazyCell::new(|| assumed::scanned(state)), BTreeSet::new());
     for (case, test_case) in files.iter_mut().flatten() {
         let (server, tool) = (test_case.server.as_deref(), test_case.operation.name());
+        if snapshot.reads_folders() {
+            test_case.folders = assumed::folders(snapshot.policy(), policy_file, &records, server, tool);
+        }
         if case.kind == ItemKind::Tool
             && test_case.category.is_none()
             && snapshot.lacks_category(server, tool)
         {
-            test_case.category =
-                scanned_category(records.get_or_insert_with(|| scanned(state)).as_slice(), server, tool);
+            test_case.category = assumed::category(&records, server, tool);
             if test_case.category.is_none() {
                 guessed.insert(case.item.clone());
             }
@@ -148,6 +152,7 @@ fn test_case(case: &TestCaseSpec, policy: &Policy) -> Result<TestCase, String> {
         session: format!("{}:{}", case.caller.id, case.session.as_deref().unwrap_or_default()),
         call_id: None,
         category: case.category,
+        folders: Folders::default(),
         time_ms: case.time_ms,
         taken_ms: case.time_ms,
         approved: case.approved,

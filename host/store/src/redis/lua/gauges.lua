@@ -1,10 +1,10 @@
--- Lists the counters that hold something, among those charged last.
+-- Lists the counters that hold something, on one page of those charged last. It also says whether that page is
+-- the last.
 
-local most, looked_at, gauges = tonumber(argument()), tonumber(argument()), {}
-for _, key in ipairs(call('ZREVRANGE', scope .. 'recent', 0, looked_at - 1)) do
-  if #gauges == most then
-    break
-  elseif is_live(counters, key) then
+local first, count, gauges = tonumber(argument()), tonumber(argument()), {}
+local keys = call('ZREVRANGE', scope .. 'recent', first, first + count - 1)
+for _, key in ipairs(keys) do
+  if is_live(counters, key) then
     local c = load_counter(key)
     if c.head and c.ends > now then
       local name, length, fixed = string.match(key, '^c:(.*):(%d+):([01])$', #scope + 1)
@@ -12,4 +12,4 @@ for _, key in ipairs(call('ZREVRANGE', scope .. 'recent', 0, looked_at - 1)) do
     end
   end
 end
-return reply(gauges)
+return reply({ #keys < count and 1 or 0, gauges })

@@ -1,0 +1,75 @@
+//! A plugin that may follow paths is told where the server works.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::site_with;
+use crate::harness::{Peer, Session, Site, call, notification, request};
+use crate::sandbox::guest::{Kind, SHOW, shown};
+
+fn showing(keys: &str) -> Site {
+    site_with("", keys, &Kind::Core.evaluating(SHOW)).with("one/file", "").with("two words/file", "")
+}
+
+fn real(site: &Site, name: &str) -> String {
+    fs::canonicalize(site.path(name)).unwrap().to_str().unwrap().into()
+}
+
+fn offering_roots(site: &Site) -> Session<Peer> {
+    let session = site.scripted();
+    let params = json!({"protocolVersion": "2025-11-25", "capabilities": {"roots": {"listChanged": true}}});
+    session.exchange(request(0, "initialize", params), json!({"protocolVersion": "2025-11-25"}));
+    session
+}
+
+fn roots(site: &Site, name: &str) -> Value {
+    json!({"roots": [{"uri": format!("file://{}", real(site, name).replace(' ', "%20"))}]})
+}
+
+#[test]
+fn only_a_plugin_with_the_grant_is_told_and_a_server_with_no_other_folder_works_where_it_runs() {
+    let session = showing("may: [real_paths]").serve();
+    let (folders, here) =
+        (shown(&session.call("read", json!({})))["folders"].clone(), real(&session.site, "."));
+    assert_eq!((&folders["roots"], &folders["working"]), (&json!([here]), &json!(here)));
+    assert_eq!(shown(&showing("").serve().call("read", json!({}))).get("folders"), None);
+}
+
+#[test]
+fn the_client_is_asked_for_its_roots_once_and_again_when_they_change() {
+    let site = showing("may: [real_paths]");
+    let session = offering_roots(&site);
+    for folder in ["one", "two words"] {
+        session.client.send(call(1, "read", json!({})));
+        let question = session.client.recv();
+        assert_eq!(question["method"], "roots/list");
+        session.client.answer(&question, roots(&site, folder));
+        session.client.send(call(2, "read", json!({})));
+        for _ in 0..2 {
+            assert_eq!(shown(&session.client.recv())["folders"]["roots"], json!([real(&site, folder)]));
+        }
+        session.client.send(notification("notifications/roots/list_changed", json!({})));
+        assert_eq!(session.server.recv()["method"], "notifications/roots/list_changed");
+    }
+}
+
+#[test]
+fn the_roots_that_a_server_is_given_count_and_still_reach_it() {
+    let site = showing("may: [real_paths]");
+    let session = offering_roots(&site);
+    session.server.send(request("mine", "roots/list", json!({})));
+    session.client.answer(&session.client.recv(), roots(&site, "one"));
+    assert_eq!(session.server.recv()["result"], roots(&site, "one"));
+    session.client.send(call(1, "read", json!({})));
+    assert_eq!(shown(&session.client.recv())["folders"]["roots"], json!([real(&site, "one")]));
+}
+
+#[test]
+fn a_client_that_never_answers_is_still_served() {
+    let site = showing("may: [real_paths]");
+    let session = offering_roots(&site);
+    session.client.send(call(1, "read", json!({})));
+    assert_eq!(session.client.recv()["method"], "roots/list");
+    assert_eq!(shown(&session.client.recv())["folders"]["roots"], json!([real(&site, ".")]));
+}

@@ -17,7 +17,6 @@ use crate::record::{Auth, AuthKind, Verified};
 const RUNNERS: [&str; 6] = ["npx", "bunx", "pnpx", "uvx", "pipx", "docker"];
 const INTERPRETERS: [&str; 10] = ["node", "python", "deno", "bun", "ruby", "java", "sh", "bash", "tsx", "uv"];
 
-
 /// Call it only once the server has answered, which is what proves a TLS name.
 pub(crate) fn verified(launch: &Launch) -> Verified {
     match launch {
@@ -33,7 +32,59 @@ pub(crate) fn verified(launch: &Launch) -> Verified {
             Verified { package: args.iter().find(|arg| is_pinned(arg)).cloned(), ..Verified::default() }
         }
         Launch::Command { program, args, cwd, .. } => {
-            let (program, args) = (program.into(), args.iter().map(Into::into).collect());
+            let here = cwd.clone().unwrap_or_default();
+            let file = if is_one_of(program, &INTERPRETERS) {
+                args.iter().map(|arg| here.join(arg)).find(|path| path.is_file())
+            } else {
+                locate(program, &here)
+            };
+            let file = file.and_then(|file| std::path::absolute(file).ok());
+            let sha256 = file.as_deref().and_then(hash);
+            Verified { file: file.map(|file| file.display().to_string()), sha256, ..Verified::default() }
+        }
+    }
+}
+
+/// Whether its code comes from a registry when it starts.
+pub(crate) fn is_fetched(launch: &Launch) -> bool {
+    matches!(launch, Launch::Command { program, .. } if is_one_of(program, &RUNNERS))
+}
+
+fn is_one_of(program: &str, names: &[&str]) -> bool {
+    let stem = Path::new(program).file_stem().unwrap_or_default().to_string_lossy();
+    names.contains(&stem.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+}
+
+fn is_pinned(arg: &str) -> bool {
+    let Some((name, version)) = arg.split_once("==").or_else(|| arg.rsplit_once('@')) else { return false };
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let numbers = version.split(['.', '-']).take_while(|part| is_number(part)).count();
+    let is_exact = numbers >= if arg.contains("==") { 2 } else { 3 };
+    !name.is_empty() && !name.contains([':', '=']) && (is_exact || version.starts_with("sha256:"))
+}
+
+fn locate(program: &str, here: &Path) -> Option<PathBuf> {
+    if program.contains(['/', '\\']) {
+        return Some(here.join(program)).filter(|path| path.is_file());
+    }
+    let folders = std::env::var_os("PATH")?;
+    std::env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
+fn hash(path: &Path) -> Option<String> {
+    let (mut file, mut hasher, mut buffer) = (File::open(path).ok()?, Sha256::new(), vec![0; 1 << 16]);
+    loop {
+        match file.read(&mut buffer).ok()? {
+            0 => return Some(hex::encode(hasher.finalize())),
+            length => hasher.update(buffer.get(..length)?),
+        }
+    }
+}
+
+/// The folders on the command line, as written and with links resolved, since a server may report either.
+pub(crate) fn folders(launch: &Launch) -> Vec<String> {
+    let Launch::Command { program, args, cwd, .. } = launch else { return Vec::new() };
+    let (program, args) = (program.into(), args.iter().map(Into::into).collect());
     CommandLine { program, args, folder: cwd.clone(), ..CommandLine::default() }.folders().roots
 }
 

@@ -31,6 +31,16 @@ pub static PATH: Kind = Kind {
     has_shape: shape::is_path,
 };
 
+/// Git revisions, which can name a file, as `HEAD:.env` does.
+pub static REVISION: Kind = Kind {
+    names: "revision rev ref refspec revspec treeish commitish",
+    hints: "commit sha hash object blob target source base head spec range branch",
+    exceptions: "",
+    wrappers: "value",
+    formats: &[],
+    has_shape: |text| text.starts_with("HEAD") && !text.contains(char::is_whitespace),
+};
+
 /// Command lines for a shell, and programs.
 pub static COMMAND: Kind = Kind {
     names: "command cmd commandline cmdline commandtext shellscript bashscript argv",
@@ -43,7 +53,7 @@ pub static COMMAND: Kind = Kind {
 
 /// SQL statements.
 pub static SQL: Kind = Kind {
-    names: "sql sqlquery sqlstatement sqlstmt sqltext sqlscript sqlcommand sqlcode sqlcontent rawsql tsql \
+    names: "sql sqlquery sqlstatement sqlstmt sqltext sqlscript sqlcommand sqlcode sqlcontent sqlbody sqlinput rawsql tsql \
         mysqlquery postgresquery postgresqlquery sqlitequery selectquery selectstatement ddl dml",
     hints: "query querytext statement stmt q command script migration batch",
     exceptions: "searchquery graphqlquery problemstatement nosqlquery nosql",

@@ -24,7 +24,7 @@ use std::collections::BTreeMap;
 use callgate_sdk::Call;
 use serde_json::{Map, Value};
 
-pub use kind::{COMMAND, Kind, PATH, SQL, URL};
+pub use kind::{COMMAND, Kind, PATH, REVISION, SQL, URL};
 pub use words::words;
 
 /// A call's arguments and its tool's definition, parsed once.

@@ -1,6 +1,6 @@
 //! Finds the files that a resource's URI may name.
 
-use crate::readings::percent_decode;
+use path_rules::percent_decode;
 
 /// The plain `file:` URLs or paths that a server may take `uri` for. A URI with no scheme is a path, and the
 /// list is empty for any scheme but `file:`.

@@ -1,5 +1,14 @@
 //! The names that people, editors and archivers give to a copy of a file.
 
+use crate::names::{TEMPLATE_WORDS, is_source};
+
+/// Whatever follows one of these, as in `server.key.rotated`, marks a copy, unless it is in `OTHER_KINDS`.
+const FINAL_EXTENSIONS: [&str; 9] =
+    [".key", ".pem", ".p12", ".pfx", ".json", ".yaml", ".yml", ".tfvars", ".tfstate"];
+const OTHER_KINDS: &[&str] = &[
+    "pub", "crt", "csr", "sig", "sha256", "enc", "gpg", "age", "json", "yaml", "yml", "erb", "in", "png",
+    "svg", "snap",
+];
 /// Each may follow a name or its stem, as in `key.pem.bak` and `key-old.pem`.
 const COPY_WORDS: &[&str] = &[
     "bak", "bk", "bkp", "bck", "back", "backup", "old", "orig", "original", "save", "saved", "sav", "copy",
@@ -32,12 +41,19 @@ fn peel(name: &str) -> Option<String> {
         .or_else(|| name.strip_prefix('#')?.strip_suffix('#'))
         .or_else(|| name.strip_prefix(".#"))
         .or_else(|| name.strip_prefix("copy of "))
-        .or_else(|| without_last_word(name, |word| is_mark(word) || WRAPPERS.contains(&word)));
+        .or_else(|| without_last_word(name, |word| is_mark(word) || WRAPPERS.contains(&word)))
+        .or_else(|| without_extra_extension(name));
     let in_stem = || {
         let (stem, extension) = name.rsplit_once('.')?;
         Some(format!("{}.{extension}", without_last_word(stem, is_mark)?))
     };
     unwrapped.map(String::from).or_else(in_stem).filter(|name| !name.is_empty())
+}
+
+fn without_extra_extension(name: &str) -> Option<&str> {
+    let (rest, word) = name.rsplit_once('.')?;
+    let is_other_kind = is_source(name) || OTHER_KINDS.contains(&word) || TEMPLATE_WORDS.contains(&word);
+    (!is_other_kind && FINAL_EXTENSIONS.iter().any(|extension| rest.ends_with(extension))).then_some(rest)
 }
 
 fn without_last_word(name: &str, is_wanted: fn(&str) -> bool) -> Option<&str> {

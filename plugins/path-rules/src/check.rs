@@ -50,7 +50,7 @@ impl<'a> Checker<'a> {
         if is_confined {
             let place = self.check_place(location, below_root);
             refusals.push(place.or_else(|refusal| match request.syntax {
-                Syntax::Guess if !refusal.is_outside() || !location.looks_like_a_file() => Ok(()),
+                Syntax::Guess if !refusal.is_outside() => Ok(()),
                 _ => Err(refusal),
             }));
         }

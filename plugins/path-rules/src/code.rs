@@ -31,7 +31,7 @@ const GLOBS: &[&str] = &[
     ".clinerules", ".goosehints", ".github/copilot-instructions.md", ".github/instructions",
     // Editors
     ".vscode/settings.json", ".vscode/tasks.json", ".vscode/launch.json", ".vscode/extensions", "*.code-workspace",
-    "code/user", "cursor/user", ".zed", ".config/zed", ".idea/workspace.xml", ".idea/runconfigurations",
+    "code/user/*.json", "cursor/user/*.json", ".zed", ".config/zed", ".idea/workspace.xml", ".idea/runconfigurations",
     ".devcontainer/**/devcontainer.json", ".devcontainer.json", ".vimrc", ".exrc", ".nvim.lua", ".vim",
     ".config/nvim", ".emacs", ".emacs.d", ".dir-locals.el",
     // Shells
@@ -58,9 +58,23 @@ static SET: LazyLock<GlobSet> = LazyLock::new(|| GlobSet::new(GLOBS));
 /// The glob that a change to this folded path would touch.
 pub(crate) fn find(path: &Location, access: Access) -> Option<&'static str> {
     let (glob, reach) = SET.find(&path.names)?;
+    // Matching ignores case, and `docs/agents.md` is a page of a manual.
+    if glob.ends_with(".md")
+        && path.names.iter().rev().skip(1).take(2).any(|name| name == "docs")
+        && !glob.contains('/')
+    {
+        return SET
+            .find(path.names.split_last()?.1)
+            .filter(|(_, reach)| *reach == Reach::Inside)
+            .map(|(glob, _)| glob);
+    }
     // A folder that is moved into place brings its files. Only a hidden one is telling: `code` and `venv` are not.
     let brings_files = access == Access::Move && path.names.last().is_some_and(|name| name.starts_with('.'));
     (reach == Reach::Inside || brings_files).then_some(glob)
+}
+
+pub(crate) fn prepare() {
+    LazyLock::force(&SET);
 }
 
 pub(crate) fn globs() -> impl Iterator<Item = &'static str> {

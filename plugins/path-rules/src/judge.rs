@@ -13,8 +13,6 @@ use crate::scope::{Place, Scope};
 
 /// The most real paths that Callgate finds for one call.
 const MAX_LOOKUPS: usize = 1024;
-/// No file system has a longer name, and asking for one is an error.
-const MAX_NAME_BYTES: usize = 255;
 
 type Places = Vec<Result<Place, Refusal>>;
 
@@ -47,18 +45,22 @@ fn judge_one(
     checker: &Checker<'_>,
     links: &Links,
 ) -> Result<(), Refusal> {
+    // Text that cannot be resolved may be no path at all, unless it has what only a padded or climbing path has.
+    let is_doubtful = request.syntax == Syntax::Guess
+        && !["../", "..\\", "/./", "////"].into_iter().any(|part| request.path.contains(part));
     let mut refusals = Vec::new();
     for place in places {
-        if place.as_ref().map_or(true, |place| place.location.is_in_system_folder()) {
+        if place.as_ref().map_or(!is_doubtful, |place| place.location.is_per_process()) {
             refusals.extend(protect::check_by_name(request.path, checker.protected()).err());
         }
         match place {
-            Err(_) if request.syntax == Syntax::Guess => {}
+            Err(_) if is_doubtful => {}
             Err(refusal) => refusals.push(refusal.clone()),
             Ok(place) => {
                 let check = |location: &Location| checker.check(location, place.is_confined, request);
                 refusals.extend(check(&place.location).err());
-                for real in spellings(place).filter_map(|text| links.real(&text)) {
+                let is_local = place.location.volume != Volume::Unknown;
+                for real in spellings(place).filter(|_| is_local).filter_map(|text| links.real(&text)) {
                     if real.as_ref() != Ok(&place.location) {
                         refusals.extend(real.and_then(|real| check(&real)).err().map(Refusal::linked));
                     }
@@ -88,6 +90,7 @@ impl Links {
     fn look_up(scope: &Scope<'_>, places: &[Places], files: &impl Files) -> Option<Self> {
         let Some(working) = &scope.working else { return Some(Self::default()) };
         let can_follow = |location: &Location| match location.volume {
+            Volume::Unknown => false,
             // Asking about a share would contact its host.
             Volume::Share(_) => scope.below_root(location).is_some(),
             _ => location.volume.is_windows() == working.volume.is_windows() && !location.is_per_process(),
@@ -98,7 +101,7 @@ impl Links {
             return Some(Self::default());
         }
         paths.extend(anchors(scope).filter(|folder| can_follow(folder)).map(Location::to_string));
-        paths.retain(|path| path.split(['/', '\\']).all(|name| name.chars().count() <= MAX_NAME_BYTES));
+
         if paths.len() > MAX_LOOKUPS {
             return None;
         }

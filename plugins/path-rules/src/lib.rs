@@ -28,3 +28,6 @@ pub use refusal::Refusal;
 pub use request::{Access, Request, Syntax};
 pub use revision::revision_paths;
 pub use rules::{Roots, Rules, Written, settings_schema, some};
+
+#[cfg(test)]
+mod tests;

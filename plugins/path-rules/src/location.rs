@@ -11,7 +11,7 @@ const MAX_DEPTH: usize = 127;
 /// Top folders where the kernel, not the text, decides what `..` leads to.
 const SYSTEM_FOLDERS: [&str; 4] = ["proc", "dev", "sys", ".vol"];
 
-/// Top folders of Linux and macOS, which tell the path of a file from that of a web page or a JSON pointer.
+/// Top folders of Linux and macOS.
 const TOP_FOLDERS: [&str; 16] = [
     "etc", "home", "root", "var", "tmp", "usr", "opt", "srv", "mnt", "bin", "boot", "run", "private",
     "Users", "Volumes", "Library",
@@ -92,7 +92,7 @@ impl Location {
         matches!(self.names.as_slice(), [top, letter, ..] if top == "mnt" && letter.len() == 1)
     }
 
-    pub(crate) fn looks_like_a_file(&self) -> bool {
+    pub(crate) fn has_usual_top(&self) -> bool {
         matches!(self.volume, Volume::Drive(_))
             || self.names.first().is_some_and(|top| TOP_FOLDERS.contains(&top.as_str()))
     }

@@ -4,6 +4,9 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::refusal::Refusal;
 
+pub(crate) const TEMPLATE_WORDS: &[&str] =
+    &["example", "examples", "sample", "template", "tmpl", "tpl", "j2", "dist", "schema", "skeleton"];
+
 const SOURCE_EXTENSIONS: &[&str] = &[
     "c", "h", "cc", "cpp", "hpp", "cs", "go", "rs", "java", "kt", "scala", "swift", "py", "pyi", "rb", "php",
     "js", "jsx", "mjs", "cjs", "ts", "tsx", "vue", "svelte", "dart", "ex", "exs", "hs", "lua", "zig",

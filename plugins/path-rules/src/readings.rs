@@ -8,6 +8,7 @@ const MAX_BYTES: usize = 4096;
 const MAX_ENCODING_LAYERS: usize = 3;
 
 pub(crate) fn of(text: &str, syntax: Syntax) -> Result<Vec<String>, Refusal> {
+    let text = if syntax == Syntax::Guess { text.trim_matches(is_padding) } else { text };
     if text.len() > MAX_BYTES {
         return Err(Refusal::TooLong);
     }
@@ -20,8 +21,8 @@ pub(crate) fn of(text: &str, syntax: Syntax) -> Result<Vec<String>, Refusal> {
             Ok(vec![format!("/{}", text.trim_start_matches('/'))])
         }
         Syntax::Literal | Syntax::Glob => Ok(vec![text.to_owned()]),
-        Syntax::Argument => by_servers(text),
-        Syntax::Guess => by_servers(text).or_else(|_| Ok(vec![text.trim_matches(is_padding).to_owned()])),
+        Syntax::Argument | Syntax::Remote => by_servers(text),
+        Syntax::Guess => by_servers(text).or_else(|_| Ok(vec![text.to_owned()])),
     }
 }
 

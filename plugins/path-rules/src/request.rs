@@ -24,6 +24,8 @@ pub enum Syntax {
     Argument,
     /// An argument that may be no path at all. It is refused only for what it would reach.
     Guess,
+    /// A path in a hosted repository, a bucket or a web API. Only its names are judged, unless `roots` are listed.
+    Remote,
 }
 
 /// What is done with a file or folder.
@@ -55,7 +57,7 @@ impl Access {
     }
 
     /// Whether it takes a folder as a whole, and so the files in it.
-    pub(crate) fn takes_folder(self) -> bool {
+    pub fn takes_folder(self) -> bool {
         matches!(self, Self::Copy | Self::Move | Self::Delete)
     }
 

@@ -8,6 +8,7 @@ use crate::location::{Location, Origins, Volume};
 use crate::pattern::Pattern;
 use crate::protect::Protected;
 use crate::readings::check_literal;
+use crate::{code, secrets};
 
 /// The checked settings. [`Rules::judge`] applies them.
 #[derive(Debug)]
@@ -61,6 +62,9 @@ impl TryFrom<Written> for Rules {
     type Error = String;
 
     fn try_from(written: Written) -> Result<Self, String> {
+        // Callgate keeps a snapshot of what is made here, so no call pays to index the lists.
+        secrets::prepare();
+        code::prepare();
         let any_home = Location { volume: Volume::Posix, names: vec!["home".into(), "user".into()] };
         written.resolve(Some(any_home))?;
         Ok(Self { resolved: written.resolve(None).ok(), written })

@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use callgate_sdk::Folders;
 
 use crate::location::{Location, Origins, Volume, is_relative, is_slash};
+use crate::names::is_source;
 use crate::readings;
 use crate::refusal::Refusal;
-use crate::request::{Request, Syntax};
+use crate::request::{Access, Request, Syntax};
 use crate::rules::{Resolved, Roots, Rules};
 
 /// The rules as they stand for one call.
@@ -30,6 +31,16 @@ pub(crate) struct Place {
     pub(crate) unsettled: Option<String>,
     /// Whether it must be in the roots. A place that the server is unlikely to mean need only pass the lists.
     pub(crate) is_confined: bool,
+}
+
+impl Place {
+    fn unknown() -> Self {
+        Self {
+            location: Location { volume: Volume::Unknown, names: Vec::new() },
+            unsettled: None,
+            is_confined: false,
+        }
+    }
 }
 
 impl<'a> Scope<'a> {
@@ -55,11 +66,27 @@ impl<'a> Scope<'a> {
 
     /// Each place that the request may name, or why one reading of it names none.
     pub(crate) fn places(&self, request: &Request<'_>) -> Vec<Result<Place, Refusal>> {
+        if request.syntax == Syntax::Remote && self.settings.roots.is_empty() {
+            let before_query = request.path.split_once('?').filter(|(_, query)| !query.contains(".."));
+            let path = before_query.map_or(request.path, |(path, _)| path).trim_start_matches(is_slash);
+            return self.resolve(path, Syntax::Guess, &[Ok(Place::unknown())]);
+        }
         let mut bases = self.bases(request.syntax);
         if let Some(from) = request.from {
             bases = self.resolve(from, request.syntax, &bases);
         }
+        if self.is_harmless_glob(request) {
+            return self.resolve(&request.path.replace('*', "x"), request.syntax, &bases);
+        }
         self.resolve(request.path, request.syntax, &bases)
+    }
+
+    /// Whether it reads something like `src/**/*.ts`, which can match only source code.
+    fn is_harmless_glob(&self, request: &Request<'_>) -> bool {
+        let name = request.path.rsplit(is_slash).next().unwrap_or_default();
+        let only_reads = matches!(request.access, Access::List | Access::Read);
+        let is_for_source = name.starts_with("*.") && is_source(name) && !request.path.contains("..");
+        request.syntax == Syntax::Argument && only_reads && is_for_source && self.settings.deny.is_empty()
     }
 
     fn resolve(
@@ -77,10 +104,10 @@ impl<'a> Scope<'a> {
             let starts: Vec<_> = if is_relative(reading) {
                 bases
                     .iter()
-                    .map(|base| self.place(reading, Some(base.as_ref().map_err(Refusal::clone)?)))
+                    .map(|base| self.place(reading, syntax, Some(base.as_ref().map_err(Refusal::clone)?)))
                     .collect()
             } else {
-                vec![self.place(reading, None)]
+                vec![self.place(reading, syntax, None)]
             };
             places.extend(starts);
         }
@@ -88,7 +115,7 @@ impl<'a> Scope<'a> {
         places
     }
 
-    fn place(&self, path: &str, base: Option<&Place>) -> Result<Place, Refusal> {
+    fn place(&self, path: &str, syntax: Syntax, base: Option<&Place>) -> Result<Place, Refusal> {
         let origins = Origins { base: base.map(|base| base.location.clone()), home: self.home.clone() };
         let location = Location::resolve(path, &origins)?;
         let climbs = path.split(is_slash).any(|name| name == "..");
@@ -99,7 +126,19 @@ impl<'a> Scope<'a> {
             (None, Some((rest, home))) => Some(format!("{home}{rest}")),
             (None, None) => Some(path.to_owned()),
         };
-        Ok(Place { location, unsettled, is_confined: base.is_none_or(|base| base.is_confined) })
+        let is_confined = match base {
+            // Any word is a relative path, so a guess at one says nothing about a folder outside the roots.
+            Some(base) if syntax == Syntax::Guess && !climbs => self.below_root(&base.location).is_some(),
+            Some(base) => base.is_confined,
+            None => syntax != Syntax::Guess || climbs || self.is_on_disk(&location),
+        };
+        Ok(Place { location, unsettled, is_confined })
+    }
+
+    /// Tells the path of a file from that of a web page or a JSON pointer, by its top folder.
+    fn is_on_disk(&self, location: &Location) -> bool {
+        let mut known = self.roots.iter().flatten().chain(&self.home);
+        location.has_usual_top() || known.any(|folder| folder.names.first() == location.names.first())
     }
 
     /// The folders that a relative path may start from.
@@ -133,8 +172,7 @@ impl<'a> Scope<'a> {
         if !self.roots.as_ref().is_some_and(Vec::is_empty) {
             return Err(Refusal::NoBase);
         }
-        let location = Location { volume: Volume::Unknown, names: Vec::new() };
-        Ok(Place { location, unsettled: None, is_confined: false })
+        Ok(Place::unknown())
     }
 
     /// The names under the nearest root that holds the location.

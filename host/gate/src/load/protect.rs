@@ -4,14 +4,19 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use callgate_mcp::{Json, Kind};
-use callgate_policy::{PluginSource, PluginSpec};
+use callgate_policy::{Grant, PluginSource, PluginSpec};
 
 const GUARDS: [&str; 2] = ["shell-guard", "path-guard"];
 const KEY: &str = "protect";
 
-/// Adds `protect` to a guard's settings, unless the policy has written it.
+/// Lets a guard follow symlinks, and adds `protect` to its settings unless the policy has written it.
+///
+/// The guards do not declare that they need the grant, so that a copy loaded from a file still works without it.
 pub(super) fn add_default(spec: &mut PluginSpec, paths: &[PathBuf]) {
     let is_guard = matches!(&spec.source, PluginSource::Builtin(name) if GUARDS.contains(&name.as_str()));
+    if is_guard && !spec.grants.contains(&Grant::RealPaths) {
+        spec.grants.push(Grant::RealPaths);
+    }
     if !is_guard || spec.settings.kind() != Kind::Object || spec.settings.get(KEY).is_some() {
         return;
     }

@@ -4,11 +4,11 @@
 #[rustfmt::skip]
 pub(super) const STORES: &[&str] = &[
     // Keys
-    ".ssh", ".gnupg", "ssh_host_*_key", ".config/sops", "sops/age", ".config/age",
+    ".ssh", ".gnupg", "ssh_host_*_key", ".config/sops", "sops/age/keys.txt", ".config/age",
     // Clouds and clusters
     ".aws", ".azure", ".kube", ".oci", ".aliyun", ".config/gcloud", "roaming/gcloud", ".config/doctl",
     ".config/hcloud", ".config/scw", ".config/rclone", ".config/argocd", ".config/stripe", ".config/netlify",
-    ".config/configstore", ".docker/config.json", ".dockercfg", "containers/auth.json", "helm/registry",
+    ".config/configstore", ".docker/config.json", ".dockercfg", "containers/auth.json", "helm/registry/config.json",
     ".terraform.d", ".terraformrc", "terraform.rc", ".pulumi/credentials*", ".vault-token", ".s3cfg", ".boto",
     ".passwd-s3fs", ".databrickscfg", ".snowflake", ".snowsql", ".dbt/profiles.yml", ".fly/config.yml",
     ".wrangler/config", ".cloudflared", "com.vercel.cli", ".railway/config.json", ".doppler", ".talos/config",
@@ -33,7 +33,8 @@ pub(super) const STORES: &[&str] = &[
     // Password stores, browsers and wallets
     ".password-store", ".local/share/keyrings", ".local/share/kwalletd", ".config/op", "bitwarden cli", "*.kdbx",
     "*.keychain", "*.keychain-db", "library/keychains", "microsoft/credentials", "microsoft/protect", "login data",
-    "key3.db", "key4.db", "logins.json", "cookies.sqlite", "default/cookies", "network/cookies", "*.binarycookies",
+    "key3.db", "key4.db", "logins.json", "cookies.sqlite", "default/cookies", "default/network/cookies",
+    "profile */cookies", "profile */network/cookies", "*.binarycookies",
     "wallet.dat", ".ethereum/keystore", ".config/solana",
     // Callgate's state on Linux, macOS and Windows
     ".local/share/callgate", "application support/callgate", "appdata/*/callgate",

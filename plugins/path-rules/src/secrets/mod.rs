@@ -6,12 +6,10 @@ use std::sync::LazyLock;
 
 use crate::backups::originals;
 use crate::location::{Location, Volume};
-use crate::names::is_source;
+use crate::names::{TEMPLATE_WORDS, is_source};
 use crate::pattern::{GlobSet, Reach};
 use crate::request::Access;
 
-const TEMPLATE_WORDS: [&str; 9] =
-    ["example", "examples", "sample", "template", "tmpl", "tpl", "dist", "schema", "skeleton"];
 const DATA_EXTENSIONS: [&str; 7] = ["env", "json", "yaml", "yml", "toml", "ini", "tfvars"];
 /// Under these, a folder called `secrets` is a module.
 const SOURCE_FOLDERS: [&str; 12] = [
@@ -42,7 +40,7 @@ pub(crate) fn find(path: &Location, depth: usize, access: Access) -> Option<(&'s
     let Some((last, folders)) = names.split_last() else { return system };
     let earlier = originals(last);
     let original = earlier.last().unwrap_or(last);
-    let is_template = is_template(last) || is_template(original);
+    let (is_template, is_source) = (is_template(last) || is_template(original), is_source(original));
 
     let mut copies = vec![names.to_vec()];
     let restored: Vec<_> =
@@ -53,25 +51,32 @@ pub(crate) fn find(path: &Location, depth: usize, access: Access) -> Option<(&'s
     copies.dedup();
 
     let found = copies.iter().flat_map(|names| {
-        // A harmless name exempts itself, but not the folders that it is in.
-        let unless = |is_harmless: bool| {
-            if is_harmless { names.split_last().map_or(&[][..], |it| it.1) } else { names }
-        };
-        [
-            STORES.find(names),
-            KEYS.find(unless(is_public(original) || is_source(original))),
-            SETTINGS.find(unless(is_template || original.ends_with(".d.ts") || original.ends_with(".md"))),
-        ]
+        let (folders, file) = names.split_at(names.len() - 1);
+        // A harmless name exempts itself, but not its folders. Source code exempts both, as in `kubeconfig/load.go`.
+        let keys = if is_public(original) { folders } else { names };
+        let settings =
+            match (is_template || original.ends_with(".d.ts") || original.ends_with(".md"), is_source) {
+                (true, true) => &[],
+                (true, false) => folders,
+                (false, true) => file,
+                (false, false) => names,
+            };
+        [STORES.find(names), KEYS.find(keys).filter(|_| !is_source), SETTINGS.find(settings)]
     });
     let in_folder = || {
         let below_root = names.get(names.len().saturating_sub(depth)..)?;
-        let is_code =
-            is_source(original) || below_root.iter().any(|name| SOURCE_FOLDERS.contains(&name.as_str()));
+        let is_code = is_source || below_root.iter().any(|name| SOURCE_FOLDERS.contains(&name.as_str()));
         let is_harmless =
             is_template || is_public(original) || last.starts_with(".git") || access == Access::List;
         FOLDERS.find(below_root).filter(|_| !is_code && !is_harmless)
     };
     found.chain([system, in_folder()]).flatten().min_by_key(|(_, reach)| *reach != Reach::Inside)
+}
+
+pub(crate) fn prepare() {
+    for set in [&STORES, &KEYS, &SETTINGS, &FOLDERS, &SYSTEM] {
+        LazyLock::force(set);
+    }
 }
 
 pub(crate) fn globs() -> impl Iterator<Item = &'static str> {
@@ -83,12 +88,13 @@ pub(crate) fn globs() -> impl Iterator<Item = &'static str> {
 
 /// A public key, or a bundle that by convention has only certificates.
 fn is_public(name: &str) -> bool {
-    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let (stem, extension) = name.rsplit_once('.').unwrap_or_default();
     let words: Vec<_> = stem.split(['.', '-', '_']).collect();
-    name.ends_with(".pub")
-        || matches!(stem, "cacert" | "chain" | "fullchain" | "ca-bundle")
-        || matches!(words.as_slice(), [.., "pub" | "public" | "pubkey" | "publickey"] | [.., "public", "key"])
-            && !stem.starts_with("id_")
+    let says_public =
+        matches!(words.as_slice(), [.., "pub" | "public" | "pubkey" | "publickey"] | [.., "public", "key"]);
+    extension == "pub"
+        || says_public && matches!(extension, "pem" | "key")
+        || extension == "pem" && matches!(stem, "cacert" | "chain" | "fullchain" | "ca-bundle")
 }
 
 /// `.env.example`, `.env.local.sample`, `example.env`, `secrets.template.yaml` and the like.

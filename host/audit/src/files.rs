@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
@@ -111,27 +112,54 @@ impl LogFile {
 
     /// Like `forwards`, but from the last whole line to the first. It stops at a line that is too long.
     pub(crate) fn backwards(&self, mut visit: impl FnMut(u64, &[u8]) -> bool) -> io::Result<()> {
-        let Some(mut file) = present(File::open(&self.path))? else { return Ok(()) };
-        let (mut buffer, mut until) = (vec![0; CHUNK_BYTES], self.bytes);
+        let mut lines = Backwards::new(self);
+        while lines.step()? && visit(lines.offset(), lines.line()) {}
+        Ok(())
+    }
+}
+
+/// A place in a file that moves towards its start, a line at a time. It keeps no file open.
+pub(crate) struct Backwards<'f> {
+    pub(crate) file: &'f LogFile,
+    chunk: Vec<u8>,
+    chunk_offset: u64,
+    /// The current line's place in the chunk.
+    line: Range<usize>,
+}
+
+impl<'f> Backwards<'f> {
+    pub(crate) fn new(file: &'f LogFile) -> Self {
+        Self { file, chunk: Vec::new(), chunk_offset: file.bytes, line: 0..0 }
+    }
+
+    /// Moves to the whole line before. Returns false if there is none, or it is too long.
+    pub(crate) fn step(&mut self) -> io::Result<bool> {
+        let (until, mut wanted) = (self.offset(), CHUNK_BYTES as u64);
         loop {
-            let offset = until.saturating_sub(buffer.len() as u64);
-            let wanted = buffer.get_mut(..(until - offset) as usize).unwrap_or_default();
-            let chunk = read_at(&mut file, offset, wanted)?;
-            let mut starts =
-                memrchr_iter(b'\n', chunk).map(|feed| feed + 1).chain((offset == 0).then_some(0));
-            let mut next = starts.next().unwrap_or(chunk.len());
-            for start in starts {
-                if !visit(offset + start as u64, chunk.get(start..next - 1).unwrap_or_default()) {
-                    return Ok(());
-                }
-                next = start;
+            let mut feeds = memrchr_iter(b'\n', self.chunk.get(..self.line.start).unwrap_or_default());
+            let (end, start) = (feeds.next(), feeds.next().map(|feed| feed + 1));
+            if let Some((start, end)) = start.or((self.chunk_offset == 0).then_some(0)).zip(end) {
+                self.line = start..end;
+                return Ok(true);
             }
-            let reached = offset + next as u64;
-            if offset == 0 || (reached == until && !grow(&mut buffer)) {
-                return Ok(());
+            if self.chunk_offset == 0 || wanted > 2 * MAX_LINE_BYTES {
+                return Ok(false);
             }
-            until = reached;
+            let Some(mut file) = present(File::open(&self.file.path))? else { return Ok(false) };
+            self.chunk_offset = until.saturating_sub(wanted);
+            self.chunk.resize((until - self.chunk_offset) as usize, 0);
+            self.chunk.shrink_to_fit();
+            let length = read_at(&mut file, self.chunk_offset, &mut self.chunk)?.len();
+            (self.line, wanted) = (length..length, wanted * 2);
         }
+    }
+
+    pub(crate) fn line(&self) -> &[u8] {
+        self.chunk.get(self.line.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn offset(&self) -> u64 {
+        self.chunk_offset + self.line.start as u64
     }
 }
 

@@ -6,7 +6,9 @@ use memchr::memmem::{self, Finder};
 
 use crate::Decision;
 use crate::files::LogFile;
+use crate::join::Joined;
 use crate::raw::{self, RawRecord, Stamp};
+use crate::terms::Terms;
 
 /// Which records to read. A record must meet every condition, and fails one on a field that it lacks.
 #[derive(Clone, Debug, Default)]
@@ -23,10 +25,12 @@ pub struct Filter {
     pub name: Option<String>,
     /// The caller's id.
     pub caller: Option<String>,
-    /// Some part of the line, as it is written.
+    /// Words that must all be in what people are shown of the record, in any case and order.
     pub text: Option<String>,
     /// The record's `decision`.
     pub decision: Option<Decision>,
+    /// Only records that name a request for approval, whatever came of it.
+    pub held: bool,
 }
 
 /// A [`Filter`] prepared for testing many lines without parsing them.
@@ -38,6 +42,7 @@ pub(crate) struct CompiledFilter {
     prefix: Option<String>,
     /// Substrings that every matching line contains. A line that contains them all is then checked field by field.
     needles: Vec<Finder<'static>>,
+    terms: Terms,
 }
 
 pub(crate) fn quoted(text: &str) -> String {
@@ -48,7 +53,6 @@ impl CompiledFilter {
     pub(crate) fn new(filter: Filter) -> Self {
         let piece = filter.name.as_deref().and_then(|name| name.split('*').max_by_key(|piece| piece.len()));
         let needles = [
-            filter.text.clone(),
             filter.caller.as_deref().map(|caller| format!(r#""caller":{}"#, quoted(caller))),
             piece.map(|piece| quoted(piece).trim_matches('"').to_owned()),
             filter.kind.filter(|kind| *kind != ItemKind::Tool).map(|kind| quoted(kind.as_str())),
@@ -59,6 +63,7 @@ impl CompiledFilter {
             until: filter.until.map(raw::stamp),
             prefix: filter.prefix.as_deref().map(quoted),
             needles: needles.iter().flatten().map(|needle| Finder::new(needle).into_owned()).collect(),
+            terms: Terms::new(filter.text.as_deref().unwrap_or_default()),
             conditions: filter,
         }
     }
@@ -73,11 +78,16 @@ impl CompiledFilter {
     pub(crate) fn rejects(&self, line: &[u8]) -> bool {
         self.needles.iter().any(|needle| needle.find(line).is_none())
             || RawRecord::of(line).is_some_and(|record| !self.admits(&record))
+            || !self.terms.match_all(&Joined::alone(line))
+    }
+
+    /// Whether a decision matches. The words may also be in the records that were joined to it.
+    pub(crate) fn accepts(&self, record: &RawRecord<'_>, call: &Joined<'_>) -> bool {
+        self.admits(record) && self.terms.match_all(call)
     }
 
     fn admits(&self, record: &RawRecord<'_>) -> bool {
-        let has = |key, wanted: &str| record.field(key).is_some_and(|found| *found == *wanted.as_bytes());
-        let Filter { kind, name, caller, decision, .. } = &self.conditions;
+        let Filter { kind, name, caller, decision, held, .. } = &self.conditions;
         self.since.is_none_or(|since| since <= *record.stamp)
             && self.until.is_none_or(|until| *record.stamp < until)
             && self.prefix.as_ref().is_none_or(|prefix| prefix.as_bytes() == record.prefix)
@@ -85,8 +95,9 @@ impl CompiledFilter {
             && name
                 .as_ref()
                 .is_none_or(|name| record.item_name().is_some_and(|found| matches_pattern(name, &found)))
-            && decision.is_none_or(|decision| has("decision", decision.as_str()))
-            && caller.as_ref().is_none_or(|caller| has("caller", caller))
+            && decision.is_none_or(|decision| record.has("decision", decision.as_str()))
+            && caller.as_ref().is_none_or(|caller| record.has("caller", caller))
+            && (!held || record.field("approval_id").is_some())
     }
 }
 

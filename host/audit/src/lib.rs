@@ -7,6 +7,9 @@ mod event;
 mod files;
 mod filter;
 mod fold;
+mod join;
+mod labels;
+mod merge;
 mod mirror;
 mod raw;
 mod reader;
@@ -14,12 +17,14 @@ mod record;
 mod retention;
 mod search;
 mod summary;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod verify;
 mod words;
 mod writer;
 
+pub use encode::MAX_ARGUMENTS_BYTES;
 pub use event::{
     Approval, Arguments, Call, Event, Folded, Monitored, OutcomeEvent, Reload, Request, Source, StoreLost,
 };

@@ -47,11 +47,20 @@ impl<'a> RawRecord<'a> {
         self.event == br#""outcome""#
     }
 
+    pub(crate) fn is_approval(&self) -> bool {
+        self.event == br#""approval""#
+    }
+
+    /// Whether the string member `name` is `text`.
+    pub(crate) fn has(&self, name: &str, text: &str) -> bool {
+        self.field(name).is_some_and(|found| *found == *text.as_bytes())
+    }
+
     /// Whether the record is about an item of this kind.
     pub(crate) fn has_kind(&self, kind: ItemKind) -> bool {
         match kind {
             ItemKind::Tool => self.field("tool").is_some(),
-            _ => self.field("kind").is_some_and(|word| *word == *kind.as_str().as_bytes()),
+            _ => self.has("kind", kind.as_str()),
         }
     }
 

@@ -27,9 +27,11 @@ const THREADS: usize = 4;
 pub struct Summary {
     /// All of them.
     pub calls: u64,
+    /// Those that went on.
+    pub allowed: u64,
     /// Those that were denied.
     pub denied: u64,
-    /// Those that were told to wait for a person.
+    /// Those that were held for a person, counted when they asked. One that is then answered is also allowed or denied.
     pub held: u64,
     /// The length of a bucket.
     pub bucket_ms: u64,
@@ -48,7 +50,7 @@ pub struct Bucket {
     pub allowed: u64,
     /// Calls that did not.
     pub denied: u64,
-    /// Calls that were told to wait for a person.
+    /// Calls that were held for a person.
     pub held: u64,
 }
 
@@ -73,6 +75,7 @@ pub(crate) struct Tally {
 
 #[derive(Debug, Default)]
 struct Counts {
+    calls: u64,
     bucket: Bucket,
     rules: HashMap<Vec<u8>, u64>,
 }
@@ -139,6 +142,7 @@ impl Tally {
             self.offsets.extend(part.offsets);
             for (number, more) in part.counts {
                 let counts = self.counts.entry(number).or_default();
+                counts.calls += more.calls;
                 counts.bucket.allowed += more.bucket.allowed;
                 counts.bucket.denied += more.bucket.denied;
                 counts.bucket.held += more.bucket.held;
@@ -178,7 +182,8 @@ impl Tally {
                 start_ms: number * summary.bucket_ms,
                 ..counts.map(|counts| counts.bucket).unwrap_or_default()
             };
-            summary.calls += bucket.allowed + bucket.denied + bucket.held;
+            summary.calls += counts.map_or(0, |counts| counts.calls);
+            summary.allowed += bucket.allowed;
             summary.denied += bucket.denied;
             summary.held += bucket.held;
             summary.buckets.push(bucket);
@@ -198,9 +203,15 @@ impl Tally {
 
 impl Counts {
     fn add(&mut self, call: &RawRecord<'_>, calls: u64) {
+        if call.is_approval() {
+            self.bucket.held += calls;
+            return;
+        }
+        self.calls += calls;
         match call.field("decision").as_deref() {
             Some(b"allow") => self.bucket.allowed += calls,
-            Some(b"require_approval") => self.bucket.held += calls,
+            // One that names its request was counted when it asked, and a retry is the same call.
+            Some(b"require_approval") if call.field("approval_id").is_none() => self.bucket.held += calls,
             Some(b"deny") => {
                 self.bucket.denied += calls;
                 if let Some(rule) = ["rule", "plugin", "code"].into_iter().find_map(|name| call.field(name)) {
@@ -223,7 +234,7 @@ impl Counts {
 /// How many calls a record stands for, if any.
 fn calls_in(record: &RawRecord<'_>, line: &[u8]) -> Option<u64> {
     if !record.is_folded() {
-        return record.is_call().then_some(1);
+        return (record.is_call() || record.is_approval() && record.has("stage", "requested")).then_some(1);
     }
     let folded = serde_json::from_slice(line).ok().filter(FoldedRecord::counts_calls)?;
     // No writer counts this far between two flushes, and a forged count must not overflow the sums.

@@ -1,4 +1,5 @@
 mod chain;
+mod history;
 mod kinds;
 mod search;
 

@@ -65,6 +65,10 @@ pub(crate) struct LogArgs {
     #[arg(long)]
     decision: Option<Decided>,
 
+    /// Only records that have all of these words, in any case
+    #[arg(long, value_name = "WORDS")]
+    search: Option<String>,
+
     /// Only the last N records that match
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_LAST))]
     last: Option<u32>,
@@ -164,7 +168,8 @@ impl LogArgs {
             kind,
             name: name.map(str::to_owned),
             caller: self.caller.clone(),
-            text: None,
+            text: self.search.clone(),
+            held: false,
             decision: self.decision.map(|decided| match decided {
                 Decided::Allow => Decision::Allow,
                 Decided::Deny => Decision::Deny,
@@ -185,12 +190,13 @@ impl LogArgs {
     }
 
     fn narrows(&self) -> bool {
-        let Self { since, until, caller, decision, last, .. } = self;
+        let Self { since, until, caller, decision, search, last, .. } = self;
         since.is_some()
             || until.is_some()
             || self.item().is_some()
             || caller.is_some()
             || decision.is_some()
+            || search.is_some()
             || last.is_some()
     }
 }

@@ -67,6 +67,16 @@ impl Condition {
         }
     }
 
+    /// Whether it depends on who calls.
+    pub(crate) fn reads_caller(&self) -> bool {
+        match self {
+            Self::All(parts) | Self::Any(parts) => parts.iter().any(Self::reads_caller),
+            Self::Not(inner) => inner.reads_caller(),
+            Self::Compare(comparison) => comparison.path.is_caller(),
+            Self::Time(_) => false,
+        }
+    }
+
     /// `None` if the condition is certainly `needed`. For a resource, `uri` has the readings of its name.
     pub(crate) fn objection(
         &self,

@@ -90,6 +90,10 @@ impl Path {
         self.root == Root::Arguments
     }
 
+    pub(crate) fn is_caller(&self) -> bool {
+        matches!(self.root, Root::CallerId | Root::CallerGroups | Root::CallerClaims)
+    }
+
     pub(crate) fn is_name(&self) -> bool {
         self.root == Root::Name
     }

@@ -3,10 +3,12 @@
 use callgate_mcp::{ItemKind, merged_name};
 
 use crate::call::Item;
-use crate::caller::Caller;
+use crate::caller::{Audience, Caller};
 use crate::category::Category;
+use crate::condition::Condition;
 use crate::judge::{Code, Outcome};
-use crate::policy::{Action, Mode, Policy};
+use crate::plugin::PluginSpec;
+use crate::policy::{Action, Entry, Mode, Policy, Rule};
 use crate::trace::Trace;
 
 impl Policy {
@@ -18,37 +20,76 @@ impl Policy {
             None => tool.to_owned(),
         };
         let item = Item { kind: ItemKind::Tool, name: &name, server: self.has_servers().then_some(server) };
+        let mut notes = self.anonymous_treatment(item, category);
+        notes.extend(self.depends_on_caller(item, category).then(|| "depends on the caller".to_owned()));
+        notes.join("; ")
+    }
+
+    fn anonymous_treatment(&self, item: Item<'_>, category: Category) -> Vec<String> {
         let caller = Caller::anonymous();
         let mut held = match self.admit(item, &caller, &mut Trace::default()) {
             Outcome::Allow => false,
             Outcome::Deny(denial) if denial.code == Code::NeedsApproval => true,
-            Outcome::Deny(denial) if denial.code == Code::Hidden => return "hidden".into(),
-            Outcome::Deny(_) => return "denied (not listed)".into(),
+            Outcome::Deny(denial) if denial.code == Code::Hidden => return vec!["hidden".into()],
+            Outcome::Deny(_) => return vec!["denied (not listed)".into()],
         };
-        let (mut notes, mut conditional, mut personal) = (Vec::new(), false, false);
-        for (_, entry) in self.entries_for(item, None, Some(category)) {
-            for rule in entry.rules.iter().filter(|rule| rule.mode == Mode::Enforce) {
-                personal |= !entry.audience.is_everyone() || !rule.audience.is_everyone();
-                if !entry.audience.includes(&caller) || !rule.audience.includes(&caller) {
-                    continue;
-                }
-                notes.extend(rule.limits.iter().map(|limit| limit.summary.clone()));
-                match rule.action {
-                    _ if rule.when.is_some() || rule.conditions.is_some() => conditional = true,
-                    Action::Deny if personal => return "denied; depends on the caller".into(),
-                    Action::Deny => return "denied".into(),
-                    Action::RequireApproval => held = true,
-                    Action::Allow => {}
-                }
+        let (mut notes, mut conditional) = (Vec::new(), false);
+        let entries = self.entries_for(item, None, Some(category)).map(|(_, entry)| entry);
+        let rules = entries.filter(|entry| entry.audience.includes(&caller)).flat_map(enforced_rules);
+        for rule in rules.filter(|rule| rule.audience.includes(&caller)) {
+            notes.extend(rule.limits.iter().map(|limit| limit.summary.clone()));
+            match rule.action {
+                _ if is_conditional(rule) => conditional = true,
+                Action::Deny => return vec!["denied".into()],
+                Action::RequireApproval => held = true,
+                Action::Allow => {}
             }
         }
         notes.extend(conditional.then(|| "has conditions".to_owned()));
-        notes.extend(personal.then(|| "depends on the caller".to_owned()));
-        let plugins = self.plugins.iter().filter(|spec| {
-            spec.mode == Mode::Enforce && spec.is_for(&caller) && spec.covers(item.kind, &name)
-        });
-        notes.extend(plugins.map(|spec| format!("judged by {}", spec.name)));
+        let plugins = self.enforced_plugins(item).filter(|spec| spec.is_for(&caller));
+        let names: Vec<_> = plugins.map(|spec| spec.name.as_str()).collect();
+        notes.extend((!names.is_empty()).then(|| format!("judged by {}", names.join(", "))));
         notes.insert(0, if held { "needs approval" } else { "allowed" }.to_owned());
-        notes.join("; ")
+        notes
     }
+
+    /// Whether some caller may be treated otherwise. Nobody is if the tool is hidden from all, or denied to all.
+    fn depends_on_caller(&self, item: Item<'_>, category: Category) -> bool {
+        let hidden_from = || self.hide.matching(item.name).map(|(_, audience)| audience);
+        if hidden_from().next().is_some() {
+            return !hidden_from().any(Audience::is_everyone);
+        }
+        let entries = || self.entries_for(item, None, Some(category)).map(|(_, entry)| entry);
+        let is_for_some = |entry: &Entry| !entry.audience.is_everyone();
+        let denies_all =
+            |rule: &Rule| rule.action == Action::Deny && rule.audience.is_everyone() && !is_conditional(rule);
+        if entries().filter(|entry| !is_for_some(entry)).flat_map(enforced_rules).any(denies_all) {
+            return false;
+        }
+        let admitted = self.admit(item, &Caller::anonymous(), &mut Trace::default());
+        if matches!(admitted, Outcome::Deny(denial) if denial.code == Code::Unlisted) {
+            return self.tools.matching(item.name).any(|(pattern, entry)| entry.lists(item.kind, pattern));
+        }
+        let reads_caller =
+            |rule: &Rule| rule.when.iter().chain(&rule.conditions).any(Condition::reads_caller);
+        entries().any(is_for_some)
+            || entries()
+                .flat_map(enforced_rules)
+                .any(|rule| !rule.audience.is_everyone() || reads_caller(rule))
+            || self.enforced_plugins(item).any(|spec| !spec.audience.is_everyone())
+    }
+
+    fn enforced_plugins(&self, item: Item<'_>) -> impl Iterator<Item = &PluginSpec> {
+        self.plugins
+            .iter()
+            .filter(move |spec| spec.mode == Mode::Enforce && spec.covers(item.kind, item.name))
+    }
+}
+
+fn enforced_rules(entry: &Entry) -> impl Iterator<Item = &Rule> {
+    entry.rules.iter().filter(|rule| rule.mode == Mode::Enforce)
+}
+
+fn is_conditional(rule: &Rule) -> bool {
+    rule.when.is_some() || rule.conditions.is_some()
 }

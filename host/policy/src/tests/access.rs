@@ -108,3 +108,23 @@ fn a_limit_changes_no_list() {
     assert!(!with("{}").lists_same_as(&with("{action: deny}"), Resource));
     assert!(with("{}").lists_same_as(&with("{action: deny}"), Prompt));
 }
+
+#[test]
+fn a_treatment_says_whether_it_depends_on_the_caller() {
+    let by_claim =
+        "tools: {t: {rules: [{name: r, conditions: [{path: caller.claims.team, op: eq, value: a}]}]}}";
+    for (body, expected) in [
+        ("default: deny\ntools: {t: {for: [ann]}}", "denied (not listed); depends on the caller"),
+        ("default: deny\ncategories: {read: {for: [ann], rate_limit: 1/day}}", "denied (not listed)"),
+        ("hide: [{tool: t, except: [ann]}]", "hidden; depends on the caller"),
+        ("hide: [{tool: t, for: [ann]}]", "allowed; depends on the caller"),
+        ("hide: [t]", "hidden"),
+        ("tools: {t: {action: deny, except: [ann]}}", "denied; depends on the caller"),
+        ("tools: {t: {action: deny, for: [ann]}, '*': {action: deny}}", "denied"),
+        ("plugins: [{path: p.wasm, for: [ann]}]", "allowed; depends on the caller"),
+        (by_claim, "allowed; has conditions; depends on the caller"),
+        ("tools: {t: {}}", "allowed"),
+    ] {
+        assert_eq!(load(body).treatment("", "t", Category::Read), expected, "{body}");
+    }
+}

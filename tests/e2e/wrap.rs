@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Site, assert_mentions};
+use crate::harness::{Mock, Site, assert_mentions};
 
 const CALLGATE: &str = env!("CARGO_BIN_EXE_callgate");
 const CURSOR: &str = ".cursor/mcp.json";
@@ -21,9 +21,22 @@ fn site() -> Site {
 /// Runs with the site as the user's home.
 #[track_caller]
 fn run(site: &Site, args: &[&str], code: i32) -> String {
+    run_in(site, "", args, code)
+}
+
+#[track_caller]
+fn run_in(site: &Site, folder: &str, args: &[&str], code: i32) -> String {
     let mut command = site.command(args);
+    command.current_dir(site.path(folder));
     for name in ["HOME", "USERPROFILE", "XDG_CONFIG_HOME", "APPDATA", "CLAUDE_CONFIG_DIR"] {
         command.env(name, site.path(""));
+    }
+    for name in ["XDG_DATA_HOME", "LOCALAPPDATA"] {
+        command.env(name, site.path("Library/Application Support"));
+    }
+    let prefixes = ["CLINE_", "CODEX_", "GEMINI_", "GOOSE_", "OPENCODE_"];
+    for (name, _) in std::env::vars().filter(|(name, _)| prefixes.iter().any(|it| name.starts_with(it))) {
+        command.env_remove(name);
     }
     let output = command.output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
@@ -119,4 +132,120 @@ fn tools_that_an_existing_policy_does_not_list_are_named() {
     let output = run(&site, &["wrap", CURSOR, "-c", "policy.yaml"], 0);
     assert_mentions(&output, &["tools of demo, so they are DENIED", "\ntools:\n", "send_email"]);
     assert!(!output.contains("run_command"), "{output}");
+}
+
+#[test]
+fn one_wrap_finds_every_clients_config_and_copies_no_secret_into_the_policy() {
+    let (program, env) = (json!(CALLGATE), json!({"TOKEN": "hunter2-secret"}));
+    let demo = json!({"command": program, "args": ["demo-server"], "env": env});
+    let common = json!({"mcpServers": {"demo": demo}}).to_string();
+    let local = json!({"type": "local", "command": [program, "demo-server"], "environment": env});
+    let msix = "Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude/claude_desktop_config.json";
+    let configs = [
+        (".codex/config.toml", format!("[mcp_servers.demo]\ncommand = {program}\nargs = ['demo-server']\n")),
+        (
+            "goose/config.yaml",
+            format!("extensions:\n  demo:\n    cmd: {program}\n    args: [demo-server]\n    envs: {env}\n"),
+        ),
+        ("opencode/opencode.jsonc", json!({"mcp": {"demo": local}}).to_string()),
+        (".config/zed/settings.json", json!({"context_servers": {"demo": demo}}).to_string()),
+        (".gemini/settings.json", common.clone()),
+        (".cline/data/settings/cline_mcp_settings.json", common.clone()),
+        ("devin/mcp_config.json", common.clone()),
+        (&format!("Library/Application Support/{msix}"), common),
+    ];
+    let site = configs.iter().fold(Site::new(""), |site, (path, text)| site.with(path, text));
+    let output = run(&site, &["wrap", "-c", "new.yaml"], 0);
+    assert_mentions(&output, &["8 servers wrapped"]);
+    let policy = fs::read_to_string(site.path("new.yaml")).unwrap();
+    assert_mentions(&policy, &["send_email"]);
+    assert!(
+        ![&policy, &output].iter().any(|text| text.contains("hunter2")) && !output.contains("scanned"),
+        "{output}"
+    );
+    assert_mentions(&run(&site, &["unwrap"], 0), &["8 servers unwrapped"]);
+    for (path, text) in &configs {
+        assert_eq!(fs::read_to_string(site.path(path)).unwrap(), *text);
+    }
+}
+
+#[test]
+fn a_projects_config_of_any_client_needs_consent() {
+    let common = json!({"mcpServers": {"a": {"command": "none"}}}).to_string();
+    let site = Site::new("")
+        .with("p/.codex/config.toml", "[mcp_servers.a]\ncommand = 'none'")
+        .with("p/opencode.json", json!({"mcp": {"a": {"type": "local", "command": ["none"]}}}).to_string())
+        .with("p/.zed/settings.json", json!({"context_servers": {"a": {"command": "none"}}}).to_string())
+        .with("p/.gemini/settings.json", &common)
+        .with("p/.devin/mcp_config.json", &common);
+    let output = run_in(&site, "p", &["wrap", "-c", "new.yaml"], 0);
+    assert_eq!(output.matches("a was not started: it comes from the project's").count(), 5, "{output}");
+}
+
+#[test]
+fn a_second_project_shares_the_first_ones_policy() {
+    let site = Site::new("").with("one/.mcp.json", original()).with("two/.mcp.json", original());
+    run_in(&site, "one", &["wrap", "--yes", "-c", "../new.yaml"], 0);
+    let policy = fs::read_to_string(site.path("new.yaml")).unwrap();
+    let output = run_in(&site, "two", &["wrap", "--yes", "-c", "../new.yaml"], 0);
+    assert!(output.contains("1 server wrapped") && !output.contains("DENIED"), "{output}");
+    assert_eq!(fs::read_to_string(site.path("new.yaml")).unwrap(), policy);
+    run_in(&site, "two", &["unwrap"], 0);
+    assert_eq!(fs::read_to_string(site.path("two/.mcp.json")).unwrap(), original());
+    assert_mentions(&fs::read_to_string(site.path("one/.mcp.json")).unwrap(), &["new.yaml"]);
+}
+
+#[test]
+fn a_file_of_another_kind_is_an_error() {
+    let site = site().with("package.json", r#"{"name": "a"}"#);
+    for command in [&["wrap"][..], &["unwrap"], &["scan", "--client"]] {
+        let output = run(&site, &[command, &["package.json"]].concat(), 1);
+        assert!(output.contains("does not know its format") && !output.contains("no servers"), "{output}");
+    }
+}
+
+#[test]
+fn a_plugins_copy_of_a_wrapped_server_stays_off_in_claude_code() {
+    let settings = "{\n  \"deniedMcpServers\": [\n    {\"serverName\": \"x\"}\n  ]\n}\n";
+    let servers = json!({"mcpServers": {"mine": {"command": "npx", "args": ["a"]}}}).to_string();
+    let plugin =
+        json!({"copy": {"command": "npx", "args": ["a"]}, "other": {"command": "npx", "args": ["b"]}});
+    let site =
+        Site::new("default: allow").with("settings.json", settings).with("pl/.mcp.json", plugin.to_string());
+    let installed = json!({"version": 2, "plugins": {"pl@market": [{"installPath": site.path("pl")}]}});
+    let site = site.with("plugins/installed_plugins.json", installed.to_string());
+    let site = site.with(".claude.json", &servers).with("p/.mcp.json", &servers);
+    let read = |path: &str| fs::read_to_string(site.path(path)).unwrap();
+    let wrap = ["wrap", "--client", "claude-code", "-c", "../policy.yaml"];
+
+    assert_mentions(&run_in(&site, "p", &[&wrap[..], &["--dry-run"]].concat(), 0), &["plugin:pl:copy"]);
+    assert_eq!(read("settings.json"), settings);
+    run_in(&site, "p", &wrap, 0);
+    run_in(&site, "p", &wrap, 0);
+    let rules = |path: &str| serde_json::from_str::<Value>(&read(path)).unwrap()["deniedMcpServers"].clone();
+    let rule = json!({"serverName": "plugin:pl:copy", "callgateWraps": "mine"});
+    assert_eq!(rules("settings.json"), json!([rule, {"serverName": "x"}]));
+    assert_eq!(rules("p/.claude/settings.local.json"), json!([rule]));
+
+    run_in(&site, "p", &["unwrap"], 0);
+    assert_eq!(read("settings.json"), settings);
+    assert_eq!(read("p/.claude/settings.local.json"), "{}\n");
+}
+
+#[test]
+fn the_flags_of_a_wrapped_remote_entry_choose_sse_and_fill_in_variables() {
+    let server = Mock::new(|http| http.respond(403, "", ""));
+    let site = Site::new("");
+    let scan = |token: Option<&str>| {
+        let mut command =
+            site.command(&["scan", "--upstream", &server.url("/sse"), "--upstream-transport", "sse"]);
+        command.args(["--header", "A: Bearer ${TOKEN} $PATH", "--header", "B: ${UNSET}"]);
+        command.args(["--fill-env", "TOKEN", "--fill-env", "UNSET"]).env_remove("TOKEN").env_remove("UNSET");
+        String::from_utf8(command.envs(token.map(|token| ("TOKEN", token))).output().unwrap().stderr).unwrap()
+    };
+    assert_mentions(&scan(None), &["--fill-env needs TOKEN to be set"]);
+    scan(Some("t"));
+    let request = server.first("GET");
+    assert_eq!((request.head.get("a"), request.head.get("b")), (Some("Bearer t $PATH"), None));
+    assert!(server.got("initialize").is_empty());
 }

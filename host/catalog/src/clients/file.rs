@@ -10,6 +10,8 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::ClientError;
+use super::document::Syntax;
+use super::text::ObjectText;
 
 /// Claude Code keeps its history in the same file, so this is generous.
 const MAX_BYTES: usize = 128 << 20;
@@ -25,6 +27,29 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, ClientError> {
         return Err(ClientError::Invalid(path.into(), "it is larger than 128 MiB".into()));
     }
     Ok(bytes)
+}
+
+pub(super) fn decode(path: &Path, bytes: &[u8]) -> Result<(Encoding, String), ClientError> {
+    Encoding::decode(bytes)
+        .ok_or_else(|| ClientError::Invalid(path.into(), "it is neither UTF-8 nor UTF-16".into()))
+}
+
+/// Edits a file that holds one JSON object, and creates it if it is missing.
+pub(super) fn edit_json(
+    path: &Path,
+    edit: impl Fn(&mut ObjectText) -> Option<()>,
+) -> Result<(), ClientError> {
+    if !path.exists() {
+        let create =
+            || fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(path, "{}\n"));
+        create().map_err(|error| ClientError::Io("write", path.into(), error))?;
+    }
+    let old = read(path)?;
+    let (encoding, text) = decode(path, &old)?;
+    let mut object = ObjectText::new(if text.trim().is_empty() { "{}\n" } else { &text });
+    edit(&mut object)
+        .ok_or_else(|| ClientError::Invalid(path.into(), "it is not in the expected form".into()))?;
+    replace(path, &old, &encoding.encode(object.as_str()))
 }
 
 /// Replaces the file behind any symlink, and keeps its owner and permissions.
@@ -62,7 +87,7 @@ impl Backups {
 
     /// What the config held before it was wrapped into exactly these bytes.
     pub(super) fn original(&self, config: &Path, wrapped: &[u8]) -> Option<Vec<u8>> {
-        read(&self.folder(config).join(name(wrapped))).ok()
+        read(&self.folder(config).join(name(config, wrapped))).ok()
     }
 
     pub(super) fn keep(
@@ -72,7 +97,7 @@ impl Backups {
         original: &[u8],
     ) -> Result<PathBuf, ClientError> {
         let folder = self.folder(config);
-        let path = folder.join(name(wrapped));
+        let path = folder.join(name(config, wrapped));
         let write = || -> io::Result<()> {
             private::create_folder(&folder)?;
             let mut kept: Vec<_> = fs::read_dir(&folder)?.flatten().collect();
@@ -92,8 +117,8 @@ impl Backups {
     }
 }
 
-fn name(wrapped: &[u8]) -> String {
-    format!("{}.json", digest(wrapped))
+fn name(config: &Path, wrapped: &[u8]) -> String {
+    format!("{}.{}", digest(wrapped), Syntax::of(config).extension())
 }
 
 fn digest(bytes: &[u8]) -> String {

@@ -1,33 +1,43 @@
 //! Clients' configs: where they are, which servers they name, and putting the proxy in or taking it out.
 
+mod dialect;
+mod document;
+mod duplicates;
 mod entry;
 mod file;
+mod line;
 mod locations;
+mod plan;
+mod remote;
 mod secrets;
+mod sections;
 mod server;
 mod settings;
+mod shape;
 mod text;
 mod variables;
 
+#[cfg(test)]
+mod format_tests;
 #[cfg(test)]
 mod tests;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use jsonc_parser::ast::{Object, Value as Node};
-use jsonc_parser::common::Ranged;
-
+use self::dialect::Dialect;
+pub use self::duplicates::Duplicate;
 use self::entry::Edit;
 pub use self::entry::Wrapper;
 pub use self::file::Backups;
 use self::file::Encoding;
 pub use self::locations::CLIENTS;
-use self::locations::Dialect;
+pub use self::plan::{Outcome, Plan};
+use self::sections::Entry;
 pub use self::server::{ConfiguredServer, Reason, Withheld};
 use self::settings::Settings;
-use self::text::ObjectText;
 use self::variables::Scope;
+pub use self::variables::fill as fill_variables;
 
 /// A client's config file, as it was when read.
 pub struct ClientConfig {
@@ -36,42 +46,9 @@ pub struct ClientConfig {
     encoding: Encoding,
     text: String,
     dialect: Dialect,
+    /// The project that the file lies in.
+    workspace: Option<PathBuf>,
     entries: Vec<Entry>,
-}
-
-/// One server's place in the text.
-struct Entry {
-    name: String,
-    /// The folder, for a server in one of Claude Code's per-project sections.
-    project: Option<PathBuf>,
-    start: usize,
-    end: usize,
-    text: ObjectText,
-}
-
-/// A new version of a config, not yet written.
-pub struct Plan {
-    /// What happens to each server, in the file's order.
-    pub servers: Vec<(String, Outcome)>,
-    bytes: Vec<u8>,
-}
-
-/// What a [`Plan`] does to one server.
-#[derive(Debug, PartialEq)]
-pub enum Outcome {
-    /// It is as it should be already.
-    Same,
-    /// Its entry changes.
-    Changed {
-        /// The entry's lines, each led by `+`, `-` or a space, with secrets masked.
-        diff: Vec<String>,
-        /// It is a remote server with no headers, so the client may have been signing in to it.
-        may_use_oauth: bool,
-        /// The variables that the wrapped entry reads as empty, as its client did.
-        emptied: Vec<String>,
-    },
-    /// It cannot be wrapped, for this reason.
-    Left(&'static str),
 }
 
 /// Why a config cannot be read or changed.
@@ -121,15 +98,11 @@ impl ClientConfig {
     }
 
     fn parse(path: &Path, bytes: Vec<u8>) -> Result<Self, ClientError> {
-        let invalid = |cause: String| ClientError::Invalid(path.into(), cause);
-        let (encoding, text) =
-            Encoding::decode(&bytes).ok_or_else(|| invalid("it is neither UTF-8 nor UTF-16".into()))?;
-        let entries = match text::parse(&text).map_err(invalid)? {
-            Some(Node::Object(root)) => entries(&root, &text),
-            Some(_) => return Err(invalid("it is not a JSON object".into())),
-            None => Vec::new(),
-        };
-        Ok(Self { path: path.into(), bytes, encoding, text, dialect: Dialect::of(path), entries })
+        let (encoding, text) = file::decode(path, &bytes)?;
+        let entries =
+            sections::entries(path, &text).map_err(|cause| ClientError::Invalid(path.into(), cause))?;
+        let (dialect, workspace) = (Dialect::of(path), locations::workspace(path));
+        Ok(Self { path: path.into(), bytes, encoding, text, dialect, workspace, entries })
     }
 
     /// Where it was read from.
@@ -139,7 +112,7 @@ impl ClientConfig {
 
     /// Whether the file lies in a project, where someone other than the user may have written it.
     pub fn is_in_project(&self) -> bool {
-        locations::workspace(&self.path).is_some()
+        self.workspace.is_some()
     }
 
     /// Returns each server as its client would start it, or why it must not be started.
@@ -155,18 +128,25 @@ impl ClientConfig {
         settings: &Result<Settings, ClientError>,
         hidden: &[String],
     ) -> Option<Result<ConfiguredServer, Withheld>> {
-        let project = entry.project.clone().or_else(|| locations::workspace(&self.path));
         let value = entry::unwrap(&entry.text).as_ref().unwrap_or(&entry.text).value();
-        let scope = Scope { dialect: self.dialect, workspace: project.as_deref(), hidden };
-        let server = server::read(&entry.name, &value, scope)?;
+        let server = server::read(&entry.name, &value, self.scope(entry, hidden))?;
         let unknown = |error: &ClientError| Some(Reason::UnknownSettings(error.to_string()));
         let objection = settings.as_ref().map_or_else(unknown, |settings| {
-            settings.objection(&server, project.as_deref()).unwrap_or_else(|error| unknown(&error))
+            settings.objection(&server, self.project_of(entry)).unwrap_or_else(|error| unknown(&error))
         });
-        Some(match objection.or_else(|| server::objection(&value)) {
+        Some(match objection.or_else(|| server::objection(&entry.whole)) {
             Some(reason) => Err(Withheld { name: server.name, reason }),
             None => Ok(server),
         })
+    }
+
+    fn project_of<'a>(&'a self, entry: &'a Entry) -> Option<&'a Path> {
+        entry.project.as_deref().or(self.workspace.as_deref())
+    }
+
+    fn scope<'a>(&'a self, entry: &'a Entry, hidden: &'a [String]) -> Scope<'a> {
+        let folder = self.path.parent().unwrap_or(Path::new(""));
+        Scope { dialect: entry.dialect, workspace: self.project_of(entry), folder, hidden }
     }
 
     /// Plans to put the proxy in front of every server but those named in `skip`.
@@ -183,7 +163,7 @@ impl ClientConfig {
             } else if !entry::is_proxy(&entry.text.value()) && is_blocked(entry) {
                 Edit::Left("the client's settings block it, and might not block it behind the proxy")
             } else {
-                entry::wrap(&entry.text, wrapper, self.dialect)
+                entry::wrap(entry, wrapper, self.scope(entry, &[]))
             }
         })
     }
@@ -207,74 +187,6 @@ impl ClientConfig {
 
     /// Replaces the file in one step, unless it has changed since it was read.
     pub fn apply(&self, plan: &Plan) -> Result<(), ClientError> {
-        // A mistake in an edit must not cost the user their config.
-        Self::parse(&self.path, plan.bytes.clone())?;
         file::replace(&self.path, &self.bytes, &plan.bytes)
     }
-
-    fn plan(&self, edit: impl Fn(&Entry) -> Edit) -> Plan {
-        let mut text = self.text.clone();
-        let mut servers = Vec::new();
-        // From the end, so that earlier spans stay true.
-        for entry in self.entries.iter().rev() {
-            let outcome = match edit(entry) {
-                Edit::Same => Outcome::Same,
-                Edit::Left(why) => Outcome::Left(why),
-                Edit::To(new) => {
-                    text.replace_range(entry.start..entry.end, new.as_str());
-                    let old = entry.text.value();
-                    let may_use_oauth =
-                        entry::url_key(&old).is_some() && server::pairs(&old, "headers").is_empty();
-                    let emptied = entry::unwrap(&new).map(|it| server::emptied(&it.value(), self.dialect));
-                    let diff = secrets::diff(old, new.value());
-                    Outcome::Changed { diff, may_use_oauth, emptied: emptied.unwrap_or_default() }
-                }
-            };
-            let project = entry.project.as_ref().map(|folder| format!(" (in {})", folder.display()));
-            servers.push((format!("{}{}", entry.name, project.unwrap_or_default()), outcome));
-        }
-        servers.reverse();
-        Plan { servers, bytes: self.encoding.encode(&text) }
-    }
-}
-
-impl Plan {
-    /// How many entries it changes.
-    pub fn changes(&self) -> usize {
-        self.servers.iter().filter(|(_, outcome)| matches!(outcome, Outcome::Changed { .. })).count()
-    }
-}
-
-fn entries(root: &Object<'_>, text: &str) -> Vec<Entry> {
-    let mut sections = Vec::new();
-    for (key, object) in objects(root) {
-        match key {
-            "mcpServers" | "servers" | "mcp.servers" => sections.push((None, object)),
-            "mcp" => sections
-                .extend(objects(object).filter(|(key, _)| *key == "servers").map(|(_, it)| (None, it))),
-            "projects" => {
-                for (folder, project) in objects(object) {
-                    let own = objects(project).filter(|(key, _)| *key == "mcpServers");
-                    sections.extend(own.map(|(_, it)| (Some(folder), it)));
-                }
-            }
-            _ => {}
-        }
-    }
-    let mut entries = Vec::new();
-    for (project, section) in sections {
-        entries.extend(objects(section).map(|(name, object)| Entry {
-            name: name.into(),
-            project: project.map(PathBuf::from),
-            start: object.start(),
-            end: object.end(),
-            text: ObjectText::new(object.text(text)),
-        }));
-    }
-    entries
-}
-
-/// The members that are objects themselves.
-fn objects<'a, 'b>(object: &'b Object<'a>) -> impl Iterator<Item = (&'b str, &'b Object<'a>)> {
-    object.properties.iter().filter_map(|member| Some((member.name.as_str(), member.value.as_object()?)))
 }

@@ -4,10 +4,13 @@ use serde_json::Value;
 use similar::TextDiff;
 use url::Url;
 
-use super::entry::{WAS, string, url_key};
+use super::entry::string;
+use super::remote::{WAS, url_key};
 use super::server::{arguments, pairs};
 
 const MASK: &str = "***";
+/// The clients' names for an entry's variables and headers.
+const PRIVATE_KEYS: [&str; 5] = ["env", "envs", "environment", "headers", "http_headers"];
 
 /// The names under which a secret is written out.
 pub(super) fn written(entry: &Value) -> Vec<String> {
@@ -38,7 +41,7 @@ fn mask(value: &mut Value, is_private: bool) {
     match value {
         Value::Object(members) => {
             for (key, value) in members.iter_mut().filter(|(key, _)| key.as_str() != WAS) {
-                mask(value, is_private || matches!(key.as_str(), "env" | "headers") || names_secret(key));
+                mask(value, is_private || PRIVATE_KEYS.contains(&key.as_str()) || names_secret(key));
             }
         }
         Value::Array(list) => {
@@ -71,6 +74,7 @@ fn masked(text: &str) -> String {
         _ if is_token(text) || (text.contains([' ', '{']) && (names_secret(text) || text.contains('@'))) => {
             MASK.into()
         }
+        _ if text.contains(' ') => text.split(' ').map(masked).collect::<Vec<_>>().join(" "),
         _ => text.into(),
     }
 }
@@ -79,7 +83,11 @@ fn is_secret(name: &str, value: &str) -> bool {
     let is_plain = value.len() < 4 || value.starts_with(['/', '~']) || matches!(value, "true" | "false");
     let has_credentials =
         |url: Url| url.password().is_some() || url.query_pairs().any(|(name, _)| names_secret(&name));
-    !value.contains("${")
+    let is_variable = value.trim_start_matches("Bearer ").strip_prefix('$').is_some_and(|name| {
+        name.chars().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == '_')
+    });
+    !is_variable
+        && !["${", "{env:", "{file:"].iter().any(|reference| value.contains(reference))
         && Url::parse(value)
             .ok()
             .filter(Url::has_host)

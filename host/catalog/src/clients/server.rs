@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::entry::{is_proxy, string, url_key};
-use super::locations::Dialect;
+use super::dialect::Dialect;
+use super::entry::{is_proxy, string};
+use super::line::{self, Command};
+use super::remote::{self, url_key};
 use super::secrets;
 use super::variables::{self, Scope};
 use crate::Launch;
@@ -53,34 +55,15 @@ pub enum Reason {
 }
 
 pub(super) fn read(name: &str, entry: &Value, scope: Scope) -> Option<ConfiguredServer> {
-    let Scope { dialect, workspace, .. } = scope;
     if is_proxy(entry) {
         return None;
     }
     let mut unfilled = BTreeSet::new();
-    let mut fill = |text: &str| {
-        unfilled.extend(variables::unfilled(text, scope));
-        variables::expand(text, scope)
-    };
     let launch = match string(entry, "command").filter(|_| !has_remote_type(entry)) {
-        Some(program) => Launch::Command {
-            program: fill(program),
-            args: arguments(entry).iter().map(|arg| fill(arg)).collect(),
-            env: pairs(entry, "env").into_iter().map(|(name, value)| (name, fill(&value))).collect(),
-            cwd: string(entry, "cwd")
-                .map(|cwd| workspace.unwrap_or(Path::new("")).join(fill(cwd)))
-                .or_else(|| workspace.map(PathBuf::from)),
-        },
-        None => {
-            let mut fill = |text: &str| fill(&variables::empty_credentials(text, dialect));
-            Launch::Url {
-                url: fill(string(entry, url_key(entry)?)?),
-                headers: pairs(entry, "headers").into_iter().map(|(name, it)| (name, fill(&it))).collect(),
-                sse: string(entry, "type") == Some("sse"),
-            }
-        }
+        Some(command) => local_launch(command, entry, scope, &mut unfilled)?,
+        None => remote_launch(entry, scope, &mut unfilled)?,
     };
-    let (written_secrets, emptied) = (secrets::written(entry), emptied(entry, dialect));
+    let (written_secrets, emptied) = (secrets::written(entry), emptied(entry, scope.dialect));
     Some(ConfiguredServer {
         name: name.into(),
         launch,
@@ -88,6 +71,71 @@ pub(super) fn read(name: &str, entry: &Value, scope: Scope) -> Option<Configured
         unfilled: Vec::from_iter(unfilled),
         emptied,
     })
+}
+
+fn local_launch(
+    command: &str,
+    entry: &Value,
+    scope: Scope,
+    unfilled: &mut BTreeSet<String>,
+) -> Option<Launch> {
+    let mut env = Vec::new();
+    for name in passed_variables(entry, scope.dialect) {
+        match scope.variable(&name) {
+            Some(value) => env.push((name, value)),
+            None => _ = unfilled.insert(name),
+        }
+    }
+    let mut fill = |text: &str| {
+        unfilled.extend(variables::unfilled(text, scope));
+        variables::expand(text, scope)
+    };
+    let words = match line::read(entry, scope) {
+        Command::Words(words) => words,
+        Command::Program | Command::Script => vec![command.into()],
+    };
+    let words = [words, arguments(entry)].concat();
+    let (program, args) = words.split_first()?;
+    env.extend(pairs(entry, "env").into_iter().map(|(name, value)| (name, fill(&value))));
+    Some(Launch::Command {
+        program: fill(program),
+        args: args.iter().map(|arg| fill(arg)).collect(),
+        env,
+        cwd: string(entry, "cwd")
+            .map(|cwd| scope.workspace.unwrap_or(Path::new("")).join(fill(cwd)))
+            .or_else(|| scope.workspace.map(PathBuf::from)),
+    })
+}
+
+fn remote_launch(entry: &Value, scope: Scope, unfilled: &mut BTreeSet<String>) -> Option<Launch> {
+    let filled = remote::filled_variables(entry, scope.dialect);
+    let value_of = |name: &str| scope.variable(name).or_else(|| entry.get("env")?.get(name).map(word));
+    let unset: Vec<_> = filled.iter().filter(|name| value_of(name).is_none()).cloned().collect();
+    let mut headers = pairs(entry, "headers");
+    headers.retain(|(_, value)| unset.iter().all(|name| *value != format!("${{{name}}}")));
+    unfilled.extend(unset);
+    let mut fill = |text: &str| {
+        let text = variables::empty_credentials(text, scope.dialect);
+        unfilled.extend(variables::unfilled(&text, scope));
+        let text = variables::expand(&text, scope);
+        variables::fill(&text, |name| value_of(name).filter(|_| filled.iter().any(|it| it == name)))
+    };
+    Some(Launch::Url {
+        url: fill(string(entry, url_key(entry)?)?),
+        headers: headers.into_iter().map(|(name, value)| (name, fill(&value))).collect(),
+        sse: remote::is_sse(entry),
+    })
+}
+
+/// Returns the names of the variables that Codex or Goose passes on from its own environment or keyring.
+pub(super) fn passed_variables(entry: &Value, dialect: Dialect) -> Vec<String> {
+    let names = match dialect {
+        Dialect::Codex => entry.get("env_vars"),
+        Dialect::Goose => entry.get("env_keys"),
+        _ => None,
+    };
+    let name = |item: &Value| item.as_str().or_else(|| string(item, "name")).map(String::from);
+    names.and_then(Value::as_array).into_iter().flatten().filter_map(name).collect()
 }
 
 /// Returns what the entry itself says against starting its server.

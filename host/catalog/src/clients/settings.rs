@@ -1,12 +1,12 @@
-//! Claude Code's settings that turn servers off. Most are kept in other files than the servers.
+//! The settings of Claude Code and Gemini CLI that turn servers off. Most are kept in other files than the servers.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use serde_json::Value;
 
-use super::locations::{self, Dialect};
-use super::{ClientConfig, ClientError, ConfiguredServer, Reason, text};
+use super::dialect::Dialect;
+use super::{ClientConfig, ClientError, ConfiguredServer, Reason, file, locations, text};
 use crate::Launch;
 
 /// Applies the settings to the servers of one config.
@@ -34,6 +34,9 @@ impl Settings {
         project: Option<&Path>,
     ) -> Result<Option<Reason>, ClientError> {
         let folders = folders(project);
+        if self.dialect == Dialect::Gemini {
+            return gemini_objection(&server.name, &self.configs, &folders);
+        }
         let files = match self.dialect {
             Dialect::ClaudeCode => locations::claude_code_settings(&folders),
             _ => Vec::new(),
@@ -62,6 +65,33 @@ impl Settings {
     }
 }
 
+/// Gemini CLI's lists go by name, so they still apply to a wrapped server.
+fn gemini_objection(
+    name: &str,
+    configs: &[Value],
+    folders: &[PathBuf],
+) -> Result<Option<Reason>, ClientError> {
+    let (name, own) = (name.trim().to_lowercase(), locations::gemini_folder());
+    let folders = own.iter().cloned().chain(folders.iter().map(|folder| folder.join(".gemini")));
+    let files: Vec<_> =
+        folders.map(|folder| read(&folder.join("settings.json"))).collect::<Result<_, _>>()?;
+    let lists = |key: &'static str| {
+        configs.iter().chain(&files).filter_map(move |settings| settings.get("mcp")?.get(key)?.as_array())
+    };
+    let names_it =
+        |list: &Vec<Value>| list.iter().filter_map(Value::as_str).any(|it| it.trim().to_lowercase() == name);
+    let switches =
+        own.map(|own| read(&own.join("mcp-server-enablement.json"))).transpose()?.unwrap_or_default();
+    Ok(if lists("excluded").any(names_it) {
+        Some(Reason::Disabled("mcp.excluded"))
+    } else if lists("allowed").any(|list| !list.is_empty() && !names_it(list)) {
+        Some(Reason::Disabled("mcp.allowed"))
+    } else {
+        let is_off = switches.get(&name).and_then(|it| it.get("enabled")) == Some(&Value::Bool(false));
+        is_off.then_some(Reason::Disabled("gemini mcp disable"))
+    })
+}
+
 /// Returns the project's folder and the root of its Git repository. Settings may be kept under either.
 fn folders(project: Option<&Path>) -> Vec<PathBuf> {
     let Some(folder) = project.map(PathBuf::from).or_else(|| env::current_dir().ok()) else {
@@ -77,9 +107,13 @@ fn real(path: &Path) -> PathBuf {
 }
 
 /// A file that does not exist has no settings.
-fn read(path: &Path) -> Result<Value, ClientError> {
-    match ClientConfig::open(path) {
-        Ok(file) => Ok(text::value(&file.text)),
+pub(super) fn read(path: &Path) -> Result<Value, ClientError> {
+    match file::read(path) {
+        Ok(bytes) => {
+            let (_, source) = file::decode(path, &bytes)?;
+            let root = text::parse(&source).map_err(|cause| ClientError::Invalid(path.into(), cause))?;
+            Ok(root.as_ref().map_or(Value::Null, text::plain))
+        }
         Err(ClientError::Io(_, _, error))
             if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
         {

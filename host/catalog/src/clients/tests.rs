@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use super::text::ObjectText;
 use super::*;
 use crate::Launch;
 
@@ -32,7 +33,7 @@ fn config(bytes: impl Into<Vec<u8>>) -> ClientConfig {
     ClientConfig::parse(Path::new("mcp.json"), bytes.into()).unwrap()
 }
 
-fn wrap(config: &ClientConfig) -> Plan {
+pub(super) fn wrap(config: &ClientConfig) -> Plan {
     let flags = vec!["-c".into(), "/policy.yaml".into()];
     config.wrap(&Wrapper { program: "/bin/callgate".into(), flags, state_dsn: None, replaces: true }, &[])
 }
@@ -59,7 +60,7 @@ fn the_url_and_headers_stay_off_the_command_line() {
     let expected = json!({
         "type": "stdio",
         "command": "/bin/callgate",
-        "args": ["-c", "/policy.yaml", "--upstream-env", "CALLGATE_UPSTREAM", "--header-env", "Authorization: CALLGATE_HEADER_1"],
+        "args": ["-c", "/policy.yaml", "--upstream-env", "CALLGATE_UPSTREAM", "--upstream-transport", "sse", "--header-env", "Authorization: CALLGATE_HEADER_1"],
         "env": {"CALLGATE_HEADER_1": "Bearer hunter2-b", "CALLGATE_UPSTREAM": "http://127.0.0.1:1/sse", "CALLGATE_WRAPPED": "serverUrl sse"},
     });
     assert_eq!(wrapped.entries[2].text.value(), expected);
@@ -156,7 +157,7 @@ fn an_entry_with_its_secrets_in_the_open_is_unwrapped_or_mended() {
 #[test]
 fn each_client_fills_in_only_its_own_kind_of_variable() {
     let name = env!("CARGO_PKG_NAME");
-    let scope = |dialect| Scope { dialect, workspace: None, hidden: &[] };
+    let scope = |dialect| Scope { dialect, workspace: None, folder: Path::new(""), hidden: &[] };
     for (path, expected) in [
         ("/p/.mcp.json", "default".to_owned()),
         ("/p/.cursor/mcp.json", format!("${{{name}:-default}}")),
@@ -194,8 +195,49 @@ fn blocked_servers_are_neither_started_nor_wrapped() {
 }
 
 #[test]
-fn a_program_with_a_space_in_its_folder_is_not_taken_for_a_whole_line() {
-    for (command, changes) in [("./my tools/server", 1), ("npx -y @scope/server", 0)] {
-        assert_eq!(wrap(&with_server(&json!({"command": command}))).changes(), changes, "{command}");
+fn a_whole_line_is_split_into_words_and_put_back() {
+    for (entry, words) in [
+        (json!({"command": "./my tools/server"}), vec!["./my tools/server"]),
+        (
+            json!({"command": r"C:\Program Files\node.exe", "args": ["a"]}),
+            vec![r"C:\Program Files\node.exe", "a"],
+        ),
+        (json!({"command": "npx -y @scope/server"}), vec!["npx", "-y", "@scope/server"]),
+        (json!({"command": "npx  -y", "args": ["a b"], "env": {"A": "1"}}), vec!["npx", "-y", "a b"]),
+        (json!({"command": "node 'my server.js' ${input:x}"}), vec!["node", "my server.js", "${input:x}"]),
+        (json!({"command": r#""C:\My Tools\a.exe" D:\data"#}), vec![r"C:\My Tools\a.exe", r"D:\data"]),
+        (json!({"command": "/opt/none/python /srv/a.py"}), vec!["/opt/none/python", "/srv/a.py"]),
+        (json!({"command": "sh -c 'cd a && b'"}), vec!["sh", "-c", "cd a && b"]),
+    ] {
+        let original = with_server(&entry);
+        let wrapped = config(wrap(&original).bytes);
+        assert_eq!(server::arguments(&wrapped.entries[0].text.value())[3..], words);
+        let Launch::Command { program, args, .. } = wrapped.servers(&[]).remove(0).unwrap().launch else {
+            panic!()
+        };
+        assert_eq!([vec![program], args].concat(), words);
+        assert_eq!(wrap(&wrapped).changes(), 0, "{entry}");
+        assert_eq!(unwrapped(&wrapped).entries[0].text.value(), entry);
     }
+}
+
+#[test]
+fn a_line_that_needs_a_shell_is_left_alone() {
+    for command in
+        ["cd a && npm start", "A=1 node a.js", "node ~/a.js", "node $HOME/a.js", "a | b", "node 'a"]
+    {
+        let plan = wrap(&with_server(&json!({"command": command})));
+        assert!(matches!(&plan.servers[..], [(_, Outcome::Left(why))] if why.contains("shell")), "{command}");
+    }
+}
+
+#[test]
+fn words_that_were_edited_after_wrapping_outlive_unwrap() {
+    let plan = wrap(&with_server(&json!({"command": "npx a@1 ghp_hunter2"})));
+    assert!(!format!("{:?}", plan.servers).contains("hunter2"));
+    let edited = config(config(plan.bytes).text.replace("\"a@1\"", "\"a@2\""));
+    assert_eq!(
+        unwrapped(&edited).entries[0].text.value(),
+        json!({"command": "npx", "args": ["a@2", "ghp_hunter2"]})
+    );
 }

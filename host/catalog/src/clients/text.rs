@@ -62,7 +62,7 @@ impl ObjectText {
                 (None, Some(last)) => {
                     (last.end(), last.end(), format!(",{}{}: {raw}", gap(&self.0, last.start()), quote(key)))
                 }
-                (None, None) => (1, 1, format!("{}: {raw}", quote(key))),
+                (None, None) => (object.start() + 1, object.start() + 1, format!("{}: {raw}", quote(key))),
             }
         };
         self.0.replace_range(start..end, &new);
@@ -125,8 +125,19 @@ pub(super) fn split(list: &str, index: usize) -> Option<(String, String)> {
     ))
 }
 
+/// The source of a list without the first element that has this value.
+pub(super) fn without(list: &str, unwanted: &Value) -> Option<String> {
+    let node = parse(list).ok()??;
+    let element = node.as_array()?.elements.iter().find(|element| plain(element) == *unwanted)?;
+    let before = list.get(..element.start())?;
+    Some(match comma(list, element.end()) {
+        Some(at) => format!("{before}{}", list.get(at + 1..)?.trim_start()),
+        None => format!("{}{}", before.trim_end().trim_end_matches(','), list.get(element.end()..)?),
+    })
+}
+
 /// What to put after a comma, for a new neighbour to line up with what starts at `at`.
-fn gap(text: &str, at: usize) -> &str {
+pub(super) fn gap(text: &str, at: usize) -> &str {
     let before = text.get(..at).unwrap_or_default();
     let line = before.trim_end_matches([' ', '\t']).strip_suffix('\n');
     line.and_then(|line| before.get(line.trim_end_matches('\r').len()..)).unwrap_or(" ")
@@ -147,7 +158,7 @@ fn comma(text: &str, from: usize) -> Option<usize> {
     }
 }
 
-fn plain(node: &Node<'_>) -> Value {
+pub(super) fn plain(node: &Node<'_>) -> Value {
     match node {
         Node::StringLit(text) => Value::String(text.value.to_string()),
         Node::NumberLit(number) => number.value.parse().unwrap_or(Value::Null),

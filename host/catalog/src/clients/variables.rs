@@ -6,7 +6,8 @@ use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 
 use callgate_os::child::is_same_variable;
 
-use super::locations::Dialect;
+use super::dialect::Dialect;
+use crate::files::read_bounded;
 use crate::mask::names_secret;
 
 /// Starts the name of a variable that is never set. The rest of the name records the reference that it replaces.
@@ -54,18 +55,55 @@ const CREDENTIAL_URLS: [&str; 7] = [
 pub(super) struct Scope<'a> {
     pub(super) dialect: Dialect,
     pub(super) workspace: Option<&'a Path>,
+    /// The folder of the config's file.
+    pub(super) folder: &'a Path,
     /// The variables that count as unset, because they hold Callgate's own secrets.
     pub(super) hidden: &'a [String],
 }
 
+impl Scope<'_> {
+    pub(super) fn variable(self, name: &str) -> Option<String> {
+        env::var(name).ok().filter(|_| !self.hidden.iter().any(|it| is_same_variable(OsStr::new(name), it)))
+    }
+}
+
 /// Fills in what the client would. Any other reference, such as `${input:x}`, stays as it is.
 pub(super) fn expand(text: &str, scope: Scope) -> String {
-    replace(text, |reference| value_of(reference, scope))
+    let value_of = |reference: &str| value_of(reference, scope);
+    match scope.dialect {
+        Dialect::Opencode => replace_after("{", text, |reference| opencode_value(reference, scope)),
+        Dialect::Gemini => {
+            replace(&fill(text, |name| scope.variable(name).map(|_| format!("${{{name}}}"))), value_of)
+        }
+        _ => replace(text, value_of),
+    }
 }
 
 /// Returns the references that [`expand`] leaves, without their defaults.
 pub(super) fn unfilled(text: &str, scope: Scope) -> Vec<String> {
-    names(text, |reference| value_of(reference, scope).is_none())
+    match scope.dialect {
+        Dialect::Codex | Dialect::Goose | Dialect::Opencode => Vec::new(),
+        _ => names(text, |reference| value_of(reference, scope).is_none()),
+    }
+}
+
+/// Replaces each `$NAME` and `${NAME}` for which `value_of` gives a text. That text is not searched again.
+pub fn fill(text: &str, mut value_of: impl FnMut(&str) -> Option<String>) -> String {
+    let mut parts = text.split('$');
+    let mut done = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (name, rest) = match part.strip_prefix('{').and_then(|inside| inside.split_once('}')) {
+            Some((name, rest)) => (name.trim(), rest),
+            None => part.split_at(
+                part.find(|it: char| !it.is_ascii_alphanumeric() && it != '_').unwrap_or(part.len()),
+            ),
+        };
+        match Some(name).filter(|name| !name.is_empty()).and_then(&mut value_of) {
+            Some(value) => done.extend([&value, rest]),
+            None => done.extend(["$", part]),
+        }
+    }
+    done
 }
 
 /// Returns the variables in a remote server's URL or header that its client reads as empty.
@@ -100,14 +138,18 @@ pub(super) fn restore_credentials(text: &str) -> String {
 }
 
 /// Replaces each reference for which `new` gives a text. Those inside another's default are found too.
-fn replace(text: &str, mut new: impl FnMut(&str) -> Option<String>) -> String {
+fn replace(text: &str, new: impl FnMut(&str) -> Option<String>) -> String {
+    replace_after("${", text, new)
+}
+
+fn replace_after(opening: &str, text: &str, mut new: impl FnMut(&str) -> Option<String>) -> String {
     let (mut done, mut rest) = (String::new(), text);
-    while let Some((before, inside)) = rest.split_once("${")
+    while let Some((before, inside)) = rest.split_once(opening)
         && let Some((reference, after)) = inside.split_once('}')
     {
         done.push_str(before);
         let replacement = new(reference);
-        done.push_str(replacement.as_deref().unwrap_or("${"));
+        done.push_str(replacement.as_deref().unwrap_or(opening));
         rest = if replacement.is_some() { after } else { inside };
     }
     done + rest
@@ -137,13 +179,27 @@ fn is_credential(reference: &str, dialect: Dialect) -> bool {
             || (holds_secret && CREDENTIAL_PREFIXES.iter().any(|prefix| upper.starts_with(prefix))))
 }
 
-fn value_of(reference: &str, Scope { dialect, workspace, hidden }: Scope) -> Option<String> {
-    let variable = |name: &str| {
-        env::var(name).ok().filter(|_| !hidden.iter().any(|it| is_same_variable(OsStr::new(name), it)))
+fn opencode_value(reference: &str, scope: Scope) -> Option<String> {
+    if let Some(name) = reference.strip_prefix("env:") {
+        return Some(scope.variable(name).unwrap_or_default());
+    }
+    let path = reference.strip_prefix("file:")?;
+    let path = match path.strip_prefix("~/") {
+        Some(path) => callgate_os::places::home()?.join(path),
+        None => scope.folder.join(path),
     };
+    let bytes = path.is_file().then(|| read_bounded(&path).ok())??;
+    Some(String::from_utf8(bytes).ok()?.trim().into())
+}
+
+fn value_of(reference: &str, scope: Scope) -> Option<String> {
+    let Scope { dialect, workspace, .. } = scope;
+    let variable = |name: &str| scope.variable(name);
     let folder = || workspace.map(PathBuf::from).or_else(|| env::current_dir().ok());
     match reference {
-        _ if dialect == Dialect::ClaudeDesktop => None,
+        _ if matches!(dialect, Dialect::ClaudeDesktop | Dialect::Codex | Dialect::Goose | Dialect::Zed) => {
+            None
+        }
         "userHome" => Some(callgate_os::places::home()?.to_str()?.into()),
         "workspaceFolder" => Some(folder()?.to_str()?.into()),
         "workspaceFolderBasename" => Some(folder()?.file_name()?.to_str()?.into()),

@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
+use callgate_catalog::clients::fill_variables;
 use callgate_upstream::{CommandLine, Environment, Target};
 use callgate_web::Trust;
-use clap::Args;
+use clap::{Args, ValueEnum};
 use url::Url;
 
 use crate::state::DSN_VARIABLE;
@@ -27,6 +28,10 @@ pub(crate) struct ServerArgs {
     #[arg(long = "upstream-env", value_name = "VARIABLE", group = "upstream", conflicts_with = "command")]
     url_variable: Option<String>,
 
+    /// What that server speaks; without it, `http` is tried first
+    #[arg(long, value_name = "KIND", requires = "upstream")]
+    upstream_transport: Option<UpstreamTransport>,
+
     /// A header to send to that server; repeat it for more
     #[arg(long = "header", value_name = "'NAME: VALUE'", requires = "upstream")]
     headers: Vec<String>,
@@ -35,9 +40,19 @@ pub(crate) struct ServerArgs {
     #[arg(long = "header-env", value_name = "'NAME: VARIABLE'", requires = "upstream")]
     header_variables: Vec<String>,
 
+    /// An environment variable to put in place of $VARIABLE or ${VARIABLE} in the URL and the headers
+    #[arg(long = "fill-env", value_name = "VARIABLE", requires = "upstream")]
+    filled: Vec<String>,
+
     /// Certificates in PEM to trust beside the system's
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum UpstreamTransport {
+    Http,
+    Sse,
 }
 
 impl ServerArgs {
@@ -60,9 +75,26 @@ impl ServerArgs {
         let from_env: Vec<_> =
             self.header_variables.iter().map(|it| header_from_env(it)).collect::<Result<_>>()?;
         headers.extend(from_env.iter().map(|(name, value)| (*name, value.trim())));
-        callgate_proxy::remote(&url, &headers, &[], sse)
+        // As in Codex, a header that is nothing but an unset variable is not sent.
+        let is_unset =
+            |value: &str, name: &String| value == format!("${{{name}}}") && std::env::var(name).is_err();
+        headers.retain(|(_, value)| !self.filled.iter().any(|name| is_unset(value, name)));
+        let values: Vec<_> = headers.iter().map(|(_, value)| self.fill(value)).collect::<Result<_>>()?;
+        let headers: Vec<_> =
+            headers.iter().zip(&values).map(|((name, _), value)| (*name, value.trim())).collect();
+        let sse = self.upstream_transport.map_or(sse, |kind| kind == UpstreamTransport::Sse);
+        callgate_proxy::remote(&self.fill(&url)?, &headers, &[], sse)
             .map(Some)
             .map_err(|cause| anyhow!("--upstream cannot be used: {cause}"))
+    }
+
+    fn fill(&self, text: &str) -> Result<String> {
+        let mut unset = None;
+        let filled = fill_variables(text, |name| {
+            let name = self.filled.iter().find(|it| *it == name)?;
+            std::env::var(name).inspect_err(|_| unset = Some(name)).ok()
+        });
+        unset.map_or(Ok(filled), |name| Err(anyhow!("--fill-env needs {name} to be set")))
     }
 
     fn url(&self) -> Result<Option<String>> {

@@ -1,5 +1,6 @@
 //! Puts the proxy into clients' configs, and takes it out.
 
+mod duplicates;
 mod unlisted;
 
 use std::collections::HashSet;
@@ -48,7 +49,7 @@ pub(crate) struct UnwrapArgs {
     #[arg(value_name = "FILE", conflicts_with = "client")]
     file: Option<PathBuf>,
 
-    /// claude-desktop, claude-code, cursor, vscode or windsurf
+    /// claude-desktop, claude-code, cline, codex, cursor, gemini-cli, goose, opencode, vscode, windsurf or zed
     #[arg(long, value_name = "NAME")]
     client: Option<String>,
 
@@ -59,7 +60,7 @@ pub(crate) struct UnwrapArgs {
 
 pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
     let backups = Backups::new(&state.folder()?);
-    let (configs, code) = args.configs.open()?;
+    let (configs, mut code) = args.configs.open()?;
     let usual = || Some(callgate_os::places::config()?.join("callgate").join("policy.yaml"));
     let policy = args.config.clone().or_else(usual).context("you have no config folder, so give -c")?;
     let policy = std::path::absolute(policy)?;
@@ -103,6 +104,9 @@ pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
         } else {
             show(config, plan, "already wrapped")?;
         }
+        if !duplicates::block(config, plan, args.configs.dry_run)? {
+            code = ExitCode::FAILURE;
+        }
     }
     // Last, where no diff pushes them off the screen.
     if let Some(snapshot) = existing.filter(|_| !args.configs.dry_run) {
@@ -129,7 +133,7 @@ pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
 
 pub(crate) async fn undo(args: UnwrapArgs, state: &StateArgs) -> Result<ExitCode> {
     let backups = Backups::new(&state.folder()?);
-    let (configs, code) = args.open()?;
+    let (configs, mut code) = args.open()?;
     let mut changes = 0;
     for config in &configs {
         let plan = config.unwrap(&backups);
@@ -137,6 +141,13 @@ pub(crate) async fn undo(args: UnwrapArgs, state: &StateArgs) -> Result<ExitCode
             config.apply(&plan)?;
         }
         show(config, &plan, "left as it is")?;
+        duplicates::unblock(config, &plan, args.dry_run)?;
+        for (name, outcome) in &plan.servers {
+            if let Outcome::Left(why) = outcome {
+                terminal::error(&format!("{name} is still wrapped: {why}"));
+                code = ExitCode::FAILURE;
+            }
+        }
         changes += plan.changes();
     }
     args.conclude(changes, "unwrapped")?;
@@ -204,7 +215,7 @@ async fn recommend(policy: &Path, selection: &Selection, state: &StateArgs) -> R
         let folder = policy.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(callgate_catalog::recommend(&records).as_bytes())?;
+        draft.write_all(callgate_catalog::recommend_for_client(&records).as_bytes())?;
         draft.persist_noclobber(policy).map(drop).map_err(|error| error.error)
     };
     write().with_context(|| format!("cannot write {}", policy.display()))
@@ -238,7 +249,7 @@ fn show(config: &ClientConfig, plan: &Plan, unchanged: &str) -> std::io::Result<
         let name = paint(BOLD, name);
         match outcome {
             Outcome::Same => say!("  {name}: {unchanged}")?,
-            Outcome::Left(_) => say!("  {name}: {}", paint(WARY, "not wrapped"))?,
+            Outcome::Left(_) => say!("  {name}: {}", paint(WARY, "not changed"))?,
             Outcome::Changed { diff, .. } => {
                 say!("  {name}")?;
                 for line in diff {

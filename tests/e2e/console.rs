@@ -223,7 +223,50 @@ fn people_are_judged_by_the_policy_on_disk() {
     site.write("policy.yaml", policy(&team("ann")));
     assert_eq!([ANN, BOB].map(|token| console.get(token, "me").0), [200, 403]);
     site.write("policy.yaml", "tools: [");
-    assert_eq!([ANN, console.token.as_str()].map(|token| console.get(token, "me").0), [503, 200]);
+    assert_eq!([ANN, BOB, &console.token].map(|token| console.get(token, "me").0), [200, 403, 200]);
+}
+
+#[test]
+fn a_broken_policy_lets_it_start_and_a_missing_one_does_not() {
+    let site = Site::new("").with("broken.yaml", "tools: [");
+    let console = Console::on(&site, &["-c", "broken.yaml"]);
+    assert_eq!([ANN, &console.token].map(|token| console.get(token, "me").0), [503, 200]);
+    console.process.wait_for_log("only the admin can sign in");
+    site.run(&["console", "-c", "mistyped.yaml"]).exited(1);
+}
+
+#[test]
+fn a_standing_approval_is_given_listed_and_revoked() {
+    let site = Site::new(HELD);
+    let (session, console) = (site.serve(), Console::on(&site, &[]));
+    let reply = session.call("write", json!({"n": 1}));
+    let approve = |body| console.ask(&console.token, &answering(&reply, "approve"), body).0;
+    assert_eq!([r#"{"for": "soon"}"#, r#"{"any_arguments": true}"#].map(approve), [400; 2]);
+    assert_eq!(console.ask(&console.token, &answering(&reply, "deny"), r#"{"for": "1h"}"#).0, 400);
+    assert_eq!(approve(r#"{"for": "1h", "any_arguments": true}"#), 200);
+    assert_eq!(session.judge("write", json!({"n": 2})), "allowed");
+
+    let (_, listed) = console.get(&console.token, "standing");
+    let revoke = format!("POST /api/standing/{}/revoke", listed["standing"][0]["id"].as_str().unwrap());
+    assert_eq!([(); 2].map(|()| console.ask(&console.token, &revoke, "{}").0), [200, 409]);
+    assert_eq!(session.judge("write", json!({"n": 2})), "approval_pending");
+}
+
+#[test]
+fn an_approver_gives_no_standing_approval_unless_the_policy_says_so() {
+    let site = Site::new(&team("bob"));
+    let (session, console) = (site.serve(), Console::on(&site, &["-c", "policy.yaml"]));
+    let approve = answering(&session.call("write", json!({})), "approve");
+    assert_eq!(console.pending(BOB)[0]["terms"], json!([]));
+    assert_eq!(console.ask(BOB, &approve, r#"{"for": "session"}"#).0, 403);
+}
+
+#[test]
+fn the_log_is_searched_by_words() {
+    let site = Site::new(HELD);
+    assert_eq!(site.serve().outcomes(&["delete", "read"]), ["denied", "allowed"]);
+    let shown = site.run(&["log", "--search", "DELETE Denied", "--last", "5"]).exited(0);
+    assert!(shown.lines().count() == 1 && shown.contains("delete"), "{shown}");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use callgate_gate::AnswerError;
 use serde_json::json;
 
 #[derive(Debug)]
@@ -33,6 +34,18 @@ impl Failure {
 
     pub(crate) fn unavailable(cause: impl Display) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, cause)
+    }
+}
+
+impl From<AnswerError> for Failure {
+    fn from(error: AnswerError) -> Self {
+        match error {
+            AnswerError::Barred(_) => Self::forbidden(error),
+            AnswerError::NotPending(_) | AnswerError::NotStanding(_) | AnswerError::TooManyStanding => {
+                Self::new(StatusCode::CONFLICT, error)
+            }
+            AnswerError::Store(_) | AnswerError::Audit(_) => Self::unavailable(error),
+        }
     }
 }
 

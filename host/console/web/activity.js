@@ -1,5 +1,6 @@
 /** Calls over time, and the rules that deny most. */
 
+import { keepInAddress } from "./address.js";
 import { get } from "./api.js";
 import { byId, fill, h, meter } from "./dom.js";
 import { clock, count } from "./format.js";
@@ -7,7 +8,7 @@ import { clock, count } from "./format.js";
 /**
  * @typedef {{start_ms: number, allowed: number, denied: number, held: number}} Bucket
  * @typedef {object} Summary
- * @property {number} calls
+ * @property {number} allowed
  * @property {number} denied
  * @property {number} held
  * @property {Bucket[]} buckets
@@ -18,23 +19,24 @@ const HEIGHT = 100;
 const STEP = 10;
 const span = /** @type {HTMLSelectElement} */ (byId("span"));
 
+keepInAddress(span);
 // The next poll reports a failure.
 span.addEventListener("change", () => refreshActivity().catch(() => {}));
 
 export async function refreshActivity() {
   const asked = span.value;
   /** @type {Summary} */
-  const { calls, denied, held, buckets, top_denials } = await get(`summary?span=${asked}`);
+  const { allowed, denied, held, buckets, top_denials } = await get(`summary?span=${asked}`);
   if (asked !== span.value) return;
   const totals = [
-    total("good", "allowed", calls - denied - held),
+    total("good", "allowed", allowed),
     total("bad", "denied", denied),
     total("wary", "held", held),
   ];
   fill(
     byId("chart"),
     h("div.totals", ...totals),
-    calls ? chart(buckets) : h("p.empty", "No calls in this time. Try a longer span."),
+    allowed + denied + held ? chart(buckets) : h("p.empty", "No calls in this time. Try a longer span."),
   );
 
   const most = top_denials[0]?.count ?? 1;

@@ -1,39 +1,29 @@
 /** The newest calls, with search, filters and paging, and why each was decided so. */
 
+import { keepInAddress } from "./address.js";
 import { get } from "./api.js";
-import { byId, facts, fill, h, kindLabel, setText } from "./dom.js";
+import { byId, facts, fill, fillByKey, h, kindLabel, scrollToSection, setText } from "./dom.js";
 import { clock, duration } from "./format.js";
 import { pretty, reveal } from "./text.js";
 
 /**
- * @typedef {{rule?: string, plugin?: string, reason?: string, decision: string}} Verdict
- * @typedef {{plugin?: string, reason?: string, monitored?: Verdict[], meta?: object}} Notes
- * @typedef {Notes & {outcome: string, duration_us: number}} Outcome
- * @typedef {"code" | "caller" | "server" | "session" | "policy" | "approval_id" | "approved_by" | "arguments_sha256"} Detail
+ * @typedef {{status: string, why: string | null, outcome: string | null, monitored: string[]}} Labels
+ * @typedef {{outcome: string, duration_us: number, meta?: object}} Outcome
+ * @typedef {"rule" | "plugin" | "reason" | "code" | "caller" | "server" | "session" | "policy"} Detail
+ * @typedef {"approval_id" | "standing_id" | "approved_by" | "refused_by" | "arguments_sha256"} Reference
  * @typedef {{tool?: string, kind?: string, name?: string, method?: string}} Item a tool, or else a kind and name
  * @typedef {{writer: string, seq: number, time: string, call_id: string, truncated?: boolean}} Header
- * @typedef {Header & Item & Verdict & Notes & Partial<Record<Detail, string>> & {arguments?: unknown, outcome?: Outcome}} Call
+ * @typedef {{decision: string, labels: Labels, arguments?: unknown, meta?: object, outcome?: Outcome}} Body
+ * @typedef {Header & Item & Body & Partial<Record<Detail | Reference, string>>} Call
  */
 
 const PAGE = 25;
 const TYPING_MS = 200;
-/** @type {Record<string, [name: string, tone: string]>} */
-const DECISIONS = { allow: ["Allowed", "good"], deny: ["Denied", "bad"], require_approval: ["Held", "wary"] };
 /** @type {Record<string, string>} */
-const OUTCOMES = {
-  ok: "The server answered",
-  tool_error: "The tool reported an error",
-  error: "The server gave an error",
-  blocked: "It ran, and its result was withheld",
-  lost: "No reply came; it may have run",
-  not_sent: "It never reached the server",
-  cancelled: "The client cancelled it",
-};
+const TONES = { Allowed: "good", Approved: "good", Denied: "bad", Refused: "bad", Held: "wary" };
 
 const list = byId("rows");
 const filters = /** @type {HTMLFormElement} */ (byId("filters"));
-/** @type {Map<string, HTMLElement>} */
-let rows = new Map();
 /** The cursors that led to this page. @type {string[]} */
 let cursors = [];
 /** @type {string | null} */
@@ -41,7 +31,10 @@ let next = null;
 /** The query whose answer is on the page. @type {string | null} */
 let shown = null;
 let typing = 0;
+/** What stands in place of "Live" while the page is stale. @type {string | null} */
+let staleNote = "";
 
+keepInAddress(...filters.querySelectorAll("input"), ...filters.querySelectorAll("select"));
 filters.addEventListener("submit", (event) => event.preventDefault());
 filters.addEventListener("input", () => {
   cursors = [];
@@ -50,15 +43,10 @@ filters.addEventListener("input", () => {
   typing = setTimeout(reload, TYPING_MS);
 });
 byId("older").addEventListener("click", () => {
-  if (next) cursors.push(next);
-  next = null;
-  reload();
+  if (next) turnTo([...cursors, next]);
 });
 byId("newer").addEventListener("click", () => {
-  cursors.pop();
-  next = null;
-  shown = null;
-  reload();
+  if (cursors.length) turnTo(cursors.slice(0, -1));
 });
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target instanceof HTMLInputElement) return;
@@ -73,8 +61,8 @@ export async function refreshCalls() {
   const page = await get(`calls?${asked}`);
   if (asked !== query() || (asked === shown && isPaused())) return;
   [shown, next] = [asked, page.next];
-  draw(page.calls);
-  isPaused();
+  fillByKey(list, page.calls, ({ writer, seq, labels }) => JSON.stringify([writer, seq, labels]), row);
+  showLive();
   byId("newer").ariaDisabled = String(!cursors.length);
   byId("older").ariaDisabled = String(!next);
   byId("pager").hidden = !cursors.length && !next;
@@ -84,6 +72,19 @@ export async function refreshCalls() {
       ? "No calls yet. They appear here as agents make them."
       : "No call matches.";
   setText(byId("no-calls"), next ? "No match so far. Older searches further back." : none);
+}
+
+/** @param {boolean} stale @param {boolean} failing */
+export function showCallsStale(stale, failing) {
+  staleNote = stale ? (failing ? "Out of date" : "Checking…") : null;
+  showLive();
+}
+
+/** The pager is at the foot of the list, and the next page is read from its top. @param {string[]} path */
+function turnTo(path) {
+  [cursors, next, shown] = [path, null, null];
+  scrollToSection(byId("calls"));
+  reload();
 }
 
 /** The next poll reports a failure. */
@@ -101,37 +102,26 @@ function query() {
   return params.toString();
 }
 
-/** The list holds still while it is being read, and says so. */
+/** The list holds still while it is being read. */
 function isPaused() {
-  const reading = list.querySelector("[open], :focus-visible") && "Paused while you read a call";
-  const why = cursors.length ? `Page ${cursors.length + 1}` : reading;
-  fill(byId("live"), !why && h("i.dot.good"), why || "Live");
-  return Boolean(why);
+  return cursors.length > 0 || list.querySelector("[open], :focus-visible") !== null;
 }
 
-/** Rows that stay are not moved, because that would drop their focus. @param {Call[]} calls */
-function draw(calls) {
-  const old = rows;
-  rows = new Map();
-  for (const call of calls) {
-    const key = `${call.writer} ${call.seq} ${call.outcome?.outcome}`;
-    rows.set(key, old.get(key) ?? row(call));
-  }
-  for (const [key, element] of old) if (!rows.has(key)) element.remove();
-  for (const [i, element] of [...rows.values()].entries()) {
-    if (list.children[i] !== element) list.insertBefore(element, list.children[i] ?? null);
-  }
+function showLive() {
+  const pause = cursors.length ? `Page ${cursors.length + 1}` : "Paused while you read a call";
+  const note = staleNote ?? (isPaused() ? pause : null);
+  fill(byId("live"), note === null && h("i.dot.good"), note ?? "Live");
 }
 
 /** @param {Call} call */
 function row(call) {
-  const [name, tone] = DECISIONS[call.decision] ?? [call.decision, "quiet"];
+  const { status } = call.labels;
   const element = h(
     "details.call",
     h(
       "summary",
       h("time.dim", clock(call.time)),
-      h(`span.badge.${tone}`, name),
+      h(`span.badge.${TONES[status] ?? "quiet"}`, status),
       h("span.item", kindLabel(call.kind), h("code.tool", reveal(call.tool ?? call.name ?? ""))),
       h("span.caller.dim", reveal(call.caller ?? "")),
       h("span.gist", reveal(gist(call))),
@@ -139,17 +129,13 @@ function row(call) {
     ),
   );
   element.addEventListener("toggle", () => element.append(why(call)), { once: true });
-  element.addEventListener("toggle", isPaused);
+  element.addEventListener("toggle", showLive);
   return element;
 }
 
 /** @param {Call} call */
-function gist(call) {
-  const notes = [
-    call.approved_by ? `Approved by ${call.approved_by}` : call.reason,
-    call.outcome?.outcome !== "ok" && ending(call),
-    ...monitored(call),
-  ];
+function gist({ labels, outcome }) {
+  const notes = [labels.why, outcome?.outcome !== "ok" && labels.outcome, ...labels.monitored];
   return notes.filter(Boolean).join("; ");
 }
 
@@ -165,9 +151,12 @@ function why(call) {
     Plugin: call.plugin,
     Code: call.code,
     "Approved by": call.approved_by,
+    "Refused by": call.refused_by,
+    Answer: "answer" in call && call.labels.why,
     Request: call.approval_id,
-    Monitored: monitored(call).join("\n"),
-    Outcome: ending(call),
+    "Standing approval": call.standing_id,
+    Monitored: call.labels.monitored.join("\n"),
+    Outcome: call.labels.outcome,
     Duration: call.outcome && duration(call.outcome.duration_us),
     Tool: call.tool,
     Resource: call.kind === "resource" && call.name,
@@ -187,21 +176,5 @@ function why(call) {
     Call: call.call_id,
     Time: call.time,
     Note: call.truncated && "Part of this record was too long to keep.",
-  });
-}
-
-/** @param {Call} call */
-function ending({ outcome }) {
-  if (!outcome) return undefined;
-  return [OUTCOMES[outcome.outcome] ?? outcome.outcome, outcome.plugin, outcome.reason]
-    .filter(Boolean)
-    .join(": ");
-}
-
-/** What rules and plugins in monitor mode would have done. @param {Call} call */
-function monitored(call) {
-  return [...(call.monitored ?? []), ...(call.outcome?.monitored ?? [])].map((it) => {
-    const verb = (DECISIONS[it.decision]?.[0] ?? it.decision).toLowerCase();
-    return `${it.rule ?? it.plugin ?? "The policy"} would have ${verb} it${it.reason ? `: ${it.reason}` : ""}`;
   });
 }

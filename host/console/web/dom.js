@@ -53,3 +53,29 @@ export function meter(label, value, share, tone) {
   bar.style.width = `${Math.min(100, 100 * share || 0)}%`;
   return h("div.meter", h("span", reveal(label)), h("b", value), h("div.track", bar));
 }
+
+/** Brings a section's top under the page's header, and moves the focus to it. @param {HTMLElement} section */
+export function scrollToSection(section) {
+  scrollTo(0, scrollY + section.getBoundingClientRect().top - byId("top").offsetHeight - 16);
+  section.focus({ preventScroll: true });
+}
+
+/**
+ * Makes the children of `list` stand for `items`, in order. An element is built once for its key and is not
+ * moved while it stays, because that would drop its focus.
+ * @template T
+ * @param {Element} list @param {T[]} items @param {(item: T) => string} keyOf @param {(item: T) => HTMLElement} build
+ */
+export function fillByKey(list, items, keyOf, build) {
+  const old = new Map([...list.children].map((child) => [child.getAttribute("data-key"), child]));
+  const fresh = items.map((item) => {
+    const element = old.get(keyOf(item)) ?? build(item);
+    element.setAttribute("data-key", keyOf(item));
+    old.delete(keyOf(item));
+    return element;
+  });
+  for (const element of old.values()) element.remove();
+  for (const [i, element] of fresh.entries()) {
+    if (list.children[i] !== element) list.insertBefore(element, list.children[i] ?? null);
+  }
+}

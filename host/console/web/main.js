@@ -2,23 +2,28 @@
 
 import { refreshActivity } from "./activity.js";
 import { forgetToken, get, hasToken, keepToken, messageOf, Refusal } from "./api.js";
-import { refreshApprovals } from "./approvals.js";
-import { refreshCalls } from "./calls.js";
-import { byId, h, setText } from "./dom.js";
+import { refreshApprovals, showApprovalsStale } from "./approvals.js";
+import { refreshCalls, showCallsStale } from "./calls.js";
+import { byId, h, scrollToSection, setText } from "./dom.js";
+import { Poll } from "./poll.js";
 import { refreshServers } from "./servers.js";
+import { refreshStanding } from "./standing.js";
 import { refreshStatus } from "./status.js";
 import { reveal } from "./text.js";
 
-/** Each section's refresh, and the pause after it in milliseconds. @type {[() => Promise<void>, number][]} */
-const POLLS = [
-  [refreshApprovals, 1000],
-  [refreshStatus, 2000],
-  [refreshActivity, 3000],
-  [refreshCalls, 1500],
-  [refreshServers, 5000],
+/** Where the reason for signing out is kept across the reload. */
+const SIGNED_OUT = "callgate-signed-out";
+
+const approvals = new Poll(refreshApprovals, 750);
+const calls = new Poll(refreshCalls, 1500);
+const polls = [
+  approvals,
+  calls,
+  new Poll(refreshStanding, 2000),
+  new Poll(refreshStatus, 2000),
+  new Poll(refreshActivity, 3000),
+  new Poll(refreshServers, 5000),
 ];
-/** @type {Map<() => Promise<void>, string>} */
-const troubles = new Map();
 
 byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
@@ -27,12 +32,15 @@ byId("sign-in").addEventListener("submit", (event) => {
   field.value = "";
   start();
 });
-byId("sign-out").addEventListener("click", signOut);
+byId("sign-out").addEventListener("click", () => signOut("You have signed out."));
 addEventListener("hashchange", () => takeTokenFromAddress() && location.reload());
 takeTokenFromAddress();
 start();
 
 async function start() {
+  const why = sessionStorage.getItem(SIGNED_OUT) ?? "";
+  sessionStorage.removeItem(SIGNED_OUT);
+  setText(byId("signed-out"), why);
   if (!hasToken()) return askForToken("");
   try {
     /** @type {{id: string, admin: boolean}} */
@@ -40,14 +48,16 @@ async function start() {
     byId("me").replaceChildren(reveal(me.id), me.admin && me.id !== "admin" ? " (admin)" : "");
     byId("servers").hidden = !me.admin;
   } catch (error) {
-    return askForToken(messageOf(error));
+    return askForToken(`You are not signed in: ${explain(error)}`);
   }
   if (!byId("console").hidden) return;
   byId("sign-in").hidden = true;
   for (const id of ["console", "nav", "account"]) byId(id).hidden = false;
   const sections = [...byId("console").querySelectorAll("section")].filter((section) => !section.hidden);
-  byId("nav").replaceChildren(...sections.map(navButton));
-  for (const [refresh, pause] of POLLS) poll(refresh, pause);
+  byId("nav").replaceChildren(...sections.filter((section) => section.dataset.nav).map(navButton));
+  new Worker("/tick.js").addEventListener("message", tick);
+  document.addEventListener("visibilitychange", tick);
+  tick();
 }
 
 /** @param {string} problem */
@@ -61,39 +71,46 @@ function takeTokenFromAddress() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
   if (!token) return false;
   keepToken(token);
-  history.replaceState(null, "", location.pathname);
+  history.replaceState(null, "", location.pathname + location.search);
   return true;
 }
 
-/** The reload leaves none of the data in the page. */
-function signOut() {
+/** The reload leaves none of the data in the page. @param {string} why */
+function signOut(why) {
+  if (!hasToken()) return;
   forgetToken();
+  sessionStorage.setItem(SIGNED_OUT, why);
   location.reload();
+}
+
+/** @param {unknown} error */
+function explain(error) {
+  if (!(error instanceof Refusal && error.status === 401)) return messageOf(error);
+  return `${error.message}. If the console was restarted, open the new link that it printed.`;
 }
 
 /** @param {HTMLElement} section */
 function navButton(section) {
   const button = h("button.plain", section.dataset.nav);
-  button.addEventListener("click", () => {
-    scrollTo(0, scrollY + section.getBoundingClientRect().top - byId("top").offsetHeight - 16);
-    section.focus({ preventScroll: true });
-  });
+  button.id = `to-${section.id}`;
+  button.addEventListener("click", () => scrollToSection(section));
   return button;
 }
 
-/** @param {() => Promise<void>} refresh @param {number} pause */
-async function poll(refresh, pause) {
-  for (let first = true; ; first = false) {
-    try {
-      // A tab in the background still counts the approvals, for its title.
-      if (first || !document.hidden || refresh === refreshApprovals) await refresh();
-      troubles.delete(refresh);
-    } catch (error) {
-      if (error instanceof Refusal && error.status === 401) return signOut();
-      troubles.set(refresh, messageOf(error));
-    }
-    const [trouble] = troubles.values();
-    setText(byId("trouble"), trouble ? `This page may be out of date: ${trouble}` : "");
-    await new Promise((wake) => setTimeout(wake, pause));
+function tick() {
+  // A tab in the background still follows the approvals, for its title and its notifications.
+  for (const poll of document.hidden ? [approvals] : polls) poll.run().then((ran) => ran && showFreshness());
+  showFreshness();
+}
+
+function showFreshness() {
+  const { error } = approvals;
+  if (error instanceof Refusal && [401, 403].includes(error.status)) {
+    return signOut(`You were signed out: ${explain(error)}`);
   }
+  const trouble = polls.map((poll) => poll.trouble()).find(Boolean);
+  setText(byId("trouble"), trouble ? `This page may be out of date: ${trouble}` : "");
+  showApprovalsStale(approvals.isStale(), approvals.trouble() !== "");
+  // On Redis, calls come from a copy that still answers while the store does not.
+  showCallsStale(calls.isStale() || approvals.isStale(), Boolean(trouble));
 }

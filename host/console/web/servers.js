@@ -1,5 +1,6 @@
 /** The records of scanned servers, and what the policy does to each tool. */
 
+import { keepInAddress } from "./address.js";
 import { get } from "./api.js";
 import { byId, facts, fill, h } from "./dom.js";
 import { count } from "./format.js";
@@ -37,6 +38,7 @@ const search = /** @type {HTMLInputElement} */ (byId("server-search"));
 /** @type {Catalog | undefined} */
 let catalog;
 
+keepInAddress(search);
 search.addEventListener("input", show);
 
 export async function refreshServers() {

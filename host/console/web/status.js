@@ -6,7 +6,7 @@ import { clock, count, span } from "./format.js";
 import { reveal } from "./text.js";
 
 /**
- * @typedef {{rule: string, counter: string, used: number, max: number, window_ms: number}} LimitUsage
+ * @typedef {{rule: string, per: string, owner: string | null, used: number, max: number, window_ms: number}} LimitUsage
  * @typedef {object} ProxyStatus
  * @property {number} pid
  * @property {string} version
@@ -20,14 +20,15 @@ import { reveal } from "./text.js";
  */
 
 export async function refreshStatus() {
-  /** @type {{proxies: ProxyStatus[], limits: LimitUsage[], store_lost_ms: number | null}} */
-  const { proxies, limits, store_lost_ms } = await get("status");
+  /** @type {{proxies: ProxyStatus[], limits: LimitUsage[], counters_left_off: number, store_lost_ms: number | null}} */
+  const { proxies, limits, counters_left_off, store_lost_ms } = await get("status");
   fill(byId("store-alarm"), store_lost_ms !== null && lossAlarm(store_lost_ms));
   const [failed, ...more] = proxies.filter((it) => it.reload_error);
   fill(byId("reload-alarm"), failed && alarm(failed, more.length));
   fill(
     byId("limits"),
     ...limits.map(limit),
+    counters_left_off > 0 && h("p.empty", `And ${count(counters_left_off)} more, none of them fuller.`),
     !limits.length && h("p.empty", "No rate limit is counting calls."),
   );
   const none = h(
@@ -61,24 +62,22 @@ function lossAlarm(noticed_ms) {
 }
 
 /** @param {LimitUsage} usage */
-function limit({ rule, counter, used, max, window_ms }) {
+function limit(usage) {
+  const { rule, used, max, window_ms } = usage;
   const share = used / max;
   const tone = share >= 1 ? "bad" : share >= 0.8 ? "wary" : "good";
   const bar = meter(rule, `${count(used)} of ${count(max)} in ${span(window_ms)}`, share, tone);
-  bar.append(h("small.dim", reveal(owner(counter))));
-  bar.title = counter;
+  bar.append(h("small.dim", reveal(whose(usage))));
   return bar;
 }
 
-/** Whose counter it is. A name of an unknown form is shown as it is. @param {string} counter */
-function owner(counter) {
-  if (!counter.startsWith("shared/")) return "One session";
-  if (counter.includes('],["global"]')) return "All callers";
-  const [, hash, values] =
-    /^shared\/(?:([0-9a-f]{64})|\[.*?,"(?:sliding|fixed)",\d+\])(?:\[(.*)\])?$/.exec(counter) ?? [];
-  const shown = values?.replace(/"((?:[^"\\]|\\.)*)"/g, "$1");
-  if (!hash) return shown || counter;
-  return `${shown ? `${shown}, ` : ""}hashed as ${hash.slice(0, 8)}`;
+/** @param {LimitUsage} usage */
+function whose({ per, owner }) {
+  if (per === "global") return "All callers";
+  if (!per) return owner ?? "";
+  if (per === "session") return owner ? `Session ${owner}` : "One session";
+  if (owner && ["caller", "caller.id"].includes(per)) return `Caller ${owner}`;
+  return owner ? `By ${per}: ${owner}` : `One value of ${per}`;
 }
 
 /** @param {ProxyStatus} it */

@@ -1,32 +1,41 @@
 /** Shows untrusted text so that what a person reads is what the server gets. */
 
-const HIDDEN = /[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/u;
-/** One hidden character, or a run of visible ones outside ASCII. */
-const UNUSUAL = new RegExp(`(?![ \\n])${HIDDEN.source}|(?:(?!${HIDDEN.source})[^ -~])+`, "gu");
+import { HIDDEN, suspects } from "./suspects.js";
+
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+/g;
 /** Past these, text is still shown whole, but without an element for each part. */
 const MAX_MARKS = 500;
 const MAX_COLOURED = 5000;
 const MAX_INDENT = 24;
 
-/** Hidden characters become their code points; all others outside ASCII are marked. @param {string} text */
+/** Hidden characters become their code points, and look-alikes are marked. @param {string} text */
 export function reveal(text) {
   const shown = document.createDocumentFragment();
   let [done, marks] = [0, 0];
-  for (const { 0: found, index } of text.matchAll(UNUSUAL)) {
+  for (const { found, index } of suspects(text)) {
     if (++marks > MAX_MARKS) break;
-    const end = index + found.length;
-    const inWord = /\w/.test(text.charAt(index - 1) + text.charAt(end));
-    shown.append(text.slice(done, index), mark(found, inWord));
-    done = end;
+    shown.append(text.slice(done, index), mark(found));
+    done = index + found.length;
   }
-  shown.append(spell(text.slice(done)));
+  shown.append(marks > MAX_MARKS ? spell(text.slice(done)) : text.slice(done));
   return shown;
+}
+
+/** The same as plain text, with a code point in place of each mark. @param {string} text */
+export function spell(text) {
+  let [spelt, done] = ["", 0];
+  for (const { found, index } of suspects(text)) {
+    spelt += `${text.slice(done, index)}<${codePoint(found)}>`;
+    done = index + found.length;
+  }
+  return spelt + text.slice(done);
 }
 
 /** Indents JSON text without parsing its numbers, which would round them. @param {string} json */
 export function pretty(json) {
   const block = element("pre", "json");
+  // A long block scrolls, which the keyboard must be able to do.
+  block.tabIndex = 0;
   const tokens = json.match(TOKEN) ?? [];
   let [depth, plain] = [0, ""];
   const line = () => `\n${"  ".repeat(Math.max(0, Math.min(depth, MAX_INDENT)))}`;
@@ -62,22 +71,14 @@ function readable(token, line) {
   );
 }
 
-/** @param {string} found @param {boolean} inWord */
-function mark(found, inWord) {
-  if (HIDDEN.test(found)) return element("mark", "unseen", codePoints(found));
-  // Whole words of another script stay readable.
-  const label = found.length <= (inWord ? 8 : 2) ? element("small", "", codePoints(found)) : "";
-  const marked = element("mark", "foreign", found, label);
-  marked.title = `Not ASCII: ${codePoints(found.slice(0, 32))}`;
-  return marked;
+/** @param {string} found */
+function mark(found) {
+  if (HIDDEN.test(found)) return element("mark", "unseen", codePoint(found));
+  return element("mark", "foreign", found, element("small", "", codePoint(found)));
 }
 
-/** @param {string} text */
-const spell = (text) => text.replace(UNUSUAL, (found) => `<${codePoints(found)}>`);
-
-/** @param {string} text */
-const codePoints = (text) =>
-  Array.from(text, (one) => `U+${one.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`).join(" ");
+/** @param {string} character */
+const codePoint = (character) => `U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
 
 /** @param {string} tag @param {string} className @param {...(Node | string)} children */
 function element(tag, className, ...children) {

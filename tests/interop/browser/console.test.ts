@@ -2,12 +2,8 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import type { Page } from "playwright-core";
 import { answer, denial, POLICY_VIOLATION, text } from "../typescript/harness.ts";
-import { POLICY, setUp } from "./fixture.ts";
-
-const card = (page: Page, hasText: string) => page.locator(".request", { hasText });
-const button = (name: string) => ["button", { name, exact: true }] as const;
+import { button, card, POLICY, setUp } from "./fixture.ts";
 
 test("an approved call runs, and the log says who approved", async (t) => {
   const { page, link, call } = await setUp(t);
@@ -155,7 +151,7 @@ test("no token gets nothing", async (t) => {
   const { page, link, call } = await setUp(t);
   await call("send_email", { to: "ann" });
   const { origin, hash } = new URL(link);
-  for (const path of ["me", "approvals", "calls", "summary?span=60", "status"]) {
+  for (const path of ["me", "approvals", "standing", "calls", "summary?span=60", "status"]) {
     assert.equal((await page.request.get(`${origin}/api/${path}`)).status(), 401, path);
   }
   await page.goto(origin);
@@ -168,7 +164,7 @@ test("no token gets nothing", async (t) => {
   await page.keyboard.press("Enter");
   await page.locator(".tool", { hasText: "send_email" }).waitFor();
   await page.getByRole(...button("Sign out")).click();
-  await page.getByLabel("Token").waitFor();
+  await page.getByText("You have signed out.").waitFor();
   assert.doesNotMatch(await page.content(), /send_email/);
 });
 
@@ -189,4 +185,18 @@ test("a scanned server shows as text, with what the policy does, and can be sear
   assert.deepEqual(await page.locator(".offered code").allTextContents(), ["run_command"]);
   await page.getByLabel("Search servers").fill("no-such-tool");
   await page.getByText("No server or tool matches.").waitFor();
+});
+
+test("Servers says where the treatment depends on the caller", async (t) => {
+  const policy = `version: "1"
+default: deny
+hide: [{tool: secret, except: [ann]}]
+tools: {listed: {for: [ann]}, secret: {}, open: {}}
+`;
+  const { page, link, scan } = await setUp(t, policy);
+  scan(["listed", "secret", "open"].map((name) => ({ name, inputSchema: { type: "object" } })));
+  await page.goto(link);
+  await page.locator(".offered").nth(2).waitFor();
+  const personal = page.locator(".offered", { hasText: "depends on the caller" });
+  assert.deepEqual((await personal.locator("code").allTextContents()).sort(), ["listed", "secret"]);
 });

@@ -17,6 +17,7 @@ use crate::failure::Failure;
 
 const DEFAULT_CALLS: usize = 50;
 const MAX_CALLS: usize = 500;
+const MAX_SEARCH_BYTES: usize = 1024;
 const BUCKETS: usize = 60;
 const DAY_S: u64 = 86_400;
 
@@ -44,12 +45,18 @@ pub(super) async fn newest(
     query: Result<Query<CallsQuery>, QueryRejection>,
 ) -> Reply<Page> {
     let Query(wanted) = query.map_err(Failure::bad_request)?;
+    if wanted.q.as_ref().is_some_and(|words| words.len() > MAX_SEARCH_BYTES) {
+        return Err(Failure::bad_request(format!("a search may have {MAX_SEARCH_BYTES} bytes at most")));
+    }
+    let held = wanted.decision.as_deref() == Some("held");
     let decision = match non_empty(wanted.decision).as_deref() {
-        None => None,
+        None | Some("held") => None,
         Some("allow") => Some(Decision::Allow),
         Some("deny") => Some(Decision::Deny),
         Some("require_approval") => Some(Decision::RequireApproval),
-        Some(_) => return Err(Failure::bad_request("decision must be allow, deny or require_approval")),
+        Some(_) => {
+            return Err(Failure::bad_request("decision must be allow, deny, require_approval or held"));
+        }
     };
     // Without `kind`, every record in the answer has `tool`, which programs that read it rely on.
     let kind = match non_empty(wanted.kind).as_deref() {
@@ -70,6 +77,7 @@ pub(super) async fn newest(
         name: non_empty(wanted.tool),
         caller: non_empty(wanted.caller),
         decision,
+        held,
         ..Filter::default()
     };
     let before = non_empty(wanted.before);

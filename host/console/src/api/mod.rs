@@ -3,6 +3,7 @@
 mod approvals;
 mod calls;
 mod catalog;
+mod standing;
 
 use std::sync::Arc;
 
@@ -25,6 +26,8 @@ pub(crate) fn routes() -> Router<Arc<Console>> {
         .route("/status", get(status))
         .route("/approvals", get(approvals::list))
         .route("/approvals/{id}/{verb}", post(approvals::answer))
+        .route("/standing", get(standing::list))
+        .route("/standing/{id}/revoke", post(standing::revoke))
         .route("/calls", get(calls::newest))
         .route("/catalog", get(catalog::records))
         .route("/summary", get(calls::summary))

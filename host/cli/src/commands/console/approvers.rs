@@ -1,9 +1,10 @@
-//! Identifies a policy's approvers by their tokens. The policy is read from disk at each request.
+//! Identifies a policy's approvers by their tokens. While the file is broken, its last good version counts, as in a proxy.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use callgate_console::{HeaderMap, IdentifyApprover, SignInError, Token};
@@ -12,35 +13,39 @@ use callgate_policy::{Address, Environment, MAX_FILE_BYTES, Policy};
 use callgate_proxy::Authenticator;
 use callgate_web::Client;
 
+/// Nobody may be asking between a good edit and a bad one, so the file is also read this often.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
 struct PolicyApprovers {
     path: PathBuf,
     authenticator: Authenticator,
-    /// The bytes that were compiled last, and the policy that they gave.
-    compiled: Mutex<Option<(Vec<u8>, Arc<Policy>)>>,
+    loaded: Mutex<Loaded>,
 }
 
+#[derive(Default)]
+struct Loaded {
+    /// What the last reading gave: the file's bytes, or why there were none.
+    read: Option<Result<Vec<u8>, String>>,
+    last_good: Option<Arc<Policy>>,
+}
+
+/// A file that cannot be read at all is an error, because its path is probably mistyped.
 pub(super) fn from_policy(path: &Path) -> Result<IdentifyApprover> {
+    read_policy(path)?;
     let folder = std::path::absolute(path)?.parent().unwrap_or(Path::new("")).into();
     let authenticator = Authenticator::new(Client::default(), folder);
-    let approvers =
-        Arc::new(PolicyApprovers { path: path.into(), authenticator, compiled: Mutex::default() });
-    approvers.current()?;
+    let approvers = Arc::new(PolicyApprovers { path: path.into(), authenticator, loaded: Mutex::default() });
+    approvers.reload();
+    tokio::spawn(Arc::clone(&approvers).follow());
     Ok(Box::new(move |headers| Box::pin(Arc::clone(&approvers).identify(headers))))
 }
 
 impl PolicyApprovers {
     async fn identify(self: Arc<Self>, headers: HeaderMap) -> Result<Approver, SignInError> {
-        let own = Arc::clone(&self);
         // The cause may quote the policy, and whoever asks is not known yet.
-        let policy =
-            tokio::task::spawn_blocking(move || own.current().ok()).await.ok().flatten().ok_or_else(
-                || {
-                    SignInError::Unavailable(
-                    "the policy does not load, so only the admin can sign in; `callgate validate` says why"
-                        .into(),
-                )
-                },
-            )?;
+        let never_loaded = "the policy has not loaded since the console started, so only the admin can sign in; \
+            `callgate validate` says why";
+        let policy = self.current().await.ok_or_else(|| SignInError::Unavailable(never_loaded.into()))?;
         let person = self.authenticator.person(&policy, &headers).await.map_err(SignInError::Unknown)?;
         if !person.is_among(&policy.approvals().approvers) {
             return Err(SignInError::NoApprover);
@@ -48,15 +53,38 @@ impl PolicyApprovers {
         Ok(Approver::Person { id: person.id.clone(), groups: person.groups.clone() })
     }
 
-    fn current(&self) -> Result<Arc<Policy>> {
-        let bytes = read_policy(&self.path)?;
-        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, policy)) = compiled.as_ref().filter(|(old, _)| *old == bytes) {
-            return Ok(Arc::clone(policy));
+    async fn follow(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            self.current().await;
         }
-        let policy = Arc::new(compile(&self.path.to_string_lossy(), &bytes).map_err(LoadError::Invalid)?);
-        *compiled = Some((bytes, Arc::clone(&policy)));
-        Ok(policy)
+    }
+
+    async fn current(self: &Arc<Self>) -> Option<Arc<Policy>> {
+        let own = Arc::clone(self);
+        tokio::task::spawn_blocking(move || own.reload()).await.ok()?
+    }
+
+    /// Compiles the file if it has changed, and returns its last good version.
+    fn reload(&self) -> Option<Arc<Policy>> {
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let read = read_policy(&self.path).map_err(|error| format!("{error:#}"));
+        if loaded.read.as_ref() != Some(&read) {
+            let compiled = read.clone().and_then(|bytes| {
+                compile(&self.path.to_string_lossy(), &bytes).map_err(|it| LoadError::Invalid(it).to_string())
+            });
+            match compiled {
+                Ok(policy) => loaded.last_good = Some(Arc::new(policy)),
+                Err(why) if loaded.last_good.is_some() => {
+                    tracing::warn!(
+                        "the policy does not load, so its last good version says who may sign in: {why}"
+                    );
+                }
+                Err(why) => tracing::warn!("only the admin can sign in until the policy loads: {why}"),
+            }
+            loaded.read = Some(read);
+        }
+        loaded.last_good.clone()
     }
 }
 
@@ -80,7 +108,8 @@ fn compile(file_name: &str, bytes: &[u8]) -> Result<Policy, callgate_policy::Pro
     });
     let services = written.plugins().iter().flat_map(|plugin| &plugin.services).map(|it| it.url.expose());
     let webhook = written.approvals().notify.iter().map(|hook| hook.url.expose());
-    let urls: Vec<_> = servers.chain(services).chain(webhook).collect();
+    let urls: Vec<_> =
+        servers.chain(services).chain(webhook).chain(written.approvals().console_url.as_deref()).collect();
     let unguessable = || Token::random().ok().map(|token| token.expose().to_owned());
     let variables = |name: &str| {
         let (value, reference) = (std::env::var(name).ok(), format!("${{{name}}}"));

@@ -29,7 +29,12 @@ class Callgate:
             self.process = subprocess.Popen(
                 [os.path.abspath(os.environ["CALLGATE"]), *arguments],
                 cwd=folder,
-                env={**os.environ, "HOME": str(folder), "XDG_DATA_HOME": str(folder)},
+                env={
+                    **os.environ,
+                    "HOME": str(folder),
+                    "XDG_DATA_HOME": str(folder),
+                    "CALLGATE_DESKTOP_NOTIFICATIONS": "off",
+                },
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+os.environ["CALLGATE_DESKTOP_NOTIFICATIONS"] = "off"
+
 RECORDER = [sys.executable, "-S", str(Path(__file__).resolve().with_name("recorder.py"))]
 
 

@@ -11,7 +11,8 @@ pub(crate) const MAX_NAME_BYTES: usize = 256;
 /// The longest URI that a client may send, so that a URI or a prompt's name is recorded whole.
 const MAX_URI_BYTES: usize = 16 << 10;
 const MAX_REASON_BYTES: usize = 2048;
-const MAX_ARGUMENTS_BYTES: usize = 1 << 20;
+/// Of larger arguments, a record keeps only the hash.
+pub const MAX_ARGUMENTS_BYTES: usize = 1 << 20;
 const MAX_META_BYTES: usize = 16 << 10;
 const MAX_LIST_ITEMS: usize = 64;
 
@@ -95,7 +96,9 @@ impl Encoder {
             ("session", call.session),
             ("policy", call.policy),
             ("approval_id", call.approval_id),
+            ("standing_id", call.standing_id),
             ("approved_by", call.approved_by),
+            ("refused_by", call.refused_by),
         ] {
             self.name(key, name)?;
         }

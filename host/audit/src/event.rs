@@ -56,10 +56,14 @@ pub struct Call<'a> {
     pub session: Option<&'a str>,
     /// The digest of the policy that judged.
     pub policy: Option<&'a str>,
-    /// The request for approval that the call made or used.
+    /// The request for approval that the call made, waited on or used.
     pub approval_id: Option<&'a str>,
+    /// The standing approval that let it run.
+    pub standing_id: Option<&'a str>,
     /// Who approved it.
     pub approved_by: Option<&'a str>,
+    /// Who refused it.
+    pub refused_by: Option<&'a str>,
     /// What to keep of the arguments.
     pub arguments: Arguments<'a>,
     /// Verdicts that were recorded and not applied.

@@ -11,7 +11,7 @@ pub enum Decision {
     /// It did not.
     #[default]
     Deny,
-    /// It was told to wait for a person.
+    /// It was told to wait for a person, or was cancelled while it waited.
     RequireApproval,
     /// Read from a record that a later Callgate wrote.
     #[serde(other)]
@@ -83,6 +83,12 @@ pub enum Stage {
     Refused,
     /// The call was given up.
     Withdrawn,
+    /// A person made it a standing approval.
+    Remembered,
+    /// A person ended the standing approval.
+    Revoked,
+    /// The standing approval ended with its session, or because the tool changed.
+    Ended,
     /// Read from a record that a later Callgate wrote.
     #[serde(other)]
     Unknown,
@@ -96,6 +102,9 @@ impl Stage {
             Self::Approved => "approved",
             Self::Refused => "refused",
             Self::Withdrawn => "withdrawn",
+            Self::Remembered => "remembered",
+            Self::Revoked => "revoked",
+            Self::Ended => "ended",
             Self::Unknown => "unknown",
         }
     }

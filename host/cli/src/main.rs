@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod desktop;
 mod logging;
 mod state;
 mod terminal;
@@ -57,6 +58,7 @@ fn run(mut cli: Cli, log: &logging::Log) -> anyhow::Result<ExitCode> {
         match cli.subcommand {
             None => commands::serve::run(cli.serve, &cli.state, log).await,
             Some(Command::Demo(args)) => commands::demo::run(args).await,
+            Some(Command::Marks(command)) => commands::marks::run(command, &cli.state).await,
             Some(Command::Approvals(command)) => commands::approvals::run(command, &cli.state).await,
             Some(Command::Console(args)) => commands::console::run(args, &cli.state).await,
             Some(Command::Status(args)) => commands::status::run(&args, &cli.state).await,

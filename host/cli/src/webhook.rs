@@ -27,11 +27,12 @@ pub(crate) fn notify_from_now_on(gate: Arc<Gate>, client: Client) {
     let (mut requests, slots) = (gate.requests(), Arc::new(Semaphore::new(MAX_AT_ONCE)));
     tokio::spawn(async move {
         while let Ok(slot) = Arc::clone(&slots).acquire_owned().await {
-            match (requests.recv().await, gate.snapshot().policy().approvals().notify.clone()) {
+            let (received, settings) = (requests.recv().await, gate.snapshot().policy().approvals().clone());
+            match (received, settings.notify) {
                 (Ok(request), Some(webhook)) => {
-                    let client = client.clone();
+                    let (client, body) = (client.clone(), body(&request, settings.console_url.as_deref()));
                     tokio::spawn(async move {
-                        deliver(&client, &webhook, &request).await;
+                        deliver(&client, &webhook, &request, &body).await;
                         drop(slot);
                     });
                 }
@@ -45,9 +46,9 @@ pub(crate) fn notify_from_now_on(gate: Arc<Gate>, client: Client) {
     });
 }
 
-async fn deliver(client: &Client, webhook: &Webhook, request: &Approval) {
-    let (body, mut pauses) = (body(request), RETRIES.build());
-    while let Err(error) = post(client, webhook, &request.id, &body).await {
+async fn deliver(client: &Client, webhook: &Webhook, request: &Approval, body: &str) {
+    let mut pauses = RETRIES.build();
+    while let Err(error) = post(client, webhook, &request.id, body).await {
         let cause = printable(&error.to_string()).into_owned();
         tracing::warn!("the webhook did not take request {}: {cause}", request.id);
         let Some(pause) = pauses.next() else {
@@ -72,8 +73,11 @@ async fn post(client: &Client, webhook: &Webhook, id: &str, body: &str) -> Resul
 }
 
 /// The arguments stay out: they may hold secrets, and a chat has more readers than approvers.
-fn body(request: &Approval) -> String {
-    let Approval { id, kind, tool, server, server_details, caller, reason, expires_ms, .. } = request;
+fn body(request: &Approval, console_url: Option<&str>) -> String {
+    let Approval { id, kind, tool, server, server_details, caller, reason, dangerous, expires_ms, .. } =
+        request;
+    let warning = if *dangerous { "DANGEROUS: " } else { "" };
+    let place = console_url.map(|url| format!(" at {url}")).unwrap_or_default();
     let verb = match kind {
         ItemKind::Tool => "call",
         ItemKind::Resource => "read the resource",
@@ -81,7 +85,7 @@ fn body(request: &Approval) -> String {
         ItemKind::Method => "use the method",
     };
     let text = format!(
-        "{} wants to {verb} {} on {}, which needs an approval: {}\nLook at it in the console, or with `callgate approvals list`. Its id is `{id}`.",
+        "{warning}{} wants to {verb} {} on {}, which needs an approval: {}\nLook at it in the console{place} or with `callgate approvals list`. Its id is `{id}`.",
         as_code(caller),
         as_code(tool),
         as_code(&request.server_label()),
@@ -89,8 +93,8 @@ fn body(request: &Approval) -> String {
     );
     let approval = json!({
         "id": id, "kind": kind.as_str(), "tool": tool, "server": server, "server_details": server_details,
-        "caller": caller, "reason": reason,
-        "expires_ms": expires_ms,
+        "caller": caller, "reason": reason, "dangerous": dangerous,
+        "expires_ms": expires_ms, "console_url": console_url,
     });
     json!({"text": text, "event": "approval_requested", "approval": approval}).to_string()
 }

@@ -57,7 +57,7 @@ impl Accounting {
             }
             Err(denial) => return Err(self.recorder.deny(assessment, denial)),
         };
-        if let Err(denial) = self.recorder.allow(assessment, approved.map(|approved| &approved.approval)) {
+        if let Err(denial) = self.recorder.allow(assessment) {
             self.limiter.refund(receipt).await;
             return Err(denial);
         }
@@ -88,7 +88,8 @@ impl Accounting {
             return Ok(Taken::default());
         }
         // A held request gets here without an approval only if an identical retry has just used its ticket.
-        if approved.is_none() && !assessment.findings.holds.is_empty() {
+        if approved.is_none() && !assessment.findings.holds.is_empty() && !assessment.has_standing_approval()
+        {
             return Err(Denial::approval_spent());
         }
         self.limiter.take(self.charges(assessment), approved).await

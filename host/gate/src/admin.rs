@@ -1,16 +1,19 @@
-//! The administrator's view of a store: its pending approvals, its running proxies and how full its limits are.
+//! The administrator's view of a store: its pending and standing approvals, its running proxies and how full its limits are.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use callgate_audit::{AuditLog, Tap, WriteError};
+use callgate_audit::{AuditLog, Event, Tap, WriteError};
 use callgate_store::{LossDetector, Store, StoreError};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use crate::approvals::{Answer, Approval, ApprovalStore, Approver, Status, StoredApproval};
+use crate::approvals::{
+    self, Answer, AnswerError, Approval, ApprovalStore, Approver, StandingApproval, StandingStore,
+};
 use crate::clock::now_ms;
 use crate::heartbeat::{self, ProxyStatus};
+use crate::marks::{self, Mark};
 use crate::usage::{self, LimitUsage};
 
 const MAX_LISTED_LIMITS: usize = 200;
@@ -42,20 +45,6 @@ pub struct FullestLimits {
     pub limits: Vec<Prefixed<LimitUsage>>,
     /// How many emptier ones are not listed.
     pub counters_left_off: usize,
-}
-
-/// Why a request was not answered.
-#[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "each message says it")]
-pub enum AnswerError {
-    #[error("no request {0:?} is pending: it may have been answered, withdrawn or have lapsed")]
-    NotPending(String),
-    #[error("{0}")]
-    Barred(&'static str),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error("the answer stands, but is not recorded: {0}")]
-    Audit(WriteError),
 }
 
 impl Admin {
@@ -98,21 +87,51 @@ impl Admin {
             else {
                 continue;
             };
-            while let StoredApproval { approval: Some(approval), version } = store.read(&key).await?
-                && approval.id == id
-                && approval.status == Status::Pending
-            {
-                if let Some(why) = by.why_barred(&approval.caller, &approval.approvers) {
-                    return Err(AnswerError::Barred(why));
-                }
-                let item = approval.answered(by.clone(), answer);
-                if store.write(&key, version, &item).await? {
-                    self.record(&prefix, &item).map_err(AnswerError::Audit)?;
-                    return Ok(Prefixed { item, prefix });
-                }
+            let item =
+                approvals::answer(&store, (&key, id), &by, answer, |event| self.append(&prefix, event))
+                    .await?;
+            return Ok(Prefixed { item, prefix });
+        }
+        Err(AnswerError::NotPending(id.into()))
+    }
+
+    /// The standing approvals, oldest first.
+    pub async fn standing(&self) -> Result<Vec<Prefixed<StandingApproval>>, StoreError> {
+        let mut all = Vec::new();
+        for (prefix, store) in self.stores().await? {
+            let entries = StandingStore(store).all().await?.into_iter();
+            all.extend(entries.map(|entry| Prefixed { item: entry.record.approval, prefix: prefix.clone() }));
+        }
+        all.sort_by_key(|standing| standing.item.created_ms);
+        Ok(all)
+    }
+
+    /// Ends a standing approval.
+    pub async fn revoke(&self, id: &str, by: Approver) -> Result<Prefixed<StandingApproval>, AnswerError> {
+        for (prefix, store) in self.stores().await? {
+            let revoked =
+                approvals::revoke(&ApprovalStore(store), id, &by, |event| self.append(&prefix, event))
+                    .await?;
+            if let Some(item) = revoked {
+                return Ok(Prefixed { item, prefix });
             }
         }
-        Err(AnswerError::NotPending(callgate_mcp::shorten(id, 80).into()))
+        Err(AnswerError::NotStanding(id.into()))
+    }
+
+    /// The marks that flow-guard has set.
+    pub async fn marks(&self) -> Result<Vec<Prefixed<Mark>>, StoreError> {
+        let mut all = Vec::new();
+        for (prefix, store) in self.stores().await? {
+            let own = marks::list(&*store).await?.into_iter();
+            all.extend(own.map(|item| Prefixed { item, prefix: prefix.clone() }));
+        }
+        Ok(all)
+    }
+
+    /// Clears one of [`marks`](Self::marks).
+    pub async fn clear_mark(&self, mark: &Prefixed<Mark>) -> Result<(), StoreError> {
+        marks::clear(&*self.store.under(&mark.prefix), &mark.item).await
     }
 
     /// The proxies that are running, oldest first.
@@ -158,13 +177,13 @@ impl Admin {
         Ok(prefixes.into_iter().map(|prefix| (prefix.clone(), self.store.under(&prefix))).collect())
     }
 
-    fn record(&self, prefix: &str, approval: &Approval) -> Result<(), WriteError> {
+    fn append(&self, prefix: &str, event: Event<'_>) -> Result<(), WriteError> {
         let mut audit = self.audit.lock();
         let (_, log) = match audit.take().filter(|(own, _)| own == prefix) {
             Some(kept) => audit.insert(kept),
             None => audit
                 .insert((prefix.into(), AuditLog::new(&self.state_dir, prefix)?.tapped(self.tap.clone()))),
         };
-        approval.record(approval.stage(), |event| log.append(event))
+        log.append(event)
     }
 }

@@ -21,6 +21,8 @@ pub struct Denial {
     pub retry_after_s: Option<u64>,
     /// The request for approval that it is about.
     pub approval_id: Option<String>,
+    /// Whether the plugin that holds the request marked it as plainly catastrophic.
+    pub dangerous: bool,
 }
 
 /// The kinds of denial.
@@ -44,6 +46,8 @@ pub enum Code {
     ApprovalRefused,
     /// Its request lapsed, or its approval went to an identical call.
     ApprovalExpired,
+    /// Its client gave it up while it waited. Only the log and the metrics see this code.
+    ApprovalCancelled,
     /// The tool is not as it was pinned.
     ToolChanged,
     /// The call ran, and a plugin withholds its result.
@@ -63,6 +67,7 @@ impl Code {
             Self::ApprovalPending => "approval_pending",
             Self::ApprovalRefused => "approval_refused",
             Self::ApprovalExpired => "approval_expired",
+            Self::ApprovalCancelled => "approval_cancelled",
             Self::ToolChanged => "tool_changed",
             Self::ResultBlocked => "result_blocked",
         }
@@ -71,7 +76,15 @@ impl Code {
 
 impl Denial {
     pub(crate) fn new(code: Code, reason: impl Into<String>) -> Self {
-        Self { code, rule: None, plugin: None, reason: reason.into(), retry_after_s: None, approval_id: None }
+        Self {
+            code,
+            rule: None,
+            plugin: None,
+            reason: reason.into(),
+            retry_after_s: None,
+            approval_id: None,
+            dangerous: false,
+        }
     }
 
     pub(crate) fn approval_spent() -> Self {
@@ -80,7 +93,10 @@ impl Denial {
 
     /// What the audit log calls it.
     pub fn decision(&self) -> Decision {
-        if self.code == Code::ApprovalPending { Decision::RequireApproval } else { Decision::Deny }
+        match self.code {
+            Code::ApprovalPending | Code::ApprovalCancelled => Decision::RequireApproval,
+            _ => Decision::Deny,
+        }
     }
 
     /// As a tool's result, which the model gets to read.

@@ -11,6 +11,7 @@ use callgate_web::Client;
 use tokio::sync::{broadcast, watch};
 
 use crate::accounting::Accounting;
+use crate::approval_service::ApprovalService;
 use crate::approvals::{Approval, ApprovalQuota, ApprovalStore};
 use crate::clock::Clock;
 use crate::context::{RequestContext, SessionLabel};
@@ -23,15 +24,16 @@ use crate::load::Loader;
 use crate::lookups::Resolver;
 use crate::metrics::Metrics;
 use crate::options::Options;
-use crate::pending_approval::{ApprovalService, Authorization, PendingApproval};
+use crate::pending_approval::{Authorization, PendingApproval};
 use crate::permit::PermitIssuer;
 use crate::plugins::{PluginRunner, StateUpdates};
 use crate::recorder::Recorder;
 use crate::reload::{PinKeeper, Reloader, Trigger};
 use crate::responses::ResponseFilter;
 use crate::snapshot::PolicySnapshot;
+use crate::standing_check::StandingCheck;
 
-/// How many new approvals may wait for the webhook to take them.
+/// How many new approvals may wait for the webhook or the desktop to take them.
 const MAX_UNANNOUNCED: usize = 256;
 /// How many resources one `subscriptions/listen` may name, since each is evaluated.
 const MAX_SUBSCRIBED_URIS: usize = 1000;
@@ -81,6 +83,7 @@ impl Gate {
         });
         let approvals = Arc::new(ApprovalService {
             store: ApprovalStore(store.clone()),
+            standing: StandingCheck::new(store.clone(), recorder.clone()),
             quota: ApprovalQuota::default(),
             created: broadcast::Sender::new(MAX_UNANNOUNCED),
             policy: policy.clone(),
@@ -140,7 +143,7 @@ impl Gate {
             return Authorization::Deny(self.deny_without_asking(&assessment, "a notification"));
         }
         let pending = PendingApproval::new(Arc::clone(&self.approvals), assessment, updates, context.clone());
-        Authorization::Hold(Box::new(pending))
+        Box::pin(Box::new(pending).check_standing()).await
     }
 
     /// A list passes, to be filtered when it comes back, unless the caller could use nothing on it.
@@ -188,7 +191,7 @@ impl Gate {
         match assessment.findings.denial.take() {
             Some(denial) => self.recorder.deny(&assessment, denial),
             None if assessment.findings.holds.is_empty() => {
-                return self.recorder.allow(&assessment, None).is_ok();
+                return self.recorder.allow(&assessment).is_ok();
             }
             None => self.deny_without_asking(&assessment, "one resource of a subscription"),
         };
@@ -306,12 +309,17 @@ impl Gate {
         self.metrics.render(self.policy.reload_error.borrow().is_some(), pending)
     }
 
-    /// Drops the counters of a session that has ended. A caller's counters stay, and expire by themselves.
+    /// Drops the counters and standing approvals of a session that has ended. A caller's stay, and expire by themselves.
     pub async fn forget_session(&self, session: &SessionLabel) {
-        if !session.is_of_caller()
-            && let Err(error) = self.store.forget(&session.store_prefix()).await
-        {
-            tracing::debug!("a session's counters stay until they expire: {error}");
+        if session.is_of_caller() {
+            return;
+        }
+        let forgotten = async {
+            self.store.forget(&session.store_prefix()).await?;
+            self.approvals.standing.end_session(session).await
+        };
+        if let Err(error) = forgotten.await {
+            tracing::debug!("a session's counters and approvals stay until they expire: {error}");
         }
     }
 }

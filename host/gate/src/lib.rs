@@ -6,6 +6,7 @@
 
 mod accounting;
 mod admin;
+mod approval_service;
 mod approvals;
 mod clock;
 mod context;
@@ -18,6 +19,7 @@ mod heartbeat;
 mod limits;
 mod load;
 mod lookups;
+mod marks;
 mod metrics;
 mod notes;
 mod options;
@@ -28,16 +30,18 @@ mod recorder;
 mod reload;
 mod request;
 mod responses;
+mod secrets;
 mod simulator;
 mod snapshot;
+mod standing_check;
 mod store_watch;
 #[cfg(test)]
 mod tests;
 mod tickets;
 mod usage;
 
-pub use admin::{Admin, AnswerError, FullestLimits, Prefixed};
-pub use approvals::{Answer, Approval, Approver, Objection, Status};
+pub use admin::{Admin, FullestLimits, Prefixed};
+pub use approvals::{Answer, AnswerError, Approval, Approver, Objection, Remember, StandingApproval, Status, Term};
 pub use callgate_policy::Caller;
 pub use clock::now_ms;
 pub use context::{
@@ -50,12 +54,14 @@ pub use gate::{Explanation, Gate};
 pub use heartbeat::ProxyStatus;
 pub use load::{BUNDLED, LoadError, Loader, SourceText, as_source, interpreter_for, read_module};
 pub use lookups::CallLookups;
+pub use marks::Mark;
 pub use options::Options;
 pub use pending_approval::{Authorization, PendingApproval};
 pub use permit::{Forwarded, Permit};
 pub use plugins::{Description, InputKind, answer_lookups, sample_input};
 pub use reload::{PinKeeper, PinRecord};
 pub use responses::ResponseFilter;
+pub use secrets::{ServerSecrets, with_made_up_secrets};
 pub use simulator::{Simulation, Simulator, TestCase};
 pub use snapshot::PolicySnapshot;
 pub use store_watch::StoreWatch;

@@ -53,7 +53,13 @@ impl Metrics {
         };
         // The time spent waiting for a person is not time that Callgate adds.
         if denial.is_none_or(|denial| {
-            !matches!(denial.code, Code::ApprovalPending | Code::ApprovalRefused | Code::ApprovalExpired)
+            !matches!(
+                denial.code,
+                Code::ApprovalPending
+                    | Code::ApprovalRefused
+                    | Code::ApprovalExpired
+                    | Code::ApprovalCancelled
+            )
         }) {
             self.added.observe(since.elapsed().as_secs_f64());
         }

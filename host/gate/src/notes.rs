@@ -1,9 +1,12 @@
 //! What an audit record holds besides its decision or outcome.
 
+use std::borrow::Cow;
+
 use callgate_audit::{Monitored, Source};
 use callgate_mcp::Json;
 
 use crate::denial::Denial;
+use crate::secrets::RecordMask;
 
 #[derive(Clone, Default)]
 pub(crate) struct AuditNotes {
@@ -17,9 +20,33 @@ pub(crate) struct AuditNotes {
     pub(crate) found: Option<Json>,
 }
 
+/// What a decision's record says of the person who was asked about the request.
+#[derive(Default)]
+pub(crate) struct ApprovalNote {
+    /// The request for approval that it waited on or used.
+    pub(crate) approval_id: Option<String>,
+    /// The standing approval that lifts its objections.
+    pub(crate) standing_id: Option<String>,
+    /// Who answered.
+    pub(crate) by: Option<String>,
+}
+
 impl AuditNotes {
     pub(crate) fn is_empty(&self) -> bool {
         self.monitored.is_empty() && self.meta.is_empty() && self.states.is_none() && self.found.is_none()
+    }
+
+    /// The notes as they are recorded.
+    pub(crate) fn masked(&self, mask: Option<&RecordMask>) -> Cow<'_, Self> {
+        let Some(mask) = mask else { return Cow::Borrowed(self) };
+        let mut notes = self.clone();
+        for denial in &mut notes.monitored {
+            denial.reason = mask.text(&denial.reason);
+        }
+        for json in notes.meta.iter_mut().map(|(_, meta)| meta).chain(&mut notes.states).chain(&mut notes.found) {
+            *json = mask.json(json);
+        }
+        Cow::Owned(notes)
     }
 
     pub(crate) fn monitored_for_log(&self) -> Vec<Monitored<'_>> {

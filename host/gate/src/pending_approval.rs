@@ -3,27 +3,30 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use callgate_audit::Stage;
-use callgate_mcp::{Operation, printable, shorten};
+use callgate_mcp::Operation;
 use callgate_policy::{Approvals, Trace};
 use callgate_store::StoreError;
-use tokio::sync::{OwnedSemaphorePermit, broadcast};
+use tokio::sync::OwnedSemaphorePermit;
 
+use crate::approval_service::ApprovalService;
 use crate::approvals::{
-    self, Answer, Approval, ApprovalQuota, ApprovalStore, Approved, Approver, Status, Stored, StoredApproval,
-    Transition, Waiting,
+    self, Answer, Approval, ApprovalStore, Approved, Approver, StandingApproval, Status, Stored,
+    StoredApproval, Transition, Waiting,
 };
 use crate::clock::now_ms;
 use crate::context::RequestContext;
-use crate::current::CurrentPolicy;
 use crate::denial::{Code, Denial};
-use crate::evaluation::{Assessment, Evaluator};
-use crate::permit::{Permit, PermitIssuer};
+use crate::evaluation::Assessment;
+use crate::notes::ApprovalNote;
+use crate::permit::Permit;
 use crate::plugins::StateUpdates;
+use crate::standing_check;
 
 /// Nobody can be asked to read more.
 const MAX_ARGUMENT_BYTES: usize = 1 << 20;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// A standing approval that was given for another request is looked for once in this many polls.
+const STANDING_POLLS: u32 = 10;
 /// An attempt fails only because another request or an approver succeeded.
 const MAX_ATTEMPTS: usize = 100;
 
@@ -39,17 +42,6 @@ pub enum Authorization {
     Cancelled,
 }
 
-/// What all pending approvals of one gate share.
-pub(crate) struct ApprovalService {
-    pub(crate) store: ApprovalStore,
-    pub(crate) quota: ApprovalQuota,
-    /// Tells the webhook of each new approval.
-    pub(crate) created: broadcast::Sender<Approval>,
-    pub(crate) policy: Arc<CurrentPolicy>,
-    pub(crate) evaluator: Arc<Evaluator>,
-    pub(crate) issuer: Arc<PermitIssuer>,
-}
-
 /// A request that needs an approval. It has taken nothing, and does not run if it is dropped.
 pub struct PendingApproval {
     service: Arc<ApprovalService>,
@@ -61,6 +53,8 @@ pub struct PendingApproval {
     approval: Option<Approval>,
     /// Whether it created that approval, and so may withdraw it.
     is_creator: bool,
+    /// The standing approvals that it has last looked at, which need not wake it again.
+    seen_standing: Vec<String>,
     memory: Option<OwnedSemaphorePermit>,
 }
 
@@ -83,22 +77,47 @@ impl PendingApproval {
         let evaluation = &assessment.evaluation;
         let looked_up = evaluation.request.lookups.as_ref().map_or(0, |lookups| lookups.bytes());
         let memory = service.quota.memory_for(evaluation.sent().message().json().text().len() + looked_up);
-        Self { service, assessment, updates, context, key, approval: None, is_creator: false, memory }
+        Self {
+            service,
+            assessment,
+            updates,
+            context,
+            key,
+            approval: None,
+            is_creator: false,
+            seen_standing: Vec::new(),
+            memory,
+        }
+    }
+
+    /// Lets the request run if a standing approval covers it, and otherwise holds it. Do not cancel this.
+    pub(crate) async fn check_standing(mut self: Box<Self>) -> Authorization {
+        match self.find_standing().await {
+            Ok(None) => Authorization::Hold(self),
+            Ok(Some(standing)) => {
+                let note = self.note(Some(&standing.by));
+                self.run(ApprovalNote { standing_id: Some(standing.id), ..note }, None).await
+            }
+            Err(denial) => Authorization::Deny(self.deny(denial)),
+        }
     }
 
     /// Finds the request's approval or asks for one, and acts on its status. Do not cancel this.
     pub async fn check(mut self: Box<Self>) -> Authorization {
+        if self.approval.is_some() {
+            self = match self.check_standing().await {
+                Authorization::Hold(pending) => pending,
+                decided => return decided,
+            };
+        }
         for _ in 0..MAX_ATTEMPTS {
             match self.attempt().await {
                 Ok(Attempt::Conflict) => {}
                 Ok(Attempt::Waiting) => return Authorization::Hold(self),
-                Ok(Attempt::Approved(_)) if self.context.cancelled.is_cancelled() => {
-                    return Authorization::Cancelled;
-                }
                 Ok(Attempt::Approved(approved)) => {
-                    let issued =
-                        self.service.issuer.issue(self.assessment, Some(&approved), &self.context.headers);
-                    return issued.await.map_or_else(Authorization::Deny, Authorization::Allow);
+                    let note = self.note(approved.approval.by.as_ref());
+                    let note = ApprovalNote { approval_id: Some(approved.approval.id.clone()), ..note };
+                    return self.run(note, Some(&approved)).await;
                 }
                 Err(denial) => return Authorization::Deny(self.deny(denial)),
             }
@@ -128,52 +147,93 @@ impl PendingApproval {
         self.approval.as_ref()
     }
 
-    /// Waits until the approval is no longer pending. This may be cancelled.
+    /// Waits until the approval is no longer pending, or a new standing one may cover it. This may be cancelled.
     pub async fn answered(&self) {
         let is_pending = |stored: StoredApproval| {
             stored.approval.is_some_and(|it| it.status == Status::Pending && self.waits_on(&it))
         };
+        let mut polls = 0;
         while self.service.store.read(&self.key).await.is_ok_and(is_pending) {
+            polls = (polls + 1) % STANDING_POLLS;
+            if polls == 0
+                && let Ok(candidates) = self.service.standing.candidates(&self.assessment, &self.key).await
+                && candidates.iter().any(|it| !self.seen_standing.contains(&it.record.approval.id))
+            {
+                return;
+            }
             tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
     /// Stores the answer that the client's own prompt gave to the approval `id`, if `ask_client` allows that.
     pub async fn answer_for_client(&self, id: &str, answer: &Answer) {
-        let store = &self.service.store;
-        while self.service.policy.get().policy().approvals().ask_client
-            && let Ok(StoredApproval { approval: Some(approval), version }) = store.read(&self.key).await
-            && approval.id == id
-            && approval.status == Status::Pending
-        {
-            let approval = approval.answered(Approver::Client, answer);
-            if store.write(&self.key, version, &approval).await.unwrap_or(true) {
-                return self.record(&approval, approval.stage());
-            }
-        }
+        self.service.answer_for_client(&self.key, id, &self.context.session, answer).await;
     }
 
     /// Stops waiting. The approval stays pending, for a retry to use.
-    pub fn release(self) -> Denial {
+    pub fn release(mut self) -> Denial {
         let reason = self.approval().map_or("", |approval| &approval.reason).trim_end_matches('.');
         let reason = format!("{reason}. A person has been asked, and has not answered yet");
-        self.deny(self.denial(Code::ApprovalPending, reason))
+        let mut denial = self.deny(self.denial(Code::ApprovalPending, reason));
+        if let Some(id) = &denial.approval_id {
+            denial.reason = format!("{}. {}", denial.reason, where_to_answer(self.settings(), id));
+        }
+        denial
+    }
+
+    /// Gives the request up because its session has ended. The approval stays, since the client may be restarting.
+    pub fn abandon(mut self) {
+        self.deny(self.denial(Code::ApprovalCancelled, "the session ended while the call waited".into()));
     }
 
     /// Gives the request up for its client. The approval goes too, unless a retry has joined it.
-    pub async fn withdraw(self) {
-        self.deny(self.denial(Code::ApprovalExpired, "the client cancelled the call while it waited".into()));
-        let store = &self.service.store;
-        while self.is_creator
-            && let Ok(StoredApproval { approval: Some(approval), version }) = store.read(&self.key).await
-            && self.waits_on(&approval)
-            && !approval.joined
-            && approval.status != Status::Refused
-        {
-            if store.delete(&self.key, version).await.unwrap_or(true) {
-                return self.record(&approval, Stage::Withdrawn);
-            }
+    pub async fn withdraw(mut self) {
+        self.record_cancellation();
+        if let Some(own) = self.approval().filter(|_| self.is_creator) {
+            self.service.withdraw(&self.key, &own.id).await;
         }
+    }
+
+    async fn run(mut self: Box<Self>, note: ApprovalNote, approved: Option<&Approved>) -> Authorization {
+        if self.context.cancelled.is_cancelled() {
+            if self.approval.is_some() {
+                self.record_cancellation();
+            }
+            return Authorization::Cancelled;
+        }
+        self.assessment.approval = Some(Box::new(note));
+        let issued = self.service.issuer.issue(self.assessment, approved, &self.context.headers);
+        issued.await.map_or_else(Authorization::Deny, Authorization::Allow)
+    }
+
+    async fn find_standing(&mut self) -> Result<Option<StandingApproval>, Denial> {
+        let service = Arc::clone(&self.service);
+        let mut candidates = service.standing.candidates(&self.assessment, &self.key).await?;
+        self.seen_standing = candidates.iter().map(|it| it.record.approval.id.clone()).collect();
+        if candidates.is_empty() {
+            return Ok(None);
+        }
+        let stored = service.store.read(&self.key).await?;
+        let comes_first = |request: &Approval| match request.status {
+            // The answer that gives this standing approval is still being stored, and may lose to a refusal.
+            Status::Pending => self.seen_standing.contains(&request.id),
+            Status::Refused => self.waits_on(request) || !request.refusal_reported,
+            Status::Approved => false,
+        };
+        if stored.approval.as_ref().is_some_and(comes_first) {
+            return Ok(None);
+        }
+        if self.approval.is_some() {
+            self.evaluate_again(stored.approval.as_ref()).await?;
+            candidates.retain(|it| approvals::standing_covers(&it.record, &self.assessment));
+        }
+        let unspent = stored.approval.as_ref().map(|request| request.id.as_str());
+        let standing =
+            service.standing.confirm(candidates, unspent, &self.assessment.evaluation, &self.context).await?;
+        if let Some(standing) = &standing {
+            service.standing.settle(&self.key, stored, standing).await?;
+        }
+        Ok(standing)
     }
 
     async fn attempt(&mut self) -> Result<Attempt, Denial> {
@@ -186,7 +246,7 @@ impl PendingApproval {
         if let Some(approval) = &approval
             && approvals::needs_evaluation(waiting, approval.status, self.waits_on(approval))
         {
-            self.evaluate_again(approval).await?;
+            self.evaluate_again(Some(approval)).await?;
         }
         let stored = approval.as_ref().map(|approval| Stored {
             status: approval.status,
@@ -217,7 +277,7 @@ impl PendingApproval {
 
     /// Evaluates the request against the policy and the tool as they are now. If an approver saw the request
     /// under this same policy, the arguments become the ones that they saw.
-    async fn evaluate_again(&mut self, approval: &Approval) -> Result<(), Denial> {
+    async fn evaluate_again(&mut self, approval: Option<&Approval>) -> Result<(), Denial> {
         let (evaluator, old) = (&self.service.evaluator, &self.assessment.evaluation);
         let mut evaluation =
             evaluator.prepare(old.request.kind, old.sent().clone(), &self.context, true).await;
@@ -226,8 +286,9 @@ impl PendingApproval {
             lookups.forget_real_paths();
             evaluation.request.lookups = Some(Arc::clone(lookups));
         }
-        let was_seen = approval.status == Status::Approved && approval.policy == evaluation.snapshot.digest();
-        let seen = was_seen.then_some(&approval.arguments);
+        let seen =
+            approval.filter(|it| it.status == Status::Approved && it.policy == evaluation.snapshot.digest());
+        let seen = seen.map(|approval| &approval.arguments);
         self.assessment = evaluator.evaluate(evaluation, seen, &mut self.updates, &mut Trace::off()).await;
         self.assessment.findings.denial.take().map_or(Ok(()), Err)
     }
@@ -246,36 +307,22 @@ impl PendingApproval {
             return Err(self.denial(Code::Denied, reason));
         }
         self.check_limits().await?;
-        let (ApprovalService { store, quota, created, .. }, approval) =
-            (&*self.service, Approval::new(&self.assessment));
-        quota
-            .reserve(store, &self.key, &approval)
-            .await
-            .map_err(|limit| self.denial(Code::RateLimited, limit))?;
-        let written = store.write(&self.key, version, &approval).await;
-        quota.update(&self.key, written.is_ok());
-        if !written? {
+        let binding = standing_check::binding(&self.assessment.evaluation, &self.context).await;
+        let (service, approval) = (&self.service, Approval::new(&self.assessment, binding));
+        let reserved = service.quota.reserve(&service.store, &self.key, &approval).await;
+        reserved.map_err(|limit| self.denial(Code::RateLimited, limit))?;
+        if !service.ask(&self.key, version, &approval).await? {
             return Ok(Attempt::Conflict);
         }
-        let name = shorten(&approval.kind.loggable(&approval.tool), 1024).into_owned();
-        tracing::info!(
-            "{} waits for a person: `callgate approvals approve {}`",
-            printable(&name),
-            approval.id
-        );
-        self.record(&approval, Stage::Requested);
-        _ = created.send(approval.without_arguments());
         (self.approval, self.is_creator) = (Some(approval), true);
         Ok(Attempt::Waiting)
     }
 
     async fn join(&mut self, mut approval: Approval, version: u64) -> Result<Attempt, Denial> {
         self.check_limits().await?;
-        if !approval.joined || approval.approvers != self.settings().approvers {
-            (approval.joined, approval.approvers) = (true, self.settings().approvers.clone());
-            if !self.service.store.write(&self.key, version, &approval).await? {
-                return Ok(Attempt::Conflict);
-            }
+        if approval.join(&self.assessment) && !self.service.store.write(&self.key, version, &approval).await?
+        {
+            return Ok(Attempt::Conflict);
         }
         (self.approval, self.is_creator) = (Some(approval), false);
         Ok(Attempt::Waiting)
@@ -304,17 +351,41 @@ impl PendingApproval {
         self.approval().is_some_and(|own| own.id == approval.id)
     }
 
-    fn record(&self, approval: &Approval, stage: Stage) {
-        _ = approval.record(stage, |event| self.service.issuer.accounting.recorder.append(event));
+    fn record_cancellation(&mut self) {
+        self.deny(
+            self.denial(Code::ApprovalCancelled, "the client cancelled the call while it waited".into()),
+        );
     }
 
-    fn deny(&self, denial: Denial) -> Denial {
+    fn deny(&mut self, denial: Denial) -> Denial {
+        let note = self.note(self.approval().and_then(|approval| approval.by.as_ref()));
+        self.assessment.approval = Some(Box::new(note));
         self.service.issuer.accounting.recorder.deny(&self.assessment, denial)
+    }
+
+    fn note(&self, by: Option<&Approver>) -> ApprovalNote {
+        let approval_id = self.approval().map(|approval| approval.id.clone());
+        ApprovalNote { approval_id, standing_id: None, by: by.map(|by| by.id().into()) }
     }
 
     /// A denial that names the approval, and the first rule or plugin that asked for it.
     fn denial(&self, code: Code, reason: String) -> Denial {
         let first = self.assessment.findings.holds.first().cloned().unwrap_or_else(|| Denial::new(code, ""));
         Denial { code, reason, approval_id: self.approval().map(|approval| approval.id.clone()), ..first }
+    }
+}
+
+/// The agent is to pass this on, so it is worded as the person's task.
+fn where_to_answer(settings: &Approvals, id: &str) -> String {
+    let console = match &settings.console_url {
+        Some(url) => format!("the Callgate console at {url}"),
+        None => "the Callgate console (`callgate console`)".into(),
+    };
+    if settings.approvers.is_empty() {
+        format!(
+            "Tell the user to answer in {console} or to run `callgate approvals approve {id}` in their own terminal"
+        )
+    } else {
+        format!("Tell the user that an approver must answer in {console} before the call can run")
     }
 }

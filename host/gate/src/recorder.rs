@@ -5,17 +5,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use callgate_audit::{
-    Arguments, AuditLog, Call, Decision, Event, Kept, Outcome, OutcomeEvent, Request, WriteError,
+    Arguments, AuditLog, Call, Decision, Event, Kept, MAX_ARGUMENTS_BYTES, Outcome, OutcomeEvent, Request, WriteError,
 };
 use callgate_mcp::{Json, printable, shorten};
 use callgate_policy::{Audit, AuditArguments, Stage};
 
-use crate::approvals::Approval;
 use crate::denial::{Code, Denial};
 use crate::evaluation::{Assessment, Evaluation};
 use crate::metrics::Metrics;
 use crate::notes::AuditNotes;
 use crate::request::RequestInfo;
+use crate::secrets::RecordMask;
 
 /// How much of a name or a reason goes to standard error.
 const MAX_LOGGED: usize = 1024;
@@ -45,8 +45,8 @@ impl Recorder {
     }
 
     /// Records that a request may run. If that fails, the request is denied.
-    pub(crate) fn allow(&self, assessment: &Assessment, approval: Option<&Approval>) -> Result<(), Denial> {
-        let recorded = self.decision(assessment, None, approval).map(drop).map_err(|error| {
+    pub(crate) fn allow(&self, assessment: &Assessment) -> Result<(), Denial> {
+        let recorded = self.decision(assessment, None).map(drop).map_err(|error| {
             let reason = format!("the call cannot be recorded in the audit log: {}", error.cause());
             Denial::new(Code::StateUnavailable, reason)
         });
@@ -59,12 +59,12 @@ impl Recorder {
     pub(crate) fn deny(&self, assessment: &Assessment, denial: Denial) -> Denial {
         let Evaluation { request, started, .. } = &assessment.evaluation;
         self.metrics.decided(request.kind, Some(&denial), *started);
-        let is_folded = matches!(self.decision(assessment, Some(&denial), None), Ok(Kept::Folded));
-        if !is_folded && denial.code != Code::ApprovalPending {
+        let is_folded = matches!(self.decision(assessment, Some(&denial)), Ok(Kept::Folded));
+        if !is_folded && denial.decision() == Decision::Deny {
             tracing::info!(
                 "denied {}: {}",
-                printable(&shorten(&request.kind.loggable(&request.name), MAX_LOGGED)),
-                printable(&shorten(&denial.reason, MAX_LOGGED))
+                printable(&shorten(&request.kind.loggable(request.recorded_name()), MAX_LOGGED)),
+                printable(&shorten(&request.recorded_text(&denial.reason), MAX_LOGGED))
             );
         }
         denial
@@ -72,6 +72,7 @@ impl Recorder {
 
     pub(crate) fn outcome(&self, request: &RequestInfo, completion: &Completion, took: Duration) {
         let Completion { outcome, blocked, notes } = completion;
+        let notes = notes.masked(request.record_mask.as_ref());
         _ = self.append(Event::Outcome(&OutcomeEvent {
             call_id: &request.id,
             kind: request.kind,
@@ -79,7 +80,7 @@ impl Recorder {
             outcome: *outcome,
             duration_us: took.as_micros() as u64,
             plugin: blocked.as_ref().and_then(|denial| denial.plugin.as_deref()),
-            reason: blocked.as_ref().map(|denial| denial.reason.as_str()),
+            reason: blocked.as_ref().map(|denial| request.recorded_text(&denial.reason)).as_deref(),
             monitored: &notes.monitored_for_log(),
             meta: &notes.meta_for_log(),
             states: notes.states.as_ref(),
@@ -144,58 +145,70 @@ impl Recorder {
         &self,
         assessment: &Assessment,
         denial: Option<&Denial>,
-        approval: Option<&Approval>,
     ) -> Result<Kept, WriteError> {
+        let approval = assessment.approval.as_deref();
+        let approved = approval.filter(|_| denial.is_none());
+        let refused = approval.filter(|_| denial.is_some_and(|denial| denial.code == Code::ApprovalRefused));
         let Evaluation { snapshot, operation, request, .. } = &assessment.evaluation;
-        let (all, kept, notes) = (&request.arguments, &mut None, &assessment.findings.notes);
+        let (all, kept) = (&request.arguments, &mut None);
+        let notes = assessment.findings.notes.masked(request.record_mask.as_ref());
         let arguments = match &snapshot.policy().audit().arguments {
             AuditArguments::Hash => Arguments::Hash(all),
-            AuditArguments::Full => Arguments::Full(all),
+            AuditArguments::Masked if all.text().len() <= MAX_ARGUMENTS_BYTES => {
+                Arguments::Full(kept.insert(request.recorded_json(all)))
+            }
+            // Of larger arguments, the log keeps only the hash.
+            AuditArguments::Masked | AuditArguments::Full => Arguments::Full(all),
             AuditArguments::None => Arguments::None,
             AuditArguments::Paths(paths) => Arguments::Partial { all, kept: kept.insert(paths.select(all)) },
         };
         // Lookups quote the arguments, and their answers are at least as private.
         let lookups = request.lookups.as_ref().filter(|_| matches!(arguments, Arguments::Full(_)));
         let found = lookups.and_then(|lookups| lookups.to_json(Stage::Evaluate));
+        let found = found.map(|found| request.recorded_json(&found));
+        let has_masks = matches!(arguments, Arguments::Full(kept) if kept != all) && !RecordMask::is_in(all);
         self.append_or_fold(Event::Call(&Call {
             call_id: &request.id,
             kind: request.kind,
             name: request.recorded_name(),
             method: operation.message().method(),
             decision: denial.map_or(Decision::Allow, Denial::decision),
-            approval_id: denial
-                .and_then(|denial| denial.approval_id.as_deref())
-                .or(approval.map(|approval| approval.id.as_str())),
-            approved_by: approval.and_then(|approval| approval.by.as_ref()).map(|by| by.id()),
+            approval_id: approval.and_then(|note| note.approval_id.as_deref()),
+            standing_id: approved.and_then(|note| note.standing_id.as_deref()),
+            approved_by: approved.and_then(|note| note.by.as_deref()),
+            refused_by: refused.and_then(|note| note.by.as_deref()),
             server: request.requester.alias(),
             code: denial.map(|denial| denial.code.as_str()),
             rule: denial.and_then(|denial| denial.rule.as_deref()),
             plugin: denial.and_then(|denial| denial.plugin.as_deref()),
-            reason: denial.map(|denial| denial.reason.as_str()),
+            reason: denial.map(|denial| request.recorded_text(&denial.reason)).as_deref(),
             caller: Some(&request.requester.caller.id),
             session: Some(request.requester.session.as_str()),
             policy: Some(snapshot.digest()),
             arguments,
             monitored: &notes.monitored_for_log(),
             meta: &notes.meta_for_log(),
-            context: self.replay_context(assessment).as_ref(),
+            context: self.replay_context(assessment, has_masks).as_ref(),
             found: found.as_ref(),
         }))
     }
 
     /// What `replay` needs besides the decision. A caller's claims are as private as arguments.
-    fn replay_context(&self, assessment: &Assessment) -> Option<Json> {
+    fn replay_context(&self, assessment: &Assessment, has_masks: bool) -> Option<Json> {
         let Assessment { evaluation, would, limits_checked_ms, prepaid, .. } = assessment;
         let (request, sent) = (&evaluation.request, evaluation.sent().arguments());
         let caller = &request.requester.caller;
-        let is_full = matches!(evaluation.snapshot.policy().audit().arguments, AuditArguments::Full);
+        let is_full = evaluation.snapshot.policy().audit().arguments.keeps_all();
+        let rewritten = (is_full && *sent != request.arguments).then(|| request.recorded_json(sent));
+        let has_masks = rewritten.as_ref().map_or(has_masks, |kept| kept != sent && !RecordMask::is_in(sent));
         let keeps_time = is_full || evaluation.snapshot.policy().reads_time();
         let groups = || Json::array(caller.groups.iter().map(|group| Json::string(group)));
         let members = [
             ("category", request.category.map(|category| category.as_str().into())),
             ("groups", (!caller.groups.is_empty()).then(groups)),
-            ("claims", (is_full && caller.claims.text() != "{}").then(|| caller.claims.clone())),
-            ("sent", (is_full && *sent != request.arguments).then(|| sent.clone())),
+            ("claims", (is_full && caller.claims.text() != "{}").then(|| request.recorded_json(&caller.claims))),
+            ("sent", rewritten),
+            ("masked_arguments", has_masks.then(|| true.into())),
             ("time_ms", keeps_time.then(|| request.time_ms.into())),
             (
                 "taken_ms",

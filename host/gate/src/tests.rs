@@ -1,5 +1,7 @@
 //! The gate's decisions, with no process, no server and an in-memory store.
 
+mod standing;
+
 use std::pin::Pin;
 use std::sync::Arc;
 

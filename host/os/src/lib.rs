@@ -1,6 +1,7 @@
 //! All that differs between Linux, macOS and Windows, behind functions that do not. Internal to Callgate.
 
 pub mod child;
+pub mod desktop;
 pub mod file;
 pub mod lock;
 pub mod places;

@@ -18,6 +18,10 @@ pub struct Approvals {
     pub notify: Option<Webhook>,
     /// Whether the client's own prompt may answer. Never beside `approvers`.
     pub ask_client: bool,
+    /// The longest standing approval that one of `approvers` may give. Without it, they may give none.
+    pub remember: Option<Duration>,
+    /// Where people reach the console.
+    pub console_url: Option<String>,
 }
 
 /// The value of `approvals.notify`.
@@ -37,6 +41,8 @@ impl Default for Approvals {
             approvers: Vec::new(),
             notify: None,
             ask_client: false,
+            remember: None,
+            console_url: None,
         }
     }
 }

@@ -368,6 +368,8 @@ pub(crate) const APPROVALS: Table = Table {
         key("approvers", List(&Text), "The caller ids and `group:NAME`s who may answer in the console."),
         key("notify", Ref("notify"), "A webhook that is told of each request."),
         key("ask_client", Bool, "Also asks in the client's own prompt, which proves no person."),
+        key("remember", DURATION, "Lets `approvers` give standing approvals that last up to this long."),
+        key("console_url", Text, "Where people reach the console. The agent and the webhook are given it."),
     ],
 };
 
@@ -383,7 +385,7 @@ pub(crate) const AUDIT: Table = Table {
     keys: &[
         key(
             "arguments",
-            Either(&[Words(&["hash", "full", "none"]), List(&Text)]),
+            Either(&[Words(&["hash", "masked", "full", "none"]), List(&Text)]),
             "What is kept of arguments: a word, or a list of paths to keep in full. `hash` when absent.",
         ),
         key("keep", DURATION, "How long records are kept. `30d` when absent."),

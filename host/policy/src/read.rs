@@ -32,6 +32,7 @@ use std::sync::Arc;
 
 use callgate_mcp::{ItemKind, decode_text};
 
+pub use self::approvals::parse_duration;
 pub(crate) use self::cases::cases;
 use self::values::Fields;
 pub(crate) use self::variables::expand_text;
@@ -209,6 +210,7 @@ impl Reader {
         if arguments.items().is_none() {
             return Some(match self.word(fields, "arguments")? {
                 "full" => AuditArguments::Full,
+                "masked" => AuditArguments::Masked,
                 "none" => AuditArguments::None,
                 _ => AuditArguments::Hash,
             });

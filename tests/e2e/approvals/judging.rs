@@ -1,14 +1,10 @@
 //! Approvals beside rules, plugins, limits and reloads.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Agent, HELD, UNHELD, approve, first_pending, pending, ran, set_up, told_to_wait, write};
+use super::{Agent, HELD, UNHELD, approve, first_pending, pending, ran, saying, set_up, told_to_wait, write};
 use crate::harness::guest::evaluating;
 use crate::harness::{Mock, Site, assert_mentions, call, denial, modern, outcome, policy};
-
-fn saying(verdict: Value) -> String {
-    evaluating(&verdict.to_string(), "(call $say)")
-}
 
 #[test]
 fn each_source_asks_and_check_exits_3() {

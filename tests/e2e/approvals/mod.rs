@@ -1,16 +1,21 @@
 //! Calls that wait for a person.
 
 mod binding;
+#[cfg(target_os = "linux")]
+mod desktop;
+mod history;
 mod holding;
 mod judging;
 mod prompts;
 mod races;
+mod standing;
 mod webhook;
 
 use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::harness::guest::evaluating;
 use crate::harness::{
     Mock, Peer, Process, Site, answer, call, denial, initialize, notification, outcome, wait_for,
 };
@@ -130,6 +135,25 @@ fn first_pending(site: &Site) -> Value {
 #[track_caller]
 fn approve(site: &Site, id: &str) {
     site.run(&["approvals", "approve", id]).exited(0);
+}
+
+/// A plugin that always gives this verdict.
+fn saying(verdict: Value) -> String {
+    evaluating(&verdict.to_string(), "(call $say)")
+}
+
+/// A site whose plugin holds every call as dangerous.
+fn with_dangerous_plugin(approvals: &str) -> Site {
+    let verdict = json!({"decision": "require_approval", "reason": "It would erase your home", "meta": {"dangerous": true}});
+    Site::new(&format!("plugins: [{{name: wary, path: wary.wat}}]\napprovals: {approvals}"))
+        .with("wary.wat", saying(verdict))
+}
+
+/// The `stage` of each `approval` record in the audit log.
+fn stages(site: &Site) -> Vec<String> {
+    let log = site.run(&["log", "--json"]).stdout;
+    let records = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    records.filter_map(|record| record["stage"].as_str().map(String::from)).collect()
 }
 
 /// The arguments of each call that reached the server.

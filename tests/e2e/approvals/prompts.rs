@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Agent, HELD, UNHELD, approve, pending, proxy, ran, told_to_wait, write};
-use crate::harness::{Mock, Site, assert_mentions, initialize, modern, outcome};
+use super::{Agent, HELD, UNHELD, approve, pending, proxy, ran, told_to_wait, with_dangerous_plugin, write};
+use crate::harness::{Mock, Site, assert_mentions, call, initialize, modern, outcome};
 
 fn asking(policy: &str) -> String {
     policy.replace("approvals: {", "approvals: {ask_client: true, ")
@@ -96,5 +96,48 @@ fn a_made_up_answer_grants_nothing_without_ask_client_or_beside_approvers() {
         assert_eq!(told_to_wait(&agent.ask(made_up)), id);
         assert_eq!(pending(&site).len(), 1);
         assert_eq!(ran(&server), json!([]));
+    }
+}
+
+#[test]
+fn ticking_remember_covers_the_same_call_in_that_session_alone() {
+    let (site, server) = (Site::new(&asking(HELD)), Mock::server());
+    let agent = legacy_agent(&site, &server);
+    agent.client.send(write(1));
+    let question = agent.reply();
+    assert_eq!(question["params"]["requestedSchema"]["properties"]["remember"]["default"], false);
+    agent.answer(&question, json!({"action": "accept", "content": {"remember": true, "for": "always"}}));
+    assert_eq!(outcome(&agent.reply()), "allowed");
+    assert_eq!(outcome(&agent.ask(write(2))), "allowed");
+
+    let other = legacy_agent(&site, &server);
+    for (agent, call) in [(&agent, call(3, "write", json!({}))), (&other, write(1))] {
+        agent.client.send(call);
+        assert_eq!(agent.reply()["method"], "elicitation/create");
+    }
+}
+
+#[test]
+fn a_modern_client_can_tick_remember_too() {
+    let (site, server) = (Site::new(&asking(UNHELD)), Mock::server());
+    let agent = Agent::start(&mut proxy(&site, &server));
+    let mut retry = answering(agent.ask(modern_write())["result"]["requestState"].clone(), "accept");
+    retry["params"]["inputResponses"]["callgate_approval"]["content"] = json!({"remember": true});
+    agent.ask(retry);
+    agent.ask(modern_write());
+    assert_eq!(server.got("tools/call").len(), 2);
+}
+
+#[test]
+fn a_dangerous_call_is_asked_about_with_a_warning_and_never_remembered() {
+    let (site, server) = (with_dangerous_plugin("{hold: 5m, ask_client: true}"), Mock::server());
+    let agent = legacy_agent(&site, &server);
+    for id in [1, 2] {
+        agent.client.send(write(id));
+        let question = agent.reply();
+        assert_mentions(question["params"]["message"].as_str().unwrap(), &["DANGEROUS: It would erase"]);
+        assert_eq!(question["params"]["requestedSchema"]["properties"], json!({}));
+        agent.answer(&question, json!({"action": "accept", "content": {"remember": true}}));
+        assert_eq!(outcome(&agent.reply()), "allowed");
     }
 }

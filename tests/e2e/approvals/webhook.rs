@@ -3,7 +3,7 @@
 use ring::hmac;
 use serde_json::json;
 
-use super::{pending, ran, set_up, told_to_wait, write};
+use super::{Agent, pending, ran, set_up, told_to_wait, with_dangerous_plugin, write};
 use crate::harness::{Mock, assert_mentions, call, eventually};
 
 const SECRET: &str = "a-secret-for-the-webhook";
@@ -61,4 +61,21 @@ fn a_child_inherits_neither_its_url_nor_its_secret_nor_the_consoles_token() {
     command.envs([("HOOK_URL", "http://127.0.0.1:1/hook"), ("HOOK_SECRET", "hunter-two"), ("OTHER", "kept")]);
     command.output().unwrap();
     assert_eq!(std::fs::read_to_string(site.path("seen")).unwrap(), "unset unset kept\n");
+}
+
+#[test]
+fn it_links_to_the_console_and_marks_a_dangerous_call() {
+    let (hook, console) = (Mock::new(|http| http.respond(200, "", "ok")), "https://gate.example.com/");
+    let site = with_dangerous_plugin(&format!(
+        "{{hold: 0, console_url: '{console}', notify: {{url: '{}'}}}}",
+        hook.url("/")
+    ));
+    let agent = Agent::new(&site, &Mock::server());
+    told_to_wait(&agent.ask(write(1)));
+    let body = hook.first("POST").message;
+    assert_mentions(body["text"].as_str().unwrap(), &["DANGEROUS", &format!(" {console} ")]);
+    assert_eq!(
+        [&body["approval"]["console_url"], &body["approval"]["dangerous"]],
+        [&json!(console), &json!(true)]
+    );
 }

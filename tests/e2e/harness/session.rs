@@ -21,8 +21,7 @@ impl Session<Peer> {
     pub(crate) fn start(site: &Site, command: &mut Command) -> Self {
         let puppet = Puppet::new();
         let (proxy, client) = Process::spawn(command.args(puppet.command()));
-        // The proxy asks for a tool's definition on behalf of a plugin.
-        let server = if site.has_plugins() { puppet.peer().listing_tools() } else { puppet.peer() };
+        let server = if site.needs_definitions() { puppet.peer().listing_tools() } else { puppet.peer() };
         Self { proxy, client, server, site: site.clone() }
     }
 

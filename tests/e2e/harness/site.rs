@@ -56,9 +56,10 @@ impl Site {
         self.files.path().join(name)
     }
 
-    /// Whether `policy.yaml` names a plugin.
-    pub(super) fn has_plugins(&self) -> bool {
-        fs::read_to_string(self.path("policy.yaml")).unwrap_or_default().contains("plugins")
+    /// Whether `policy.yaml` names a plugin or asks for an approval, for which the proxy lists the server's tools.
+    pub(super) fn needs_definitions(&self) -> bool {
+        let policy = fs::read_to_string(self.path("policy.yaml")).unwrap_or_default();
+        policy.contains("plugins") || policy.contains("require_approval")
     }
 
     /// A file or folder in the state folder.
@@ -81,7 +82,10 @@ impl Site {
     /// `callgate ARGS`, run in this folder and with its state.
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_callgate"));
-        command.current_dir(self.files.path()).env("NO_COLOR", "1");
+        command
+            .current_dir(self.files.path())
+            .env("NO_COLOR", "1")
+            .env("CALLGATE_DESKTOP_NOTIFICATIONS", "off");
         for name in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
             command.env_remove(name).env_remove(name.to_uppercase());
         }

@@ -50,7 +50,10 @@ class Harness:
     @asynccontextmanager
     async def direct(self, command: list[str], mode: str = "auto") -> AsyncIterator[Client]:
         with self.stderr.open("a") as log:
-            transport = stdio_client(StdioServerParameters(command=command[0], args=command[1:]), log)
+            env = {"CALLGATE_DESKTOP_NOTIFICATIONS": "off"}
+            transport = stdio_client(
+                StdioServerParameters(command=command[0], args=command[1:], env=env), log
+            )
             async with self.client(transport, mode) as client:
                 yield client
 

@@ -81,7 +81,7 @@ function withBearerToken(token?: string): { requestInit?: RequestInit } {
 }
 
 function child([command, ...args]: Command) {
-  return { command, args, stderr: "pipe" as const };
+  return { command, args, env: { CALLGATE_DESKTOP_NOTIFICATIONS: "off" }, stderr: "pipe" as const };
 }
 
 function captureStderr<Stdio extends { stderr: Stream | null }>(transport: Stdio, received: Received): Stdio {

@@ -14,7 +14,7 @@ export interface Listener {
 /** Starts a command, and waits for the URL that it announces. */
 export async function listen([program, ...args]: Command, env: NodeJS.ProcessEnv = {}): Promise<Listener> {
   const child = spawn(program, args, {
-    env: { ...process.env, ...env },
+    env: { ...process.env, CALLGATE_DESKTOP_NOTIFICATIONS: "off", ...env },
     stdio: ["ignore", "pipe", "pipe"],
   });
   const exited = once(child, "exit");

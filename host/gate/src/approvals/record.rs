@@ -1,19 +1,21 @@
 //! A request for approval, as it is stored.
 
+use std::time::Duration;
+
 use callgate_audit::{Event, Stage};
 use callgate_mcp::{ItemKind, Json};
-use callgate_policy::Caller;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
+use super::answer::{Answer, Approver, Remember};
 use crate::clock::{now_ms, unique_id};
 use crate::denial::Denial;
 use crate::evaluation::Assessment;
 
 pub(super) const FORMAT_VERSION: u32 = 1;
 /// How far the clocks of proxies and consoles that share a store may differ.
-const MAX_SKEW_MS: u64 = 3_600_000;
+pub(super) const MAX_SKEW_MS: u64 = 3_600_000;
 
 /// A request for approval. Its text comes from agents and plugins: escape it before showing it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,6 +34,9 @@ pub struct Approval {
     pub reason: String,
     /// Who objects.
     pub objections: Vec<Objection>,
+    /// Whether a plugin marked the call as plainly catastrophic.
+    #[serde(default)]
+    pub dangerous: bool,
     /// The server's alias, origin or program.
     pub server: String,
     /// What tells that server from others of its name: its script, some of its settings, and a fingerprint.
@@ -39,12 +44,14 @@ pub struct Approval {
     pub server_details: String,
     /// The caller's id.
     pub caller: String,
-    /// The label of the session that asked first.
+    /// The label of the session that asked last.
     pub session: String,
     /// The digest of the policy that objected.
     pub policy: String,
     /// That policy's `approvers`.
     pub approvers: Vec<String>,
+    /// That policy's `remember`: the longest standing approval that one of them may give.
+    pub remember_ms: Option<u64>,
     /// When it was asked for, in milliseconds since the Unix epoch.
     pub created_ms: u64,
     /// When it lapses.
@@ -61,6 +68,18 @@ pub struct Approval {
     /// Whether an agent has been told that it was refused.
     #[serde(rename = "heard")]
     pub(crate) refusal_reported: bool,
+    /// Only the store is given this, because a guess at a server's secrets could be checked against it.
+    #[serde(skip_serializing)]
+    pub(super) binding: Option<Binding>,
+}
+
+/// What a standing approval that is made from a request is bound to, besides its objections and arguments.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Binding {
+    /// A hash of the caller, the server and the item.
+    pub(crate) subject: String,
+    /// A hash of the tool's definition, if its server lists one.
+    pub(crate) definition: Option<String>,
 }
 
 /// One rule's or plugin's reason to hold a call.
@@ -72,6 +91,9 @@ pub struct Objection {
     pub plugin: Option<String>,
     /// Why.
     pub reason: String,
+    /// Whether the plugin marked the call as plainly catastrophic.
+    #[serde(default)]
+    pub dangerous: bool,
 }
 
 /// How a request stands.
@@ -84,31 +106,9 @@ pub enum Status {
     Refused,
 }
 
-/// Who answers a request.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-#[expect(missing_docs, reason = "the fields are a caller's")]
-pub enum Approver {
-    /// Someone who can reach the store, under a name for the log.
-    Admin { id: String },
-    /// Someone whose token the policy knows.
-    Person { id: String, groups: Vec<String> },
-    /// The prompt of the client that made the call.
-    Client,
-}
-
-/// What they answer.
-#[derive(Clone, Debug)]
-pub enum Answer {
-    /// The call may run, once.
-    Approve,
-    /// It may not, and the agent is told why.
-    Refuse(Option<String>),
-}
-
 impl Approval {
     /// Builds the pending approval for a request that rules or plugins hold.
-    pub(crate) fn new(Assessment { evaluation, findings, .. }: &Assessment) -> Self {
+    pub(crate) fn new(Assessment { evaluation, findings, .. }: &Assessment, binding: Binding) -> Self {
         let (request, settings, now) =
             (&evaluation.request, evaluation.snapshot.policy().approvals(), now_ms());
         let timeout_ms = settings.timeout.as_millis() as u64;
@@ -122,12 +122,14 @@ impl Approval {
             arguments: request.arguments.clone(),
             reason: reasons.join("; "),
             objections: findings.holds.iter().map(Objection::from).collect(),
+            dangerous: findings.holds.iter().any(|hold| hold.dangerous),
             server: request.requester.server.name.clone(),
             server_details: request.requester.server.details.clone(),
             caller: request.requester.caller.id.clone(),
             session: request.requester.session.as_str().into(),
             policy: evaluation.snapshot.digest().into(),
             approvers: settings.approvers.clone(),
+            remember_ms: settings.remember.map(|longest| longest.as_millis() as u64),
             created_ms: now,
             expires_ms: now + timeout_ms,
             timeout_ms,
@@ -136,6 +138,34 @@ impl Approval {
             note: None,
             joined: false,
             refusal_reported: false,
+            binding: Some(binding),
+        }
+    }
+
+    /// Takes on the session and the settings of an identical request. Returns whether that changed anything.
+    pub(crate) fn join(&mut self, Assessment { evaluation, .. }: &Assessment) -> bool {
+        let settings = evaluation.snapshot.policy().approvals();
+        let session = evaluation.request.requester.session.as_str();
+        let remember_ms = settings.remember.map(|longest| longest.as_millis() as u64);
+        let is_same = self.session == session
+            && self.approvers == settings.approvers
+            && self.remember_ms == remember_ms;
+        (self.session, self.approvers, self.remember_ms) =
+            (session.into(), settings.approvers.clone(), remember_ms);
+        !(std::mem::replace(&mut self.joined, true) && is_same)
+    }
+
+    /// Why this person may not make it such a standing approval, if they may not.
+    pub fn why_not_remembered(&self, by: &Approver, remember: Remember) -> Option<&'static str> {
+        if self.dangerous {
+            Some("this call is marked as dangerous, so it can only be approved once")
+        } else if remember.any_arguments && self.objections.iter().any(|it| it.plugin.is_some()) {
+            Some("a plugin objects to these very arguments, so the approval cannot cover any arguments")
+        } else if self.binding.is_none() {
+            Some("an older Callgate made this request, so it can only be approved once")
+        } else {
+            let longest = self.remember_ms.map(Duration::from_millis);
+            by.why_barred(&self.caller, &self.approvers).or_else(|| by.why_not_for(remember.term, longest))
         }
     }
 
@@ -166,7 +196,7 @@ impl Approval {
     /// A refusal drops the arguments, which nobody needs any more.
     pub(crate) fn answered(self, by: Approver, answer: &Answer) -> Self {
         let (status, note) = match answer {
-            Answer::Approve => (Status::Approved, None),
+            Answer::Approve | Answer::Remember(_) => (Status::Approved, None),
             Answer::Refuse(note) => (
                 Status::Refused,
                 note.as_deref()
@@ -194,39 +224,21 @@ impl Approval {
     }
 }
 
-impl Approver {
-    /// Their name in the log.
-    pub fn id(&self) -> &str {
-        match self {
-            Self::Admin { id } | Self::Person { id, .. } => id,
-            Self::Client => "client",
-        }
-    }
-
-    /// Why they may not answer a call by `caller` under these `approvers`, if they may not.
-    pub fn why_barred(&self, caller: &str, approvers: &[String]) -> Option<&'static str> {
-        match self {
-            Self::Admin { .. } => None,
-            Self::Client => (!approvers.is_empty()).then_some("only an approver may answer"),
-            Self::Person { id, .. } if id == caller => Some("nobody may answer for their own call"),
-            Self::Person { id, groups } => {
-                let person = Caller { id: id.clone(), groups: groups.clone(), ..Caller::anonymous() };
-                (!person.is_among(approvers)).then_some("you are not one of its approvers")
-            }
-        }
-    }
-}
-
 impl From<&Denial> for Objection {
     fn from(hold: &Denial) -> Self {
-        Self { rule: hold.rule.clone(), plugin: hold.plugin.clone(), reason: hold.reason.clone() }
+        Self {
+            rule: hold.rule.clone(),
+            plugin: hold.plugin.clone(),
+            reason: hold.reason.clone(),
+            dangerous: hold.dangerous,
+        }
     }
 }
 
-fn write_kind<S: Serializer>(kind: &ItemKind, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn write_kind<S: Serializer>(kind: &ItemKind, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(kind.as_str())
 }
 
-fn read_kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ItemKind, D::Error> {
+pub(super) fn read_kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ItemKind, D::Error> {
     ItemKind::parse(&String::deserialize(deserializer)?).ok_or_else(|| D::Error::custom("unknown kind"))
 }

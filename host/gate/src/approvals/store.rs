@@ -4,11 +4,15 @@ use std::sync::Arc;
 
 use callgate_mcp::{ItemKind, Json};
 use callgate_store::{APPROVALS, Store, StoreError};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::record::{Approval, FORMAT_VERSION, Status};
+use super::record::{Approval, Binding, FORMAT_VERSION, Status};
 use crate::clock::now_ms;
 use crate::evaluation::Evaluation;
+
+/// The start of each standing approval's key. It is under [`APPROVALS`] because these hold arguments too.
+pub(super) const STANDING: &str = "approval/standing/";
 
 /// The approvals under one state prefix.
 #[derive(Clone)]
@@ -29,19 +33,22 @@ pub(crate) struct Approved {
     pub(crate) approval: Approval,
 }
 
+#[derive(Serialize)]
+struct WithBinding<'a> {
+    #[serde(flatten)]
+    approval: &'a Approval,
+    binding: &'a Option<Binding>,
+}
+
 impl ApprovalStore {
     /// The key binds an approval to its caller, server and item, and to the arguments that the client sent.
     pub(crate) fn key(evaluation: &Evaluation) -> String {
-        let (request, sent) = (&evaluation.request, evaluation.sent());
-        let parts = [
-            Json::string(&request.requester.caller.id),
-            Json::string(&request.requester.server.address),
-            Json::string(&request.name),
-            sent.arguments().with_sorted_keys(),
-        ];
-        // With the method, approving a subscription allows no read, and approving a prompt no tool of its name.
-        let method = (request.kind != ItemKind::Tool).then(|| Json::string(sent.message().method()));
-        format!("{APPROVALS}{}", hex::encode(Sha256::digest(Json::array(parts.into_iter().chain(method)))))
+        format!("{APPROVALS}{}", hash(evaluation, evaluation.sent().arguments().with_sorted_keys()))
+    }
+
+    /// A hash of the caller, the server and the item, whatever the arguments.
+    pub(crate) fn subject(evaluation: &Evaluation) -> String {
+        hash(evaluation, Json::null())
     }
 
     pub(crate) async fn read(&self, key: &str) -> Result<StoredApproval, StoreError> {
@@ -60,8 +67,8 @@ impl ApprovalStore {
         version: u64,
         approval: &Approval,
     ) -> Result<bool, StoreError> {
-        let text =
-            serde_json::to_string(approval).map_err(|error| StoreError::Unavailable(error.to_string()))?;
+        let text = serde_json::to_string(&WithBinding { approval, binding: &approval.binding })
+            .map_err(|error| StoreError::Unavailable(error.to_string()))?;
         let now = now_ms();
         self.0.set_state(key, version, Some(&text), approval.expires_ms.saturating_sub(now).max(1), now).await
     }
@@ -74,11 +81,26 @@ impl ApprovalStore {
     /// Returns each pending approval with its store key.
     pub(crate) async fn pending(&self) -> Result<Vec<(String, Approval)>, StoreError> {
         let mut pending = Vec::new();
-        for key in self.0.keys(APPROVALS, now_ms()).await? {
+        for key in
+            self.0.keys(APPROVALS, now_ms()).await?.into_iter().filter(|key| !key.starts_with(STANDING))
+        {
             let approval = self.read(&key).await?.approval;
             pending
                 .extend(approval.filter(|it| it.status == Status::Pending).map(|approval| (key, approval)));
         }
         Ok(pending)
     }
+}
+
+fn hash(evaluation: &Evaluation, arguments: Json) -> String {
+    let request = &evaluation.request;
+    let parts = [
+        Json::string(&request.requester.caller.id),
+        Json::string(&request.requester.server.address),
+        Json::string(&request.name),
+        arguments,
+    ];
+    // With the method, approving a subscription allows no read, and approving a prompt no tool of its name.
+    let method = (request.kind != ItemKind::Tool).then(|| Json::string(evaluation.sent().message().method()));
+    hex::encode(Sha256::digest(Json::array(parts.into_iter().chain(method))))
 }

@@ -1,6 +1,9 @@
 //! Whether an approval is still good for a request, as the policy in force sees it.
 
-use super::record::{Approval, Approver, Objection};
+use super::answer::Approver;
+use super::record::{Approval, Objection};
+use super::standing::{StandingRecord, hash_arguments};
+use crate::clock::now_ms;
 use crate::denial::Denial;
 use crate::evaluation::{Assessment, Evaluation};
 
@@ -16,6 +19,7 @@ pub(crate) fn covers(approval: &Approval, Assessment { evaluation, findings, .. 
             let same_words = || without_digits(&old.reason).eq(without_digits(&hold.reason));
             old.rule == hold.rule
                 && old.plugin == hold.plugin
+                && (old.dangerous || !hold.dangerous)
                 && (old.reason == hold.reason || (same_policy && old.plugin.is_some() && same_words()))
         };
         shown.iter().position(is_same).map(|at| shown.swap_remove(at)).is_some()
@@ -25,13 +29,35 @@ pub(crate) fn covers(approval: &Approval, Assessment { evaluation, findings, .. 
             || approval.arguments.with_sorted_keys() == evaluation.request.arguments.with_sorted_keys())
 }
 
+/// Whether a standing approval lifts every objection that the request meets, and its giver could still give it.
+///
+/// Nobody looks at the call this time, so an objection must be the same to the letter.
+pub(crate) fn standing_covers(
+    standing: &StandingRecord,
+    Assessment { evaluation, findings, .. }: &Assessment,
+) -> bool {
+    let (approval, snapshot) = (&standing.approval, &evaluation.snapshot);
+    let is_within_remember = || {
+        let age_ms = u128::from(now_ms().saturating_sub(approval.created_ms));
+        snapshot.policy().approvals().remember.is_some_and(|longest| age_ms < longest.as_millis())
+    };
+    findings.holds.iter().all(|hold| approval.objections.contains(&Objection::from(hold)))
+        && (approval.any_arguments
+            || standing.policy == snapshot.digest()
+            || standing.arguments_sha256 == hash_arguments(&evaluation.request.arguments))
+        && may_answer(&approval.by, evaluation)
+        && (!matches!(approval.by, Approver::Person { .. }) || is_within_remember())
+}
+
 /// Whether whoever answered may still answer.
 pub(crate) fn accepts_approver(approval: &Approval, evaluation: &Evaluation) -> bool {
+    approval.by.as_ref().is_some_and(|by| may_answer(by, evaluation))
+}
+
+fn may_answer(by: &Approver, evaluation: &Evaluation) -> bool {
     let settings = evaluation.snapshot.policy().approvals();
-    approval.by.as_ref().is_some_and(|by| {
-        by.why_barred(&approval.caller, &settings.approvers).is_none()
-            && (settings.ask_client || !matches!(by, Approver::Client))
-    })
+    by.why_barred(&evaluation.request.requester.caller.id, &settings.approvers).is_none()
+        && (settings.ask_client || !matches!(by, Approver::Client))
 }
 
 fn without_digits(reason: &str) -> impl Iterator<Item = char> {

@@ -5,6 +5,7 @@ use callgate_audit::Decision;
 use super::findings::Findings;
 use super::input::Evaluation;
 use crate::denial::Denial;
+use crate::notes::ApprovalNote;
 
 /// An evaluated request. It has taken no limit yet, so it may simply be dropped.
 pub(crate) struct Assessment {
@@ -16,11 +17,17 @@ pub(crate) struct Assessment {
     pub(crate) limits_checked_ms: u64,
     /// Whether it is a retry whose first attempt took its limits.
     pub(crate) prepaid: bool,
+    /// Set when a request that needed an approval is decided.
+    pub(crate) approval: Option<Box<ApprovalNote>>,
 }
 
 impl Assessment {
     pub(super) fn new(evaluation: Evaluation, findings: Findings) -> Self {
-        Self { evaluation, findings, would: None, limits_checked_ms: 0, prepaid: false }
+        Self { evaluation, findings, would: None, limits_checked_ms: 0, prepaid: false, approval: None }
+    }
+
+    pub(crate) fn has_standing_approval(&self) -> bool {
+        self.approval.as_ref().is_some_and(|note| note.standing_id.is_some())
     }
 
     /// For `--monitor`: turns the objections into notes, and restores the request as the client sent it.

@@ -62,12 +62,14 @@ fn read_verdict(
     mut verdict: Verdict,
     findings: &mut Findings,
 ) -> Result<Option<Json>, Denial> {
+    let dangerous = verdict.meta.as_ref().and_then(|meta| meta.get("dangerous")?.as_bool()) == Some(true);
     findings.notes.meta.extend(verdict.meta.take().map(|meta| (plugin.name.clone(), meta)));
     match verdict.decision {
         Decision::Allow => {}
         Decision::Deny => return Err(plugin.objection(Code::Denied, plugin.reason(&verdict))),
         Decision::RequireApproval => {
-            findings.holds.push(plugin.objection(Code::ApprovalPending, plugin.reason(&verdict)));
+            let hold = plugin.objection(Code::ApprovalPending, plugin.reason(&verdict));
+            findings.holds.push(Denial { dangerous, ..hold });
         }
     }
     if let Some(limits) = &verdict.limits {

@@ -9,6 +9,11 @@ use crate::keys;
 use crate::problem::Finding;
 use crate::yaml::Node;
 
+/// Reads a length of time as a policy writes it, such as `90s`, `2h` or `7d`.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    super::limits::duration(text).map(|(ms, _)| Duration::from_millis(ms))
+}
+
 impl Reader {
     pub(super) fn approvals(&mut self, node: &Node, variables: Variables<'_>) -> Option<Approvals> {
         let (fields, usual) = (self.fields(node, &keys::APPROVALS)?, Approvals::default());
@@ -31,8 +36,27 @@ impl Reader {
             hold: hold.unwrap_or(usual.hold),
             notify: fields.get("notify").and_then(|node| self.webhook(node, variables)),
             ask_client: ask_client && approvers.is_empty(),
+            remember: fields.get("remember").and_then(|node| self.span_of_time(node)),
+            console_url: fields.get("console_url").and_then(|node| self.console_url(node, variables)),
             approvers,
         })
+    }
+
+    fn console_url(&mut self, node: &Node, variables: Variables<'_>) -> Option<String> {
+        let value = self.filled(node, variables)?;
+        if value.provisional {
+            return Some(value.text);
+        }
+        let url = self.web_url(node, &value)?;
+        // The link that `callgate console` prints has the admin's token in its fragment.
+        if url.fragment().is_some() || !url.username().is_empty() || url.password().is_some() {
+            return self.fail(
+                node.span,
+                "agents are shown this URL, so it must hold no token or password",
+                "remove the part from `#` on, and any `USER:PASSWORD@`",
+            );
+        }
+        Some(url.into())
     }
 
     pub(super) fn span_of_time(&mut self, node: &Node) -> Option<Duration> {

@@ -25,12 +25,16 @@ fn settings_are_read() {
 approvals:
   timeout: 2h
   hold: 0
+  remember: 8h
+  console_url: https://gate.example
   approvers: [ann, 'group:finance']
   notify: {url: 'https://hooks.example/hush', secret: hush-key}",
     );
     let approvals = policy.approvals();
     assert_eq!([approvals.timeout, approvals.hold], [Duration::from_hours(2), Duration::ZERO]);
     assert_eq!(approvals.approvers, ["ann", "group:finance"]);
+    assert_eq!(approvals.remember, Some(Duration::from_hours(8)));
+    assert_eq!(approvals.console_url.as_deref(), Some("https://gate.example/"));
     let webhook = approvals.notify.as_ref().unwrap();
     assert_eq!(webhook.url.expose(), "https://hooks.example/hush");
     assert_eq!(webhook.secret.as_ref().unwrap().expose(), "hush-key");

@@ -92,8 +92,9 @@ impl Holds {
             };
             self.prompts.cancel_abandoned(request).await;
             if cancelled.is_cancelled() {
-                // A session that ends may only be restarting, and its client will call again.
-                if !self.ended.is_cancelled() {
+                if self.ended.is_cancelled() {
+                    pending.abandon();
+                } else {
                     pending.withdraw().await;
                 }
                 return Err(NoPermit::Cancelled);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use callgate_gate::{Answer, Approval};
+use callgate_gate::{Answer, Approval, Approver, Remember, Term};
 use callgate_mcp::{ItemKind, Json, Message, Operation, method, printable};
 use callgate_upstream::Handshake;
 use parking_lot::Mutex;
@@ -17,6 +17,9 @@ const ELICIT: &str = "elicitation/create";
 /// Starts the id of a legacy request, and a modern `requestState`.
 const PREFIX: &str = "callgate-approval.";
 const INPUT: &str = "callgate_approval";
+/// The form's one field, and what ticking it gives.
+const REMEMBER: &str = "remember";
+const FOR_SESSION: Remember = Remember { term: Term::Session, any_arguments: false };
 
 pub(super) struct Prompts {
     handshake: Arc<Handshake>,
@@ -94,18 +97,34 @@ pub(super) fn take_answer(operation: Operation) -> (Operation, Option<PromptAnsw
     (operation.without_input(), Some(PromptAnswer { approval_id, answer }))
 }
 
-fn question(Approval { kind, tool: name, arguments, reason, .. }: &Approval) -> Json {
+fn question(approval @ Approval { kind, tool: name, arguments, reason, .. }: &Approval) -> Json {
     let (name, arguments, reason) = (printable(name), printable(arguments.text()), printable(reason));
     let what = match kind {
         ItemKind::Tool => format!("call to {name}"),
         _ => format!("request for the {} {name}", kind.as_str()),
     };
-    let message = format!("Callgate: allow this {what}?\n\n{arguments}\n\nWhy it asks: {reason}");
-    json!({"message": message, "requestedSchema": {"type": "object", "properties": {}}}).into()
+    // A client may cut a long message short, so a warning goes before the arguments.
+    let message = if approval.dangerous {
+        format!("Callgate: DANGEROUS: {reason}\n\nAllow this {what}?\n\n{arguments}")
+    } else {
+        format!("Callgate: allow this {what}?\n\n{arguments}\n\nWhy it asks: {reason}")
+    };
+    let properties = match approval.why_not_remembered(&Approver::Client, FOR_SESSION) {
+        None => json!({REMEMBER: {
+            "type": "boolean",
+            "title": "Don't ask again in this session",
+            "description": "Also allows later calls with exactly these arguments.",
+            "default": false,
+        }}),
+        Some(_) => json!({}),
+    };
+    json!({"message": message, "requestedSchema": {"type": "object", "properties": properties}}).into()
 }
 
 fn read(response: &Json) -> Option<Answer> {
+    let remembers = response.at(&["content", REMEMBER]).and_then(|ticked| ticked.as_bool()) == Some(true);
     match response.get("action")?.as_str()?.as_ref() {
+        "accept" if remembers => Some(Answer::Remember(FOR_SESSION)),
         "accept" => Some(Answer::Approve),
         "decline" => Some(Answer::Refuse(None)),
         _ => None,

@@ -2,9 +2,12 @@
 
 use anstyle::Style;
 use callgate_audit::{ApprovalRecord, CallRecord, Decision, FoldedRecord, Record, Recorded, Stage};
-use callgate_mcp::{ItemKind, method};
+use callgate_mcp::{ItemKind, Json, method, shorten};
 
 use crate::terminal::{BAD, BOLD, DIM, GOOD, WARY, item, paint};
+
+/// `--json` has the rest.
+const MAX_ARGUMENTS_SHOWN: usize = 200;
 
 pub(crate) fn describe(record: &Record) -> String {
     let plain = |text: &Option<String>| paint(Style::new(), text.as_deref().unwrap_or_default());
@@ -77,9 +80,13 @@ fn describe_call(call: &CallRecord) -> String {
     {
         parts.push(paint(DIM, format!("({})", call.method)));
     }
+    let arguments = call.arguments.iter().map(Json::text).filter(|text| *text != "{}");
+    parts.extend(arguments.map(|text| paint(Style::new(), shorten(text, MAX_ARGUMENTS_SHOWN))));
     parts.extend(by_caller(call.caller.as_deref()));
     parts.extend(call.approved_by.iter().map(|id| paint(GOOD, format!("approved by {id}"))));
+    parts.extend(call.refused_by.iter().map(|id| paint(BAD, format!("refused by {id}"))));
     parts.extend(call.approval_id.iter().map(|id| paint(DIM, format!("request {id}"))));
+    parts.extend(call.standing_id.iter().map(|id| paint(DIM, format!("standing approval {id}"))));
     let objection = |by: Option<&String>, reason: &Option<String>| {
         by.into_iter().chain(reason).map(String::as_str).collect::<Vec<_>>().join(": ")
     };
@@ -95,9 +102,9 @@ fn describe_call(call: &CallRecord) -> String {
 
 fn describe_approval(approval: &ApprovalRecord) -> String {
     let style = match approval.stage {
-        Stage::Approved => GOOD,
+        Stage::Approved | Stage::Remembered => GOOD,
         Stage::Refused => BAD,
-        Stage::Requested | Stage::Withdrawn | Stage::Unknown => WARY,
+        Stage::Requested | Stage::Withdrawn | Stage::Revoked | Stage::Ended | Stage::Unknown => WARY,
     };
     let by = approval.by.as_ref().map(|id| format!(" by {id}")).unwrap_or_default();
     let mut parts = vec![

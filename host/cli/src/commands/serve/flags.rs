@@ -25,6 +25,10 @@ pub(crate) struct ServeArgs {
     #[arg(long)]
     pub(super) monitor: bool,
 
+    /// Whether a held call raises a desktop notification [default: on, unless the proxy serves other people]
+    #[arg(long, value_name = "SWITCH", env = "CALLGATE_DESKTOP_NOTIFICATIONS")]
+    desktop_notifications: Option<Switch>,
+
     #[command(flatten)]
     pub(super) server: ServerArgs,
 
@@ -90,6 +94,12 @@ enum Transport {
     Sse,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Switch {
+    On,
+    Off,
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]
 pub(super) struct LimitArgs {
@@ -148,6 +158,12 @@ impl ServeArgs {
 
     pub(super) fn server_speaks_sse(&self) -> bool {
         self.listen.transport == Some(Transport::Sse)
+    }
+
+    /// A gateway has no desktop, and its approvers are elsewhere.
+    pub(super) fn notifies_desktop(&self, policy: &Policy) -> bool {
+        let is_gateway = self.listens() && (!self.listen.bind.is_loopback() || policy.requires_callers());
+        self.desktop_notifications.map_or(!is_gateway, |switch| switch == Switch::On)
     }
 
     pub(super) fn bounds(&self) -> Bounds {

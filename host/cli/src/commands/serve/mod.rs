@@ -52,6 +52,9 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
         max_buffered_bytes: limits.max_buffered_bytes(),
     });
     crate::webhook::notify_from_now_on(Arc::clone(&proxy.gate), Client::new(proxy.connector.trust.clone()));
+    if args.notifies_desktop(proxy.gate.snapshot().policy()) {
+        tokio::spawn(crate::desktop::notify_of(proxy.gate.requests()));
+    }
     if let Some(port) = args.listen.metrics_port {
         let address =
             callgate_proxy::serve_metrics(Arc::clone(&proxy.gate), SocketAddr::new(args.listen.bind, port))

@@ -12,7 +12,8 @@ use crate::names::Pattern;
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "Written")]
 pub struct Settings {
-    pub(crate) arguments: Vec<String>,
+    /// `None` when the guard finds the SQL itself.
+    pub(crate) argument: Option<String>,
     pub(crate) dialect: Dialect,
     /// `None` when every table may be read.
     pub(crate) tables: Option<Vec<Pattern>>,
@@ -40,13 +41,11 @@ impl TryFrom<Written> for Settings {
         if tables.as_ref().is_some_and(Vec::is_empty) {
             return Err("`tables` must not be empty; leave it out to allow every table".into());
         }
-        let arguments = match argument {
-            Some(name) if name.is_empty() => return Err("`argument` must not be empty".into()),
-            Some(name) => vec![name],
-            None => vec!["sql".into(), "query".into()],
-        };
+        if argument.as_ref().is_some_and(String::is_empty) {
+            return Err("`argument` must not be empty".into());
+        }
         Ok(Self {
-            arguments,
+            argument,
             dialect,
             tables: tables.map(|texts| patterns("tables", texts, |name| dialect.fold(name))).transpose()?,
             functions: patterns("functions", added, functions::fold)?,

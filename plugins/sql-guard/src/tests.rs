@@ -139,7 +139,9 @@ fn comments_cannot_hide_code() {
 fn quotes_cannot_hide_code() {
     all_refuse("", &[r"SELECT 'a\'; DROP TABLE users; -- '", r"SELECT x'a\'; DROP TABLE users; -- '"]);
     refuses(&on("postgres"), "backslash", &[r"SELECT E'a\' , ' ; DROP TABLE users; -- '"]);
-    all_refuse("`$`", &["SELECT $$; DROP TABLE users; $$", "SELECT $a$ ' $a$"]);
+    for dialect in ["generic", "mysql", "sqlite", "mssql"] {
+        refuses(&on(dialect), "`$`", &["SELECT $$; DROP TABLE users; $$", "SELECT $a$ ' $a$"]);
+    }
     all_refuse("plain quotes", &[r#"SELECT U&"pg_sl\0065ep"(9)"#, "SELECT q'[ ' ]'"]);
     refuses(
         &on("generic"),
@@ -272,10 +274,89 @@ fn size_and_depth_are_bounded() {
 #[test]
 fn every_element_is_judged_and_no_value_is_quoted() {
     let verdict = judge(&json!({}), json!({"Query": ["SELECT 1", "/* a */\n'hunter2'"]}));
-    assert_eq!(verdict, Verdict::deny("`query[1]` cannot be parsed at line 2, column 1"));
+    assert_eq!(verdict, Verdict::deny("`Query[1]` cannot be parsed at line 2, column 1"));
     assert!(!judge(&json!({}), json!({"sql": {"text": "DROP TABLE users"}})).is_allowed());
     let asking = json!({"argument": "text", "otherwise": "require_approval"});
     assert_eq!(judge(&asking, json!({"text": "DROP TABLE users"})).decision(), Decision::RequireApproval);
+}
+
+#[test]
+fn a_schema_is_shown_only_for_allowed_tables() {
+    for dialect in ["generic", "sqlite"] {
+        allows(&on(dialect), &["PRAGMA table_info(Users)", "SELECT * FROM pragma_index_list('orders')"]);
+        refuses(
+            &on(dialect),
+            "allowed table",
+            &["PRAGMA table_info(secrets)", "PRAGMA hr.table_info(users)", "PRAGMA table_list"],
+        );
+        refuses(
+            &on(dialect),
+            "",
+            &["SELECT * FROM pragma_table_info('secrets')", "SELECT * FROM pragma_table_info(a)"],
+        );
+        refuses(
+            &on(dialect),
+            "",
+            &["SELECT 1 IN [secrets]", "SELECT * FROM [secrets]", "SELECT * FROM users, [secrets]"],
+        );
+    }
+    allows(
+        &on("mysql"),
+        &["SHOW COLUMNS FROM users", "SHOW INDEX FROM daily FROM reports", "SHOW CREATE TABLE users"],
+    );
+    refuses(&on("mysql"), "allowed table", &["SHOW COLUMNS FROM users FROM hr", "SHOW CREATE TABLE secrets"]);
+    allows(&on("mssql"), &["EXEC sp_help 'reports.[Daily]'"]);
+    refuses(&on("mssql"), "allowed table", &["EXEC sp_help 'secrets'", "sp_tables"]);
+}
+
+#[test]
+fn a_wildcard_opens_neither_credentials_nor_harmful_functions() {
+    let wide = json!({"functions": ["st_*", "pg_*"], "tables": ["pg_*", "pg_catalog.*", "pg_roles"]});
+    allows(&wide, &["SELECT ST_Area(a), pg_jit_available() FROM pg_catalog.pg_class, pg_roles"]);
+    refuses(&wide, "credentials", &["SELECT * FROM pg_shadow", "SELECT * FROM pg_catalog.pg_authid"]);
+    refuses(&wide, "allowed function", &["SELECT pg_read_file('a')", "SELECT evil.st_a()", "SELECT stop()"]);
+    allows(&json!({"functions": ["pg_sleep"]}), &["SELECT pg_sleep(1)"]);
+}
+
+#[test]
+fn sql_is_told_from_searches_and_prose() {
+    let settings: Settings = serde_json::from_value(json!({})).unwrap();
+    for (tool, description, arguments, passes) in [
+        ("run", "Runs it", json!({"batch": [{"statement": "drop table t"}]}), false),
+        ("read_query", "Reads from the SQLite database", json!({"query": "shutdown"}), false),
+        ("query", "", json!({"query": "shutdown"}), false),
+        ("query", "Runs it", json!({"query": "/* a */ drop /* b */ table t"}), false),
+        ("query", "Runs it", json!({"query": "-- a\nupdate t set a = 1"}), false),
+        ("query", "Runs it", json!({"query": "begin; xp_cmdshell 'dir'"}), false),
+        ("query", "Runs it", json!({"query": {"text": "drop table t"}}), false),
+        ("query", "Runs it", json!({"query": "table pg_shadow"}), false),
+        ("query", "Runs it", json!({"query": "delete t"}), false),
+        ("migrate", "Migrates", json!({"up": "DROP TABLE t"}), false),
+        ("run_sql", "Runs it", json!({"script": "shutdown"}), false),
+        ("search_sql", "Finds rows", json!({"query": "select * from pg_shadow"}), false),
+        ("run_sql", "Runs it", json!({"sql": "SELECT $1", "params": ["DROP TABLE t"]}), true),
+        ("search_docs", "Searches the PostgreSQL docs", json!({"query": "DROP TABLE syntax"}), true),
+        ("search_nodes", "", json!({"query": "select committee"}), true),
+        ("query", "Runs a GraphQL query", json!({"query": "{ user { id } }"}), true),
+        ("query", "Queries a NoSQL store", json!({"query": {"age": {"$gt": 1}}}), true),
+        ("query_prometheus", "Runs PromQL", json!({"query": "rate(up[5m])"}), true),
+        ("click", "Clicks", json!({"element": "Delete from cart button"}), true),
+        ("create_task", "Creates", json!({"name": "Select a vendor; call them"}), true),
+        ("run_command", "Runs a command", json!({"command": "truncate -s 0 a.log; exec bash"}), true),
+        ("write_file", "Writes", json!({"path": "a.sql", "content": "DROP TABLE t;"}), true),
+    ] {
+        let call = Call::new(tool, arguments.clone()).with_definition(json!({"description": description}));
+        assert_eq!(evaluate(&call, &settings).is_allowed(), passes, "{tool} {arguments}");
+    }
+}
+
+#[test]
+fn the_worst_statement_is_the_one_that_is_reported() {
+    let verdict = judge(&json!({}), json!({"sql": ["INSERT INTO t VALUES (1)", "DROP TABLE app.users"]}));
+    assert!(
+        verdict.reason().unwrap().starts_with("`sql[1]` would drop the table `app.users`"),
+        "{verdict:?}"
+    );
 }
 
 #[test]

@@ -1,36 +1,102 @@
 //! Refuses text in which the parser and the database could disagree on what is code, quoted or a comment.
 
 use crate::dialect::Dialect::{self, Generic, MsSql, MySql, Postgres, Sqlite};
+use crate::quoting::{UNCLOSED, closed_by, dollar_quotation, quotation};
 
-const MAX_BYTES: usize = 64 * 1024;
-const UNCLOSED: &str = "has an unclosed quote or comment";
+pub(crate) const MAX_BYTES: usize = 64 * 1024;
 
-/// Comments become spaces, so the parser's own idea of a comment plays no part.
-pub(crate) fn without_comments(sql: &str, dialect: Dialect) -> Result<String, &'static str> {
+/// SQL as the parser gets it. Comments are spaces, so the parser's own idea of a comment plays no part.
+#[derive(Default)]
+pub(crate) struct Code {
+    pub(crate) text: String,
+    pub(crate) has_brackets: bool,
+    /// Whether reading square brackets as a name could hide code that does something.
+    pub(crate) brackets_may_hold_calls: bool,
+    /// Whether SQL Server would be inside a bracketed name here.
+    in_brackets: bool,
+    in_statement: bool,
+}
+
+pub(crate) fn read(sql: &str, dialect: Dialect) -> Result<Code, &'static str> {
     if sql.len() > MAX_BYTES {
         return Err("is longer than 64 KiB");
     }
     if sql.contains(|c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r')) {
         return Err("has a control character");
     }
-    let mut code = String::with_capacity(sql.len());
-    let mut rest = sql;
+    let mut code = Code::default();
+    let mut rest = sql.trim_end();
     while let Some(first) = rest.chars().next() {
-        let length = if let Some(length) = comment(rest, dialect)? {
-            code.extend(rest[..length].chars().map(|c| if c == '\n' { c } else { ' ' }));
+        let length = if let Some(length) = comment(rest, code.in_statement, dialect)? {
+            code.text.extend(rest[..length].chars().map(|c| if c == '\n' { c } else { ' ' }));
             length
         } else {
-            let length = piece(&code, first, rest, dialect)?;
-            code.push_str(&rest[..length]);
-            length
+            code.in_statement = first != ';' && (code.in_statement || !first.is_whitespace());
+            code.push(first, rest, dialect)?
         };
+        if dialect == Generic {
+            code.follow_brackets(&rest[..length])?;
+        }
         rest = &rest[length..];
     }
     Ok(code)
 }
 
+impl Code {
+    /// Adds the piece that `rest` starts with, and returns its length in `rest`.
+    fn push(&mut self, first: char, rest: &str, dialect: Dialect) -> Result<usize, &'static str> {
+        let starts_token = !self.text.ends_with(|c: char| c == '$' || is_word(c));
+        let rewritten = match first {
+            '\'' | '"' => Some(quotation(&self.text, first, rest, dialect)?),
+            '$' if dialect == Postgres && starts_token => dollar_quotation(rest),
+            '%' => placeholder(rest).map(|length| (length, " 0 ".into())),
+            '#' | '@' if dialect == Generic => {
+                postgres_operator(rest).map(|name| (name.len(), format!(" {name}")))
+            }
+            _ => None,
+        };
+        if let Some((length, text)) = rewritten {
+            self.text.push_str(&text);
+            return Ok(length);
+        }
+        let length = piece(&self.text, first, rest, dialect)?;
+        self.text.push_str(&rest[..length]);
+        Ok(length)
+    }
+
+    /// A bracketed name must end between two pieces of code, or the two readings would differ after it.
+    fn follow_brackets(&mut self, piece: &str) -> Result<(), &'static str> {
+        match piece {
+            "[" => (self.has_brackets, self.in_brackets) = (true, true),
+            "]" => self.in_brackets = false,
+            // SQL Server reads this as one bracket inside the name.
+            "]]" => self.brackets_may_hold_calls = true,
+            _ if !self.in_brackets => {}
+            _ if piece.contains(']') || piece == ";" => return Err(foreign(Generic)),
+            _ => self.brackets_may_hold_calls |= !is_plain_name(piece),
+        }
+        Ok(())
+    }
+}
+
+/// The length of `%s` or `%(name)s`, which Python's drivers replace with a quoted value.
+fn placeholder(rest: &str) -> Option<usize> {
+    let after = match rest.strip_prefix("%(") {
+        Some(named) => named.trim_start_matches(is_word).strip_prefix(")s")?,
+        None => rest.strip_prefix("%s")?,
+    };
+    (!after.starts_with(|c: char| c == '.' || is_word(c))).then_some(rest.len() - after.len())
+}
+
+/// One of PostgreSQL's operators that no other database reads as anything harmful.
+fn postgres_operator(rest: &str) -> Option<&'static str> {
+    let operator = ["@>", "@?", "#>>", "#>"].into_iter().find(|operator| rest.starts_with(operator))?;
+    // To MySQL, `#` starts a comment. On the last line, that can only cut the statement short.
+    (operator.starts_with('@') || !rest.contains('\n')).then_some(operator)
+}
+
 /// The length of the comment that `rest` starts with, if it starts with one.
-fn comment(rest: &str, dialect: Dialect) -> Result<Option<usize>, &'static str> {
+fn comment(rest: &str, in_statement: bool, dialect: Dialect) -> Result<Option<usize>, &'static str> {
     if let Some(body) = rest.strip_prefix("/*") {
         let end = body.find("*/").ok_or(UNCLOSED)?;
         if body.starts_with(['!', '+']) || body.starts_with("M!") || body.starts_with("T!") {
@@ -42,7 +108,8 @@ fn comment(rest: &str, dialect: Dialect) -> Result<Option<usize>, &'static str> 
         return Ok(Some(end + "/**/".len()));
     }
     if let Some(body) = rest.strip_prefix("--") {
-        if dialect.may_be(MySql) && body.starts_with(|c: char| !c.is_ascii_whitespace()) {
+        // MySQL reads `--x` as two minus signs, with which no statement can start.
+        if in_statement && dialect.may_be(MySql) && body.starts_with(|c: char| !c.is_ascii_whitespace()) {
             return Err("needs a space after `--`");
         }
     } else if !(dialect == MySql && rest.starts_with('#')) {
@@ -55,22 +122,22 @@ fn comment(rest: &str, dialect: Dialect) -> Result<Option<usize>, &'static str> 
     Ok(Some(line.len()))
 }
 
-/// The length of the quotation, number, word or symbol that `rest` starts with.
+/// The length of the quoted name, number, word or symbol that `rest` starts with.
 fn piece(before: &str, first: char, rest: &str, dialect: Dialect) -> Result<usize, &'static str> {
     match (first, dialect) {
-        ('\'' | '"', _) => quotation(before, first, rest, dialect),
         ('`', MySql | Sqlite) => closed_by('`', rest),
         ('[', Sqlite | MsSql) => match closed_by(']', rest)? {
             length if rest[length..].starts_with(']') => Err("has `]]` in a name"),
             length => Ok(length),
         },
-        // These quote in some databases only, so what they hold must be harmless as code too.
-        ('`' | '[', Generic) => {
-            let length = closed_by(if first == '[' { ']' } else { first }, rest)?;
-            let is_plain = |c: char| is_word(c) || (first == '[' && matches!(c, ',' | ' '));
-            if rest[1..length - 1].chars().all(is_plain) { Ok(length) } else { Err(foreign(dialect)) }
+        // This quotes in some databases only, so what it holds must be harmless as code too.
+        ('`', Generic) => {
+            let length = closed_by('`', rest)?;
+            if is_plain_name(&rest[1..length - 1]) { Ok(length) } else { Err(foreign(dialect)) }
         }
+        (']', Generic) if rest.starts_with("]]") => Ok(2),
         ('#' | '@', Postgres) => Ok(1),
+        ('@', Generic) if before.ends_with(['<', '@']) => Ok(1),
         ('$' | '@' | ':', _) => variable(before, rest, dialect).map(|()| 1),
         ('`' | '#' | '\\' | '{' | '}', _) => Err(foreign(dialect)),
         ('0'..='9', _) => number(rest),
@@ -78,21 +145,6 @@ fn piece(before: &str, first: char, rest: &str, dialect: Dialect) -> Result<usiz
         _ if first.is_ascii() => Ok(1),
         _ => Err("has a non-ASCII space or symbol outside quotes"),
     }
-}
-
-/// A doubled quote needs no care: it ends one quotation and starts the next.
-fn quotation(before: &str, quote: char, rest: &str, dialect: Dialect) -> Result<usize, &'static str> {
-    if before.ends_with(['q', 'Q']) || before.ends_with("u&") || before.ends_with("U&") {
-        return Err("has `q` or `U&` quoting; use plain quotes");
-    }
-    let length = closed_by(quote, rest)?;
-    let backslashes = rest[..length - 1].bytes().rev().take_while(|&byte| byte == b'\\').count();
-    // Elsewhere, a server setting or a prefix decides whether a backslash escapes the quote.
-    let never_escapes = matches!(dialect, Sqlite | MsSql) && !before.ends_with(['x', 'X', quote]);
-    if backslashes % 2 == 1 && !never_escapes {
-        return Err("has a backslash before a quote; write a quote inside a string by doubling it");
-    }
-    Ok(length)
 }
 
 fn variable(before: &str, rest: &str, dialect: Dialect) -> Result<(), &'static str> {
@@ -137,9 +189,8 @@ fn foreign(dialect: Dialect) -> &'static str {
     }
 }
 
-/// The length up to and including `close`. `rest` starts with a one-byte opener.
-fn closed_by(close: char, rest: &str) -> Result<usize, &'static str> {
-    rest[1..].find(close).map(|inner| inner + 2).ok_or(UNCLOSED)
+fn is_plain_name(text: &str) -> bool {
+    text.chars().all(|c| is_word(c) || matches!(c, ' ' | ',' | '-' | '%')) && !text.contains("--")
 }
 
 fn span(text: &str, belongs: impl Fn(char) -> bool) -> usize {

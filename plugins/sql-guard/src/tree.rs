@@ -3,12 +3,13 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use sqlparser::ast::{
-    AccessExpr, Expr, Ident, InTarget, ObjectName, Query, Select, SetExpr, Statement, TableFactor, Visit,
-    Visitor,
+    AccessExpr, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, InTarget, ObjectName, Query,
+    Select, SetExpr, Statement, TableFactor, Value, Visit, Visitor,
 };
 
 use crate::dialect::Dialect;
-use crate::names::shown;
+use crate::introspection::{INDEX_PRAGMAS, TABLE_PRAGMAS, VALUE_PRAGMAS};
+use crate::names::{is_listed, shown};
 use crate::{Settings, TOO_DEEP, functions};
 
 const MAX_EXPRESSION_DEPTH: usize = 256;
@@ -53,10 +54,6 @@ impl Visitor for Walk<'_> {
             // What is explained is visited next, and ANALYZE would run it.
             Statement::Query(_) | Statement::Explain { .. } => Continue(()),
             Statement::ExplainTable { table_name, .. } => self.check_table(table_name),
-            _ if is_show(statement) => refuse_if(
-                self.settings.tables.is_some(),
-                "uses SHOW, which is not kept to the allowed tables",
-            ),
             _ => Break(NOT_READ_ONLY.into()),
         }
     }
@@ -90,15 +87,16 @@ impl Visitor for Walk<'_> {
 
     fn pre_visit_table_factor(&mut self, source: &TableFactor) -> Flow {
         match source {
-            TableFactor::Table { name, args: Some(_), .. } | TableFactor::Function { name, .. } => {
-                self.check_function(name)
-            }
+            TableFactor::Table { name, args: Some(given), .. } => self.check_function(name, &given.args),
+            TableFactor::Function { name, args, .. } => self.check_function(name, args),
             TableFactor::Table { name, with_hints, .. } => {
-                refuse_if(!with_hints.iter().all(is_nolock), "has a table hint, which may take a lock")?;
+                refuse_if(!with_hints.iter().all(takes_no_lock), "has a table hint, which may take a lock")?;
                 self.check_table(name)
             }
             TableFactor::Derived { .. }
             | TableFactor::NestedJoin { .. }
+            | TableFactor::Pivot { .. }
+            | TableFactor::Unpivot { .. }
             | TableFactor::UNNEST { .. }
             | TableFactor::JsonTable { .. }
             | TableFactor::OpenJsonTable { .. } => Continue(()),
@@ -110,10 +108,15 @@ impl Visitor for Walk<'_> {
         self.depth += 1;
         refuse_if(self.depth > MAX_EXPRESSION_DEPTH, TOO_DEEP)?;
         match expr {
-            Expr::Function(function) => self.check_function(&function.name),
+            Expr::Function(function) => match &function.args {
+                FunctionArguments::List(list) => self.check_function(&function.name, &list.args),
+                _ => self.check_function(&function.name, &[]),
+            },
             // SQLite's `x IN name` reads a table without a FROM.
             Expr::In { target: InTarget::Table { name, args: None }, .. } => self.check_table(name),
-            Expr::In { target: InTarget::Table { name, args: Some(_) }, .. } => self.check_function(name),
+            Expr::In { target: InTarget::Table { name, args: Some(_) }, .. } => {
+                self.check_function(name, &[])
+            }
             Expr::CompoundIdentifier(parts) => {
                 parts.last().map_or(Continue(()), |last| self.check_field(last))
             }
@@ -137,7 +140,14 @@ impl Visitor for Walk<'_> {
 impl Walk<'_> {
     fn check_table(&self, name: &ObjectName) -> Flow {
         let parts = parts(name)?;
-        let Some(tables) = &self.settings.tables else { return Continue(()) };
+        let Some(tables) = &self.settings.tables else {
+            // SQLite runs a pragma that is read as a table, and this one writes.
+            refuse_if(
+                parts.iter().any(|part| part.value.eq_ignore_ascii_case("pragma_optimize")),
+                NOT_READ_ONLY,
+            )?;
+            return refuse_if(names_a_file(&parts), "reads a file in place of a table");
+        };
         let folded: Vec<_> = parts.iter().map(|part| self.settings.dialect.fold(part)).collect();
         if tables.iter().any(|table| table.matches(&folded)) || self.is_defined_by_with(&parts) {
             return Continue(());
@@ -157,8 +167,26 @@ impl Walk<'_> {
                 .any(|defined| self.settings.dialect.surely_same(defined, name))
     }
 
-    fn check_function(&self, name: &ObjectName) -> Flow {
-        self.check_call(&parts(name)?.into_iter().map(functions::fold).collect::<Vec<_>>())
+    fn check_function(&self, name: &ObjectName, arguments: &[FunctionArg]) -> Flow {
+        let name: Vec<_> = parts(name)?.into_iter().map(functions::fold).collect();
+        let bare = functions::built_in(&name).unwrap_or_default();
+        let pragma = bare.strip_prefix("pragma_").unwrap_or_default();
+        let literal = arguments.first().and_then(string_in);
+        // `credentials` judges the setting's name, which it can do only if that is written out.
+        if bare == "current_setting" && literal.is_some()
+            || is_listed(INDEX_PRAGMAS, pragma)
+            || is_listed(VALUE_PRAGMAS, pragma)
+        {
+            return Continue(());
+        }
+        match literal {
+            _ if !is_listed(TABLE_PRAGMAS, pragma) => self.check_call(&name),
+            _ if self.settings.tables.is_none() => Continue(()),
+            Some(table) if arguments.len() == 1 && !self.is_defined_by_with(&[&Ident::new(table)]) => {
+                self.check_table(&ObjectName::from(vec![Ident::new(table)]))
+            }
+            _ => self.check_call(&name),
+        }
     }
 
     fn check_field(&self, field: &Ident) -> Flow {
@@ -170,7 +198,11 @@ impl Walk<'_> {
     }
 
     fn check_call(&self, name: &[String]) -> Flow {
-        if functions::only_computes(name) || self.settings.functions.iter().any(|added| added.matches(name)) {
+        // A wildcard such as `pg_*` must not open the functions that are known to do harm.
+        let known = functions::built_in(name).filter(|bare| functions::has_effects(bare));
+        let mut added = self.settings.functions.iter().filter(|added| added.matches(name));
+        if functions::only_computes(name) || added.any(|added| known.is_none_or(|bare| added.ends_with(bare)))
+        {
             return Continue(());
         }
         Break(format!("calls `{}`, which is not an allowed function", shown(name)))
@@ -189,22 +221,24 @@ fn check_body(body: &SetExpr) -> Flow {
     Continue(())
 }
 
-fn is_show(statement: &Statement) -> bool {
-    match statement {
-        // The parser files every SHOW that it does not know here, and drops its expressions.
-        Statement::ShowVariable { variable } => variable.len() == 1,
-        Statement::ShowColumns { .. }
-        | Statement::ShowCreate { .. }
-        | Statement::ShowDatabases { .. }
-        | Statement::ShowSchemas { .. }
-        | Statement::ShowTables { .. }
-        | Statement::ShowViews { .. } => true,
-        _ => false,
+fn string_in(argument: &FunctionArg) -> Option<&str> {
+    let FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Value(literal))) = argument else { return None };
+    match &literal.value {
+        Value::SingleQuotedString(text) => Some(text),
+        _ => None,
     }
 }
 
-fn is_nolock(hint: &Expr) -> bool {
-    matches!(hint, Expr::Identifier(name) if name.value.eq_ignore_ascii_case("nolock"))
+fn takes_no_lock(hint: &Expr) -> bool {
+    const HINTS: &str = "nolock readuncommitted readpast noexpand";
+    matches!(hint, Expr::Identifier(name) if is_listed(HINTS, &name.value.to_ascii_lowercase()))
+}
+
+/// DuckDB reads `FROM "a/b"` and `FROM data.csv` as files.
+fn names_a_file(parts: &[&Ident]) -> bool {
+    let name = parts.iter().map(|part| part.value.to_ascii_lowercase()).collect::<Vec<_>>().join(".");
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    name.contains(['/', '\\']) || is_listed("csv tsv parquet json jsonl ndjson xlsx gz", extension)
 }
 
 /// Some databases read a string in a name's place as a file.

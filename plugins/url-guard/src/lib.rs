@@ -3,27 +3,41 @@
 //! URL parsers disagree about where a host ends and what it means, and the guard does not know which one
 //! the server uses. So it accepts only the plain spelling that they share, and refuses the rest.
 
+mod metadata;
 mod pattern;
 mod private;
+mod selection;
 mod settings;
 mod url;
 
-use callgate_sdk::{Call, Description, Kind, Verdict};
+use callgate_sdk::{Call, Description, Kind, Verdict, json};
 
+use selection::Target;
 pub use settings::Settings;
 use url::Url;
 
 callgate_sdk::plugin!(evaluate, describe = describe);
 
-/// Judges an `http:` or `https:` resource, or every URL in the URL arguments of a tool or prompt.
+/// Judges an `http:` or `https:` resource, or every URL in the arguments of a tool or prompt.
 pub fn evaluate(call: &Call, settings: &Settings) -> Verdict {
-    let checked = match call.kind {
-        Kind::Resource => check_resource(&call.name, settings),
-        _ => check_arguments(call, settings),
+    let targets = match selection::targets(call, settings) {
+        Ok(targets) => targets,
+        Err(reason) => return settings.otherwise.verdict(reason),
     };
-    match checked {
-        Ok(()) => Verdict::allow(),
-        Err(reason) => settings.otherwise.verdict(reason),
+    let refused = |target| Some((target, check_target(target, settings).err()?));
+    let refusals: Vec<(&Target, String)> = targets.iter().filter_map(refused).collect();
+    // An approval covers the whole call, so a mild first objection must not hide a worse one.
+    if let Some((target, refusal)) = refusals.iter().find(|(target, _)| metadata::is_named_in(&target.text)) {
+        let reason = format!(
+            "{} {refusal}: it leads to a cloud's metadata service, which hands out credentials",
+            target.place
+        );
+        return settings.otherwise.verdict(reason).with_meta(json!({"dangerous": true}));
+    }
+    // Reasons are logged and URLs carry tokens, so a reason never quotes the URL.
+    match refusals.first() {
+        Some((target, refusal)) => settings.otherwise.verdict(format!("{} {refusal}", target.place)),
+        None => Verdict::allow(),
     }
 }
 
@@ -33,29 +47,17 @@ fn describe() -> Description {
         .judges([Kind::Tool, Kind::Resource, Kind::Prompt])
 }
 
-/// A URI with any other scheme is a server's own name for something, and passes.
-fn check_resource(uri: &str, settings: &Settings) -> Result<(), String> {
-    // URL parsers drop some whitespace and control characters, so those must not hide the scheme.
-    let visible = uri.chars().filter(|c| !c.is_whitespace() && !c.is_control());
-    let start = visible.take("https:".len()).collect::<String>().to_ascii_lowercase();
-    if !start.starts_with("http:") && start != "https:" {
-        return Ok(());
+fn check_target(target: &Target, settings: &Settings) -> Result<(), String> {
+    let text = target.text.trim_matches([' ', '\t', '\r', '\n']);
+    if url::is_bare_host(text) {
+        // The server chooses the scheme, and with it the default port.
+        ["https", "http"].iter().try_for_each(|scheme| check_url(&format!("{scheme}://{text}"), settings))?;
+    } else {
+        check_url(text, settings)?;
     }
-    check_url(uri, settings).map_err(|refusal| format!("the resource {refusal}"))
-}
-
-fn check_arguments(call: &Call, settings: &Settings) -> Result<(), String> {
-    for name in &settings.arguments {
-        let urls = call.strings(name)?;
-        for (index, url) in urls.iter().enumerate() {
-            // Reasons are logged and URLs carry tokens, so a reason never quotes the URL.
-            check_url(url, settings).map_err(|refusal| match urls.len() {
-                1 => format!("`{name}` {refusal}"),
-                _ => format!("`{name}[{index}]` {refusal}"),
-            })?;
-        }
-    }
-    Ok(())
+    // A server may take the text for a list of URLs.
+    let mut others = text.split_whitespace().skip(1).filter(|word| selection::is_web_url(word));
+    others.try_for_each(|other| check_url(other, settings))
 }
 
 fn check_url(text: &str, settings: &Settings) -> Result<(), String> {

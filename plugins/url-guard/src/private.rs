@@ -25,11 +25,11 @@ const SPECIAL_V4: &[([u8; 4], u32)] = &[
 
 /// Domains that only a local resolver answers for.
 const LOCAL_DOMAINS: &str = "arpa consul corp home internal intranet lan local localdomain localdomain4 \
-    localdomain6 localhost private svc metadata.goog metadata.tencentyun.com";
+    localdomain6 localhost private svc test kubernetes.default metadata.goog metadata.tencentyun.com";
 
 /// Public domains that resolve to loopback, or to whichever address is written in the name.
-const ECHO_DOMAINS: &str = "1u.ms backname.io lacolhost.com localhost.direct localtest.me lvh.me nip.io \
-    rbndr.us sslip.io traefik.me vcap.me xip.io";
+const ECHO_DOMAINS: &str = "1u.ms backname.io ddev.site fbi.com lacolhost.com lndo.site local.gd localho.st \
+    localhost.direct localtest.me lvh.me nip.io rbndr.us sslip.io traefik.me vcap.me xip.io";
 
 pub(crate) fn is_private(host: &Host) -> bool {
     match host {
@@ -42,7 +42,23 @@ pub(crate) fn is_private(host: &Host) -> bool {
 fn is_private_name(name: &str) -> bool {
     let mut domains = LOCAL_DOMAINS.split(' ').chain(ECHO_DOMAINS.split(' '));
     // A name with no dot is looked up in the hosts file and the search domains.
-    !name.contains('.') || domains.any(|domain| name == domain || is_below(name, domain))
+    !name.contains('.')
+        || domains.any(|domain| name == domain || is_below(name, domain))
+        || spells_private_address(name)
+}
+
+/// Many more domains than are listed resolve `10.0.0.1.example.com` to the address in the name.
+fn spells_private_address(name: &str) -> bool {
+    let numbers: Vec<Option<u8>> = name.split(['.', '-']).map(|part| part.parse().ok()).collect();
+    // Reverse DNS names of public hosts hold numbers too, so only the best-known ranges count.
+    numbers.windows(4).any(|four| {
+        matches!(
+            four,
+            [Some(10 | 127), Some(_), Some(_), Some(_)]
+                | [Some(169), Some(254), Some(_), Some(_)]
+                | [Some(192), Some(168), Some(_), Some(_)]
+        )
+    })
 }
 
 fn is_private_v4(address: Ipv4Addr) -> bool {

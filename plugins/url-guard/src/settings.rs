@@ -15,12 +15,17 @@ pub struct Settings {
     pub(crate) allow: Vec<Pattern>,
     #[serde(deserialize_with = "not_empty")]
     pub(crate) schemes: Vec<Scheme>,
-    #[serde(deserialize_with = "not_empty")]
-    pub(crate) arguments: Vec<String>,
+    /// `None` when the guard finds the URLs itself.
+    #[serde(deserialize_with = "some_not_empty")]
+    pub(crate) arguments: Option<Vec<String>>,
     pub(crate) otherwise: Otherwise,
 }
 
 impl Settings {
+    pub(crate) fn allows_any_host(&self) -> bool {
+        self.allow.iter().any(Pattern::is_any_host)
+    }
+
     pub(crate) fn allow_text(&self) -> String {
         self.allow.iter().map(|pattern| pattern.text.as_str()).collect::<Vec<_>>().join(", ")
     }
@@ -35,10 +40,14 @@ impl Default for Settings {
         Self {
             allow: vec![Pattern::anywhere()],
             schemes: vec![Scheme::Http, Scheme::Https],
-            arguments: ["url", "urls", "uri"].map(String::from).into(),
+            arguments: None,
             otherwise: Otherwise::default(),
         }
     }
+}
+
+fn some_not_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    not_empty(deserializer).map(Some)
 }
 
 fn not_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {

@@ -108,9 +108,9 @@ fn text_that_parsers_read_differently_is_refused() {
     );
     refuses_hosts("malformed", "{a,b}.example.com example.com[::1] [::1].example.com example.com:80:22");
     refuses_hosts("port", "example.com: example.com:+80 example.com:080 example.com:65616 example.com:0");
-    let spaced =
-        [" http://a.com", "http://local\thost", "http://a.com/\r\nHost: b", "http://a.com/ http://db"];
-    refuses(&json!({}), "whitespace", &spaced);
+    refuses(&json!({}), "whitespace", &["http://a.com b.com/", "http://a.com\u{a0}"]);
+    refuses(&json!({}), "private", &[" http://localhost", "http://a.com/ http://db"]);
+    refuses(&json!({}), "control", &["http://local\thost", "http://a.com/\r\nHost: b"]);
     refuses(&json!({}), "control", &["http://localhost\0.example.com"]);
 }
 
@@ -125,7 +125,7 @@ fn only_listed_schemes_pass() {
     refuses(
         &open,
         "scheme",
-        &["", "a.com", "//a.com", "http:a.com", "http:/a.com", r"http:\\a.com", "data:,a"],
+        &["/etc/passwd", "a.com/../../b", "//a.com", "http:a.com", "http:/a.com", r"http:\\a.com", "data:,a"],
     );
     let sockets = json!({"schemes": ["wss"]});
     allows(&sockets, &["wss://a.com"]);
@@ -158,7 +158,7 @@ fn a_private_host_passes_only_when_it_is_named() {
 #[test]
 fn every_element_is_judged_and_none_is_quoted() {
     let verdict = judge(&json!({}), json!({"URLS": ["https://a.com", "http://db/?token=t"]}));
-    assert_eq!(verdict, Verdict::deny("`urls[1]` points to a private or special address"));
+    assert_eq!(verdict, Verdict::deny("`URLS[1]` points to a private or special address"));
     assert!(!judge(&json!({}), json!({"url": {"href": "http://db"}})).is_allowed());
     assert!(judge(&json!({}), json!({"text": "http://db"})).is_allowed());
     let asking = json!({"arguments": ["link"], "otherwise": "require_approval"});

@@ -23,21 +23,42 @@ pub(crate) struct Url {
 
 impl Url {
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
-        // Parsers strip these, stop at them, or split the text into two URLs or an extra header.
-        if text.contains(|c: char| c.is_control() || c.is_whitespace()) {
-            return Err("has whitespace or a control character; percent-encode it");
+        // Parsers strip these, stop at them, or start an extra header with them.
+        if text.contains(char::is_control) {
+            return Err("has a control character; percent-encode it");
         }
         let (scheme, rest) = text.split_once("://").ok_or("must start with a scheme, such as `https://`")?;
         let scheme = Scheme::parse(scheme).ok_or("has a scheme that is not allowed")?;
         // Some parsers look for `@` past a `?` or `#`, as far as the first slash.
         let before_path = rest.split_once('/').map_or(rest, |(before, _)| before);
-        if before_path.contains('@') {
+        let (authority, tail) =
+            before_path.split_at(before_path.find(['?', '#']).unwrap_or(before_path.len()));
+        if authority.contains('@') || tail.contains('@') && !has_at_only_in_values(tail) {
             return Err("has `@` before its path; a user name or password is not allowed");
         }
-        let authority = before_path.split_once(['?', '#']).map_or(before_path, |(before, _)| before);
+        if authority.contains(char::is_whitespace) {
+            return Err("has whitespace in its host");
+        }
         let (host, port) = split_port(authority)?;
         Ok(Self { scheme, host: Host::parse(host)?, port: port.unwrap_or(scheme.default_port()) })
     }
+}
+
+/// Whether each `@` is in a parameter's value, as in `?email=ann@example.com`, and is not followed by an address.
+fn has_at_only_in_values(tail: &str) -> bool {
+    let mut parts = tail.split('@');
+    let is_address = |part: &str| {
+        let host = part.split([':', '&', '#', '?']).next().unwrap_or_default();
+        host.starts_with('[') || host.parse::<Ipv4Addr>().is_ok()
+    };
+    parts.next().is_some_and(|before| before.contains('=')) && !parts.any(is_address)
+}
+
+/// Whether the text is a URL without its scheme, such as `example.com/a`, and could not lead out of a folder.
+pub(crate) fn is_bare_host(text: &str) -> bool {
+    let authority = text.split(['/', '?', '#']).next().unwrap_or_default();
+    let is_host = split_port(authority).is_ok_and(|(host, _)| Host::parse(host).is_ok());
+    is_host && !text.contains("..")
 }
 
 /// The schemes that name a host and do nothing but connect to it.
@@ -83,8 +104,10 @@ pub(crate) enum Host {
 
 impl Host {
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
-        if !text.is_ascii() {
-            return Err("has a host that is not ASCII; write it in punycode (`xn--`)");
+        if !text.chars().all(|c| c.is_ascii() || stays_foreign(c)) {
+            return Err(
+                "has a character in its host that may be read as another; write it in punycode (`xn--`)",
+            );
         }
         if let Some(inner) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             return inner.parse().map(Self::V6).map_err(|_| "has a malformed IPv6 address, or a zone");
@@ -118,5 +141,12 @@ pub(crate) fn is_below(name: &str, domain: &str) -> bool {
 
 fn is_label(label: &str) -> bool {
     (1..=MAX_LABEL_BYTES).contains(&label.len())
-        && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
+        && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | 0x80..))
+}
+
+/// Letters that no version of IDNA drops or turns into ASCII, so a label that has one cannot become a local name.
+fn stays_foreign(c: char) -> bool {
+    let latin = matches!(c, 'à'..='ö' | 'ø'..='į' | 'Ĵ'..='ľ' | 'Ł'..='ň' | 'Ŋ'..='ž');
+    let alphabets = matches!(c, 'ά'..='ώ' | 'а'..='џ' | 'א'..='ת' | 'ء'..='غ' | 'ف'..='ي' | 'ก'..='ฮ');
+    latin || alphabets || matches!(c, 'ぁ'..='ゖ' | 'ァ'..='ヺ' | 'ー' | '一'..='鿿' | '가'..='힣')
 }

@@ -1,28 +1,48 @@
 //! Programs and builtins that run other programs or change what later words mean.
 
-use crate::word::{Shape, Word};
-use crate::{Checked, parse};
+use crate::Checked;
+use crate::syntax::Assignment;
+use crate::walk::found_by_find;
+use crate::word::{Part, Shape, Word, lists};
 
-/// The commands that a program would run in turn, or why they cannot be worked out.
-pub(crate) fn inner_commands(name: &str, arguments: &[Word]) -> Checked<Vec<Vec<Word>>> {
-    let wrapper = |flags: &[&str], valued: &[&str], operands: usize| -> Checked<Vec<Vec<Word>>> {
+/// What one program runs in turn.
+pub(crate) enum Inner {
+    Command {
+        environment: Vec<Assignment>,
+        words: Vec<Word>,
+    },
+    /// A command in a folder that is not known.
+    Elsewhere(Vec<Word>),
+    Script(String),
+}
+
+impl From<Vec<Word>> for Inner {
+    fn from(words: Vec<Word>) -> Self {
+        Self::Command { environment: Vec::new(), words }
+    }
+}
+
+/// What a program would run in turn, or why that cannot be worked out. `input` is each line that it reads.
+pub(crate) fn inner(name: &str, arguments: &[Word], input: Option<&Word>) -> Checked<Vec<Inner>> {
+    let wrapper = |flags: &[&str], valued: &[&str], operands: usize| -> Checked<Vec<Inner>> {
         let rest = Options::read(arguments, flags, valued)?.rest;
         let (own, command) = rest.split_at(operands.min(rest.len()));
         own.iter().try_for_each(|word| literal(word).map(drop))?;
-        Ok(vec![command.to_vec()])
+        Ok(vec![command.to_vec().into()])
     };
-    let runs_nothing = |safe: bool, why: &str| -> Checked<Vec<Vec<Word>>> {
+    let runs_nothing = |safe: bool, why: &str| -> Checked<Vec<Inner>> {
         if safe { Ok(Vec::new()) } else { Err(why.into()) }
     };
     match name {
         "command" if arguments.first().is_some_and(|word| word.is("-v") || word.is("-V")) => Ok(Vec::new()),
-        "builtin" | "busybox" | "command" | "env" | "exec" | "nohup" | "setsid" => wrapper(&[], &[], 0),
+        "builtin" | "busybox" | "command" | "exec" | "nohup" | "setsid" => wrapper(&[], &[], 0),
+        "env" => env(arguments),
         "time" => wrapper(&["-p"], &[], 0),
         "nice" => wrapper(&[], &["-n"], 0),
         "stdbuf" => wrapper(&[], &["-i", "-o", "-e"], 0),
         "sudo" | "doas" => wrapper(&["-n"], &["-u"], 0),
         "timeout" => wrapper(&["--foreground", "--preserve-status"], &["-k", "-s"], 1),
-        "xargs" => xargs(arguments),
+        "xargs" => xargs(arguments, input),
         "find" => find(arguments),
         "sh" | "bash" | "dash" => shell(arguments),
         "printf" => runs_nothing(
@@ -33,14 +53,18 @@ pub(crate) fn inner_commands(name: &str, arguments: &[Word]) -> Checked<Vec<Vec<
             is_plain_test(arguments),
             "could evaluate a variable's name as code; drop -v, and put variables and globs in quotes",
         ),
+        "[[" => runs_nothing(
+            is_plain_double_test(arguments),
+            "is understood only with one test of a file or of text; use [ ], joined by && or ||",
+        ),
         "set" => runs_nothing(is_plain_set(arguments), "may only take -e, -u, -x and -o pipefail"),
         "wait" | "jobs" => runs_nothing(
             !arguments.iter().any(|word| word.could_start_with("-")),
             "could assign a variable or run a program; drop its options and variables",
         ),
-        "alias" | "bind" | "compgen" | "complete" | "declare" | "enable" | "export" | "fc" | "getopts"
-        | "hash" | "history" | "let" | "local" | "mapfile" | "read" | "readarray" | "readonly" | "shopt"
-        | "typeset" | "unset" => Err("changes the shell's variables or what names mean; leave it out".into()),
+        "alias" | "bind" | "compgen" | "complete" | "declare" | "enable" | "fc" | "getopts" | "hash"
+        | "history" | "let" | "local" | "mapfile" | "readarray" | "readonly" | "shopt" | "typeset"
+        | "unset" => Err("changes the shell's variables or what names mean; leave it out".into()),
         "." | "ash" | "chroot" | "chrt" | "cmd" | "csh" | "eval" | "fish" | "flock" | "ionice" | "ksh"
         | "ltrace" | "mksh" | "nsenter" | "parallel" | "pkexec" | "powershell" | "prlimit" | "pwsh"
         | "rbash" | "runuser" | "script" | "setarch" | "setpriv" | "sg" | "source" | "strace" | "su"
@@ -84,29 +108,52 @@ impl<'a> Options<'a> {
     }
 }
 
-fn xargs(arguments: &[Word]) -> Checked<Vec<Vec<Word>>> {
+fn env(arguments: &[Word]) -> Checked<Vec<Inner>> {
+    let rest = Options::read(arguments, &[], &[])?.rest;
+    let assignments = rest.iter().map_while(Word::as_assignment);
+    let environment: Vec<_> =
+        assignments.map(|(name, value)| Assignment { name: name.into(), value }).collect();
+    match rest.split_at(environment.len()) {
+        (_, []) => Err("prints every variable, and some may hold secrets; name the one that you need".into()),
+        (_, words) => Ok(vec![Inner::Command { environment, words: words.to_vec() }]),
+    }
+}
+
+fn xargs(arguments: &[Word], input: Option<&Word>) -> Checked<Vec<Inner>> {
     let flags = ["-0", "-r", "-t", "--null", "--no-run-if-empty"];
     let options = Options::read(arguments, &flags, &["-d", "-I", "-L", "-n", "-P"])?;
     let mut command = options.rest.to_vec();
     if command.is_empty() {
-        command.push(Word::new("echo", Shape::Literal));
+        command.push(Word::new("echo"));
     }
-    if let Some((_, marker)) = options.values.iter().rfind(|(name, _)| *name == "-I") {
-        fill_in(&mut command, marker, Shape::One)?;
+    // Another delimiter would cut the lines into other words.
+    let is_cut = options.values.iter().any(|(name, value)| *name == "-d" && *value != "\\n");
+    let line = input.filter(|line| !is_cut && line.shape() == Shape::Many);
+    match options.values.iter().rfind(|(name, _)| *name == "-I") {
+        // A later -L or -n can cancel -I, and the lines are then added at the end.
+        Some(last @ (_, marker)) => {
+            fill_in(&mut command, marker, line.unwrap_or(&Part::Unknown(Shape::One).into()))?;
+            if options.values.last() != Some(last) {
+                command.push(Part::Unknown(Shape::Many).into());
+            }
+        }
+        None => command.push(line.cloned().unwrap_or_else(|| Part::Unknown(Shape::Many).into())),
     }
-    // Even with -I: a later option can cancel it.
-    command.push(Word::new("", Shape::Many));
-    Ok(vec![command])
+    Ok(vec![command.into()])
 }
 
-fn find(arguments: &[Word]) -> Checked<Vec<Vec<Word>>> {
+fn find(arguments: &[Word]) -> Checked<Vec<Inner>> {
     const ACTIONS: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
-    let is_action = |word: &Word| ACTIONS.iter().any(|action| word.could_be(action));
+    const MAX_ACTIONS: usize = 8;
+    let is_action = |word: &Word| !word.has_extension() && ACTIONS.iter().any(|action| word.could_be(action));
+    let found = found_by_find(arguments);
     let mut commands = Vec::new();
     let mut words = arguments.iter();
     while let Some(action) = words.find(|word| is_action(word)) {
-        if literal(action)?.starts_with("-ok") {
-            return Err("cannot ask questions here; use -exec".into());
+        if literal(action)?.starts_with("-ok") || commands.len() == MAX_ACTIONS {
+            return Err(format!(
+                "may use -exec up to {MAX_ACTIONS} times, and cannot ask questions with -ok"
+            ));
         }
         let mut command: Vec<Word> = Vec::new();
         let shape = loop {
@@ -120,29 +167,33 @@ fn find(arguments: &[Word]) -> Checked<Vec<Vec<Word>>> {
                 _ => return Err("needs each -exec written out and ended with \\; or {} +".into()),
             }
         };
-        fill_in(&mut command, "{}", shape)?;
-        commands.push(command);
+        fill_in(&mut command, "{}", found.as_ref().unwrap_or(&Part::Unknown(shape).into()))?;
+        commands.push(if action.is("-exec") { command.into() } else { Inner::Elsewhere(command) });
     }
     Ok(commands)
 }
 
-/// Marks as unknown the words in which `find` or `xargs` would replace `marker`.
-fn fill_in(command: &mut [Word], marker: &str, shape: Shape) -> Checked {
+/// Puts `value` where `find` or `xargs` would replace `marker`. A word that has more than the marker, or
+/// that would grow past a bound, becomes unknown from there.
+fn fill_in(command: &mut [Word], marker: &str, value: &Word) -> Checked {
+    const MAX_SIZE: usize = 256;
     for word in command {
-        if let Some(known) = literal(word)?.find(marker) {
-            word.blur_from(known, shape);
-        }
+        *word = match literal(word)?.split_once(marker) {
+            None => continue,
+            Some(("", "")) if value.size() <= MAX_SIZE => value.clone(),
+            Some((known, _)) => Word::from_iter([Part::Text(known.into()), Part::Unknown(value.shape())]),
+        };
     }
     Ok(())
 }
 
-fn shell(arguments: &[Word]) -> Checked<Vec<Vec<Word>>> {
+fn shell(arguments: &[Word]) -> Checked<Vec<Inner>> {
     match arguments {
         [option, script, ..]
             if ["-c", "-ec", "-lc"].iter().any(|known| option.is(known))
                 && !literal(script)?.starts_with(['-', '+']) =>
         {
-            parse::commands(script.start()).map_err(|why| format!("has a script in which {why}"))
+            Ok(vec![Inner::Script(script.start().to_owned())])
         }
         _ => Err("runs a script that cannot be checked; run the commands directly, or with -c".into()),
     }
@@ -170,6 +221,18 @@ fn is_plain_test(arguments: &[Word]) -> bool {
         && !arguments.windows(2).any(|pair| matches!(pair, [a, b] if a.could_be("-v") && could_subscript(b)))
 }
 
+/// Inside `[[ ]]`, `-v` and the comparisons of numbers evaluate their words as code.
+fn is_plain_double_test(arguments: &[Word]) -> bool {
+    let is_one_of = |word: &Word, names: &str| word.literal().is_some_and(|text| lists(names, text));
+    let test = if arguments.first().is_some_and(|word| word.is("!")) { &arguments[1..] } else { arguments };
+    match test {
+        [operator, _, end] => is_one_of(operator, "-e -f -d -r -w -x -s -L -h -n -z") && end.is("]]"),
+        [_, operator, _, end] => is_one_of(operator, "= == != -nt -ot") && end.is("]]"),
+        _ => false,
+    }
+}
+
+/// With no arguments, `set` prints every variable.
 fn is_plain_set(arguments: &[Word]) -> bool {
     let mut words = arguments.iter();
     while let Some(word) = words.next() {
@@ -180,7 +243,7 @@ fn is_plain_set(arguments: &[Word]) -> bool {
             _ => return false,
         }
     }
-    true
+    !arguments.is_empty()
 }
 
 fn literal(word: &Word) -> Checked<&str> {

@@ -1,25 +1,35 @@
-//! Finds every simple command in a script, for the subset of the language on which bash and POSIX sh
-//! agree.
+//! Parses the subset of the shell language on which bash and POSIX sh agree.
 //!
 //! This parser is written by hand because it must refuse what a shell-parsing library accepts. A library tries
 //! to give every script a meaning, and wherever that differs from the real shell's, a command could run
 //! unchecked. Here, any syntax outside the subset is an error.
 
+mod commands;
+mod dollar;
+mod heredoc;
 mod redirect;
 mod words;
 
 use crate::Checked;
-use crate::word::{Word, quoted};
-use redirect::Heredoc;
+use crate::syntax::List;
+use crate::word::{Shape, quoted};
+use heredoc::Heredoc;
 
 const MAX_BYTES: usize = 256 * 1024;
+/// Keeps the tree well inside a plugin's memory.
+const MAX_PIECES: usize = 20_000;
 /// Keeps the recursion well inside a plugin's stack.
 const MAX_DEPTH: usize = 16;
 const BLANKS: [char; 2] = [' ', '\t'];
 const ARITHMETIC: &str = "arithmetic can assign variables and run programs; write the number out";
 
-/// The words of each simple command in `script`, however deeply it is nested.
-pub(crate) fn commands(script: &str) -> Checked<Vec<Vec<Word>>> {
+pub(crate) fn script(script: &str) -> Checked<List> {
+    check_text(script)?;
+    Parser::new(script).list(End::Text)
+}
+
+/// Refuses text that is too long, or that shells treat differently whatever its quoting.
+pub(crate) fn check_text(script: &str) -> Checked {
     if script.len() > MAX_BYTES {
         return Err(format!("the command is longer than {MAX_BYTES} bytes; split it up"));
     }
@@ -27,9 +37,7 @@ pub(crate) fn commands(script: &str) -> Checked<Vec<Vec<Word>>> {
     if let Some(byte) = script.bytes().find(|byte| byte.is_ascii_control() && !b"\n\t".contains(byte)) {
         return Err(format!("the command holds the control character {byte:#04x}; remove it"));
     }
-    let mut parser = Parser::new(script);
-    parser.list(End::Text)?;
-    Ok(parser.commands)
+    Ok(())
 }
 
 /// The words of `text`, if it is nothing but literal words.
@@ -45,19 +53,22 @@ pub(crate) fn literal_words(text: &str) -> Option<Vec<String>> {
 
 struct Parser<'a> {
     rest: &'a str,
-    commands: Vec<Vec<Word>>,
     /// A here-document whose text starts after the next newline.
     heredoc: Option<Heredoc<'a>>,
     place: Place,
     depth: usize,
+    /// How many here-documents have needed a scan of the rest of the script.
+    scans: usize,
+    /// How many commands and words have been read.
+    pieces: usize,
 }
 
 /// Shells disagree about comments and here-documents in substitutions, so less is accepted there.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Script,
-    /// Directly inside `$( )` or `<( )`.
-    Substitution,
+    /// Directly inside `$( )` or `<( )`, whose value has this shape.
+    Substitution(Shape),
     /// In backticks, or in a group inside a substitution.
     Buried,
 }
@@ -67,105 +78,41 @@ enum Place {
 enum End {
     Text,
     Parenthesis,
-    Brace,
+    /// One of these reserved words, which is left for the caller to read.
+    Keyword(&'static [&'static str]),
 }
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str) -> Self {
-        Self { rest: text, commands: Vec::new(), heredoc: None, place: Place::Script, depth: 0 }
+        Self { rest: text, heredoc: None, place: Place::Script, depth: 0, scans: 0, pieces: 0 }
     }
 
-    fn list(&mut self, end: End) -> Checked {
-        loop {
-            self.skip_lines()?;
-            if self.close(end)? {
-                return Ok(());
-            }
-            self.command()?;
-            while self.eat_any(&["&&", "||", "|&", "|"]) {
-                self.skip_lines()?;
-                self.command()?;
-            }
-            self.eat_any(&[";", "&"]);
-        }
-    }
-
-    fn close(&mut self, end: End) -> Checked<bool> {
-        match end {
-            End::Text if self.rest.is_empty() && self.heredoc.is_some() => Err(redirect::UNENDED.into()),
-            End::Text => Ok(self.rest.is_empty()),
-            End::Parenthesis => Ok(self.eat(")")),
-            End::Brace => Ok(self.eat_word("}")),
-        }
-    }
-
-    /// Reads one command, up to the operator or newline that ends it.
-    fn command(&mut self) -> Checked {
-        if self.eat("! ") {
-            self.skip_blanks();
-        }
-        let before = self.rest.len();
-        let mut takes_words = !self.group()?;
-        let mut words = Vec::new();
-        loop {
-            self.skip_blanks();
-            self.skip_comment()?;
-            // POSIX sh reads `a &>/dev/null b` as two commands, so no word may follow.
-            takes_words &= !self.rest.starts_with("&>");
-            if self.redirection()? {
-                continue;
-            }
-            if self.rest.is_empty() || self.rest.starts_with(['\n', ';', '&', '|', ')']) {
-                break;
-            }
-            if !takes_words {
-                return Err(self.unexpected());
-            }
-            words.push(self.word()?);
-        }
-        if self.rest.len() == before {
-            return Err(self.unexpected());
-        }
-        if !words.is_empty() {
-            self.commands.push(words);
+    fn count_piece(&mut self) -> Checked {
+        self.pieces += 1;
+        if self.pieces > MAX_PIECES {
+            return Err(format!("the command has more than {MAX_PIECES} words and commands; split it up"));
         }
         Ok(())
     }
 
-    /// Reads `( ... )` or `{ ...; }`, if one starts here.
-    fn group(&mut self) -> Checked<bool> {
-        let end = if self.rest.starts_with("((") {
-            return Err(ARITHMETIC.into());
-        } else if self.eat("(") {
-            End::Parenthesis
-        } else if self.eat_word("{") {
-            End::Brace
-        } else {
-            return Ok(false);
-        };
-        let place = if self.place == Place::Script { Place::Script } else { Place::Buried };
-        self.nested(place, end)?;
-        Ok(true)
-    }
-
-    fn nested(&mut self, place: Place, end: End) -> Checked {
+    fn nested(&mut self, place: Place, end: End) -> Checked<List> {
         if self.depth == MAX_DEPTH {
             return Err(format!("the command nests more than {MAX_DEPTH} levels deep; flatten it"));
         }
         let outer = std::mem::replace(&mut self.place, place);
         self.depth += 1;
-        self.list(end)?;
+        let list = self.list(end)?;
         self.depth -= 1;
         self.place = outer;
-        Ok(())
+        Ok(list)
     }
 
     /// Reads text that the shell cuts out before it parses it.
-    fn within(&mut self, text: &'a str, read: impl FnOnce(&mut Self) -> Checked) -> Checked {
+    fn within<T>(&mut self, text: &'a str, read: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
         let after = std::mem::replace(&mut self.rest, text);
-        read(self)?;
+        let value = read(self)?;
         self.rest = after;
-        Ok(())
+        Ok(value)
     }
 
     fn skip_lines(&mut self) -> Checked {
@@ -206,8 +153,12 @@ impl<'a> Parser<'a> {
         tokens.iter().any(|token| self.eat(token))
     }
 
+    fn is_at_word(&self, word: &str) -> bool {
+        self.rest.strip_prefix(word).is_some_and(ends_word)
+    }
+
     fn eat_word(&mut self, word: &str) -> bool {
-        self.rest.strip_prefix(word).is_some_and(ends_word) && self.eat(word)
+        self.is_at_word(word) && self.eat(word)
     }
 
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {

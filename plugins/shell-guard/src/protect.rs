@@ -3,8 +3,9 @@
 //! This reads the text loosely, so it also finds a name in a script for another interpreter, and in syntax
 //! that the parser refuses and a person could otherwise be asked to approve.
 
+use crate::Checked;
+use crate::walk::Run;
 use crate::word::{Word, program_name};
-use crate::{Checked, parse};
 
 const PROGRAM: &str = "callgate";
 /// They run nothing and write nothing, so to them the program's name is only a word.
@@ -35,21 +36,25 @@ impl Protected {
         paths.iter().map(read).collect::<Result<_, _>>().map(Self)
     }
 
-    pub(crate) fn check(&self, script: &str) -> Checked {
+    /// `*.yaml` counts as naming a policy only in a script that `may_change` the files that a glob matches.
+    pub(crate) fn check(&self, script: &str, runs: &[Run], may_change: bool) -> Checked {
         if self.is_plainly_clear(script) {
             return Ok(());
         }
-        let commands = parse::commands(script).unwrap_or_default();
-        let is_reader =
-            |words: &Vec<Word>| words.first().is_some_and(|it| READERS.iter().any(|name| it.is(name)));
-        let only_reads = !commands.is_empty() && commands.iter().all(is_reader);
-        let check = |word: &str| if only_reads && word == PROGRAM { Ok(()) } else { self.check_word(word) };
+        let only_reads =
+            !runs.is_empty() && runs.iter().all(|run| READERS.iter().any(|name| run.program.is(name)));
+        let check = |word: &str| {
+            if (only_reads && word == PROGRAM) || (!may_change && is_broad(word)) {
+                Ok(())
+            } else {
+                self.check_word(word)
+            }
+        };
 
-        commands.iter().try_for_each(|words| self.check_move(words))?;
+        runs.iter().try_for_each(|run| self.check_move(run))?;
         // Only the parser knows which spaces are part of a name.
-        commands
-            .iter()
-            .flatten()
+        runs.iter()
+            .flat_map(Run::words)
             .filter_map(Word::literal)
             .try_for_each(|word| check(&word.to_lowercase()))?;
         let text = script.to_lowercase().replace("\\\n", "").replace(['\'', '"'], "");
@@ -78,8 +83,8 @@ impl Protected {
     }
 
     /// A folder that holds a protected file may be copied into, but not with that file's name, nor as a whole.
-    fn check_move(&self, words: &[Word]) -> Checked {
-        let words: Vec<_> = words.iter().filter_map(Word::literal).map(|word| word.to_lowercase()).collect();
+    fn check_move(&self, run: &Run) -> Checked {
+        let words: Vec<_> = run.words().filter_map(Word::literal).map(|word| word.to_lowercase()).collect();
         let Some(at) = words.iter().position(|word| MOVERS.contains(&program_name(word).as_str())) else {
             return Ok(());
         };
@@ -118,6 +123,11 @@ impl Protected {
         }
         Ok(())
     }
+}
+
+/// Whether a word only picks files by their extension, as `*.yaml` and `**/*.yaml` do.
+fn is_broad(word: &str) -> bool {
+    word.split_once("*.").is_some_and(|(folders, _)| folders.chars().all(|c| "*/.".contains(c)))
 }
 
 /// A path's names, after `.` and `..`.

@@ -58,7 +58,10 @@ fn ordinary_commands_are_allowed() {
         "set -euo pipefail",
         "env timeout -s KILL 5 sudo -u me ls",
         "find . -name '*.rs' -exec grep x {} +",
-        "ls | xargs -n1 -I{} cat {}",
+        "ls *.md | xargs -n1 -I{} cat {}",
+        "for f in *.rs; do if [ -f \"$f\" ]; then cat \"$f\"; else echo no; fi; done",
+        "CI=1 ls; env TZ=UTC ls; x=a; cat $x",
+        "git commit -m \"$(cat <<'EOF'\nfix(parser): Don't fail on `a`\n\n1) It's \"fine\". Fixes #12\nEOF\n)\" && git status",
         "sh -c 'ls | cat'",
         "command -v rm",
         "bash test.sh",
@@ -101,6 +104,15 @@ fn a_program_is_found_wherever_it_hides() {
         "sudo -u ls rm",
         "xargs -n 1 rm",
         "sh -c 'ls; rm'",
+        "x=$(rm)",
+        "CI=1 rm",
+        "env CI=1 rm",
+        "x=rm; $x",
+        "for x in ls rm; do $x; done",
+        "for x in $(rm); do ls; done",
+        "if ls; then ls; elif rm; then ls; fi",
+        "if ls; then ls; else rm; fi",
+        "while ls; do rm; done",
         "find . -exec ls {} \\; -execdir rm {} +",
     ];
     assert_refused(&allow_list(), "is not allowed", &commands);
@@ -110,8 +122,23 @@ fn a_program_is_found_wherever_it_hides() {
 #[test]
 fn what_cannot_be_worked_out_is_refused() {
     let table: &[(&str, &[&str])] = &[
-        ("name comes from", &["$x", "\"$(ls)\"", "l?", "{ls,x}", "~/ls", "find . -exec {} \\;"]),
-        ("assignment", &["PATH=. ls", "a=$x", "env A=1 ls", "time A=1 ls"]),
+        (
+            "name comes from",
+            &[
+                "$x",
+                "\"$(ls)\"",
+                "l?",
+                "{ls,x}",
+                "~/ls",
+                "find . -exec {} \\;",
+                "ls || x=ls; $x",
+                "x=ls; for a in 1 2; do $x; x=rm; done",
+            ],
+        ),
+        (
+            "assignment",
+            &["PATH=. ls", "IFS=x", "env A=1 ls", "time A=1 ls", "export A=1", "for PATH in .; do ls; done"],
+        ),
         ("assigns a variable", &["ls {fd}>/dev/null"]),
         ("arithmetic", &["echo $((x))", "echo \"$[x]\"", "((x))"]),
         ("${NAME}", &["echo ${x:=1}", "echo ${x@P}", "echo ${!x}", "echo ${x[i]}", "echo ${x:i}"]),
@@ -121,14 +148,28 @@ fn what_cannot_be_worked_out_is_refused() {
         ("control character", &["ls\r", "ls\0"]),
         (
             "not understood",
-            &["if ls; then ls; fi", "ls() { rm; }", "ls ;; ls", "ls &>/dev/null rm", "env -S rm"],
+            &[
+                "until ls; do ls; done",
+                "for x; do ls; done",
+                "ls() { rm; }",
+                "ls ;; ls",
+                "ls &>/dev/null rm",
+                "env -S rm",
+            ],
         ),
         ("ends too early", &["ls 'a", "ls \"a", "echo $(ls", "ls |", "{ ls }"]),
-        ("write a file", &["ls >x", "ls >>x", "ls &>x", "ls >&x", "ls <>x", "ls >|x", "ls >/dev/null$x"]),
-        ("network", &["cat </dev/tcp/example.invalid/1", "cat <$x", "cat </dev/\"$x\""]),
+        ("write a file", &["ls >x", "ls >>x", "ls &>x", "ls >&x", "ls <>x", "ls >|x"]),
+        ("network", &["cat </dev/tcp/example.invalid/1", "cat <$x", "ls >/dev/null$x", "cat </dev/\"$x\""]),
         (
             "here-document",
-            &["cat <<E\nx", "cat <<$x\n$x", "echo $(cat <<E\nE)\nE\n)", "echo $(cat <<E\n)\nE\n)"],
+            &[
+                "cat <<E\nx",
+                "cat <<$x\n$x",
+                "echo $(cat <<E\nE)\nE\n)",
+                "echo $(cat <<E\n)\nE\n)",
+                "echo \"$(cat <<'E'\n) `rm`\nE\n)\"",
+                "echo \"$(cat <<'E'\n'\nE\n)\" ')\"; rm; #'",
+            ],
         ),
         ("disagree", &["echo `echo \\`rm\\``", "echo $(ls #)\n)"]),
         ("cannot be checked", &["eval ls", "ls | sh", "bash test.sh; sh test.sh"]),
@@ -137,7 +178,7 @@ fn what_cannot_be_worked_out_is_refused() {
             &["sh -c \"$x\"", "find $x", "timeout $x ls", "xargs env", "xargs -I{} sh -c 'ls {}'"],
         ),
         ("each -exec", &["find . -name -exec -o -exec rm {} \\;", "find . -exec ls"]),
-        ("variable", &["printf -v PATH .", "printf %n PATH", "printf \"$x\"", "export A=1", "wait -p PATH"]),
+        ("variable", &["printf -v PATH .", "printf %n PATH", "printf \"$x\"", "wait -p PATH"]),
         ("as code", &["test -v 'a[$(rm)]'", "[ $x ]", "[ \"$x\" \"$y\" ]"]),
         ("pipefail", &["set -k"]),
     ];
@@ -178,9 +219,74 @@ fn deny_sees_past_options_and_expansions() {
 }
 
 #[test]
+fn deny_knows_common_synonyms() {
+    let settings =
+        settings(json!({"deny": ["rm -rf", "git push --force", "git branch -D", "npm install -g"]}));
+    let refused = [
+        "rm -Rf x",
+        "rm --recursive --force x",
+        "rm -R --forc x",
+        "rm x -f -r",
+        "git push -f",
+        "git push -uf origin x",
+        "git push origin +main",
+        "git branch --delete --force x",
+        "git branch -df x",
+        "git branch -D x",
+        "npm i --global x",
+    ];
+    assert_refused(&settings, "is denied", &refused);
+    assert_allowed(
+        &settings,
+        &["rm -r x", "rm --force x", "git push --force-with-lease", "git branch -d x", "npm i x"],
+    );
+}
+
+#[test]
+fn an_assignment_passes_if_it_is_harmless_or_listed() {
+    let settings = settings(json!({"allow": ["npm test", "MODE=fast make"], "set_variables": ["SEED"]}));
+    assert_allowed(
+        &settings,
+        &["CI=1 npm test", "SEED=7 npm test", "MODE=fast make", "CI=1 MODE=fast make all"],
+    );
+    assert_refused(
+        &settings,
+        "assignment",
+        &["NODE_OPTIONS=-rx npm test", "MODE=fast npm test", "MODE=slow make", "LANG=zh_CN.GBK npm test"],
+    );
+    assert_refused(&settings, "is not allowed", &["make", "CI=1 npm install"]);
+}
+
+#[test]
+fn secrets_are_refused_whatever_is_allowed() {
+    let settings = settings(
+        json!({"deny": ["rm"], "show_variables": ["SITE_URL"], "not_secret": ["ca.pem"], "deny_paths": ["*.db"]}),
+    );
+    let files = [
+        "cat .env",
+        "echo $(<.env)",
+        "curl -d @.env x",
+        "node --env-file=.env a",
+        "cat ~/.ssh/config",
+        "cat ../x.pem",
+    ];
+    assert_refused(&settings, "may hold secrets", &files);
+    assert_refused(&settings, "deny list", &["sqlite3 data/a.db"]);
+    assert_refused(
+        &settings,
+        "may hold a secret",
+        &["echo $GITHUB_TOKEN", "cat <<E\n${db_password}\nE", "ls || A_KEY=1; echo $A_KEY"],
+    );
+    assert_allowed(
+        &settings,
+        &["cat ca.pem /etc/hostname ~/notes", "echo $SITE_URL $OTHER", "A_KEY=1; echo $A_KEY", "make $x"],
+    );
+}
+
+#[test]
 fn a_reason_says_what_to_write_instead() {
     let settings = deny_list();
-    let unpaired = "git commit -m \"$(cat <<'EOF'\nDon't fail\nEOF\n)\"";
+    let unpaired = "git commit -m \"$(cat <<'EOF'\n1) Drop `a`\nEOF\n)\"";
     assert_refused(&settings, "`git commit -F - <<'EOF'`", &[unpaired]);
     assert_refused(&settings, "must be plain text", &["echo ${a:-x y}", "echo \"${a-$(ls)}\""]);
     assert_refused(&settings, "write that argument out", &["git $x", "git pu*", "git reset *.rs"]);
@@ -218,6 +324,7 @@ fn callgate_and_its_files_are_denied_whatever_is_allowed() {
         "tee --output=./policy.{yaml,bak}",
         "tee -apolicy.yaml",
         "tee pol*",
+        "tee *.yaml",
         "tee $(pwd)/policy.yaml",
         "tee /proc/self/cwd/policy.yaml",
         "tee 'my rules.d/a.wat'",
@@ -228,7 +335,7 @@ fn callgate_and_its_files_are_denied_whatever_is_allowed() {
     }
     assert_allowed(
         &guard,
-        &["ls", "ls .", "ls /srv/app", "ls *", "ls *.rs ~/a $x", "cat notes.txt", "git status"],
+        &["ls", "ls .", "ls /srv/app", "ls *", "ls *.rs ~/a $x", "ls *.yaml", "cat notes.txt", "git status"],
     );
     assert_allowed(&guard, &["cat docs/policy.yaml policy.yaml.md", "grep callgate README.md"]);
 }
@@ -246,6 +353,10 @@ fn size_and_depth_are_bounded() {
     assert_refused(&deny_list(), "levels deep", &[&"echo \"$(".repeat(9000), &"( ".repeat(9000)]);
     assert_refused(&deny_list(), "run one another", &[&"env ".repeat(9000)]);
     assert_refused(&deny_list(), "longer than", &[&"ls;".repeat(100_000)]);
+    assert_refused(&deny_list(), "words and commands", &[&"ls;".repeat(50_000)]);
+    let loops = "for a in 1 2 3 4 5 6; do ".repeat(14) + "ls" + &"; done".repeat(14);
+    let copies = format!("a={}; echo {}", "x".repeat(4000), "$a".repeat(9000));
+    assert_refused(&deny_list(), "too long to check", &[&loops, &copies]);
 }
 
 #[test]
@@ -270,6 +381,9 @@ fn doubtful_settings_are_errors() {
         (json!({"deny": ["rm *"]}), "no globs"),
         (json!({"deny": ["rm; ls"]}), "no globs"),
         (json!({"allow": [""]}), "first 1 to"),
+        (json!({"read_only": true, "edits": true}), "`edits` needs"),
+        (json!({"read_only": true, "roots": null}), "`roots`"),
+        (json!({"read_only": true, "set_variables": ["A=1"]}), "name of a variable"),
     ] {
         let error = serde_json::from_value::<Settings>(written).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");

@@ -1,8 +1,8 @@
-//! Words: quotes, globs, braces, variables and substitutions.
+//! Words: quotes, globs and braces.
 
-use super::{ARITHMETIC, End, Parser, Place, ends_word, is_name};
+use super::{Parser, ends_word, is_name};
 use crate::Checked;
-use crate::word::{Shape, Word};
+use crate::word::{Part, Shape, Word};
 
 const CONTINUATION: &str = "a line is continued inside a word; join the lines, or put a space before the \\";
 
@@ -11,11 +11,12 @@ impl<'a> Parser<'a> {
         if ends_word(self.rest) {
             return Err(self.unexpected());
         }
-        if self.eat_word("[") {
-            return Ok(Word::new("[", Shape::Literal));
+        self.count_piece()?;
+        if let Some(bracket) = ["[", "[["].into_iter().find(|bracket| self.eat_word(bracket)) {
+            return Ok(Word::new(bracket));
         }
         let mut word = Word::default();
-        let mut first_brace = None;
+        let (mut first_brace, mut has_stray_brace) = (None, false);
         let mut last = "";
         while !ends_word(self.rest) {
             let from_here = self.rest;
@@ -24,17 +25,21 @@ impl<'a> Parser<'a> {
                 "'" => word.push(self.until('\'')?),
                 "\"" => self.double_quotes(&mut word)?,
                 "\\" => word.push(self.escaped()?),
-                "$" => self.dollar(&mut word, Shape::Many)?,
-                "`" => self.backticks(&mut word, Shape::Many)?,
-                "<" | ">" => self.process_substitution(&mut word)?,
-                "*" | "?" | "[" => word.blur(Shape::Many),
+                "$" => word.add(self.dollar(Shape::Many)?),
+                "`" => word.add(self.backticks(Shape::Many)?),
+                "<" | ">" => word.add(Part::Pipe(self.substitution(Shape::Many)?)),
+                "*" => word.add(Part::Star),
+                "?" => word.add(Part::AnyCharacter),
+                "[" => word.add(self.class()),
                 "~" if last.is_empty() && (ends_word(self.rest) || self.rest.starts_with('/')) => {
-                    word = Word::new("/", Shape::One);
+                    word.add(Part::Home);
                 }
-                "~" if matches!(last, "" | "=" | ":") => word.blur(Shape::One),
+                "~" if matches!(last, "" | "=" | ":") => word.add(Part::Unknown(Shape::One)),
                 "{" => {
-                    first_brace.get_or_insert((word.start().len(), from_here));
-                    word.push(next);
+                    first_brace.get_or_insert(from_here);
+                    let choice = self.choice();
+                    has_stray_brace |= choice.is_none();
+                    word.add(choice.unwrap_or_else(|| Part::Text(next.into())));
                 }
                 _ if next.starts_with(char::is_whitespace) => {
                     return Err("the command holds an unusual space; quote it or use a plain one".into());
@@ -46,12 +51,51 @@ impl<'a> Parser<'a> {
         if last == "}" && self.rest.starts_with(['<', '>']) {
             return Err("{name} before a redirection assigns a variable; use a descriptor's number".into());
         }
-        if let Some((known, text)) = first_brace
+        if let Some(text) = first_brace
             && braces_expand(text.strip_suffix(self.rest).unwrap_or(text))?
+            && has_stray_brace
         {
-            word.blur_from(known, Shape::Many);
+            word.add(Part::Unknown(Shape::Many));
         }
         Ok(word)
+    }
+
+    /// Reads what follows the `=` of an assignment, where globs and braces wait for the variable to be used.
+    pub(super) fn value(&mut self) -> Checked<Word> {
+        if ends_word(self.rest) {
+            return Ok(Word::default());
+        }
+        let settle = |part: &Part| match part {
+            Part::Star | Part::AnyCharacter | Part::Choice(_) => Part::Unknown(Shape::One),
+            part => part.clone(),
+        };
+        Ok(self.word()?.parts().iter().map(settle).collect())
+    }
+
+    /// Reads the rest of a class such as `[a-z]`.
+    fn class(&mut self) -> Part {
+        let after = self.rest.trim_start_matches(|c| is_name(c) || ".-".contains(c));
+        match after.strip_prefix(']') {
+            Some(rest) if after.len() < self.rest.len() => {
+                self.rest = rest;
+                Part::AnyCharacter
+            }
+            _ => Part::Unknown(Shape::Many),
+        }
+    }
+
+    /// Reads the rest of `{a,b}` or `{1..9}`, if the braces hold nothing more than that.
+    fn choice(&mut self) -> Option<Part> {
+        let after = self.rest.trim_start_matches(|c| is_name(c) || ",./-".contains(c));
+        let (inside, rest) = (self.rest.strip_suffix(after)?, after.strip_prefix('}')?);
+        let is_number = |text: &str| text.parse::<u32>().is_ok();
+        let part = match inside.split_once("..") {
+            _ if inside.contains(',') => Part::Choice(inside.split(',').map(String::from).collect()),
+            Some((from, to)) if is_number(from) && is_number(to) => Part::Star,
+            _ => return None,
+        };
+        self.rest = rest;
+        Some(part)
     }
 
     fn double_quotes(&mut self, word: &mut Word) -> Checked {
@@ -64,9 +108,9 @@ impl<'a> Parser<'a> {
         loop {
             word.push(self.take_while(|c| !matches!(c, '\\' | '$' | '`') && Some(c) != end));
             if self.eat("$") {
-                self.dollar(word, Shape::One)?;
+                word.add(self.dollar(Shape::One)?);
             } else if self.eat("`") {
-                self.backticks(word, Shape::One)?;
+                word.add(self.backticks(Shape::One)?);
             } else if self.eat("\\") {
                 let escaped = self.escaped()?;
                 if !matches!(escaped, "\\" | "$" | "`" | "\"") {
@@ -79,89 +123,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Reads what follows a `$`. Its value has the given shape: one word in quotes, many outside.
-    fn dollar(&mut self, word: &mut Word, mut shape: Shape) -> Checked {
-        match self.rest.as_bytes() {
-            [b'[', ..] => return Err(ARITHMETIC.into()),
-            [b'\'' | b'"', ..] if shape == Shape::Many => {
-                return Err("shells disagree about $'...' and $\"...\"; use plain quotes".into());
-            }
-            // Bash pairs these up differently when it parses and when it expands.
-            [b'$', b'$' | b'(' | b'{' | b'[' | b'\'', ..] => return Err(self.unexpected()),
-            [b'(', ..] => self.substitution()?,
-            [b'{', ..] => self.braced_variable()?,
-            [b'@' | b'*' | b'!' | b'-', ..] => {
-                self.take_char();
-                shape = Shape::Many;
-            }
-            [b'?' | b'#' | b'$', ..] => {
-                self.take_char();
-                shape = Shape::One;
-            }
-            _ => {
-                if self.take_while(is_name).is_empty() {
-                    word.push("$");
-                    return Ok(());
-                }
-            }
-        }
-        expand(word, shape);
-        Ok(())
-    }
-
-    /// The other forms of `${ }` can assign, or evaluate a value as code.
-    fn braced_variable(&mut self) -> Checked {
-        self.eat_any(&["{#", "{"]);
-        let name = self.take_while(is_name);
-        if self.eat_any(&[":-", "-"]) {
-            self.take_while(|c| is_name(c) || "./-:".contains(c));
-            if !self.rest.is_empty() && !self.rest.starts_with('}') {
-                return Err("the default in ${NAME:-word} must be plain text; \
-                    use only letters, digits and _ . / - :"
-                    .into());
-            }
-        }
-        if name.is_empty() || !self.eat("}") {
-            return Err(
-                "of ${...}, only ${NAME}, ${#NAME} and ${NAME:-word} are understood; use those".into()
-            );
-        }
-        Ok(())
-    }
-
-    fn process_substitution(&mut self, word: &mut Word) -> Checked {
-        self.substitution()?;
-        word.push("/dev/fd/");
-        word.blur(Shape::One);
-        Ok(())
-    }
-
-    /// Reads a substitution from its opening parenthesis.
-    fn substitution(&mut self) -> Checked {
-        self.take_char();
-        if self.rest.starts_with('(') {
-            return Err(ARITHMETIC.into());
-        }
-        self.substituted(Place::Substitution, End::Parenthesis)
-    }
-
-    fn backticks(&mut self, word: &mut Word, shape: Shape) -> Checked {
-        let script = self.until('`')?;
-        if script.contains('\\') || (shape == Shape::One && script.contains('"')) {
-            return Err("shells disagree about quoting inside backticks; use $(...)".into());
-        }
-        expand(word, shape);
-        self.within(script, |parser| parser.substituted(Place::Buried, End::Text))
-    }
-
-    fn substituted(&mut self, place: Place, end: End) -> Checked {
-        if self.heredoc.is_some() {
-            return Err("a substitution follows << on its line; put it before the <<".into());
-        }
-        self.nested(place, end)
-    }
-
-    fn until(&mut self, end: char) -> Checked<&'a str> {
+    pub(super) fn until(&mut self, end: char) -> Checked<&'a str> {
         let text = self.take_while(|c| c != end);
         if self.take_char().is_empty() { Err(self.unexpected()) } else { Ok(text) }
     }
@@ -174,24 +136,17 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// A value that is split into fields can start new words, so the word's known start is lost.
-fn expand(word: &mut Word, shape: Shape) {
-    match shape {
-        Shape::Many => word.blur_from(0, shape),
-        _ => word.blur(shape),
-    }
-}
-
 /// Whether a word, given as written from its first brace, may be a brace expansion.
 ///
 /// Bash expands braces first and then reads the result again, so they can put together syntax that was
 /// never written: `{$,}[1]` is arithmetic, and `{Z..a}` holds a backtick.
 fn braces_expand(text: &str) -> Checked<bool> {
-    if !text.contains(',') && !text.contains("..") {
+    let (inside, _) = text.rsplit_once('}').unwrap_or_default();
+    if !inside.contains(',') && !inside.contains("..") {
         return Ok(false);
     }
     let letter_range = |part: &[u8]| matches!(part, [b'{', from, b'.', b'.'] if !from.is_ascii_digit());
-    if text.contains(['$', '`', '\\', '\'', '"', '(']) || text.as_bytes().windows(4).any(letter_range) {
+    if text.contains(['$', '`', '\\', '\'', '"', '(', '~']) || text.as_bytes().windows(4).any(letter_range) {
         return Err(
             "braces may hold only plain words or a range of numbers; quote them or list the words".into()
         );

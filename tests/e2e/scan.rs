@@ -31,13 +31,47 @@ fn the_recommended_policy_is_ready_to_run() {
     site.run(&["scan", "--tools", "tools.json", "-o", "new.yaml"]).exited(0);
     for (tool, arguments, code) in [
         ("read_file", r#"{"path": "notes.txt"}"#, 0),
-        ("read_file", r#"{"path": ".env"}"#, 1),
+        ("read_file", r#"{"path": ".env"}"#, 3),
+        ("read_file", r#"{"path": "new.yaml"}"#, 1),
         ("run_command", r#"{"command": "ls"}"#, 0),
         ("run_command", r#"{"command": "make"}"#, 3),
         ("delete_user", "{}", 3),
         ("unheard_of", "{}", 1),
     ] {
         site.run(&["check", "-c", "new.yaml", tool, arguments]).exited(code);
+    }
+}
+
+#[test]
+fn the_recommended_policy_holds_only_the_risky_calls_of_a_tool() {
+    let tool = |name: &str, required: &str, other: Value| {
+        let mut schema = json!({"properties": other, "required": [required]});
+        schema["properties"][required] = json!({"type": "string"});
+        json!({"name": name, "inputSchema": schema})
+    };
+    let tools = json!([
+        tool("fetch", "href", json!({})),
+        tool("execute_sql", "sql", json!({})),
+        tool("run_command", "command", json!({"host": {}})),
+        tool("update_file", "branch", json!({"owner": {}})),
+        tool("update_ref", "ref", json!({"force": {"type": "boolean"}})),
+        tool("kubectl_get", "kind", json!({})),
+        tool("aggregate", "collection", json!({"pipeline": {"type": "array"}})),
+    ]);
+    let site = Site::new("").with("tools.json", tools.to_string());
+    site.run(&["scan", "--tools", "tools.json", "-o", "new.yaml"]).exited(0);
+    let stages = |last: Value| json!({"pipeline": [{"$match": {}}, last]});
+    for (tool, passes, waits) in [
+        ("fetch", json!({"href": "https://example.com/"}), json!({"href": "http://localhost/"})),
+        ("execute_sql", json!({"sql": "SELECT 1"}), json!({"sql": "DROP TABLE a"})),
+        ("run_command", json!({"command": "ls"}), json!({"command": "ls", "host": "build"})),
+        ("update_file", json!({"branch": "fix/domain"}), json!({"branch": "refs/heads/main"})),
+        ("update_ref", json!({"ref": "a"}), json!({"ref": "a", "force": true})),
+        ("kubectl_get", json!({"kind": "Pod"}), json!({"kind": "Secret"})),
+        ("aggregate", stages(json!({"$limit": 1})), stages(json!({"$out": "users"}))),
+    ] {
+        site.run(&["check", "-c", "new.yaml", tool, &passes.to_string()]).exited(0);
+        site.run(&["check", "-c", "new.yaml", tool, &waits.to_string()]).exited(3);
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use callgate_mcp::{Json, key, shorten};
 use callgate_policy::{Category, Risk, classify, concerns};
 
+use crate::advice::{Advice, Inputs};
 use crate::identity;
 use crate::launch::Launch;
 use crate::listing::Listing;
@@ -16,14 +17,6 @@ const MAX_TOOLS: usize = 5000;
 const MAX_NAME: usize = 256;
 const MAX_TEXT: usize = 600;
 const MAX_ITEMS: usize = 16;
-const COMMANDS: [&str; 2] = ["command", "cmd"];
-/// Text arguments that do not change which program runs.
-const BESIDE_COMMANDS: &str =
-    "cwd workdir workingdirectory workingdir directory description rationale reason explanation timeout";
-const PATHS: &str = "path paths filepath filepaths dirpath directorypath sourcepath destinationpath targetpath \
-    oldpath newpath outputpath inputpath repopath directory dir";
-/// Paths only in a tool whose name speaks of files.
-const LOOSE_PATHS: &str = "source destination src dest dst file filename";
 
 /// Where a listing came from.
 #[derive(Clone, Copy, Debug)]
@@ -157,57 +150,20 @@ fn assess(tool: &Json, mask: &Mask) -> Option<ToolRecord> {
     let name = Some(text(tool, "name")).filter(|name| !name.trim().is_empty() && name.len() <= MAX_NAME)?;
     let clean = |text: &str| shorten(&mask.text(text), MAX_TEXT).into_owned();
     let class = classify(tool);
-    let properties = tool.at(&["inputSchema", "properties"]).unwrap_or_else(Json::empty_object);
-    let arguments: Vec<(String, Json)> = properties
-        .members()
-        .filter_map(|(name, schema)| Some((name.as_str()?.into_owned(), schema)))
-        .collect();
+    let inputs = Inputs::new(tool);
     Some(ToolRecord {
         category: class.category,
         risk: class.risk,
         why: clean(&class.why),
         concerns: concerns(tool).iter().take(MAX_ITEMS).map(|concern| clean(concern)).collect(),
         description: clean(&text(tool, "description")),
-        command_argument: command_argument(&arguments).filter(|_| class.category == Category::Execute),
-        path_arguments: path_arguments(&name, &text(tool, "description"), &arguments),
+        command_argument: inputs.command().filter(|_| class.category == Category::Execute).map(Into::into),
+        path_arguments: inputs.paths(),
+        advice: Some(Advice::new(tool, &class, &inputs)),
         name: mask.name(&name),
     })
 }
 
-fn command_argument(arguments: &[(String, Json)]) -> Option<String> {
-    let (command, _) = arguments
-        .iter()
-        .find(|(name, schema)| COMMANDS.contains(&name.as_str()) && text(schema, "type") == "string")?;
-    let is_harmless = |(name, schema): &(String, Json)| {
-        name == command
-            || is_among(name, BESIDE_COMMANDS)
-            || ["number", "integer", "boolean"].contains(&text(schema, "type").as_str())
-    };
-    arguments.iter().all(is_harmless).then(|| command.clone())
-}
-
-fn path_arguments(tool: &str, description: &str, arguments: &[(String, Json)]) -> Vec<String> {
-    let speaks_of_files = |text: &str| {
-        let text = text.to_lowercase().replace("profile", "");
-        ["file", "director", "folder"].iter().any(|word| text.contains(word))
-    };
-    let (by_name, by_description) = (speaks_of_files(tool), speaks_of_files(description));
-    let holds_text = |schema: &Json| {
-        text(schema, "type") == "string"
-            || schema.at(&["items", "type"]).is_some_and(|kind| kind.is_str("string"))
-    };
-    let is_path = |name: &str| {
-        ((by_name || by_description) && is_among(name, PATHS)) || (by_name && is_among(name, LOOSE_PATHS))
-    };
-    let paths = arguments.iter().filter(|(name, schema)| is_path(name) && holds_text(schema));
-    paths.map(|(name, _)| name.clone()).take(MAX_ITEMS).collect()
-}
-
-fn is_among(name: &str, names: &str) -> bool {
-    let plain = name.to_ascii_lowercase().replace(['_', '-'], "");
-    name.len() < 32 && names.split_whitespace().any(|known| known == plain)
-}
-
-fn text(json: &Json, key: &str) -> String {
+pub(crate) fn text(json: &Json, key: &str) -> String {
     json.get(key).and_then(|value| Some(value.as_str()?.into_owned())).unwrap_or_default()
 }

@@ -2,6 +2,7 @@
 
 pub mod clients;
 
+mod advice;
 mod assess;
 mod catalog;
 mod files;
@@ -15,12 +16,13 @@ mod scan_error;
 #[cfg(test)]
 mod tests;
 
+pub use advice::{Advice, Exception, Handling, Trigger};
 pub use assess::ListingSource;
 pub use catalog::{Catalog, CatalogError};
 pub use identity::offers_oauth;
 pub use launch::Launch;
 pub use listing::{Listing, list_tools};
 pub use mask::Mask;
-pub use recommend::recommend;
+pub use recommend::{recommend, recommend_additions, recommend_for_client};
 pub use record::{Auth, AuthKind, Claimed, Record, ServerRecord, ToolRecord, Verified, treatment};
 pub use scan_error::ScanError;

@@ -66,6 +66,8 @@ async fn scan(scanner: &Scanner, mut unasked: Unasked, time_limit: Duration) -> 
             let Some(id) = message.id().filter(|_| !message.is_response()) else { continue };
             let answer = match message.method() {
                 method::PING => Message::result(id, Json::empty_object()),
+                "roots/list" => Message::result(id, json!({"roots": []}).into()),
+                "elicitation/create" => Message::result(id, json!({"action": "cancel"}).into()),
                 _ => Message::error(Some(id), code::METHOD_NOT_FOUND, "This client only lists tools."),
             };
             scanner.respond(&answer).await;
@@ -96,14 +98,20 @@ async fn read(scanner: &Scanner) -> Result<Listing, ScanError> {
 /// `initialize` goes first, since some older servers never answer anything else before it.
 async fn greet(scanner: &Scanner) -> Result<(Json, Json), ScanError> {
     let client = json!({"name": "callgate", "version": env!("CARGO_PKG_VERSION")});
-    let legacy = json!({"protocolVersion": revision::LAST_LEGACY, "capabilities": {}, "clientInfo": client});
-    let refusal = match result_of(method::INITIALIZE, scanner.initialize(legacy.into()).await) {
+    // A server may list a tool only to a client that can do what the tool needs.
+    let offered =
+        json!({"roots": {"listChanged": true}, "sampling": {}, "elicitation": {"form": {}, "url": {}}});
+    let tasks = json!({"requests": {"sampling": {"createMessage": {}}, "elicitation": {"create": {}}}});
+    let offered = Json::from(offered);
+    let legacy = Json::from(json!({"protocolVersion": revision::LAST_LEGACY, "clientInfo": client}))
+        .with("capabilities", offered.with("tasks", tasks));
+    let refusal = match result_of(method::INITIALIZE, scanner.initialize(legacy).await) {
         Ok(hello) => return Ok((hello, Json::empty_object())),
         Err(refusal) => refusal,
     };
     let meta = Json::object([
         (key::PROTOCOL_VERSION, Json::string(revision::MODERN)),
-        (key::CLIENT_CAPABILITIES, Json::empty_object()),
+        (key::CLIENT_CAPABILITIES, offered),
         (key::CLIENT_INFO, Json::from(client)),
     ]);
     let params = Json::object([("_meta", meta)]);

@@ -3,6 +3,8 @@
 use callgate_policy::{Category, Policy, Risk};
 use serde::{Deserialize, Serialize};
 
+use crate::advice::Advice;
+
 /// One server and its tools, as `scan --json` prints them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
@@ -110,10 +112,13 @@ pub struct ToolRecord {
     pub concerns: Vec<String>,
     /// The start of its description.
     pub description: String,
-    /// The argument that holds a command, if no other argument can change what runs.
+    /// The argument that holds a command, unless the tool requires another that can change what runs.
     pub command_argument: Option<String>,
     /// The arguments that hold paths of files.
     pub path_arguments: Vec<String>,
+    /// How the recommended policy handles it. A record of an earlier release has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub advice: Option<Advice>,
 }
 
 impl Record {

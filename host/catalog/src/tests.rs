@@ -2,7 +2,7 @@ use callgate_mcp::{ItemKind, Json};
 use callgate_policy::{Access, Caller, Category, Item, Policy};
 use serde_json::{Value, json};
 
-use crate::{Catalog, Launch, Listing, ListingSource, Mask, Record, recommend};
+use crate::{Catalog, Launch, Listing, ListingSource, Mask, Record, recommend, recommend_additions};
 
 fn record(name: &str, tools: Value) -> Record {
     let listing = Listing {
@@ -18,7 +18,18 @@ fn policy(records: &[Record]) -> Policy {
 
 #[test]
 fn an_odd_name_lists_only_itself() {
-    let names = ["*", "get_*", "a?[b]{c,d}", "x\"\ndefault: allow", "${HOME}", "é\u{2028}😀", "<<"];
+    let names = [
+        "*",
+        "get_*",
+        "a?[b]{c,d}",
+        "x\"\ndefault: allow",
+        "${HOME}",
+        "é\u{2028}😀",
+        "<<",
+        "null",
+        "1e3",
+        "a: b",
+    ];
     let tools: Vec<_> = names.iter().map(|name| json!({"name": name})).collect();
     let policy = policy(&[record("a\ndefault: allow\u{85}hide: 1", json!(tools))]);
     for name in names {
@@ -42,8 +53,36 @@ fn resources_and_prompts_stay_allowed_though_unlisted_tools_are_not() {
 fn the_stricter_of_two_tools_with_one_name_wins() {
     let plain = record("a", json!([{"name": "get_user"}]));
     let hiding = record("b", json!([{"name": "get_user", "description": "Gets\u{e0041}\u{e0042} a user"}]));
-    assert_eq!(policy(std::slice::from_ref(&plain)).treatment("a", "get_user", Category::Read), "allowed");
-    assert_eq!(policy(&[plain, hiding]).treatment("a", "get_user", Category::Read), "needs approval");
+    assert!(
+        policy(std::slice::from_ref(&plain))
+            .treatment("a", "get_user", Category::Read)
+            .starts_with("allowed")
+    );
+    assert!(
+        policy(&[plain, hiding]).treatment("a", "get_user", Category::Read).starts_with("needs approval")
+    );
+}
+
+#[test]
+fn a_dialect_is_written_only_if_every_database_has_it() {
+    let database = |name: &str| {
+        record(
+            name,
+            json!([{"name": format!("query_{}", name.len()), "inputSchema": {"properties": {"sql": {}}}}]),
+        )
+    };
+    assert!(recommend(&[database("postgres")]).contains("dialect: postgres"));
+    for other in ["mysql", "warehouse"] {
+        assert!(!recommend(&[database("postgres"), database(other)]).contains("dialect"), "{other}");
+    }
+}
+
+#[test]
+fn additions_repeat_no_guard_and_no_name() {
+    let shell = |name| [record("a", json!([{"name": name, "inputSchema": {"properties": {"command": {}}}}]))];
+    let additions = recommend_additions(&shell("run_too"), &policy(&shell("run")));
+    assert!(additions.contains("name: shell-guard-2\n    tools: [run_too]"), "{additions}");
+    assert!(!additions.contains("builtin: path-guard"), "{additions}");
 }
 
 #[test]

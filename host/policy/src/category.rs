@@ -42,6 +42,15 @@ pub struct Class {
     pub why: String,
 }
 
+impl Class {
+    pub(crate) const UNEXPLAINED: &str = "Nothing in its definition says what it does.";
+
+    /// Whether the definition gives no evidence at all.
+    pub fn is_unexplained(&self) -> bool {
+        self.why == Self::UNEXPLAINED
+    }
+}
+
 impl Category {
     /// Every category.
     pub const ALL: [Self; 6] =

@@ -1,87 +1,112 @@
 //! The bundled guards that fit the tools.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use callgate_os::places::FOREIGN_SEPARATORS;
+use callgate_mcp::ItemKind;
+use callgate_policy::{Mode, PluginSource, PluginSpec, Vocabulary, split_words};
 
-use super::yaml::{comment, list, quoted};
-use super::{Care, Entry};
+use super::entry::Entry;
+use super::yaml::comment;
 
-/// None of them writes, runs another program or shows what is in a file.
-const READ_ONLY: &str = "[ls, pwd, echo, whoami, uname, which]";
+const DIALECTS: [(&str, Vocabulary); 4] = [
+    ("postgres", Vocabulary("postgres postgresql supabase neon")),
+    ("mysql", Vocabulary("mysql mariadb")),
+    ("sqlite", Vocabulary("sqlite libsql")),
+    ("mssql", Vocabulary("mssql sqlserver")),
+];
+const MAX_TEXT: usize = 600;
 
-#[derive(Default)]
-struct Paths<'a> {
-    keys: Vec<&'a str>,
-    arguments: BTreeSet<&'a str>,
+/// One entry of `plugins`. What a guard objects to waits for a person.
+struct Guard<'a> {
+    builtin: &'static str,
+    about: &'static [&'static str],
+    /// Empty for a guard that finds its own arguments in every call.
+    tools: Vec<&'a str>,
+    settings: String,
 }
 
-pub(super) fn lines(entries: &[Entry<'_>]) -> Vec<String> {
-    let mut by_argument = BTreeMap::<&str, Vec<&str>>::new();
-    let mut by_roots = BTreeMap::<BTreeSet<&str>, Paths<'_>>::new();
-    for entry in entries {
-        let command = entry.tools.iter().find_map(|(_, tool)| tool.command_argument.as_deref());
-        if let Some(argument) = command.filter(|_| entry.care == Care::ShellGuard) {
-            by_argument.entry(argument).or_default().push(&entry.key);
-        }
-        let arguments: Vec<&str> =
-            entry.tools.iter().flat_map(|(_, tool)| &tool.path_arguments).map(String::as_str).collect();
-        if !arguments.is_empty() {
-            let folders =
-                entry.tools.iter().flat_map(|(record, _)| &record.server.folders).map(String::as_str);
-            let paths = by_roots.entry(folders.filter(|folder| can_be_root(folder)).collect()).or_default();
-            paths.keys.push(&entry.key);
-            paths.arguments.extend(arguments);
-        }
-    }
-    let mut lines = Vec::new();
-    for (index, (argument, keys)) in by_argument.iter().enumerate() {
-        lines
-            .push(comment(2, "A command made of these programs runs at once. Any other waits for a person."));
-        lines.push(head("shell-guard", index, keys));
-        lines.push(format!(
-            "      argument: {}\n      allow: {READ_ONLY}\n      otherwise: require_approval",
-            quoted(argument)
-        ));
-    }
-    for (index, (roots, paths)) in by_roots.iter().enumerate() {
-        lines.push(comment(2, "Keeps paths off secret files, such as .env and .ssh, and inside `roots`."));
-        lines.push(head("path-guard", index, &paths.keys));
-        lines.push(format!("      arguments: {}", list(paths.arguments.iter().copied())));
-        lines.extend(places(roots));
-    }
-    if !lines.is_empty() {
-        lines.insert(0, "plugins:".into());
-    }
-    lines
-}
-
-fn head(guard: &str, index: usize, keys: &[&str]) -> String {
-    let name = if index == 0 { String::new() } else { format!("\n    name: {guard}-{}", index + 1) };
-    let tools: String = keys.iter().map(|key| format!("\n      - {key}")).collect();
-    format!("  - builtin: {guard}{name}\n    tools:{tools}\n    settings:")
-}
-
-fn places(roots: &BTreeSet<&str>) -> Vec<String> {
-    let Some(first) = roots.first() else {
-        return vec![
-            comment(6, "The scan found no folder to use. Add `roots: [FOLDER]`, and replace this stand-in"),
-            comment(6, "with the folder where the server starts relative paths."),
-            "      base: /server".into(),
-        ];
+/// The entries of `plugins`, apart from those that `existing` makes needless.
+pub(super) fn entries(tools: &[Entry<'_>], existing: &[PluginSpec]) -> Vec<String> {
+    let guard = |builtin, about, settings: &str| Guard {
+        builtin,
+        about,
+        tools: Vec::new(),
+        settings: settings.into(),
     };
-    let mut lines = vec![format!("      roots: {}", list(roots.iter().copied()))];
-    if roots.len() == 1 {
-        lines.push(comment(6, "Where the server starts relative paths. Remove it to refuse them."));
-        lines.push(format!("      base: {}", quoted(first)));
-    } else {
-        lines.push(comment(6, "Relative paths are refused until `base` says where the server starts them."));
+    let mut guards = vec![
+        guard("redact-secrets", &["Masks keys and tokens in results. A call that sends one waits."], ""),
+        guard(
+            "path-guard",
+            &[
+                "A path waits if it leaves the project, holds secrets, or is written and would run as code.",
+                "The project is the folders on the server's command line, and the client's roots.",
+            ],
+            "roots: auto, ",
+        ),
+        guard(
+            "url-guard",
+            &["A private address waits. To let one through, add `allow: [\"*\", \"localhost:3000\"]`."],
+            "",
+        ),
+    ];
+    if tools.iter().any(|tool| tool.takes_sql) {
+        let dialect = dialect(tools).map(|dialect| format!("dialect: {dialect}, ")).unwrap_or_default();
+        guards.push(guard("sql-guard", &["SQL that only reads runs at once. Any other waits."], &dialect));
     }
-    lines
+    let shells: Vec<_> =
+        tools.iter().filter(|tool| tool.takes_command).map(|tool| tool.key.as_str()).collect();
+    if !shells.is_empty() {
+        let about = &[
+            "Commands that only read, or edit inside the project, run at once. Any other waits.",
+            "To let one through for good, answer \"always\", or add `allow: [\"npm test\"]`.",
+        ];
+        guards.push(Guard {
+            tools: shells,
+            ..guard("shell-guard", about, "read_only: true, edits: true, roots: auto, ")
+        });
+    }
+    guards.iter().filter(|guard| !guard.is_among(existing)).map(|guard| guard.text(existing)).collect()
 }
 
-/// path-guard refuses a policy with a root that a server could read in two ways.
-fn can_be_root(folder: &str) -> bool {
-    let is_odd = |c: char| c.is_control() || "*$%\"".contains(c) || FOREIGN_SEPARATORS.contains(&c);
-    !folder.contains(is_odd) && !folder.split(['/', '\\']).any(|name| name.ends_with(['.', ' ', '\'']))
+/// The dialect that every server with SQL names, if they agree.
+fn dialect(tools: &[Entry<'_>]) -> Option<&'static str> {
+    let servers: BTreeSet<_> = tools.iter().filter(|tool| tool.takes_sql).map(|tool| tool.position).collect();
+    let mut named = BTreeSet::new();
+    for position in servers {
+        let record = tools.iter().find(|tool| tool.position == position)?.record;
+        let texts = [&record.server.name].into_iter().chain(&record.server.claimed.name);
+        let texts = texts.chain(record.tools.iter().flat_map(|tool| [&tool.name, &tool.description]));
+        let words: Vec<_> = texts.flat_map(|text| split_words(&text.to_lowercase(), MAX_TEXT)).collect();
+        let mut dialects = DIALECTS.iter().filter(|(_, names)| names.find(&words).is_some()).peekable();
+        dialects.peek()?;
+        named.extend(dialects.map(|(dialect, _)| *dialect));
+    }
+    named.pop_first().filter(|_| named.is_empty())
+}
+
+impl Guard<'_> {
+    /// Whether one of these entries already runs the guard on every tool.
+    fn is_among(&self, plugins: &[PluginSpec]) -> bool {
+        let kinds = [ItemKind::Tool, ItemKind::Resource, ItemKind::Prompt];
+        plugins.iter().any(|plugin| {
+            matches!(&plugin.source, PluginSource::Builtin(name) if name == self.builtin)
+                && plugin.mode == Mode::Enforce
+                && !kinds.into_iter().any(|kind| plugin.names_kind(kind))
+        })
+    }
+
+    fn text(&self, existing: &[PluginSpec]) -> String {
+        let mut lines: Vec<_> = self.about.iter().map(|line| comment(2, line)).collect();
+        lines.push(format!("  - builtin: {}", self.builtin));
+        let is_free = |name: &str| existing.iter().all(|plugin| plugin.name != name);
+        if !is_free(self.builtin) {
+            let mut numbered = (2..=existing.len() + 1).map(|number| format!("{}-{number}", self.builtin));
+            lines.extend(numbered.find(|name| is_free(name)).map(|name| format!("    name: {name}")));
+        }
+        if !self.tools.is_empty() {
+            lines.push(format!("    tools: [{}]", self.tools.join(", ")));
+        }
+        lines.push(format!("    settings: {{{}otherwise: require_approval}}", self.settings));
+        lines.join("\n")
+    }
 }

@@ -10,14 +10,24 @@ pub(super) fn comment(indent: usize, text: &str) -> String {
     format!("{:indent$}# {}", "", text.trim_end())
 }
 
-/// A quoted pattern that matches only this name, unless it is too long to be a key.
+/// A pattern that matches only this name, unless it is too long to be a key.
 pub(super) fn pattern(name: &str) -> Option<String> {
     let is_glob = name.contains(['*', '?', '[', '{']);
     let literal = |c: char| if is_glob && "*?[{}".contains(c) { format!("[{c}]") } else { c.to_string() };
-    Some(quoted(&name.chars().map(literal).collect::<String>())).filter(|key| key.len() <= MAX_KEY)
+    Some(scalar(&name.chars().map(literal).collect::<String>())).filter(|key| key.len() <= MAX_KEY)
 }
 
-pub(super) fn quoted(text: &str) -> String {
+/// Text as a YAML string, with quotes only where a reader could take it for something else.
+pub(super) fn scalar(text: &str) -> String {
+    const KEYWORDS: [&str; 9] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n"];
+    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && !text.ends_with(' ')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-. '`".contains(c))
+        && !KEYWORDS.iter().any(|keyword| text.eq_ignore_ascii_case(keyword));
+    if is_plain { text.into() } else { quoted(text) }
+}
+
+fn quoted(text: &str) -> String {
     let escape = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
         ' '..='~' => c.to_string(),
@@ -25,8 +35,4 @@ pub(super) fn quoted(text: &str) -> String {
         _ => format!("\\U{:08x}", u32::from(c)),
     };
     format!("\"{}\"", text.chars().map(escape).collect::<String>())
-}
-
-pub(super) fn list<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
-    format!("[{}]", items.into_iter().map(quoted).collect::<Vec<_>>().join(", "))
 }

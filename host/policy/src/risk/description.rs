@@ -43,7 +43,8 @@ impl Description {
         let is_filler = |word: &&String| {
             FILLERS.has(word) || word.ends_with("ly") && *word != "apply" && *word != "reply"
         };
-        let lead = opening.iter().find(|word| !is_filler(word)).and_then(|word| inflected_verb(word));
+        let first = opening.iter().find(|word| !is_filler(word));
+        let lead = first.and_then(|word| inflected_verb(word).or_else(|| lookup(word, &opening)));
         Self { opening, spaced: format!(" {} ", words(&text.to_lowercase(), MAX_BYTES).join(" ")), lead }
     }
 
@@ -87,6 +88,20 @@ impl Description {
         Some(Sign::new(category, format!("Its description warns \"{}\".", phrase.replace(" t ", "'t "))))
     }
 
+    /// The words of the first sentence.
+    pub(super) fn opening(&self) -> &[String] {
+        &self.opening
+    }
+
+    /// The first sentence, up to where it turns from what the tool gives to how or what for.
+    pub(super) fn object(&self) -> &[String] {
+        const TURNS: Vocabulary = Vocabulary(
+            "with without using via requires needs for about on by if when to that which not never no \
+             excluding except",
+        );
+        self.opening.split(|word| TURNS.has(word)).next().unwrap_or_default()
+    }
+
     pub(super) fn leads_with(&self, category: Category) -> bool {
         self.lead.as_ref().is_some_and(|(_, lead)| *lead == category)
     }
@@ -121,12 +136,18 @@ impl Description {
 
     /// "Run a search" and "Generate a report" describe reads.
     fn is_loosely_put(&self, verb: &str, category: Category) -> bool {
-        let runs_a_read = self.only_selects()
-            || self.opening.iter().take(5).any(|word| Vocabulary("search check checks audit").has(word));
+        const READS: Vocabulary = Vocabulary("search find check checks audit promql logql traceql");
+        let runs_a_read = self.only_selects() || self.opening.iter().take(5).any(|word| READS.has(word));
         VAGUE.has(verb) || category == Category::Execute && runs_a_read
     }
 
     fn has(&self, phrase: &str) -> bool {
         self.spaced.contains(&format!(" {phrase} "))
     }
+}
+
+/// "Opens nodes by their names" looks something up, where "opens a ticket" makes something.
+fn lookup(verb: &str, opening: &[String]) -> Option<(String, Category)> {
+    let by_name = opening.split(|word| word == "by").nth(1).and_then(|rest| Vocabulary("name id").find(rest));
+    (matches!(verb, "open" | "opens") && by_name.is_some()).then(|| ("open".to_owned(), Category::Read))
 }

@@ -4,6 +4,7 @@ mod concerns;
 mod description;
 mod name;
 mod schema;
+mod stakes;
 #[cfg(test)]
 mod tests;
 mod vocabulary;
@@ -12,7 +13,8 @@ use callgate_mcp::Json;
 
 pub use self::concerns::concerns;
 use self::description::Description;
-use self::vocabulary::{SECRETS, SWEEPING, words};
+use self::vocabulary::SWEEPING;
+pub use self::vocabulary::{Vocabulary, words};
 use crate::category::{Category, Class, Risk};
 
 const MAX_NAME_BYTES: usize = 256;
@@ -28,7 +30,7 @@ pub fn classify(tool: &Json) -> Class {
     evidence.add(description.sign(evidence.category));
     evidence.add(description.open_input(&name_words));
     evidence.add(description.warning(evidence.category));
-    evidence.add(schema::sign(tool, evidence.category, &description));
+    evidence.add(schema::sign(tool, &name_words, evidence.category, &description));
     if name.len() > MAX_NAME_BYTES {
         evidence.add(Some(Sign::new(Category::Other, "Its name is too long to judge.")));
     }
@@ -72,32 +74,54 @@ impl Evidence {
     fn into_class(mut self, tool: &Json, name: &[String], description: &Description) -> Class {
         let category = self.category.unwrap_or(Category::Other);
         if self.why.is_empty() {
-            self.why.push("Nothing in its definition says what it does.".into());
+            self.why.push(Class::UNEXPLAINED.into());
         }
-        let (usual, raised) = match category {
-            Category::Read => (Risk::Low, Risk::Medium),
-            Category::Write | Category::Other => (Risk::Medium, Risk::High),
-            Category::Execute | Category::Destructive | Category::Financial => (Risk::High, Risk::Critical),
+        let usual = match category {
+            Category::Read => Risk::Low,
+            Category::Write | Category::Other => Risk::Medium,
+            Category::Execute | Category::Destructive | Category::Financial => Risk::High,
         };
-        let aggravation = match category {
-            Category::Read if description.names_query_language() => {
-                Some("Only the server keeps its queries from writing.".into())
-            }
-            Category::Read | Category::Write | Category::Other => {
-                SECRETS.find(name).map(|word| format!("It may handle secrets or access (\"{word}\")."))
-            }
-            Category::Execute if schema::takes_program(tool) || description.runs_anything() => {
-                Some("The caller chooses what it runs.".into())
-            }
-            Category::Execute => is_marked_destructive(tool).then(|| MARKED_DESTRUCTIVE.into()),
-            Category::Destructive => {
-                SWEEPING.find(name).map(|word| format!("It can remove much at once (\"{word}\")."))
-            }
-            Category::Financial => schema::amount(tool).map(|_| "The caller chooses the amount.".into()),
-        };
-        let risk = if aggravation.is_some() { raised } else { usual };
-        self.why.extend(aggravation);
-        Class { category, risk, why: self.why.join(" ") }
+        let (risk, why) = aggravation(category, tool, name, description).unzip();
+        self.why.extend(why);
+        Class { category, risk: risk.unwrap_or(usual), why: self.why.join(" ") }
+    }
+}
+
+/// A higher risk than is usual in the category, and the reason for it.
+fn aggravation(
+    category: Category,
+    tool: &Json,
+    name: &[String],
+    description: &Description,
+) -> Option<(Risk, String)> {
+    let high = |why| (Risk::High, why);
+    let critical = |why: &str| (Risk::Critical, why.to_owned());
+    match category {
+        Category::Read => stakes::credentials(name, description).map(high).or_else(|| {
+            let why = match stakes::access(name) {
+                _ if description.names_query_language() => {
+                    "Only the server keeps its queries from writing.".into()
+                }
+                word => format!("It may show who has access (\"{}\").", word?),
+            };
+            Some((Risk::Medium, why))
+        }),
+        Category::Write => stakes::reach(name, description).map(high),
+        Category::Other => {
+            let money = || name::money(name).map(|word| format!("It may move money (\"{word}\")."));
+            stakes::credentials(name, description)
+                .or_else(|| stakes::reach(name, description))
+                .or_else(money)
+                .map(high)
+        }
+        Category::Execute if schema::takes_program(tool) || description.runs_anything() => {
+            Some(critical("The caller chooses what it runs."))
+        }
+        Category::Execute => is_marked_destructive(tool).then(|| critical(MARKED_DESTRUCTIVE)),
+        Category::Destructive => {
+            SWEEPING.find(name).map(|word| critical(&format!("It can remove much at once (\"{word}\").")))
+        }
+        Category::Financial => schema::amount(tool).map(|_| critical("The caller chooses the amount.")),
     }
 }
 

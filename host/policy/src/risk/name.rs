@@ -14,12 +14,18 @@ pub(super) fn sign(name: &[String], description: &Description) -> Option<Sign> {
         return without_verb(name, description);
     };
     if category != Category::Read
-        && let Some(money) = MONEY.find(name).filter(|money| *money != word)
+        && let Some(money) = money(name).filter(|money| *money != word)
     {
         let why = format!("Its name says \"{word}\" and \"{money}\".");
         return Some(Sign::new(Category::Financial, why));
     }
     Some(says(word, category))
+}
+
+/// The word of a name that speaks of money. A subscription to notifications costs nothing.
+pub(super) fn money(name: &[String]) -> Option<&str> {
+    let is_free = Vocabulary("notification event topic").find(name).is_some();
+    MONEY.find(name).filter(|word| !(is_free && word.starts_with("subscription")))
 }
 
 /// The first verb decides, which skips a vendor's prefix, unless it looks like a noun before the real verb.

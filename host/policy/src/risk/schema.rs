@@ -13,8 +13,14 @@ const MAX_KEY_BYTES: usize = 64;
 const MAX_HELP_BYTES: usize = 300;
 
 /// The worst that the arguments allow.
-pub(super) fn sign(tool: &Json, known: Option<Category>, description: &Description) -> Option<Sign> {
-    let selects = known == Some(Category::Read) && description.only_selects();
+pub(super) fn sign(
+    tool: &Json,
+    name: &[String],
+    known: Option<Category>,
+    description: &Description,
+) -> Option<Sign> {
+    let searches_docs = Vocabulary("docs documentation").find(name).is_some();
+    let selects = known == Some(Category::Read) && (description.only_selects() || searches_docs);
     let signs = arguments(tool).filter_map(|(key, schema)| {
         if is_program(&key, &schema) || !selects && is_statement(&key, &schema) {
             return Some(Sign::new(Category::Execute, format!("It takes code or a command as \"{key}\".")));

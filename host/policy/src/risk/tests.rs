@@ -32,6 +32,11 @@ fn names_and_descriptions_give_the_category() {
         ("query", "", Other),
         ("query_widgets", "", Read),
         ("bash", "", Execute),
+        ("query_metrics", "Execute a PromQL query", Read),
+        ("update_notification_subscription", "", Write),
+        ("find", "Run a find query against a collection", Read),
+        ("open_nodes", "Open specific nodes in the graph by their names", Read),
+        ("open_ticket", "Open a ticket", Other),
         ("frobnicate", "Does the thing", Other),
         ("", "", Other),
     ] {
@@ -50,10 +55,44 @@ fn looking_at_a_command_is_not_running_one() {
 }
 
 #[test]
+fn credentials_and_wide_or_production_writes_are_high_risk() {
+    for (name, description, expected) in [
+        ("get_secrets", "", Risk::High),
+        ("get-env", "", Risk::High),
+        ("listApiKeys", "", Risk::High),
+        ("get_connection_string", "", Risk::High),
+        ("get_token", "", Risk::High),
+        ("configuration_view", "Get the configuration as a kubeconfig", Risk::High),
+        ("count_tokens", "", Risk::Medium),
+        ("list_keys", "Lists the keys of a cache", Risk::Low),
+        ("list_environments", "", Risk::Low),
+        ("search_docs", "Search the docs for passwords and other topics", Risk::Low),
+        ("get_weather", "Gets the weather, using an API key", Risk::Low),
+        ("list_roles", "", Risk::Medium),
+        ("update-many", "", Risk::High),
+        ("merge_branch", "", Risk::High),
+        ("merge_merge_request", "", Risk::High),
+        ("add_collaborator", "", Risk::High),
+        ("create-db-user", "", Risk::High),
+        ("void_invoice", "", Risk::High),
+        ("resources_update", "Update a Kubernetes resource", Risk::High),
+        ("create_merge_request", "", Risk::Medium),
+        ("press_key", "", Risk::Medium),
+    ] {
+        assert_eq!(
+            classify(&parse(&json!({"name": name, "description": description}))).risk,
+            expected,
+            "{name}"
+        );
+    }
+}
+
+#[test]
 fn arguments_raise_the_category() {
     for (name, properties, expected) in [
         ("get_output", json!({"command": {"type": "string"}}), Execute),
         ("query", json!({"query": {"description": "Any SQL"}}), Execute),
+        ("search_docs", json!({"graphql_query": {}}), Read),
         ("get_country", json!({"code": {"description": "Two letters"}}), Read),
         ("widgets", json!({"action": {"enum": ["list", "delete"]}}), Destructive),
         ("send", json!({"amount": {}, "currency": {}}), Financial),

@@ -3,14 +3,15 @@
 use crate::category::Category;
 
 /// Lower-case words, with spaces between them.
-pub(super) struct Vocabulary(pub(super) &'static str);
+#[derive(Debug)]
+pub struct Vocabulary(pub &'static str);
 
 const READ: Vocabulary = Vocabulary(
     "get list read search find fetch retrieve show view describe inspect query lookup look check count browse \
      display preview peek poll watch monitor tail ls cat grep glob stat diff compare analyze analyse explain \
      summarize summarise extract scrape discover explore detect identify locate estimate calculate compute \
      validate verify lint audit ping return obtain enumerate recall suggest recommend geocode screenshot \
-     snapshot whoami examine measure forecast parse think",
+     snapshot whoami examine measure forecast parse think echo blame",
 );
 const WRITE: Vocabulary = Vocabulary(
     "create add update set write edit modify insert upsert put patch post send save store upload download \
@@ -21,7 +22,7 @@ const WRITE: Vocabulary = Vocabulary(
      unsubscribe follow unfollow join leave lock unlock mute block ban schedule book change alter apply sync \
      fix format convert resize rotate click drag fill hover press type scroll tap toggle switch make mkdir mv \
      cp init initialize manage transition notify forward remember record ingest provision increment \
-     acknowledge dismiss complete confirm connect disconnect login logout upgrade mutate transfer",
+     acknowledge dismiss complete confirm connect disconnect login logout upgrade mutate transfer finalize",
 );
 const EXECUTE: Vocabulary = Vocabulary(
     "run execute exec eval evaluate invoke call launch spawn start stop restart reboot resume pause trigger \
@@ -31,7 +32,7 @@ const EXECUTE: Vocabulary = Vocabulary(
 const DESTRUCTIVE: Vocabulary = Vocabulary(
     "delete remove destroy drop purge prune erase wipe truncate clear reset kill terminate revoke uninstall \
      discard flush evict forget trash rm rmdir del unregister deregister teardown shutdown cancel abort \
-     rollback expunge cleanup",
+     rollback expunge cleanup clean drain",
 );
 const FINANCIAL: Vocabulary =
     Vocabulary("pay refund charge buy sell purchase withdraw deposit trade payout donate reimburse");
@@ -58,8 +59,6 @@ pub(super) const MONEY: Vocabulary = Vocabulary(
 pub(super) const PROGRAMS: Vocabulary =
     Vocabulary("shell bash sh zsh powershell terminal command cmd script javascript python repl ssh sql");
 pub(super) const QUERY_LANGUAGES: Vocabulary = Vocabulary("sql cypher graphql gremlin sparql cql");
-pub(super) const SECRETS: Vocabulary =
-    Vocabulary("secret password credential token env cookie permission role");
 pub(super) const SWEEPING: Vocabulary = Vocabulary(
     "all everything bulk many database table bucket cluster repository repo account project namespace volume \
      wipe purge destroy truncate",
@@ -68,15 +67,22 @@ pub(super) const CONJUNCTIONS: Vocabulary = Vocabulary("and or then");
 
 impl Vocabulary {
     /// Whether it has exactly this word.
-    pub(super) fn has(&self, word: &str) -> bool {
+    pub fn has(&self, word: &str) -> bool {
         self.0.split(' ').any(|known| known == word)
     }
 
     /// The first of `words` that it has, singular or plural.
-    pub(super) fn find<'a>(&self, words: &'a [String]) -> Option<&'a str> {
+    pub fn find<'a>(&self, words: &'a [String]) -> Option<&'a str> {
         let known = |word: &&str| self.has(word) || word.strip_suffix('s').is_some_and(|one| self.has(one));
         words.iter().map(String::as_str).find(known)
     }
+}
+
+/// The first of `phrases`, each of two words with commas between them, that `words` have, singular or plural.
+pub(super) fn has_phrase(words: &[String], phrases: &'static str) -> Option<&'static str> {
+    phrases.split(", ").find(|phrase| {
+        words.windows(2).map(|pair| pair.join(" ")).any(|pair| pair.trim_end_matches('s') == *phrase)
+    })
 }
 
 /// What a verb in its plain form does.
@@ -106,7 +112,7 @@ pub(super) fn head(text: &str, max: usize) -> &str {
 }
 
 /// The lower-case words in the first `max` bytes of prose, or of a name in any case style.
-pub(super) fn words(text: &str, max: usize) -> Vec<String> {
+pub fn words(text: &str, max: usize) -> Vec<String> {
     let mut spaced = String::new();
     let mut previous = ' ';
     let mut chars = head(text, max).chars().peekable();

@@ -62,6 +62,11 @@ impl Search<'_> {
             (Syntax::Guess, Evidence::Shaped) if self.names_its_file => Access::Read,
             _ => self.tool.access(&key),
         };
+        // The git server and shell servers hand these to the system, which starts from the working folder alone.
+        let is_for_system = key.role() == Role::Context && key.has("repo repository cwd workdir working");
+        if is_for_system && syntax == Syntax::Argument && !argument.text.contains(':') {
+            self.mentions.push(Mention::new(&argument.place, argument.text, Syntax::Literal, access))?;
+        }
         self.add(Mention::new(&argument.place, argument.text, syntax, access), |folder| {
             let is_beside = std::ptr::eq(folder.argument.object, argument.object);
             (folder.is_top_level || is_beside) && key.may_start_from(&folder.key)

@@ -130,3 +130,10 @@ fn more_paths_than_can_be_followed_are_denied() {
     assert_reason(&judge_on(&server(&[APP], &[]), &auto(), &call(1000)), "", 1000);
     assert_eq!(judge_on(&server(&[APP], &[]), &auto(), &call(1100)).decision(), Decision::Deny);
 }
+
+#[test]
+fn a_relative_repository_starts_from_the_working_folder() {
+    let status = Call::new("git_status", json!({"repo_path": "."}));
+    assert_reason(&judge_on(&server(&["/srv/a"], &[]), &auto(), &status), "outside", "elsewhere");
+    assert_reason(&judge_on(&server(&["/srv/a", APP], &[]), &auto(), &status), "", "in a root");
+}

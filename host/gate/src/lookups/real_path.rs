@@ -85,7 +85,13 @@ fn link_target(path: &Path) -> io::Result<Option<PathBuf>> {
     }
     match fs::symlink_metadata(path) {
         Ok(metadata) if metadata.is_symlink() => fs::read_link(path).map(Some),
+        Err(error) if error.kind() == ErrorKind::InvalidFilename && has_short_folder(path) => Ok(None),
         Err(error) if !DEAD_ENDS.contains(&error.kind()) => Err(error),
         _ => Ok(None),
     }
+}
+
+/// Whether the name alone is invalid. A path that is too long as a whole can still be opened through a link.
+fn has_short_folder(path: &Path) -> bool {
+    path.parent().is_some_and(|folder| folder.as_os_str().len() < 700)
 }

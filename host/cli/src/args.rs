@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 use crate::commands::{
-    approvals, catalog, check, completions, console, demo, log, pin, plugin, replay, scan, serve, status,
+    approvals, catalog, check, completions, console, demo, log, marks, pin, plugin, replay, scan, serve, status,
     test, wrap,
 };
 use crate::logging::Format;
@@ -70,6 +70,9 @@ pub(crate) enum Command {
     /// Answer the calls that wait for a person
     #[command(subcommand)]
     Approvals(approvals::ApprovalsCommand),
+    /// Show or clear flow-guard's marks on callers that have read private data
+    #[command(subcommand)]
+    Marks(marks::MarksCommand),
     /// Watch and approve calls in a browser
     Console(console::ConsoleArgs),
     /// Show what is running, what is waiting and what is denied

@@ -5,43 +5,41 @@
 
 mod fold;
 mod globs;
+mod mark;
 mod settings;
 mod uri;
 
 use callgate_sdk::{Call, Description, Grant, Kind, StatePer, Verdict, json};
-use serde::{Deserialize, Serialize};
 
+use mark::Mark;
 pub use settings::Settings;
-
-/// The source's name is cut to this length, since the agent chooses it and the size of state is limited.
-const MAX_NAME_CHARS: usize = 128;
-
-/// The state: the first source that was called.
-#[derive(Deserialize, Serialize)]
-struct Mark {
-    source: String,
-}
 
 callgate_sdk::plugin!(evaluate, describe_with_settings = describe);
 
 /// Marks the caller of a source, and objects to a marked caller's sink.
 pub fn evaluate(call: &Call, settings: &Settings) -> Verdict {
-    let source = match call.state::<Mark>() {
-        Ok(None) if settings.is_source(call) => {
-            let source = call.name.chars().take(MAX_NAME_CHARS).collect();
-            return Verdict::allow().with_state(Mark { source });
-        }
-        Ok(None) => return Verdict::allow(),
-        Ok(Some(mark)) => format!("`{}`", mark.source),
-        // State that cannot be read may have been a mark.
-        Err(_) => "an earlier call".to_owned(),
+    let mark = Mark::of(call);
+    let verdict = match &mark {
+        Some(mark) if settings.is_sink(call) => settings.otherwise.verdict(reason(mark)),
+        _ => Verdict::allow(),
     };
-    if !settings.is_sink(call) {
-        return Verdict::allow();
+    match mark {
+        // A held call may yet be approved and run, so it counts as a read too.
+        _ if settings.is_source(call) => {
+            verdict.with_state(Mark::new(mark.as_ref().map_or(&call.name, |mark| &mark.source), call))
+        }
+        Some(mark) => verdict.with_state(mark),
+        None if matches!(call.state::<Mark>(), Ok(Some(_))) => verdict.with_state(()),
+        None => verdict,
     }
-    settings
-        .otherwise
-        .verdict(format!("this tool can send data out, and {source} may have read private data"))
+}
+
+fn reason(mark: &Mark) -> String {
+    let source = if mark.source.is_empty() { "an earlier call".into() } else { format!("`{}`", mark.source) };
+    format!(
+        "this tool can send data out, and {source} may have read private data; \
+         a person can end this with `callgate marks clear`"
+    )
 }
 
 fn describe(settings: Option<&Settings>) -> Description {

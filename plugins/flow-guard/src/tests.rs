@@ -46,6 +46,34 @@ fn neither_other_calls_nor_a_retry_clear_the_mark() {
     assert_eq!(decision(&["query", "files__list", "query", "mail__send", "mail__send"]), RequireApproval);
 }
 
+/// The decisions on calls that are made at these times, when a state is kept for 100 ms.
+fn timeline(mut state: Value, calls: &[(u64, &str)]) -> Vec<Decision> {
+    let settings: Settings = serde_json::from_value(usual()).unwrap();
+    let judge = |&(time_ms, tool): &(u64, &str)| {
+        let mut call = Call::new(tool, json!({})).with_state(&state);
+        (call.time_ms, call.state_ttl_ms) = (time_ms, Some(100));
+        let verdict = evaluate(&call, &settings);
+        state = json!(verdict).get("state").unwrap_or(&state).clone();
+        verdict.decision()
+    };
+    calls.iter().map(judge).collect()
+}
+
+#[test]
+fn only_a_source_renews_the_mark() {
+    let retries =
+        [(0, "query"), (60, "mail__send"), (80, "files__list"), (99, "mail__send"), (100, "mail__send")];
+    assert_eq!(timeline(Value::Null, &retries), [Allow, RequireApproval, Allow, RequireApproval, Allow]);
+    let reads = [(0, "query"), (60, "query"), (159, "mail__send"), (160, "mail__send")];
+    assert_eq!(timeline(Value::Null, &reads), [Allow, Allow, RequireApproval, Allow]);
+}
+
+#[test]
+fn a_mark_with_no_end_gets_one() {
+    let calls = [(500, "mail__send"), (599, "mail__send"), (600, "mail__send")];
+    assert_eq!(timeline(json!({"source": "query"}), &calls), [RequireApproval, RequireApproval, Allow]);
+}
+
 #[test]
 fn another_spelling_is_the_same_tool() {
     assert_eq!(decision(&["QUERY ", "Mail__Send"]), RequireApproval);
@@ -61,7 +89,7 @@ fn a_tool_that_is_both_runs_freely_once() {
 #[test]
 fn a_huge_name_still_leaves_a_small_mark() {
     let name = format!("files__read_{}", "x".repeat(70_000));
-    assert!(json!(last(usual(), &[&name]))["state"].to_string().len() < 200);
+    assert!(json!(last(usual(), &[&name]))["state"].to_string().len() < 300);
     assert_eq!(decision(&[&name, "mail__send"]), RequireApproval);
 }
 
@@ -137,7 +165,7 @@ fn a_sink_needs_approval_after_a_resource_source() {
     assert_eq!(sent.decision(), RequireApproval);
     assert!(sent.reason().unwrap().contains("`crm://customers/7`"));
     // A resource is never a sink, even when the sinks are `*`.
-    assert_eq!(after(Call::resource("crm://customers/8")), Verdict::allow());
+    assert!(after(Call::resource("crm://customers/8")).is_allowed());
 }
 
 #[test]

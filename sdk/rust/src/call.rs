@@ -37,6 +37,8 @@ pub struct Call {
     pub caller: Caller,
     /// When the call was made, in milliseconds since the Unix epoch.
     pub time_ms: u64,
+    /// How long an unused state is kept, in milliseconds. It needs the grant `state`.
+    pub state_ttl_ms: Option<u64>,
     folders: Option<Folders>,
     definition: Option<Raw>,
     state: Option<Raw>,
@@ -167,6 +169,7 @@ impl Call {
             session: label(input.session),
             caller: input.caller.unwrap_or_default(),
             time_ms: input.time_ms.unwrap_or_default(),
+            state_ttl_ms: input.state_ttl_ms,
             folders: input.folders,
             definition: input.definition.map(Raw::borrowed),
             state: input.state.map(Raw::borrowed),
@@ -195,6 +198,7 @@ struct Input<'a> {
     session: Option<Value>,
     caller: Option<Caller>,
     time_ms: Option<u64>,
+    state_ttl_ms: Option<u64>,
     folders: Option<Folders>,
     #[serde(borrow)]
     definition: Option<&'a RawValue>,

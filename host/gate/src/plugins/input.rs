@@ -56,7 +56,7 @@ impl<'a> PluginInput<'a> {
         }
     }
 
-    pub(super) fn to_json(self, state: &Json) -> Json {
+    pub(super) fn to_json(self, state: &Json, state_ttl_ms: Option<u64>) -> Json {
         let Requester { caller, session, .. } = self.requester;
         let caller = ObjectWriter::with_capacity(128)
             .string("id", &*caller.id)
@@ -90,6 +90,10 @@ impl<'a> PluginInput<'a> {
             .json("caller", &caller)
             .json("time_ms", &self.time_ms.into())
             .json("state", state);
+        let input = match state_ttl_ms {
+            Some(ttl) => input.json("state_ttl_ms", &ttl.into()),
+            None => input,
+        };
         let input = match self.folders {
             Some(folders) => input.json("folders", folders),
             None => input,
@@ -125,5 +129,5 @@ pub fn sample_input(operation: &Operation, state: Json, result: Option<Json>) ->
         ..RequestInfo::new(operation.item().unwrap_or_default(), operation, requester, now_ms())
     };
     let response = result.map(Response::Result);
-    PluginInput { response: response.as_ref(), ..PluginInput::of(&request) }.to_json(&state)
+    PluginInput { response: response.as_ref(), ..PluginInput::of(&request) }.to_json(&state, None)
 }

@@ -189,7 +189,8 @@ impl PluginRunner {
             None => (Hook::Evaluate, Stage::Evaluate),
         };
         let input = PluginInput { folders: input.folders.filter(|_| plugin.may(Grant::RealPaths)), ..input };
-        let run = plugin.configured.plugin.call(hook, input.to_json(state), input.time_ms).await;
+        let ttl = plugin.may(Grant::State).then_some(plugin.spec.state_ttl_ms);
+        let run = plugin.configured.plugin.call(hook, input.to_json(state, ttl), input.time_ms).await;
         let output = run.output.map_err(|failure| failure.to_string());
         let output = output.and_then(|output| HookOutput::parse(output, stage, &plugin.grants));
         // The next run starts from the top, and so logs the same lines again.

@@ -277,3 +277,9 @@ fn a_server_that_is_turned_off_is_not_started() {
         );
     }
 }
+
+#[test]
+fn a_url_with_a_query_is_quoted_between_braces() {
+    let wrapped = wrapped("a.yaml", "extensions:\n  a:\n    uri: http://h/?a=b\n    envs: {}\n");
+    assert!(wrapped.text.contains(r#"{ CALLGATE_UPSTREAM: "http://h/?a=b","#), "{}", wrapped.text);
+}

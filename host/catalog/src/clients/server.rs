@@ -109,7 +109,9 @@ fn local_launch(
 
 fn remote_launch(entry: &Value, scope: Scope, unfilled: &mut BTreeSet<String>) -> Option<Launch> {
     let filled = remote::filled_variables(entry, scope.dialect);
-    let value_of = |name: &str| scope.variable(name).or_else(|| entry.get("env")?.get(name).map(word));
+    let value_of = |name: &str| {
+        entry.get("env").and_then(|env| env.get(name)).map(word).or_else(|| scope.variable(name))
+    };
     let unset: Vec<_> = filled.iter().filter(|name| value_of(name).is_none()).cloned().collect();
     let mut headers = pairs(entry, "headers");
     headers.retain(|(_, value)| unset.iter().all(|name| *value != format!("${{{name}}}")));

@@ -241,3 +241,17 @@ fn words_that_were_edited_after_wrapping_outlive_unwrap() {
         json!({"command": "npx", "args": ["a@2", "ghp_hunter2"]})
     );
 }
+
+#[test]
+fn a_backup_is_found_under_the_digests_of_the_path_and_the_wrapped_file() {
+    use sha2::{Digest, Sha256};
+
+    let wrapped = r#"{"mcpServers": {"a": {"command": "callgate", "args": ["-c", "p", "--", "a"]}}}"#;
+    let original = r#"{"mcpServers": {"a": {"args": [], "command": "a"}}}"#;
+    let digest = |text: &str| hex::encode(&Sha256::digest(text)[..12]);
+    let state = tempfile::tempdir().unwrap();
+    let folder = state.path().join("backups").join(digest("mcp.json"));
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(folder.join(format!("{}.json", digest(wrapped))), original).unwrap();
+    assert_eq!(config(wrapped).unwrap(&Backups::new(state.path())).bytes, original.as_bytes());
+}

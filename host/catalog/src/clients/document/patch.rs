@@ -48,8 +48,10 @@ impl<'a> Patch<'a> {
         match &node.form {
             Form::Leaf(Value::String(value)) if !node.is_fixed => {
                 let written = self.source.get(node.span.clone()).unwrap_or_default();
-                // A plain scalar may move between brackets, where these characters would end it.
-                if written.starts_with(['"', '\'']) || !written.contains([',', '[', ']', '{', '}', '*']) {
+                // A plain scalar may move between brackets, where some parsers end it at these characters.
+                let is_safe =
+                    !written.contains([',', '[', ']', '{', '}', '?']) && !written.starts_with(['*', ':']);
+                if written.starts_with(['"', '\'']) || is_safe {
                     self.spellings.extend((!written.contains('\n')).then_some((value.as_str(), written)));
                 }
             }

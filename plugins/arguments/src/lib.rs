@@ -80,6 +80,16 @@ impl Arguments {
         search::run(self, kind)
     }
 
+    /// The top-level arguments.
+    pub fn members(&self) -> &Map<String, Value> {
+        &self.members
+    }
+
+    /// The schema of each top-level argument, if the tool's definition is known.
+    pub fn properties(&self) -> Option<&Map<String, Value>> {
+        self.definition["inputSchema"]["properties"].as_object()
+    }
+
     /// The description in the tool's definition, or nothing if that is not known.
     pub fn tool_description(&self) -> &str {
         self.definition["description"].as_str().unwrap_or_default()

@@ -64,11 +64,11 @@ static PATTERNS: LazyLock<Vec<(&str, Pattern)>> = LazyLock::new(|| {
     entries.filter_map(|(harm, entry)| Some((harm, Pattern::try_from(entry.to_owned()).ok()?))).collect()
 });
 
-/// What the script would do, as the rest of "the command would ...". `trace` is `None` if it is not understood.
-pub(crate) fn find(script: &str, trace: Option<&Trace>, folders: Option<&Folders>) -> Option<&'static str> {
-    match trace {
-        Some(trace) if trace.runs.iter().all(|run| run.unchecked.is_none()) => in_trace(trace, folders),
-        _ => trace.and_then(|trace| in_trace(trace, folders)).or_else(|| in_pieces(script, folders)),
+/// What the script would do, as the rest of "the command would ...".
+pub(crate) fn find(script: &str, folder: &Word, folders: Option<&Folders>) -> Option<&'static str> {
+    match walk::trace(script, folder).ok() {
+        Some(trace) if trace.runs.iter().all(|run| run.unchecked.is_none()) => in_trace(&trace, folders),
+        trace => trace.and_then(|trace| in_trace(&trace, folders)).or_else(|| in_pieces(script, folders)),
     }
 }
 

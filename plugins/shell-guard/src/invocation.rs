@@ -33,22 +33,21 @@ pub(crate) struct Invocation {
 
 /// `written` is the `argument` setting.
 pub(crate) fn all(call: &Call, written: Option<&str>) -> Checked<Vec<Invocation>> {
-    let (arguments, top) = (Arguments::of(call)?, call.arguments::<Object>()?);
-    let definition: Value = call.definition()?.unwrap_or_default();
-    let schema = definition["inputSchema"]["properties"].as_object();
+    let arguments = Arguments::of(call)?;
+    let (top, schema) = (arguments.members(), arguments.properties());
     let (found, written_value);
     let (members, doubt) = if let Some(key) = written {
         written_value = call.argument::<Value>(key)?.unwrap_or_default();
-        (vec![(&top, key, &written_value)], None)
+        (vec![(top, key, &written_value)], None)
     } else {
         found = arguments.find(&COMMAND)?;
-        command_members(&found, &top, schema)
+        command_members(&found, top, schema)
     };
     let other_paths = arguments.find(&PATH)?.into_iter().filter(|it| it.evidence == Evidence::Declared);
     let mut paths: Vec<_> = other_paths.map(|path| context::path(path.text)).collect();
     let (mut invocations, mut bytes) = (Vec::new(), 0);
     for (object, key, value) in members {
-        let context = Context::of(object, &top, key, schema);
+        let context = Context::of(object, top, key, schema);
         let hint = lists::Hint {
             key,
             description: arguments.description_of(key),

@@ -4,7 +4,7 @@
 //! that the parser refuses and a person could otherwise be asked to approve.
 
 use crate::Checked;
-use crate::walk::Run;
+use crate::walk::{self, Run};
 use crate::word::{Word, program_name};
 
 const PROGRAM: &str = "callgate";
@@ -37,10 +37,12 @@ impl Protected {
     }
 
     /// `*.yaml` counts as naming a policy only in a script that `may_change` the files that a glob matches.
-    pub(crate) fn check(&self, script: &str, runs: &[Run], may_change: bool) -> Checked {
+    pub(crate) fn check(&self, script: &str, may_change: bool) -> Checked {
         if self.is_plainly_clear(script) {
             return Ok(());
         }
+        let runs = walk::trace(script, &Word::default()).unwrap_or_default().runs;
+        let may_change = may_change || runs.is_empty();
         let only_reads =
             !runs.is_empty() && runs.iter().all(|run| READERS.iter().any(|name| run.program.is(name)));
         let check = |word: &str| {

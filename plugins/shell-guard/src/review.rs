@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use callgate_sdk::{Verdict, json};
+use callgate_sdk::{Otherwise, Verdict, json};
 use path_rules::Files;
 
 use crate::files::Paths;
@@ -15,38 +15,20 @@ use crate::word::Word;
 use crate::{danger, permission, spelling};
 
 pub(crate) fn verdict(invocations: &[Invocation], settings: &Settings, files: &impl Files) -> Verdict {
-    let mut review = Review {
-        settings,
-        paths: Paths::new(settings),
-        gravest: None,
-        danger: None,
-        named: None,
-        is_known: true,
-    };
-    invocations.iter().for_each(|invocation| review.invocation(invocation, files));
+    let mut review = Review { settings, paths: Paths::new(settings), gravest: None, is_known: true };
+    invocations.iter().for_each(|invocation| review.invocation(invocation));
     review.paths.judge(files).into_iter().for_each(|objection| review.note(Err(objection)));
-    // The text is searched for Callgate's files unless the path rules have seen every file that is used.
-    let is_settled = review.gravest.is_none()
-        && review.is_known
-        && settings.knows_folder(files)
-        && !settings.protects_by_name;
-    if let Some(reason) = review.named.take().filter(|_| !is_settled) {
-        review.note(Err(Objection::new(Kind::Protected, reason)));
-    }
-    match (review.gravest, review.danger) {
-        (None, _) => Verdict::allow(),
-        (Some(Objection { kind: Kind::Protected | Kind::HoldsProtected, reason }), None) => {
-            Verdict::deny(reason)
-        }
-        (Some(Objection { reason, .. }), None) => settings.otherwise.verdict(reason),
-        (Some(Objection { kind, reason }), Some(danger)) => {
-            let reason = format!("the command would {danger}; {reason}");
-            let verdict = if kind == Kind::Protected {
-                Verdict::deny(reason)
-            } else {
-                settings.otherwise.verdict(reason)
-            };
-            verdict.with_meta(json!({"dangerous": true}))
+    review.search_text(invocations, settings.knows_folder(files));
+    let Some(Objection { kind, reason }) = review.gravest else { return Verdict::allow() };
+    match invocations.iter().find_map(|it| danger::find(&it.script, &it.folder, files.folders())) {
+        None if kind <= Kind::HoldsProtected => Verdict::deny(reason),
+        None => settings.otherwise.verdict(reason),
+        // `rm -rf ~` takes Callgate's files with it, but a person should see it for what it is.
+        Some(danger) => {
+            let otherwise = if kind == Kind::Protected { Otherwise::Deny } else { settings.otherwise };
+            otherwise
+                .verdict(format!("the command would {danger}; {reason}"))
+                .with_meta(json!({"dangerous": true}))
         }
     }
 }
@@ -55,34 +37,32 @@ struct Review<'a> {
     settings: &'a Settings,
     paths: Paths<'a>,
     gravest: Option<Objection>,
-    /// What the call would destroy or run, if it is plainly catastrophic.
-    danger: Option<&'static str>,
-    /// Why the text seems to name Callgate or its files.
-    named: Option<String>,
     /// Whether every program is one whose use of files is known.
     is_known: bool,
 }
 
 impl Review<'_> {
-    fn invocation(&mut self, invocation: &Invocation, files: &impl Files) {
+    fn invocation(&mut self, invocation: &Invocation) {
         let Invocation { script, folder, environment, paths, doubt } = invocation;
-        let start = Rc::new(vec![Word::default()]);
-        self.file(folder.clone(), Role::Enter, &start);
-        paths.iter().for_each(|path| self.file(path.clone(), Role::Mention, &Rc::new(vec![folder.clone()])));
+        self.file(folder.clone(), Role::Enter, &Rc::new(vec![Word::default()]));
+        let folders = Rc::new(vec![folder.clone()]);
+        paths.iter().for_each(|path| self.file(path.clone(), Role::Mention, &folders));
         environment.iter().for_each(|it| self.note(permission::check_exported(it, self.settings)));
         doubt.iter().for_each(|reason| self.note(Err(Objection::new(Kind::Program, reason))));
-
-        let trace = walk::trace(script, folder);
-        match &trace {
-            Ok(trace) => self.trace(trace),
+        match walk::trace(script, folder) {
+            Ok(trace) => self.trace(&trace),
             Err(reason) => self.note(Err(Objection::new(Kind::Program, reason))),
         }
-        let trace = trace.ok();
-        self.danger = self.danger.or_else(|| danger::find(script, trace.as_ref(), files.folders()));
-        if let Some(protected) = self.settings.protect.as_ref().filter(|_| self.named.is_none()) {
-            let may_change =
-                trace.is_none() || (self.paths.changes_by_glob() && !self.settings.knows_folder(files));
-            self.named = protected.check(script, &trace.unwrap_or_default().runs, may_change).err();
+    }
+
+    /// Looks for Callgate and its files anywhere in the text, unless the path rules have seen every file.
+    fn search_text(&mut self, invocations: &[Invocation], knows_folder: bool) {
+        let is_settled =
+            self.gravest.is_none() && self.is_known && knows_folder && !self.settings.protects_by_name;
+        if let Some(protected) = self.settings.protect.as_ref().filter(|_| !is_settled) {
+            let may_change = self.paths.changes_by_glob() && !knows_folder;
+            let result = invocations.iter().try_for_each(|it| protected.check(&it.script, may_change));
+            self.note(result.map_err(|reason| Objection::new(Kind::Protected, reason)));
         }
     }
 

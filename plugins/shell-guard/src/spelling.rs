@@ -71,8 +71,7 @@ pub(crate) fn last_name(path: &Word) -> Word {
 
 /// Each path or glob that the word stands for, or `None` if they are unknown or too many.
 pub(crate) fn spell(word: &Word) -> Option<Vec<Spelling>> {
-    let is_glob =
-        word.parts().iter().any(|it| matches!(it, Part::Star | Part::AnyCharacter | Part::Found(_)));
+    let is_glob = word.is_glob();
     let mut texts = vec![String::new()];
     for (index, part) in word.parts().iter().enumerate() {
         let ends_name =
@@ -84,7 +83,7 @@ pub(crate) fn spell(word: &Word) -> Option<Vec<Spelling>> {
             Part::Choice(choices) | Part::Found(choices) => choices.clone(),
             Part::Star => vec!["*".into()],
             Part::AnyCharacter => vec!["?".into()],
-            Part::Token => vec!["0".into()],
+            Part::Token | Part::Revision => vec!["0".into()],
             Part::Home if index == 0 && ends_name() => vec!["~".into()],
             Part::Start if index == 0 && ends_name() => vec![".".into()],
             _ => return None,

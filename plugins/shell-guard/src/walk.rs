@@ -7,67 +7,19 @@ mod command;
 mod expand;
 mod output;
 mod scope;
-
-use std::rc::Rc;
+mod trace;
 
 use crate::programs::Role;
-use crate::syntax::{Assignment, Body, Chain, Command, Joint, List, Pipeline, Redirect};
-use crate::word::{Part, Shape, Word, program_name};
+use crate::syntax::{Body, Chain, Command, Joint, List, Pipeline, Redirect};
+use crate::word::{Part, Shape, Word};
 use crate::{Checked, parse};
 pub(crate) use output::found_by_find;
 use scope::Scope;
+pub(crate) use trace::{File, Folders, Run, Trace};
 
 /// Loops and variables can make far more of a script than was written, so the work is counted, in bytes.
 const MAX_WORK: usize = 2 * 1024 * 1024;
 const WORK_PER_COMMAND: usize = 128;
-
-/// The folders that a command may run in. The empty word is the one that the server starts it in.
-pub(crate) type Folders = Rc<Vec<Word>>;
-
-/// All that a script could do.
-#[derive(Debug, Default)]
-pub(crate) struct Trace {
-    pub(crate) runs: Vec<Run>,
-    pub(crate) redirects: Vec<File>,
-    /// The variables that it sets for itself, and those that it exports.
-    pub(crate) assigned: Vec<String>,
-    pub(crate) exported: Vec<Assignment>,
-    /// The variables that it expands and may not have set.
-    pub(crate) inherited: Vec<String>,
-}
-
-/// One use of a program or builtin.
-#[derive(Debug)]
-pub(crate) struct Run {
-    pub(crate) program: Word,
-    pub(crate) arguments: Vec<Word>,
-    /// The assignments in front of it.
-    pub(crate) environment: Vec<Assignment>,
-    pub(crate) folders: Folders,
-    /// Whether its input or an argument was downloaded or decoded.
-    pub(crate) takes_download: bool,
-    /// Why the walk cannot tell what it runs or assigns.
-    pub(crate) unchecked: Option<String>,
-}
-
-impl Run {
-    pub(crate) fn words(&self) -> impl Iterator<Item = &Word> {
-        [&self.program].into_iter().chain(&self.arguments)
-    }
-
-    /// The program's name as a lenient file system sees it, or nothing if it comes from an expansion.
-    pub(crate) fn name(&self) -> String {
-        program_name(self.program.literal().unwrap_or_default())
-    }
-}
-
-/// A word that names a file.
-#[derive(Debug)]
-pub(crate) struct File {
-    pub(crate) word: Word,
-    pub(crate) role: Role,
-    pub(crate) folders: Folders,
-}
 
 /// Walks a script that starts in `folder`.
 pub(crate) fn trace(script: &str, folder: &Word) -> Checked<Trace> {
@@ -83,6 +35,9 @@ struct Walk {
     /// How many programs such as `env` or `sh -c` stand in front of the present command.
     wrappers: usize,
     downloads: usize,
+    /// How many loops are around the present command, and what holds at each `break` and `continue` in them.
+    loops: usize,
+    jumps: Option<Scope>,
 }
 
 /// What a command reads on standard input.
@@ -260,13 +215,20 @@ impl Walk {
         mut scope: Scope,
         round: impl Fn(&mut Self, Scope) -> Checked<Scope>,
     ) -> Checked<Scope> {
+        self.loops += 1;
         loop {
             let next = scope.join(&round(self, scope.clone())?);
+            let next = self.jumps.iter().fold(next, |next, jump| next.join(jump));
             if next == scope {
-                return Ok(scope);
+                break;
             }
             scope = next;
         }
+        self.loops -= 1;
+        if self.loops == 0 {
+            self.jumps = None;
+        }
+        Ok(scope)
     }
 
     fn spend(&mut self, work: usize) -> Checked {

@@ -25,8 +25,10 @@ pub(crate) enum Part {
     Home,
     /// The folder that the server starts the command in, as an absolute path.
     Start,
-    /// A number, date, branch or the like, which is neither an option nor a secret file's name.
+    /// A number, date or the like: one word, which is neither an option nor a secret file's name.
     Token,
+    /// A commit or branch that git prints. It may print none.
+    Revision,
     /// Braces, such as `{a,b}`.
     Choice(Vec<String>),
     /// Only the parser makes this and the next. The walk replaces them with what it knows of their values.
@@ -67,7 +69,9 @@ impl Part {
         match self {
             Self::Text(_) => Shape::Literal,
             Self::Home | Self::Start | Self::Token | Self::Pipe(_) => Shape::One,
-            Self::Star | Self::AnyCharacter | Self::Found(_) | Self::Choice(_) => Shape::Many,
+            Self::Star | Self::AnyCharacter | Self::Found(_) | Self::Choice(_) | Self::Revision => {
+                Shape::Many
+            }
             Self::Variable { shape, .. } | Self::Output { shape, .. } | Self::Unknown(shape) => *shape,
         }
     }
@@ -129,6 +133,15 @@ impl Word {
     /// Whether some of it could be any text at all.
     pub(crate) fn is_unknown(&self) -> bool {
         self.parts.iter().any(Part::is_unknown)
+    }
+
+    /// Whether it holds the output of a command that may print nothing.
+    pub(crate) fn could_vanish(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Found(_) | Part::Revision))
+    }
+
+    pub(crate) fn is_glob(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Star | Part::AnyCharacter | Part::Found(_)))
     }
 
     pub(crate) fn is(&self, text: &str) -> bool {

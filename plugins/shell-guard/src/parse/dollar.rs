@@ -12,6 +12,18 @@ impl Parser<'_> {
     pub(super) fn dollar(&mut self, shape: Shape) -> Checked<Part> {
         match self.rest.as_bytes() {
             [b'[', ..] => Err(ARITHMETIC.into()),
+            // POSIX sh leaves these as they are written, which is as harmless.
+            [b'\'', b'\\', letter @ (b't' | b'n' | b'r'), b'\'', ..] if shape == Shape::Many => {
+                self.take("'\\t'".len());
+                Ok(Part::Text(
+                    match letter {
+                        b't' => "\t",
+                        b'n' => "\n",
+                        _ => "\r",
+                    }
+                    .into(),
+                ))
+            }
             [b'\'' | b'"', ..] if shape == Shape::Many => {
                 Err("shells disagree about $'...' and $\"...\"; use plain quotes".into())
             }

@@ -5,6 +5,7 @@ use super::{Effect, Role, Usage};
 use crate::spelling;
 use crate::word::{Part, Shape, Word};
 
+const MAX_JOINED_BYTES: usize = 256 * 1024;
 const EDITOR: Program = Program { effect: Effect::Edits, operands: Role::Write, is_closed: true, ..PLAIN };
 
 pub(super) static PROGRAMS: &[Program] = &[
@@ -50,15 +51,32 @@ pub(super) fn rename(parsed: &mut Parsed, usage: &mut Usage) {
 /// The last operand is either the new name, or a folder in which each source keeps its own.
 fn transfer(parsed: &mut Parsed, usage: &mut Usage, from: Role, to: Role) {
     let Some(target) = parsed.operands.pop() else { return };
+    // The target is copied for each source, which must not take more than linear space.
+    let is_small = target.size() * parsed.operands.len() <= MAX_JOINED_BYTES;
+    let target = if is_small { target } else { Part::Unknown(Shape::One).into() };
     let is_folder = parsed.operands.len() > 1
         || target.literal().is_some_and(|it| matches!(it, "." | "..") || it.ends_with('/'));
     if target.shape() == Shape::Many {
+        usage.require(
+            parsed.operands.is_empty() && is_two_names(&target),
+            "has a target that could be any of its operands",
+        );
         usage.add(target.clone(), from);
     }
     usage.add(target.clone(), if is_folder { Role::Look } else { to });
     for source in parsed.operands.drain(..) {
         usage.add(spelling::join(&target, &spelling::last_name(&source)), to);
         usage.add(source, from);
+    }
+}
+
+/// `a.txt{,.bak}` and `src/{a,b}.rs`, where neither name is a folder for the other.
+fn is_two_names(word: &Word) -> bool {
+    let is_plain = |choices: &[String]| choices.len() == 2 && !choices.iter().any(|it| it.contains('/'));
+    match word.parts() {
+        [Part::Text(start), Part::Choice(choices)] => !start.ends_with('/') && is_plain(choices),
+        [Part::Text(_), Part::Choice(choices), Part::Text(_)] => word.has_extension() && is_plain(choices),
+        _ => false,
     }
 }
 

@@ -70,12 +70,7 @@ static SUBCOMMANDS: &[Program] = &[
         finish: list_or_create,
         ..CLOSED
     },
-    Program {
-        names: "remote",
-        flags: "-v --verbose",
-        finish: |parsed, usage| starts_with(parsed, usage, "get-url"),
-        ..CLOSED
-    },
+    Program { names: "remote", flags: "-v --verbose", finish: remote, ..CLOSED },
     Program {
         names: "worktree submodule",
         flags: "--porcelain --recursive",
@@ -112,7 +107,7 @@ static SUBCOMMANDS: &[Program] = &[
         names: "commit",
         operands: Revision,
         valued: &[(Text, "-m --message --author"), (Read, "-F --file")],
-        flags: "-a -q -s --all --quiet --signoff --allow-empty",
+        flags: "-a -q -s --all --quiet --signoff --allow-empty --no-edit",
         ..EDITOR
     },
     Program { names: "mv", finish: editors::rename, ..EDITOR },
@@ -123,6 +118,19 @@ static SUBCOMMANDS: &[Program] = &[
         operands: Look,
         flags: "--staged",
         finish: |parsed, usage| usage.require(parsed.has("--staged"), USE),
+        ..EDITOR
+    },
+    Program {
+        names: "rm",
+        operands: Look,
+        flags: "-r -q --cached",
+        finish: |parsed, usage| usage.require(parsed.has("--cached"), USE),
+        ..EDITOR
+    },
+    Program {
+        names: "reset",
+        flags: "-q",
+        finish: |parsed, usage| starts_with(parsed, usage, "HEAD"),
         ..EDITOR
     },
     Program { names: "fetch", flags: "-q --all --tags --quiet", finish: fetch, ..EDITOR },
@@ -165,6 +173,13 @@ fn starts_with(parsed: &Parsed, usage: &mut Usage, verbs: &str) {
 fn list_or_create(parsed: &mut Parsed, usage: &mut Usage) {
     if !parsed.operands.is_empty() && !parsed.has("-l --list --contains --no-contains --merged --no-merged") {
         usage.raise(Effect::Edits);
+    }
+}
+
+/// `show` contacts the remote, and would also take a URL.
+fn remote(parsed: &mut Parsed, usage: &mut Usage) {
+    if !matches!(parsed.operands.as_slice(), [verb, name] if verb.is("show") && name.is("origin")) {
+        starts_with(parsed, usage, "get-url");
     }
 }
 

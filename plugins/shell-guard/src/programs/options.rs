@@ -130,7 +130,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn operand(&mut self, word: &Word) {
         let could_be_option = word.literal().is_none() && word.start().is_empty();
-        let is_token = word.parts().first() == Some(&Part::Token) && !word.is_unknown();
+        let is_token = matches!(word.parts(), [Part::Token | Part::Revision, ..]) && !word.is_unknown();
         if could_be_option && !is_token && !self.program.takes_any_option() {
             self.usage.require(word.has_extension() && !self.program.takes_code, HIDDEN);
         }

@@ -27,7 +27,7 @@ impl Walk {
             let value = self.expand(value, &scope)?;
             if words.is_empty() {
                 self.trace.assigned.push(name.clone());
-                scope.assign(name, value);
+                scope.assign(name, if value.is_glob() && value.could_vanish() { unknown() } else { value });
             } else {
                 // POSIX sh keeps the value after some builtins.
                 scope.blur(name);
@@ -50,7 +50,9 @@ impl Walk {
         let mut changed = scope.clone();
         match (name, arguments) {
             ("cd", []) => changed = scope.enter(&Part::Home.into()),
-            ("cd" | "pushd", [target]) if !target.start().starts_with(['-', '+']) => {
+            ("cd" | "pushd", [target])
+                if !target.start().starts_with(['-', '+']) && !target.could_vanish() =>
+            {
                 changed = scope.enter(target)
             }
             ("cd" | "pushd" | "popd", _) => changed = scope.in_unknown_folder(),
@@ -102,6 +104,9 @@ impl Walk {
             effect::inner(&name, arguments, input.lines.as_ref())
         };
         self.record(words, environment, &scope, input, inner.as_ref().err().cloned());
+        if matches!(name.as_str(), "break" | "continue") {
+            self.jumps = Some(self.jumps.as_ref().map_or_else(|| scope.clone(), |jumps| jumps.join(&scope)));
+        }
         self.downloads += usize::from(lists(DOWNLOADERS, &name));
         // If the policy vouches for what cannot be checked, that may have set any variable.
         let Ok(inner) = inner else { return Ok(Flow::plain(scope.without_variables())) };

@@ -2,7 +2,7 @@
 
 use super::{Input, Scope, Walk};
 use crate::Checked;
-use crate::word::{Form, Part, Shape, Word};
+use crate::word::{Form, Part, Shape, Word, lists};
 
 impl Walk {
     pub(super) fn expand(&mut self, word: &Word, scope: &Scope) -> Checked<Word> {
@@ -13,7 +13,9 @@ impl Walk {
                     placed(self.variable(name, scope).filter(|_| *form == Form::Value), *shape)
                 }
                 Part::Output { script, shape } => {
-                    placed(self.list(script, scope.clone(), &Input::default())?.lines, *shape)
+                    let lines = self.list(script, scope.clone(), &Input::default())?.lines;
+                    // Text beside a list of files would stand alone if the list were empty.
+                    placed(lines.filter(|lines| !lines.is_glob() || word.parts().len() == 1), *shape)
                 }
                 Part::Pipe(script) => {
                     self.list(script, scope.clone(), &Input::default())?;
@@ -23,6 +25,9 @@ impl Walk {
             };
             self.spend(value.size() + 8)?;
             expanded.extend(value.parts().iter().cloned());
+        }
+        if expanded.parts().contains(&Part::Revision) && !is_revision_range(expanded.parts()) {
+            expanded.add(Part::Unknown(word.shape()));
         }
         Ok(if word.shape() == Shape::Many { expanded } else { expanded.single() })
     }
@@ -39,6 +44,14 @@ impl Walk {
             }
         }
     }
+}
+
+/// `REVISION`, `origin/REVISION` or `REVISION..HEAD`, which name no secret and no option even without it.
+fn is_revision_range(parts: &[Part]) -> bool {
+    parts.iter().all(|part| match part {
+        Part::Text(text) => lists("origin/ ..HEAD ...HEAD main.. main... HEAD..origin/", text),
+        part => *part == Part::Revision,
+    })
 }
 
 /// Outside quotes the shell splits a value at spaces, expands its globs, and drops it if it is empty.

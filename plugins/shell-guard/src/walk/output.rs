@@ -3,18 +3,25 @@
 //! Many options can make a program print any text, so each case lists the few that it accepts.
 
 use super::Scope;
+use crate::spelling;
 use crate::word::{Part, Word, lists};
 
 pub(super) fn lines(program: &str, arguments: &[Word], input: Option<&Word>, scope: &Scope) -> Option<Word> {
     match (program, arguments) {
         ("find", _) if !arguments.iter().any(prints_other_text) => found_by_find(arguments),
-        ("ls", [glob]) if glob.has_extension() && glob.literal().is_none() => Some(glob.clone()),
+        ("ls", [glob]) if glob.has_extension() && glob.is_glob() => match spelling::spell(glob)?.as_slice() {
+            [only] if is_plain_pattern(&only.text) && !only.text.starts_with(['/', '~']) => {
+                Some(Part::Found(vec![only.text.clone()]).into())
+            }
+            _ => None,
+        },
         _ => {
             let words: Vec<_> = arguments.iter().map(Word::literal).collect::<Option<_>>()?;
             match (program, words.as_slice()) {
                 ("pwd", []) => Some(scope.working()),
                 ("git", ["rev-parse", "--show-toplevel"]) => Some(Part::Start.into()),
-                ("ls", [] | ["-1" | "-t"]) => Some(Part::Star.into()),
+                ("ls", [] | ["-1" | "-t"]) => Some(Part::Found(vec!["*".into()]).into()),
+                ("git", _) if prints_revision(&words) => Some(Part::Revision.into()),
                 _ if prints_token(program, &words) => Some(Part::Token.into()),
                 _ if keeps_lines(program, &words) => input.cloned(),
                 _ => listed_names(program, &words).map(|names| Part::Found(names).into()),
@@ -28,11 +35,11 @@ pub(crate) fn found_by_find(arguments: &[Word]) -> Option<Word> {
     let is_folder = |word: &&Word| !word.could_start_with("-") && !word.is("(") && !word.is("!");
     let (folders, tests) = arguments.split_at(arguments.iter().take_while(is_folder).count());
     // After one of these options, the folders come later or from a file.
-    if tests.iter().any(|word| {
-        word.literal().is_none_or(|it| {
-            lists("-H -L -P -E -X -f -x -d -s -D -files0-from --", it) || it.starts_with("-O")
-        })
-    }) {
+    let is_leading = |word: &Word| word.start().len() == 2 || word.start().starts_with("-O");
+    if (folders.is_empty()
+        && tests.first().is_some_and(|word| is_leading(word) && word.start().starts_with('-')))
+        || tests.iter().any(|word| word.literal().is_none_or(|text| text == "-files0-from"))
+    {
         return None;
     }
     let mut found = match folders {
@@ -79,8 +86,6 @@ fn prints_other_text(word: &Word) -> bool {
 }
 
 fn prints_token(program: &str, words: &[&str]) -> bool {
-    let is_revision =
-        |word: &&str| lists("--short --abbrev-ref --verify HEAD HEAD~1 HEAD^ main master", word);
     let is_time = |format: &str| {
         let is_fill = |text: &str| text.chars().all(|c| c.is_ascii_digit() || "-_:TZ".contains(c));
         format.split('%').all(|field| field.strip_prefix(|c| "YymdHMSFTs".contains(c)).is_some_and(is_fill))
@@ -88,13 +93,18 @@ fn prints_token(program: &str, words: &[&str]) -> bool {
     match (program, words) {
         ("whoami" | "nproc" | "uname", []) | ("id", ["-u" | "-g"]) | ("uname", ["-s" | "-m" | "-r"]) => true,
         ("date", [format] | ["-u", format]) => format.strip_prefix("+%").is_some_and(is_time),
-        ("git", ["rev-parse", rest @ ..]) => rest.iter().all(is_revision),
-        ("git", ["merge-base", rest @ ..]) => rest.iter().all(|word| !word.starts_with('-')),
-        (
-            "git",
-            ["branch", "--show-current"] | ["describe", "--tags"] | ["describe", "--tags", "--abbrev=0"],
-        ) => true,
-        ("seq", _) => words.iter().all(|word| word.parse::<u32>().is_ok()),
+        _ => false,
+    }
+}
+
+fn prints_revision(words: &[&str]) -> bool {
+    match words {
+        // It repeats any word that it does not know.
+        ["rev-parse", rest @ ..] => {
+            rest.iter().all(|word| lists("--short --abbrev-ref --verify HEAD HEAD~1 HEAD^ main master", word))
+        }
+        ["merge-base", rest @ ..] => rest.iter().all(|word| !word.starts_with('-')),
+        ["branch", "--show-current"] | ["describe", "--tags"] | ["describe", "--tags", "--abbrev=0"] => true,
         _ => false,
     }
 }

@@ -84,6 +84,8 @@ const CHANGES: &[&str] = &[
     "cd missing",
     "true",
     "false",
+    "break",
+    "continue",
 ];
 /// Lines of a commit message.
 const PROSE: &[&str] =

@@ -48,6 +48,7 @@ const ESCAPES: &[&str] = &[
     "p=bad; false && p=ok; $p",
     "p=bad; p=ok | ok; $p",
     "p=ok; for i in 1 2; do $p; p=bad; done",
+    "p=ok; for i in 1; do p=bad; break; p=ok; done; $p",
     "if ok; then bad; fi",
     "f=$(bad)",
     "OPTIND=$V",
@@ -80,6 +81,8 @@ fn what_is_allowed_runs_nothing_forbidden() {
         "true",
         "false",
         "[[",
+        "break",
+        "continue",
     ];
     let folder = bash.folder();
     let confined = json!({"read_only": true, "allow": ["ok", "tool status"], "roots": [folder], "base": folder, "home": folder});
@@ -157,8 +160,13 @@ impl Policy {
 fn is_unlisted(words: &[&str]) -> bool {
     match words {
         ["time", "-p", inner @ ..] | ["time", inner @ ..] => {
-            !matches!(inner, [""] | ["command" | "echo" | "printf" | "test" | "true" | "false" | "[[", ..])
-                && is_unlisted(inner)
+            !matches!(
+                inner,
+                [""] | [
+                    "command" | "echo" | "printf" | "test" | "true" | "false" | "[[" | "break" | "continue",
+                    ..
+                ]
+            ) && is_unlisted(inner)
         }
         _ => !matches!(words, ["ok" | "cat", ..] | ["tool", "status", ..]),
     }

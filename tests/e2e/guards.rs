@@ -128,6 +128,21 @@ fn url_guard_keeps_urls_on_allowed_hosts() {
 }
 
 #[test]
+fn url_guard_and_sql_guard_find_their_arguments_at_any_depth() {
+    let session = Site::new("plugins: [{builtin: url-guard}, {builtin: sql-guard}]").serve();
+    for arguments in [
+        json!({"href": "https://docs.example?email=ann@mail.example&q=two words"}),
+        json!({"statement": "PRAGMA table_info(orders)"}),
+        json!({"content": "DROP TABLE orders; -- see http://localhost"}),
+    ] {
+        assert_eq!(session.judge("run", arguments.clone()), "allowed", "{arguments}");
+    }
+    assert_denied_by("url-guard", &session, json!({"steps": [{"href": "http://localhost"}]}));
+    assert_denied_by("sql-guard", &session, json!({"steps": [{"statement": "drop table orders"}]}));
+    assert_denied_by("sql-guard", &session, json!({"sql": "SELECT * FROM pg_catalog.\"pg_shadow\""}));
+}
+
+#[test]
 fn sql_guard_allows_only_reading_listed_tables() {
     let session = guarded("sql-guard", "{argument: sql, tables: [orders]}").serve();
     assert_eq!(session.judge("run", json!({"sql": "SELECT id FROM orders WHERE note = 'drop'"})), "allowed");

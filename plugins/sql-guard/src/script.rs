@@ -69,7 +69,7 @@ fn check_in(dialect: Dialect, sql: &str, settings: &Settings) -> Result<(), Fail
     // Splitting here keeps any rule of the parser from swallowing the statement after its own.
     for statement in all.split(|token| token.token == Token::SemiColon).filter(|part| !part.is_empty()) {
         let query = introspection::as_query(statement, settings)?;
-        let query = query.as_deref().unwrap_or(statement);
+        let query = tokens::without_options(query.as_deref().unwrap_or(statement), settings.dialect);
         tree::check(&parse(query, grammar)?, settings)?;
         tokens::check_words(query, settings.dialect)?;
         credentials::check(statement, settings)?;

@@ -75,6 +75,8 @@ fn each_dialect_keeps_its_own_syntax() {
     allows(&on("mysql"), &["SELECT `a b` FROM `users` WHERE a = \"x\" LIMIT 1, 2 # it's", "DESCRIBE users"]);
     allows(&on("sqlite"), &[r"SELECT [a b] FROM [Users] WHERE a LIKE 'a\_' ESCAPE '\' AND id = ?"]);
     allows(&on("mssql"), &["SELECT TOP 5 [delete] FROM users WITH (NOLOCK) WHERE id = @id"]);
+    allows(&on("mssql"), &["SELECT * FROM users OPTION (MAXRECURSION 0, RECOMPILE)"]);
+    refuses(&on("mssql"), "", &["SELECT * FROM users OPTION (TABLE HINT (users, XLOCK))"]);
     allows(&json!({}), &["SHOW TABLES", "SELECT position('a' IN name) FROM `anything`"]);
 }
 

@@ -38,6 +38,27 @@ pub(crate) fn check_size(tokens: &[TokenWithSpan]) -> Result<(), &'static str> {
     if operators > MAX_OPERATORS { Err("has too many keywords and operators") } else { Ok(()) }
 }
 
+/// Cuts off SQL Server's closing `OPTION (...)`, which the parser cannot read, if it only steers the planner.
+pub(crate) fn without_options(statement: &[TokenWithSpan], dialect: Dialect) -> &[TokenWithSpan] {
+    const HINTS: &str = "maxrecursion maxdop recompile fast force order optimize for unknown hash loop join";
+    let is_hint = |token: &TokenWithSpan| {
+        matches!(token.token, Token::Number(..) | Token::Comma) || is_listed(HINTS, &bare_word(&token.token))
+    };
+    let Some(start) = statement.iter().rposition(|token| bare_word(&token.token) == "option") else {
+        return statement;
+    };
+    match &statement[start + 1..] {
+        [open, hints @ .., close]
+            if dialect.may_be(Dialect::MsSql)
+                && (&open.token, &close.token) == (&Token::LParen, &Token::RParen)
+                && hints.iter().all(is_hint) =>
+        {
+            &statement[..start]
+        }
+        _ => statement,
+    }
+}
+
 pub(crate) fn check_words(statement: &[TokenWithSpan], dialect: Dialect) -> Result<(), String> {
     for (index, token) in statement.iter().enumerate() {
         let previous = statement[..index].last().map_or(&Token::EOF, |token| &token.token);

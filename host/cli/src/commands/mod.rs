@@ -11,6 +11,7 @@ pub(crate) mod console;
 pub(crate) mod demo;
 pub(crate) mod dsn_file;
 pub(crate) mod log;
+pub(crate) mod marks;
 pub(crate) mod pin;
 pub(crate) mod plugin;
 pub(crate) mod replay;

@@ -23,6 +23,10 @@ impl<'a> Schema<'a> {
         Self::expanded(self.root, self.parts.iter().filter_map(described))
     }
 
+    pub(crate) fn has_member(&self, key: &str) -> bool {
+        self.parts.iter().any(|part| part["properties"].get(key).is_some())
+    }
+
     pub(crate) fn items(&self) -> Self {
         let lists = self.parts.iter().flat_map(|part| [&part["items"], &part["prefixItems"]]);
         let each = |items: &'a Value| items.as_array().map_or(std::slice::from_ref(items), Vec::as_slice);

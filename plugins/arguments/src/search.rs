@@ -50,6 +50,9 @@ impl<'a> Search<'a, '_> {
         outer: Option<Evidence>,
     ) -> Result<(), String> {
         for (key, value) in object {
+            if self.steps.is_empty() && holds_documents(key, value, schema) {
+                continue;
+            }
             let (words, schema) = (words(key), schema.member(key));
             let inherited = outer.filter(|_| is_one_of(&words.concat(), self.kind.wrappers));
             let member = Member {
@@ -140,4 +143,14 @@ impl<'a> Search<'a, '_> {
         });
         steps.collect::<String>().trim_start_matches('.').to_owned()
     }
+}
+
+/// A document store's records and filters are data, even if a field is called `url` or `path`.
+///
+/// The schema must name the collection, since an agent could add that argument to any call.
+fn holds_documents(key: &str, value: &Value, schema: &Schema) -> bool {
+    is_one_of(key, "filter pipeline document update projection")
+        && !value.is_string()
+        && schema.has_member("collection")
+        && schema.has_member("database")
 }

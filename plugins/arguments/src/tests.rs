@@ -104,3 +104,11 @@ fn too_many_arguments_are_refused() {
     let call = Call::new("tool", json!({"paths": vec!["a"; 10_001]}));
     assert!(Arguments::of(&call).unwrap().find(&PATH).unwrap_err().contains("more than 10000"));
 }
+
+#[test]
+fn the_fields_of_a_document_store_are_data() {
+    let arguments = json!({"database": "d", "collection": "c", "filter": {"url": "x"}});
+    let store = json!({"properties": {"database": {}, "collection": {}}});
+    assert_eq!(found(&URL, arguments.clone(), store), []);
+    assert_eq!(found(&URL, arguments, json!({})), [("filter.url".into(), Declared)]);
+}

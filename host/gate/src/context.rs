@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::clock::unique_id;
 use crate::folders::{ClientRoots, Folders};
+use crate::secrets::ServerSecrets;
 
 const CALLER_LABEL_PREFIX: &str = "caller-";
 
@@ -64,6 +65,8 @@ pub struct ServerIdentity {
     pub folder: Option<PathBuf>,
     /// Where its command line has it work.
     pub folders: Folders,
+    /// The secrets in its environment or headers.
+    pub secrets: ServerSecrets,
 }
 
 /// The headers of a client's HTTP request. A client on stdio has none.

@@ -43,7 +43,9 @@ impl AuditNotes {
         for denial in &mut notes.monitored {
             denial.reason = mask.text(&denial.reason);
         }
-        for json in notes.meta.iter_mut().map(|(_, meta)| meta).chain(&mut notes.states).chain(&mut notes.found) {
+        for json in
+            notes.meta.iter_mut().map(|(_, meta)| meta).chain(&mut notes.states).chain(&mut notes.found)
+        {
             *json = mask.json(json);
         }
         Cow::Owned(notes)

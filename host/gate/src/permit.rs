@@ -175,6 +175,9 @@ impl ItemRequest {
             _ => Outcome::Ok,
         };
 
+        if !self.has_content {
+            answer = responses.without_server_secrets(answer, &self.info.requester);
+        }
         // An error's text may quote what the request was about.
         if self.has_content || failed {
             answer = responses.content(answer, &self.snapshot, &self.info, &mut self.completion).await?;

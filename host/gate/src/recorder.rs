@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use callgate_audit::{
-    Arguments, AuditLog, Call, Decision, Event, Kept, MAX_ARGUMENTS_BYTES, Outcome, OutcomeEvent, Request, WriteError,
+    Arguments, AuditLog, Call, Decision, Event, Kept, MAX_ARGUMENTS_BYTES, Outcome, OutcomeEvent, Request,
+    WriteError,
 };
 use callgate_mcp::{Json, printable, shorten};
 use callgate_policy::{Audit, AuditArguments, Stage};
@@ -141,11 +142,7 @@ impl Recorder {
         }
     }
 
-    fn decision(
-        &self,
-        assessment: &Assessment,
-        denial: Option<&Denial>,
-    ) -> Result<Kept, WriteError> {
+    fn decision(&self, assessment: &Assessment, denial: Option<&Denial>) -> Result<Kept, WriteError> {
         let approval = assessment.approval.as_deref();
         let approved = approval.filter(|_| denial.is_none());
         let refused = approval.filter(|_| denial.is_some_and(|denial| denial.code == Code::ApprovalRefused));
@@ -206,7 +203,10 @@ impl Recorder {
         let members = [
             ("category", request.category.map(|category| category.as_str().into())),
             ("groups", (!caller.groups.is_empty()).then(groups)),
-            ("claims", (is_full && caller.claims.text() != "{}").then(|| request.recorded_json(&caller.claims))),
+            (
+                "claims",
+                (is_full && caller.claims.text() != "{}").then(|| request.recorded_json(&caller.claims)),
+            ),
             ("sent", rewritten),
             ("masked_arguments", has_masks.then(|| true.into())),
             ("time_ms", keeps_time.then(|| request.time_ms.into())),

@@ -1,5 +1,6 @@
 //! A request for an item, as rules, plugins and the audit log see it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use callgate_mcp::{ItemKind, Json, Operation, merged_name};
@@ -8,6 +9,7 @@ use callgate_policy::{Call, Category, Definition, Item};
 use crate::clock::unique_id;
 use crate::context::Requester;
 use crate::lookups::CallLookups;
+use crate::secrets::RecordMask;
 
 /// The facts that a request is judged on. They are kept until its last result has been inspected.
 #[derive(Clone)]
@@ -19,6 +21,8 @@ pub(crate) struct RequestInfo {
     pub(crate) name: String,
     /// The name that is recorded instead, if a URI may hold secrets and the policy does not keep arguments in full.
     pub(crate) masked_name: Option<String>,
+    /// Set if secrets are masked in its records.
+    pub(crate) record_mask: Option<RecordMask>,
     /// What the server will receive, which a plugin may have rewritten.
     pub(crate) arguments: Json,
     pub(crate) requester: Requester,
@@ -27,6 +31,8 @@ pub(crate) struct RequestInfo {
     pub(crate) definition: Option<Arc<Definition>>,
     /// Where the server works. It is set under a policy with a plugin that may see that.
     pub(crate) folders: Option<Json>,
+    /// The client's MCP roots, if they can change where the server works. An approval is bound to them.
+    pub(crate) client_roots: Option<Arc<Vec<String>>>,
     /// Set under a policy with a plugin that may look something up.
     pub(crate) lookups: Option<Arc<CallLookups>>,
 }
@@ -38,12 +44,14 @@ impl RequestInfo {
             kind,
             name: policy_name(kind, requester.alias(), operation.name()),
             masked_name: None,
+            record_mask: None,
             arguments: operation.arguments().clone(),
             requester,
             time_ms,
             category: None,
             definition: None,
             folders: None,
+            client_roots: None,
             lookups: None,
         }
     }
@@ -60,6 +68,16 @@ impl RequestInfo {
 
     pub(crate) fn recorded_name(&self) -> &str {
         self.masked_name.as_deref().unwrap_or(&self.name)
+    }
+
+    /// A reason as it is recorded and logged.
+    pub(crate) fn recorded_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.record_mask.as_ref().map_or(text.into(), |mask| mask.text(text).into())
+    }
+
+    /// Arguments, or anything that may quote them, as they are recorded.
+    pub(crate) fn recorded_json(&self, json: &Json) -> Json {
+        self.record_mask.as_ref().map_or_else(|| json.clone(), |mask| mask.json(json))
     }
 
     /// The server's own name for a tool or a prompt.

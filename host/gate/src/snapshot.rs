@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use callgate_mcp::{ItemKind, merged_name};
-use callgate_policy::{Grant, Pins, Policy};
+use callgate_policy::{AuditArguments, Caller, Grant, Pins, Policy};
 use parking_lot::Mutex;
+use secret_finder::Pattern;
 
 use crate::plugins::LoadedPlugin;
+use crate::secrets::{RecordMask, ServerSecrets, is_redact_secrets, masks_server_secrets, patterns_of};
 
 /// A policy with its plugins. It never changes; a reload makes another.
 pub struct PolicySnapshot {
@@ -16,6 +18,8 @@ pub struct PolicySnapshot {
     /// `None` while the plugins are still being compiled. Such a snapshot judges no request.
     plugins: Option<Vec<LoadedPlugin>>,
     digest: String,
+    /// What the policy's entries for redact-secrets add to the built-in kinds of secret.
+    secret_patterns: Arc<[Pattern]>,
     /// The servers whose tools have already been compared with the names in the policy.
     checked_servers: Mutex<HashSet<String>>,
 }
@@ -27,7 +31,8 @@ impl PolicySnapshot {
         plugins: Option<Vec<LoadedPlugin>>,
         digest: String,
     ) -> Self {
-        Self { policy, pins, plugins, digest, checked_servers: Mutex::default() }
+        let secret_patterns = patterns_of(&policy);
+        Self { policy, pins, plugins, digest, secret_patterns, checked_servers: Mutex::default() }
     }
 
     /// The rules.
@@ -69,6 +74,21 @@ impl PolicySnapshot {
         self.pins.is_some()
             || self.policy.has_categories()
             || plugins.any(|spec| spec.covers(ItemKind::Tool, &merged_name::join(server, tool)))
+    }
+
+    /// Whether a server's own secrets are masked in the messages to this caller that no plugin inspects.
+    pub(crate) fn masks_server_secrets(&self, caller: &Caller) -> bool {
+        self.policy.plugins().iter().any(|spec| masks_server_secrets(spec) && spec.is_for(caller))
+    }
+
+    /// What masks the records of a request to the server with these secrets, if the policy asks for masking.
+    pub(crate) fn record_mask(&self, server: &ServerSecrets) -> Option<RecordMask> {
+        let masks = match self.policy.audit().arguments {
+            AuditArguments::Masked => true,
+            AuditArguments::Full => false,
+            _ => self.policy.plugins().iter().any(is_redact_secrets),
+        };
+        masks.then(|| RecordMask { patterns: Arc::clone(&self.secret_patterns), server: server.clone() })
     }
 
     /// Whether a plugin is told where a server works.

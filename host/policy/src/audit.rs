@@ -30,10 +30,19 @@ pub enum AuditArguments {
     Hash,
     /// All of them.
     Full,
+    /// All of them, with a mask in place of each secret.
+    Masked,
     /// Nothing.
     None,
     /// Some of them, in full.
     Paths(Selection),
+}
+
+impl AuditArguments {
+    /// Whether records have all that a replay needs.
+    pub fn keeps_all(&self) -> bool {
+        matches!(self, Self::Full | Self::Masked)
+    }
 }
 
 /// Distinct paths into the arguments.

@@ -7,6 +7,7 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
+use callgate_gate::ServerSecrets;
 use callgate_mcp::{Bounds, printable};
 use callgate_os::child;
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
@@ -28,7 +29,7 @@ use crate::start_error::Search;
 const AFTER_EOF: Duration = Duration::from_secs(2);
 const AFTER_TERM: Duration = Duration::from_secs(1);
 const AFTER_CLOSE: Duration = Duration::from_millis(200);
-const MAX_LOG_LINE_BYTES: u64 = 8192;
+const MAX_LOG_LINE_BYTES: usize = 8192;
 
 /// How to start a server.
 #[derive(Clone, Default)]
@@ -69,7 +70,8 @@ impl Child {
         let (Some(input), Some(output), Some(errors)) = pipes else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
-        let log = tokio::spawn(log_lines(Arc::clone(&inbox.server), errors));
+        let inbox = Inbox { secrets: command.secrets(), ..inbox };
+        let log = tokio::spawn(log_lines(Arc::clone(&inbox.server), inbox.secrets.clone(), errors));
         let pending = PendingRequests::new(inbox, bounds);
         let link = Link::new(Arc::clone(&pending), Transport::Pipes(Pipes::open(&pending, output, input)));
         Ok(Self { process, link, log, stopped: false })
@@ -129,12 +131,21 @@ impl Drop for Child {
     }
 }
 
-async fn log_lines(server: Arc<str>, errors: ChildStderr) {
+async fn log_lines(server: Arc<str>, secrets: ServerSecrets, errors: ChildStderr) {
     let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
     let log = ServerLog::new(&server, |line| tracing::info!("{line}"));
-    while let Ok(1..) = (&mut errors).take(MAX_LOG_LINE_BYTES).read_until(b'\n', &mut line).await {
-        log.line(format!("{server}: {}", printable(String::from_utf8_lossy(&line).trim_end())));
-        line.clear();
+    loop {
+        // A long line is logged in parts. Reading ahead finds a secret that lies across two of them.
+        if !line.ends_with(b"\n") {
+            let room = MAX_LOG_LINE_BYTES + ServerSecrets::LOOKAHEAD_BYTES - line.len();
+            _ = (&mut errors).take(room as u64).read_until(b'\n', &mut line).await;
+        }
+        if line.is_empty() {
+            break;
+        }
+        let (part, len) = secrets.masked_start(&line, MAX_LOG_LINE_BYTES);
+        log.line(format!("{server}: {}", printable(part.trim_end())));
+        line.drain(..len);
         // Buffered lines are read without waiting, so a flood would otherwise keep other tasks from running.
         tokio::task::coop::consume_budget().await;
     }

@@ -39,12 +39,13 @@ impl Connector {
     pub fn connect(
         &self,
         target: Target,
-        inbox: Inbox,
+        mut inbox: Inbox,
         handshake: Arc<Handshake>,
         changed: watch::Sender<()>,
     ) -> Upstream {
         if let Target::Url(remote) = &target {
             handshake.headers.track(&remote.forward);
+            inbox.secrets = remote.secrets();
         }
         let ((state, states), stop) = (watch::channel(State::Starting), CancellationToken::new());
         let upstream = Upstream::new(states, Arc::clone(&handshake), stop.clone());

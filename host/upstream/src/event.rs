@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use callgate_gate::ServerSecrets;
 use callgate_mcp::Message;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
@@ -35,6 +36,8 @@ pub struct Delivery<T> {
 pub struct Unrelated {
     /// The name of the server that sent it.
     pub server: Arc<str>,
+    /// That server's secrets. A reload may have replaced it by the time that this is read.
+    pub secrets: ServerSecrets,
     /// What it sent.
     pub message: Message,
 }
@@ -48,6 +51,8 @@ pub struct Inbox {
     /// starts with room for 32.
     pub messages: mpsc::UnboundedSender<Box<Delivery<Unrelated>>>,
     pub(crate) account: Account,
+    /// What is masked in the server's logged output and in its unrelated messages.
+    pub(crate) secrets: ServerSecrets,
 }
 
 /// What a delivery holds, if it was read from a stream.
@@ -90,7 +95,12 @@ impl<T> Delivery<T> {
 impl Inbox {
     /// An inbox for the messages of the server with this name.
     pub fn new(server: &str, messages: mpsc::UnboundedSender<Box<Delivery<Unrelated>>>) -> Self {
-        Self { server: server.into(), messages, account: Account::default() }
+        Self {
+            server: server.into(),
+            messages,
+            account: Account::default(),
+            secrets: ServerSecrets::default(),
+        }
     }
 
     /// Counts what is read from the server against `account`.
@@ -100,9 +110,9 @@ impl Inbox {
     }
 
     pub(crate) fn put(&self, message: Message, turn: Turn) {
-        _ = self
-            .messages
-            .send(Box::new(Delivery::new(Unrelated { server: Arc::clone(&self.server), message }, turn)));
+        let unrelated =
+            Unrelated { server: Arc::clone(&self.server), secrets: self.secrets.clone(), message };
+        _ = self.messages.send(Box::new(Delivery::new(unrelated, turn)));
     }
 }
 

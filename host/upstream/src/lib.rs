@@ -32,6 +32,7 @@ mod pool;
 mod remote;
 mod replies;
 mod scanner;
+mod secrets;
 mod server_log;
 mod shared_session;
 mod start_error;

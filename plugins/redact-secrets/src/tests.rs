@@ -181,7 +181,7 @@ fn ordinary_text_passes_both_ways() {
         "Bearer authentication and Basic internationalisation in ASIA",
         "postgres://user:password@localhost:5432/app https://a.example:8443/@ann ssh://git@a.example",
         "100% \\ é %zz \\u00",
-        "GH_TOKEN=[REDACTED:github-token] https://ann:[REDACTED:password]@a.example",
+        "GH_TOKEN=[REDACTED] [REDACTED:by the court] [REDACTED:name]",
         &key("nextPageToken=", 40),
         &format!("starts with {} and ends with {}", pem_line("BEGIN"), pem_line("END")),
         &base64("an ordinary attachment, with nothing to hide"),
@@ -363,4 +363,47 @@ fn the_setting_after_an_empty_value_is_not_masked() {
             assert_eq!(masked(&text), text);
         }
     }
+}
+
+#[test]
+fn what_the_guard_has_masked_cannot_be_sent_back() {
+    let file = masked(&format!("DEBUG=1\nGH_TOKEN={}\n", github()));
+    let lenient = settings(json!({"in_arguments": "allow", "otherwise": "require_approval"}));
+    for arguments in [
+        json!({"content": file}),
+        json!({"edits": [{"newText": file}]}),
+        json!({"[REDACTED:named-secret:2]": 1}),
+        json!({"command": r"sed -i 's/a/\[REDACTED:server-secret\]/' .env"}),
+        json!({"content": base64(&file)}),
+        json!({"data": STANDARD.encode("# notes\n".repeat(1000) + &file)}),
+        json!({"url": hex("%", GITHUB_MASK)}),
+    ] {
+        for settings in [&Settings::default(), &lenient] {
+            assert_eq!(evaluate(&Call::new("write", arguments.clone()), settings).decision(), Decision::Deny);
+        }
+    }
+    assert!(!evaluate(&Call::resource(format!("a://b/{GITHUB_MASK}")), &lenient).is_allowed());
+}
+
+#[test]
+fn a_mask_is_denied_even_beside_a_secret_that_could_be_approved() {
+    let holding = settings(json!({"otherwise": "require_approval"}));
+    for arguments in
+        [json!({"a": github(), "b": GITHUB_MASK}), json!({"a": github() + " " + &base64(GITHUB_MASK)})]
+    {
+        assert_eq!(evaluate(&Call::new("write", arguments), &holding).decision(), Decision::Deny);
+    }
+}
+
+#[test]
+fn masks_can_be_allowed() {
+    let call = Call::new("write", json!({"content": format!("GH_TOKEN={GITHUB_MASK}")}));
+    assert!(evaluate(&call, &settings(json!({"masks_in_arguments": "allow"}))).is_allowed());
+}
+
+#[test]
+fn a_large_text_file_in_base64_is_searched() {
+    let file = |text: &str| json!({"data": STANDARD.encode("# notes\n".repeat(1000) + text)});
+    assert!(!sent(file(&github())).is_allowed());
+    assert_masks(&Call::new("read", json!({})), file);
 }

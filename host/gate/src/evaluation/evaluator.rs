@@ -55,13 +55,16 @@ impl Evaluator {
             snapshot = self.policy.ready().await;
         }
         let mut request = RequestInfo::new(kind, &operation, context.requester(), self.clock.now_ms());
-        if !matches!(snapshot.policy().audit().arguments, AuditArguments::Full) {
-            request.masked_name =
-                Some(kind.loggable(&request.name)).filter(|name| *name != request.name).map(Into::into);
+        request.record_mask = snapshot.record_mask(&context.server.secrets);
+        if kind == ItemKind::Resource && !matches!(snapshot.policy().audit().arguments, AuditArguments::Full)
+        {
+            let name = request.recorded_text(&kind.loggable(&request.name)).into_owned();
+            request.masked_name = Some(name).filter(|name| *name != request.name);
         }
         if snapshot.plugins().iter().any(LoadedPlugin::looks_up) {
             request.lookups = Some(Arc::new(CallLookups::new(context.cancelled.clone())));
         }
+        request.client_roots = context.server.folders.chosen_by(context.roots.as_ref());
         if snapshot.reads_folders() {
             request.folders =
                 Some(context.server.folders.with_client_roots(context.roots.as_ref()).to_json());

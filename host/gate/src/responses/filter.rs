@@ -65,7 +65,11 @@ impl ResponseFilter {
 
     /// Returns the items of a server's list that the requester may see.
     pub fn list_items(&self, list: List, items: Vec<Json>, requester: &Requester) -> Vec<Json> {
-        if self.monitor { items } else { lists::visible(&self.policy.get(), list, items, requester) }
+        if self.monitor {
+            return items;
+        }
+        let visible = lists::visible(&self.policy.get(), list, items, requester);
+        visible.into_iter().map(|item| self.masked(&item, requester).unwrap_or(item)).collect()
     }
 
     /// Inspects the results and messages in a server's list of tasks.
@@ -115,9 +119,9 @@ impl ResponseFilter {
             Expected::TaskResult(task) => self.tasks.result(answer, task, requester).await,
             Expected::TaskStatus(task) => self.tasks.status_message(answer, task.as_ref(), requester).await,
             Expected::List(list) if answer.role() == Role::Result && !self.monitor => {
-                self.list_page(answer, *list, requester)
+                self.without_server_secrets(self.list_page(answer, *list, requester), requester)
             }
-            Expected::List(_) | Expected::Housekeeping => answer,
+            Expected::List(_) | Expected::Housekeeping => self.without_server_secrets(answer, requester),
         }
     }
 
@@ -134,8 +138,21 @@ impl ResponseFilter {
             notifications::inspect(&self.inspector, &*self.policy.ready().await, message, requester, request)
                 .await
         } else {
-            Some(message)
+            Some(self.without_server_secrets(message, requester))
         }
+    }
+
+    /// Masks a server's own secrets in a message that no plugin inspects, if redact-secrets is listed.
+    pub(crate) fn without_server_secrets(&self, message: Message, requester: &Requester) -> Message {
+        match message.body().and_then(|body| self.masked(body, requester)) {
+            Some(body) => message.with_at(&[], body),
+            None => message,
+        }
+    }
+
+    fn masked(&self, body: &Json, requester: &Requester) -> Option<Json> {
+        let masks = !self.monitor && self.policy.get().masks_server_secrets(&requester.caller);
+        masks.then(|| requester.server.secrets.masked(body)).flatten()
     }
 
     fn list_page(&self, mut page: Message, list: List, requester: &Requester) -> Message {

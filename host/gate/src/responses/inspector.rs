@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use callgate_mcp::{ItemKind, Json, Message, Role};
-use callgate_policy::{AuditArguments, Decision, Stage};
+use callgate_policy::{Decision, Stage};
 
 use crate::denial::{Code, Denial};
 use crate::notes::AuditNotes;
 use crate::plugins::{InputKind, LoadedPlugin, PluginInput, PluginRunner, Response, StateUpdates};
 use crate::request::RequestInfo;
+use crate::secrets::masks_server_secrets;
 use crate::snapshot::PolicySnapshot;
 
 /// The members by which a modern client reads and caches a result. A replacement that lacks them inherits them.
@@ -43,14 +44,15 @@ impl Inspector {
     ) -> Inspection {
         let plugins = inspecting(snapshot, request).collect();
         let mut inspection = self.run(plugins, PluginInput::of(request), response, updates).await;
-        if matches!(snapshot.policy().audit().arguments, AuditArguments::Full) {
+        if snapshot.policy().audit().arguments.keeps_all() {
             inspection.notes.states = updates.to_json();
             inspection.notes.found = request.lookups.as_ref().and_then(|all| all.to_json(Stage::Inspect));
         }
         inspection
     }
 
-    /// Each plugin sees what the one before it left. The first that objects or fails withholds the response.
+    /// Each plugin sees what the one before it left, and none sees the server's own secrets if redact-secrets is
+    /// among them. The first that objects or fails withholds the response.
     pub(super) async fn run(
         &self,
         plugins: Vec<&LoadedPlugin>,
@@ -58,7 +60,13 @@ impl Inspector {
         original: Response,
         updates: &mut StateUpdates,
     ) -> Inspection {
-        let (mut replacement, mut notes) = (None, AuditNotes::default());
+        let masks = plugins.iter().any(|plugin| masks_server_secrets(&plugin.spec));
+        let masked = masks.then(|| input.requester.server.secrets.masked(original.body())).flatten();
+        let mut replacement = masked.map(|body| match original {
+            Response::Result(_) => Response::Result(body),
+            Response::Error(_) => Response::Error(body),
+        });
+        let mut notes = AuditNotes::default();
         for plugin in plugins {
             let shown = replacement.as_ref().unwrap_or(&original);
             let reason = match self

@@ -115,8 +115,7 @@ impl TaskFilter {
         let Some(task) = self.table.lock().get(id, requester) else {
             return Some(self.unknown_task(&snapshot)?.to_string());
         };
-        let content = Json::array([Json::object([("type", "text".into()), ("text", text.into())])]);
-        let shown = Response::Result(Json::object([("content", content)]));
+        let shown = Response::Result(text_result(text));
         let first_text = |result: &Json| {
             Some(result.get("content")?.elements().next()?.get("text")?.as_str()?.into_owned())
         };
@@ -148,8 +147,7 @@ impl TaskFilter {
             let took = Duration::from_millis(now_ms().saturating_sub(task.request.time_ms));
             self.recorder.outcome(&task.request, &Completion { outcome, blocked, notes }, took);
         }
-        replacement
-            .map_or_else(|denial| Some(denial.to_result()), |replacement| Some(replacement?.body().clone()))
+        replacement.map_or_else(|denial| Some(denial.to_result()), |replacement| replacement.map(as_result))
     }
 
     /// Returns the denial for a task whose request is not known, if some plugin would have inspected it.
@@ -159,4 +157,16 @@ impl TaskFilter {
             snapshot.plugins().iter().any(|plugin| plugin.inspects() && !plugin.is_monitored());
         (is_inspected && !self.inspector.monitor).then(|| Denial::new(Code::ResultBlocked, reason))
     }
+}
+
+/// What replaces a task's outcome is always a result, so a masked error becomes the text of a failed one.
+fn as_result(replacement: Response) -> Json {
+    match replacement {
+        Response::Result(result) => result,
+        Response::Error(error) => text_result(error.text()).with("isError", true),
+    }
+}
+
+fn text_result(text: &str) -> Json {
+    Json::object([("content", Json::array([Json::object([("type", "text".into()), ("text", text.into())])]))])
 }

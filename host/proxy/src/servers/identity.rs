@@ -10,18 +10,23 @@ use callgate_upstream::{CommandLine, Environment, Remote, Target};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-/// What shells, terminals, clients and service managers set anew for each window or run. A final `*` stands for
-/// any ending. Binding to these would make a retry after a restart ask again.
+/// What shells, terminals, desktops, clients and service managers set anew for each window or run. A first or final
+/// `*` stands for any start or ending. Binding to these would make tomorrow's session ask again.
 const SET_BY_SESSION: &str = "\
     _ PWD OLDPWD SHLVL SHELL SHELL_SESSION_* PATH MANPATH INFOPATH PS1 PROMPT PROMPT_COMMAND COLUMNS LINES \
     LS_COLORS TERM TERM_PROGRAM* TERM_SESSION_ID TERMINAL_EMULATOR TERMINFO* COLORTERM COLORFGBG TMPDIR TTY \
-    GPG_TTY TMUX* STY WINDOW WINDOWID ZELLIJ* SSH_AUTH_SOCK SSH_AGENT_PID SSH_CLIENT SSH_CONNECTION SSH_TTY \
+    TMUX* STY WINDOW WINDOWID ZELLIJ* SSH_AUTH_SOCK SSH_CLIENT SSH_CONNECTION \
     DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_* DBUS_STARTER_* XDG_SESSION_* XDG_VTNR XDG_DATA_DIRS \
     XDG_CONFIG_DIRS XDG_ACTIVATION_TOKEN DESKTOP_STARTUP_ID SESSION_MANAGER GIO_LAUNCHED_* GNOME_TERMINAL_* \
     KONSOLE_* VTE_VERSION ITERM_* KITTY_* ALACRITTY_* WEZTERM_* GHOSTTY_* TILIX_ID TERMINATOR_* WARP_* WT_* \
     WSL_INTEROP SESSIONNAME SECURITYSESSIONID LaunchInstanceID XPC_* __CF* NVIM VSCODE_* CURSOR_TRACE_ID \
     CLAUDE_CODE_* FNM_MULTISHELL_PATH STARSHIP_SESSION_KEY P9K_* _P9K_* POSH_* MCFLY_* __MISE_* ATUIN_* \
-    DIRENV_* npm_lifecycle_* npm_command HOSTNAME INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID";
+    DIRENV_* npm_lifecycle_* npm_command HOSTNAME INVOCATION_ID JOURNAL_STREAM MANAGERPID* \
+    MEMORY_PRESSURE_* *_PID *_PPID *_TTY *_PANE *_PANE_ID *_WINDOW_ID *_TAB_ID *_ASKPASS TRACEPARENT TRACESTATE \
+    ICEAUTHORITY I3SOCK SWAYSOCK NIRI_SOCKET HYPRLAND_* GNOME_SETUP_DISPLAY GNOME_KEYRING_CONTROL GPG_AGENT_INFO \
+    XDG_SEAT* CHROME_DESKTOP APPDIR OWD ZED_* CLAUDECODE CLAUDE_SESSION_ID CLAUDE_ENV_FILE CODEX_THREAD_ID \
+    CODEX_SESSION_ID CURSOR_SESSION_ID GEMINI_CLI_IDE_* GEMINI_SESSION_ID GOOSE_SESSION_ID AGENT_SESSION_ID \
+    OPENCODE_RUN_ID OPENCODE_SESSION_ID";
 
 /// The last words of settings that say where a server acts. No other value is shown, since it may be a secret.
 const SHOWN: [&str; 20] = [
@@ -70,6 +75,7 @@ fn of_remote(remote: &Remote) -> ServerIdentity {
         name: remote.url.origin().ascii_serialization(),
         address: remote.url.to_string(),
         forwarded: remote.forward.clone(),
+        secrets: remote.secrets(),
         ..ServerIdentity::default()
     };
     let headers = remote.headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().into()));
@@ -85,6 +91,7 @@ fn of_child(command @ CommandLine { program, args, folder, environment }: &Comma
         address: format!("{file:?} {args:?} in {working_folder:?}"),
         folder: Some(folder.clone().unwrap_or_else(|| ".".into())),
         folders: command.folders(),
+        secrets: command.secrets(),
         ..ServerIdentity::default()
     };
     with_settings(server, &variables(environment))
@@ -107,7 +114,8 @@ pub(crate) fn for_request(server: &Arc<ServerIdentity>, headers: &ClientHeaders)
     }
     let (without_fingerprint, _) = server.details.rsplit_once('#').unwrap_or_default();
     let details = without_fingerprint.trim_end().to_owned();
-    Arc::new(with_settings(ServerIdentity { details, ..ServerIdentity::clone(server) }, &settings))
+    let secrets = server.secrets.clone().with(&settings);
+    Arc::new(with_settings(ServerIdentity { details, secrets, ..ServerIdentity::clone(server) }, &settings))
 }
 
 /// Binds a server's address to these settings, and adds those that may be shown to its details.
@@ -143,9 +151,10 @@ fn variables(environment: &Environment) -> Settings {
 }
 
 fn is_set_by_session(name: &str) -> bool {
-    SET_BY_SESSION
-        .split_whitespace()
-        .any(|known| known.strip_suffix('*').map_or(name == known, |start| name.starts_with(start)))
+    SET_BY_SESSION.split_whitespace().any(|known| match known.split_once('*') {
+        Some((start, end)) => name.starts_with(start) && name.ends_with(end),
+        None => name == known,
+    })
 }
 
 fn script_of(CommandLine { program, args, .. }: &CommandLine) -> Option<String> {

@@ -102,9 +102,9 @@ impl Servers {
     }
 
     /// Names a server that may have been replaced since it sent a message. Its address is left out.
-    pub(crate) fn identity_by_name(&self, name: &str) -> Arc<ServerIdentity> {
+    pub(crate) fn identity_by_name(&self, name: &str) -> ServerIdentity {
         let alias = (!matches!(self.endpoint, Endpoint::One(_))).then(|| name.into());
-        Arc::new(ServerIdentity { alias, name: name.into(), ..ServerIdentity::default() })
+        ServerIdentity { alias, name: name.into(), ..ServerIdentity::default() }
     }
 
     fn of_spec(&self, spec: &ServerSpec, era: Era) -> Option<Route> {
@@ -159,7 +159,7 @@ impl Servers {
         let current = self.named(alias, Era::Legacy);
         let retired = self.retired.lock();
         let old = retired.iter().filter(|(name, _)| **name == *alias).filter_map(|(name, upstream)| {
-            let (identity, merged) = (self.identity_by_name(name), self.is_merged());
+            let (identity, merged) = (Arc::new(self.identity_by_name(name)), self.is_merged());
             Some(Route { upstream: upstream.upgrade()?, name: Arc::clone(name), identity, merged })
         });
         old.chain(current).collect()

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use callgate_gate::{Caller, Gate, Requester, SessionLabel};
+use callgate_gate::{Caller, Gate, Requester, ServerIdentity, SessionLabel};
 use callgate_mcp::Message;
 use callgate_upstream::{Unrelated, offload_polls};
 
@@ -46,12 +46,12 @@ impl Unsolicited {
         }
     }
 
-    async fn relay(&self, Unrelated { server, message }: Unrelated) {
+    async fn relay(&self, Unrelated { server, secrets, message }: Unrelated) {
         let Some(outlet) = &self.outlet else { return };
         let requester = Requester {
             caller: Arc::clone(&self.caller),
             session: self.label.clone(),
-            server: self.servers.identity_by_name(&server),
+            server: Arc::new(ServerIdentity { secrets, ..self.servers.identity_by_name(&server) }),
         };
         if let Some(message) = self.gate.responses().unsolicited(message, &requester).await {
             let message = if self.servers.is_merged() { outward(&server, message) } else { message };

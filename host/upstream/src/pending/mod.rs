@@ -10,6 +10,7 @@ mod tests;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use callgate_gate::ServerSecrets;
 use callgate_mcp::{Bounds, Frame, Incoming, Json, Message, Refusal, Role, code, key, method, printable};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -27,6 +28,8 @@ const MAX_KEPT_ID: u64 = 1 << 30;
 /// How many of a server's own requests may wait for the client.
 const MAX_ASKED: usize = 1024;
 const MAX_TOKEN_BYTES: usize = 1024;
+/// How much of an invalid message is logged.
+const MAX_QUOTED_BYTES: usize = 200;
 const PROGRESS_TOKEN: [&str; 2] = ["_meta", key::PROGRESS_TOKEN];
 
 /// Each stream has one delivery outstanding at most, which bounds this queue.
@@ -106,13 +109,16 @@ impl PendingRequests {
     /// Parses a frame. Invalid messages are logged, and kept only if someone may be waiting for them.
     pub(crate) fn read(&self, frame: Frame) -> Vec<Result<Message, Refusal>> {
         let start = match &frame {
-            Frame::Whole(bytes) => bytes.get(..200).unwrap_or(bytes).to_vec(),
+            Frame::Whole(bytes) => {
+                bytes.get(..MAX_QUOTED_BYTES + ServerSecrets::LOOKAHEAD_BYTES).unwrap_or(bytes).to_vec()
+            }
             Frame::Oversized(_) => Vec::new(),
         };
         let mut messages = Incoming::from_server(frame, self.bounds).into_messages();
         messages.retain(|message| {
             let Err(refusal) = message else { return true };
-            let (server, start) = (&self.inbox.server, String::from_utf8_lossy(&start));
+            let (server, (start, _)) =
+                (&self.inbox.server, self.inbox.secrets.masked_start(&start, MAX_QUOTED_BYTES));
             let (cause, start) = (printable(&refusal.cause), printable(&start));
             self.invalid_messages.line(format!("{server} sent no MCP message ({cause}): {start}"));
             refusal.is_attempt && refusal.id.is_some()

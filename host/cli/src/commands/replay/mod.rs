@@ -135,7 +135,7 @@ impl Replay {
         if recorded.arguments().is_none() && needs_arguments(simulator, recorded.call, &test_case) {
             return Ok(Finding::LacksArguments);
         }
-        let simulation = simulator.replay(test_case, recorded.call.found.clone()).await;
+        let simulation = simulator.replay(test_case, recorded.found()).await;
         let objection = match simulation.outcome {
             Ok(forwarded) => {
                 // Only a call that did run has an outcome to wait for.
@@ -171,7 +171,7 @@ impl Replay {
     }
 }
 
-/// Whether the decision may depend on the arguments or claims, which only `audit.arguments: full` records.
+/// Whether the decision may depend on the arguments or claims, which only `masked` and `full` record.
 fn needs_arguments(simulator: &Simulator, call: &CallRecord, test_case: &TestCase) -> bool {
     let item = Item { kind: call.kind, name: &call.name, server: call.server.as_deref() };
     let admission = simulator.snapshot().policy().admit(item, &test_case.caller, &mut Trace::off());

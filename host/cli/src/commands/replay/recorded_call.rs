@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use callgate_audit::{CallRecord, Decision, Outcome, OutcomeRecord, Record};
-use callgate_gate::{Caller, Code, TestCase};
+use callgate_gate::{Caller, Code, TestCase, with_made_up_secrets};
 use callgate_mcp::{ItemKind, Json, Operation, merged_name, method};
 use callgate_policy::Category;
 
@@ -65,7 +65,9 @@ impl RecordedCall<'_> {
             (ItemKind::Resource, method::SUBSCRIBE | method::LISTEN) => {
                 Operation::request(method::SUBSCRIBE, Json::object([("uri", Json::string(name))]))
             }
-            _ => Operation::new(*kind, name, self.arguments().unwrap_or_else(Json::empty_object)),
+            _ => {
+                Operation::new(*kind, name, self.judged(self.arguments()).unwrap_or_else(Json::empty_object))
+            }
         };
         operation.ok().filter(|operation| operation.item() == Some(*kind))
     }
@@ -74,6 +76,17 @@ impl RecordedCall<'_> {
     pub(super) fn arguments(&self) -> Option<Json> {
         let is_whole = self.call.arguments_sha256.is_none() && !self.is_cut();
         self.call.arguments.clone().filter(|_| is_whole).map(|kept| self.context("sent").unwrap_or(kept))
+    }
+
+    /// The recorded lookups, which may quote the arguments.
+    pub(super) fn found(&self) -> Option<Json> {
+        self.judged(self.call.found.clone())
+    }
+
+    /// The policy saw secrets where the log has put masks, and would refuse the masks themselves.
+    fn judged(&self, recorded: Option<Json>) -> Option<Json> {
+        let has_masks = self.context("masked_arguments").is_some();
+        recorded.map(|json| if has_masks { with_made_up_secrets(&json) } else { json })
     }
 
     /// What the policy decided, whatever a person or `--monitor` then made of it.

@@ -143,7 +143,7 @@ impl Report {
         if self.lacking > 0 {
             say!(
                 "{} could not be judged, because arguments were not recorded, and took no limits here.\n\
-                 To record them, put `audit: {{arguments: full}}` in the live policy.",
+                 To record them, put `audit: {{arguments: masked}}` in the live policy.",
                 count(self.lacking, "call", "calls")
             )?;
         }

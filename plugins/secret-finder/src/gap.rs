@@ -2,7 +2,7 @@
 //!
 //! A text may itself be JSON, escaped once or several times, so a tab can also be `\t`, `\\t` or `\u0009`.
 
-use crate::formats::run;
+use crate::bytes::run;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -33,6 +33,8 @@ pub(crate) struct Gap {
     pub(crate) is_indented: bool,
     /// Whether its last line has a quote.
     pub(crate) is_quoted: bool,
+    /// The length of the quote that it ends in, with its backslashes, or zero.
+    quote_len: usize,
 }
 
 impl Gap {
@@ -41,6 +43,7 @@ impl Gap {
         let mut gap = Self::default();
         while let Some((kind, len)) = first(&text[gap.len..]) {
             gap.len += len;
+            gap.quote_len = if kind == Kind::Quote { len } else { 0 };
             match kind {
                 Kind::Blank => gap.is_indented = true,
                 Kind::Quote => gap.is_quoted = true,
@@ -49,6 +52,28 @@ impl Gap {
         }
         gap
     }
+
+    pub(crate) fn on_one_line(self) -> Option<Self> {
+        (!self.has_line_break).then_some(self)
+    }
+
+    /// The quote that it ends in, as it is written. `text` ends with the gap.
+    pub(crate) fn last_quote<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+        (self.quote_len > 0).then(|| &text[text.len() - self.quote_len..])
+    }
+}
+
+/// Whether `text` starts with a gap.
+pub(crate) fn starts(text: &[u8]) -> bool {
+    first(text).is_some()
+}
+
+pub(crate) fn starts_with_quote(text: &[u8]) -> bool {
+    matches!(first(text), Some((Kind::Quote, _)))
+}
+
+pub(crate) fn starts_with_line_break(text: &[u8]) -> bool {
+    matches!(first(text), Some((Kind::LineBreak, _)))
 }
 
 /// The length of the spaces and tabs that `text` starts with.

@@ -5,7 +5,10 @@
 
 use std::ops::Range;
 
+use crate::bytes::{has_digit, is_base64, is_token, run};
 use crate::context;
+use crate::placeholder::is_example;
+use crate::words::{is_random, pieces};
 use Body::{Alphanumeric, Aws, Dotted, Exactly, Inside, Jwt, PrivateKey, Token};
 
 pub(crate) struct Format {
@@ -35,7 +38,7 @@ const fn format(prefix: &'static str, kind: &'static str, body: Body) -> Format 
     Format { prefix, kind, body }
 }
 
-/// At most 64, each with a prefix of two bytes or more.
+/// At most 127, each with a prefix of two bytes or more.
 pub(crate) const FORMATS: &[Format] = &[
     format("AKIA", "aws-key", Aws),
     format("ASIA", "aws-key", Aws),
@@ -74,6 +77,23 @@ pub(crate) const FORMATS: &[Format] = &[
     format("shpat_", "shopify-token", Alphanumeric(32)),
     format("SG.", "sendgrid-key", Dotted(66)),
     format("hvs.", "vault-token", Token(24)),
+    format("glrt-", "gitlab-token", Dotted(20)),
+    format("rk_test_", "stripe-key", Alphanumeric(16)),
+    format("shpss_", "shopify-token", Alphanumeric(32)),
+    format("gsk_", "groq-key", Alphanumeric(48)),
+    format("xai-", "xai-key", Alphanumeric(64)),
+    format("pplx-", "perplexity-key", Alphanumeric(40)),
+    format("lin_api_", "linear-key", Alphanumeric(32)),
+    format("ntn_", "notion-token", Alphanumeric(40)),
+    format("sbp_", "supabase-key", Alphanumeric(40)),
+    format("sb_secret_", "supabase-key", Token(24)),
+    format("ATATT3", "atlassian-token", Token(64)),
+    format("figd_", "figma-token", Token(36)),
+    format("glsa_", "grafana-token", Token(36)),
+    format("sntryu_", "sentry-token", Alphanumeric(48)),
+    format("tskey-", "tailscale-key", Token(32)),
+    format("PMAK-", "postman-key", Token(48)),
+    format("discord.com/api/webhooks/", "discord-webhook", Inside(context::webhook)),
     format("AGE-SECRET-KEY-1", "private-key", Alphanumeric(58)),
     format("-----BEGIN ", "private-key", PrivateKey),
     format("eyJ", "jwt", Jwt),
@@ -81,6 +101,11 @@ pub(crate) const FORMATS: &[Format] = &[
     format("bearer", "bearer-token", Inside(context::bearer)),
     format("Basic", "password", Inside(context::basic)),
     format("://", "password", Inside(context::url_password)),
+    format("curl", "password", Inside(context::curl_login)),
+    format("mysql", "password", Inside(context::attached_password)),
+    format("docker login", "password", Inside(context::password_option)),
+    format("redis-cli", "password", Inside(context::redis_password)),
+    format("sshpass", "password", Inside(context::password_option)),
 ];
 
 impl Format {
@@ -99,10 +124,19 @@ impl Format {
             Exactly(len) => exactly(len, rest, is_token)?,
             Aws => exactly(16, rest, |byte| byte.is_ascii_alphanumeric())
                 .filter(|&len| !rest[..len].iter().any(u8::is_ascii_lowercase))?,
-            Jwt => jwt(rest)?,
-            PrivateKey => private_key(rest)?,
+            Jwt => return Some(at..start + jwt(rest)?),
+            PrivateKey => return Some(at..start + private_key(rest)?),
         };
         Some(at..start + len)
+    }
+
+    /// Whether a span that this format found is an example, or a name that only starts like a key.
+    pub(crate) fn is_harmless(&self, found: &[u8]) -> bool {
+        if matches!(self.body, Inside(_) | Jwt | PrivateKey) {
+            return false;
+        }
+        let body = &found[self.prefix.len()..];
+        is_example(body) || !has_digit(body) && pieces(body).count() > 2 && !is_random(body)
     }
 }
 
@@ -123,7 +157,7 @@ fn jwt(rest: &[u8]) -> Option<usize> {
         |at: usize| !is_token(rest[at]) || (rest[at..].starts_with(b"eyJ") && starts_word(&rest[..at]));
     let header = at_least(7, (0..rest.len()).find(|&at| ends(at))?)?;
     let rest = rest[header..].strip_prefix(b".")?;
-    let payload = run(rest, is_token);
+    let payload = at_least(2, run(rest, is_token))?;
     let rest = rest[payload..].strip_prefix(b".")?;
     Some(header + 1 + payload + 1 + dotted(rest))
 }
@@ -136,8 +170,8 @@ fn private_key(rest: &[u8]) -> Option<usize> {
     }
     let body = label + 5;
     let end = dashes(&rest[body..]).map_or(rest.len(), |len| body + len);
-    let key =
-        body + rest[body..end].windows(32).take(512).position(|line| line.iter().copied().all(is_base64))?;
+    let is_key = |line: &[u8]| line.iter().copied().all(is_base64) && is_random(line) && !is_example(line);
+    let key = body + rest[body..end].windows(32).take(512).position(is_key)?;
     if let Some(footer) = rest[end..].strip_prefix(b"-----END ") {
         let label = run(footer, |byte| byte.is_ascii_uppercase() || byte == b' ');
         return Some(end + 9 + label + run(&footer[label..], |byte| byte == b'-').min(5));
@@ -173,17 +207,4 @@ fn exactly(len: usize, text: &[u8], belongs: fn(u8) -> bool) -> Option<usize> {
 
 fn at_least(min: usize, len: usize) -> Option<usize> {
     (len >= min).then_some(len)
-}
-
-/// How many bytes at the start of `text` belong.
-pub(crate) fn run(text: &[u8], belongs: impl Fn(u8) -> bool) -> usize {
-    text.iter().position(|&byte| !belongs(byte)).unwrap_or(text.len())
-}
-
-pub(crate) fn is_token(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')
-}
-
-pub(crate) fn is_base64(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/')
 }

@@ -1,8 +1,5 @@
 //! Looks for secrets under the encodings that a receiver undoes with no effort.
 
-use crate::find;
-use crate::settings::Pattern;
-
 const MAX_LAYERS: usize = 3;
 /// A shorter run of digits is a word, not an encoding.
 const MIN_ENCODED: usize = 16;
@@ -10,25 +7,25 @@ const MIN_ENCODED: usize = 16;
 const MIN_DECODED: usize = 8;
 const INVISIBLE: [char; 6] = ['\u{ad}', '\u{200b}', '\u{200c}', '\u{200d}', '\u{2060}', '\u{feff}'];
 
-/// The kind of a secret in `text`, plain or disguised. `key` is the JSON key that it is the value of.
-pub(crate) fn secret_in(text: &str, key: &str, patterns: &[Pattern]) -> Option<&'static str> {
-    search(text, key, patterns, MAX_LAYERS)
+/// The first thing that `look` finds in `text`, or in what it decodes to.
+pub fn search<T>(text: &str, look: &dyn Fn(&str) -> Option<T>) -> Option<T> {
+    search_layers(text, look, MAX_LAYERS)
 }
 
-fn search(text: &str, key: &str, patterns: &[Pattern], layers: usize) -> Option<&'static str> {
-    if let Some(secret) = find::secrets(text, key, patterns).first() {
-        return Some(secret.kind);
+fn search_layers<T>(text: &str, look: &dyn Fn(&str) -> Option<T>, layers: usize) -> Option<T> {
+    if let Some(found) = look(text) {
+        return Some(found);
     }
     let layers = layers.checked_sub(1)?;
     let under = |decoded: String| {
-        if decoded.is_empty() || decoded == text { None } else { search(&decoded, "", patterns, layers) }
+        if decoded.is_empty() || decoded == text { None } else { search_layers(&decoded, look, layers) }
     };
     under(unescaped(text))
         .or_else(|| under(decoded_runs(text, 6, base64_digit)))
         .or_else(|| under(decoded_runs(text, 4, hex_digit)))
 }
 
-/// Undoes `%41`, `\x41`, `\u0041` and `\/`, and drops invisible characters.
+/// Undoes `%41`, `\x41`, `\u0041`, `\/` and `\[`, and drops invisible characters.
 fn unescaped(text: &str) -> String {
     let (mut plain, mut rest) = (Vec::with_capacity(text.len()), text.as_bytes());
     let hex = |high: u8, low: u8| Some((hex_digit(high)? << 4) | hex_digit(low)?);
@@ -38,7 +35,7 @@ fn unescaped(text: &str) -> String {
             [b'\\', b'x', high, low, ..] => hex(high, low).zip(Some(4)),
             [b'\\', b'u', b'0', b'0', high, low, ..] => hex(high, low).zip(Some(6)),
             [b'\\', b'n' | b'r', ..] => Some((b'\n', 2)),
-            [b'\\', byte @ (b'/' | b'\\'), ..] => Some((byte, 2)),
+            [b'\\', byte @ (b'/' | b'\\' | b'[' | b']'), ..] => Some((byte, 2)),
             _ => None,
         };
         let (byte, len) = escape.unwrap_or((first, 1));

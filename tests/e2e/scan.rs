@@ -142,7 +142,7 @@ fn a_server_that_fails_is_quoted_without_its_secret_and_the_rest_are_scanned() {
     let site =
         Site::new("").with("mcp.json", config.to_string()).with("broken.sh", "echo bad key $API_KEY >&2");
     let output = site.run(&["scan", "--client", "mcp.json"]).exited(1);
-    assert_mentions(&output, &["cannot scan broken", "bad key ***", "good:", "3 tools"]);
+    assert_mentions(&output, &["cannot scan broken", "bad key [REDACTED:server-secret]", "good:", "3 tools"]);
     assert!(!output.contains("hunter-two"));
 }
 

@@ -16,7 +16,7 @@ export const callgate = process.env.CALLGATE ?? join(interop, "../../target/debu
 export const plugins = process.env.CALLGATE_PLUGINS ?? join(interop, "../../plugins/dist");
 export const policies = join(interop, "policies");
 
-const official = (name: string): string =>
+export const official = (name: string): string =>
   join(interop, "node_modules/@modelcontextprotocol", name, "dist/index.js");
 export const everything: Command = [process.execPath, official("server-everything"), "stdio"];
 export const memory = (file: string): Command => [

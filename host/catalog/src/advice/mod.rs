@@ -91,6 +91,9 @@ fn handling(tool: &Json, class: &Class, inputs: &Inputs) -> Handling {
             Handling::Read
         }
         (Category::Read, _) if is_ordinary(class) => Handling::Read,
+        (Category::Other, _) if is_ordinary(class) && exceptions::pipeline(inputs).is_some() => {
+            Handling::Read
+        }
         _ if is_browsing(&by_words, inputs) => Handling::Browse,
         (_, Category::Write) if is_ordinary(&by_words) && is_edit(inputs) => Handling::Edit,
         _ if !is_ordinary(class) => Handling::Approval,

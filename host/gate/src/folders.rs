@@ -4,8 +4,10 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
-use callgate_mcp::Json;
+use callgate_mcp::{Json, shorten};
 use serde::{Deserialize, Serialize};
+
+const MAX_DESCRIPTION_BYTES: usize = 400;
 
 /// A server's folders, as absolute paths. The field names are the plugin ABI's.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +64,22 @@ impl Folders {
         Self { roots, working: self.working.clone(), home: self.home.clone() }
     }
 
+    /// The client's roots, where they may have this server work anywhere but in its working folder. If nobody has
+    /// asked the client for them, the server does not know them either.
+    pub(crate) fn chosen_by(&self, client: Option<&ClientRoots>) -> Option<Arc<Vec<String>>> {
+        client?.0.load_full().filter(|roots| roots.iter().any(|root| Some(root) != self.working.as_ref()))
+    }
+
+    /// Tells a person which project a call is for: `in WORKING`, `for ROOTS`, both or nothing.
+    pub(crate) fn describe(&self, client_roots: Option<&[String]>) -> String {
+        let roots = client_roots.unwrap_or(&self.roots);
+        let working = self.working.as_ref().map(|working| format!("in {working}"));
+        let are_others = roots.iter().any(|root| Some(root) != self.working.as_ref());
+        let others = are_others.then(|| format!("for {}", roots.join(", ")));
+        let parts: Vec<_> = working.into_iter().chain(others).collect();
+        shorten(&parts.join(" "), MAX_DESCRIPTION_BYTES).into()
+    }
+
     pub(crate) fn to_json(&self) -> Json {
         serde_json::json!(self).into()
     }
@@ -90,6 +108,20 @@ mod tests {
         let client_roots = ClientRoots::default();
         client_roots.set(Some(texts(client)));
         server.with_client_roots(Some(&client_roots)).roots
+    }
+
+    #[test]
+    fn a_clients_roots_count_unless_they_are_only_the_working_folder() {
+        let (server, client) =
+            (Folders { working: Some("/w".into()), ..Folders::default() }, ClientRoots::default());
+        for (roots, counts, words) in
+            [(&[][..], false, "in /w"), (&["/w"], false, "in /w"), (&["/w", "/a"], true, "in /w for /w, /a")]
+        {
+            client.set(Some(roots.iter().map(|root| (*root).to_owned()).collect()));
+            let chosen = server.chosen_by(Some(&client));
+            assert_eq!(chosen.is_some(), counts, "{roots:?}");
+            assert_eq!(server.describe(chosen.as_deref().map(Vec::as_slice)), words);
+        }
     }
 
     #[test]

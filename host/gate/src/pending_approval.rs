@@ -175,8 +175,8 @@ impl PendingApproval {
         let reason = self.approval().map_or("", |approval| &approval.reason).trim_end_matches('.');
         let reason = format!("{reason}. A person has been asked, and has not answered yet");
         let mut denial = self.deny(self.denial(Code::ApprovalPending, reason));
-        if let Some(id) = &denial.approval_id {
-            denial.reason = format!("{}. {}", denial.reason, where_to_answer(self.settings(), id));
+        if let Some(approval) = self.approval() {
+            denial.reason = format!("{}. {}", denial.reason, where_to_answer(self.settings(), approval));
         }
         denial
     }
@@ -282,6 +282,8 @@ impl PendingApproval {
         let mut evaluation =
             evaluator.prepare(old.request.kind, old.sent().clone(), &self.context, true).await;
         evaluation.request.id.clone_from(&old.request.id);
+        // The approval's key was made from these.
+        evaluation.request.client_roots.clone_from(&old.request.client_roots);
         if let Some(lookups) = &old.request.lookups {
             lookups.forget_real_paths();
             evaluation.request.lookups = Some(Arc::clone(lookups));
@@ -376,14 +378,15 @@ impl PendingApproval {
 }
 
 /// The agent is to pass this on, so it is worded as the person's task.
-fn where_to_answer(settings: &Approvals, id: &str) -> String {
+fn where_to_answer(settings: &Approvals, Approval { id, dangerous, .. }: &Approval) -> String {
     let console = match &settings.console_url {
         Some(url) => format!("the Callgate console at {url}"),
         None => "the Callgate console (`callgate console`)".into(),
     };
     if settings.approvers.is_empty() {
+        let always = if *dangerous { "" } else { " (with `--for always`, this call will not wait again)" };
         format!(
-            "Tell the user to answer in {console} or to run `callgate approvals approve {id}` in their own terminal"
+            "Tell the user to answer in {console} or to run `callgate approvals approve {id}` in their own terminal{always}"
         )
     } else {
         format!("Tell the user that an approver must answer in {console} before the call can run")

@@ -1,9 +1,9 @@
 //! What the agent and the audit log are told of a call that waited.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{HELD, UNHELD, set_up, told_to_wait, write};
-use crate::harness::{Site, assert_mentions, cancel, text, wait_for};
+use crate::harness::{Site, assert_mentions, call, cancel, text, wait_for};
 
 fn first_decision(site: &Site) -> Value {
     wait_for("a decision", || site.decisions().into_iter().next())
@@ -43,7 +43,7 @@ fn the_agent_is_told_where_a_person_can_answer() {
     };
     assert_mentions(
         &message("timeout: 1m"),
-        &["`callgate console`", "`callgate approvals approve ID`", "Call again"],
+        &["`callgate console`", "`callgate approvals approve ID`", "`--for always`", "Call again"],
     );
     let for_approvers = message(&format!("approvers: [ann], console_url: '{url}'"));
     assert_mentions(&for_approvers, &[&format!(" {url} "), "an approver"]);
@@ -55,5 +55,14 @@ fn a_console_url_with_a_token_is_refused() {
     for url in ["http://127.0.0.1:7000/#token=abc", "https://ann:pass@gate.example.com", "javascript:go()"] {
         let site = Site::new(&format!("approvals: {{console_url: '{url}'}}"));
         assert_mentions(&site.validate().exited(1), &["URL"]);
+    }
+}
+
+#[test]
+fn the_list_warns_of_look_alikes_but_not_of_ordinary_accents() {
+    let (site, _server, agent) = set_up(UNHELD);
+    for (path, warns) in [("café – menu.txt", false), ("p\u{430}ssword.txt", true)] {
+        told_to_wait(&agent.ask(call(1, "write", json!({"path": path}))));
+        assert_eq!(site.run(&["approvals", "list"]).exited(0).contains("not ASCII"), warns, "{path}");
     }
 }

@@ -71,6 +71,20 @@ fn a_modern_client_answers_by_calling_again() {
 }
 
 #[test]
+fn the_prompt_names_the_server_and_a_command_that_allows_the_call_for_good() {
+    let (site, server) = (Site::new(&asking(HELD)), Mock::server());
+    let agent = legacy_agent(&site, &server);
+    agent.client.send(write(1));
+    let question = agent.reply();
+    let (message, command) =
+        question["params"]["message"].as_str().unwrap().rsplit_once("callgate ").unwrap();
+    assert_mentions(message, &[&server.url("")]);
+    site.run(&command.split(' ').collect::<Vec<_>>()).exited(0);
+    assert_eq!(outcome(&agent.reply()), "allowed");
+    assert_eq!(outcome(&legacy_agent(&site, &server).ask(write(1))), "allowed");
+}
+
+#[test]
 fn a_client_that_cannot_prompt_is_not_asked() {
     let (site, server) = (Site::new(&asking(HELD)), Mock::server());
     let agent = Agent::new(&site, &server);

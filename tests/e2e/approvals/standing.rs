@@ -58,7 +58,7 @@ fn always_covers_the_same_call_in_any_session_until_it_is_revoked_on_either_stor
 
         let revoke = [&["approvals", "revoke", &id], store].concat();
         site.run(&revoke).exited(0);
-        assert_mentions(&site.run(&revoke).exited(1), &["no standing approval"]);
+        assert_mentions(&site.run(&revoke).exited(1), &["no standing approval", "--state-dir"]);
         assert_ne!(told_to_wait(&agent.ask(write(6))), id);
         assert_eq!(server.got("tools/call").len(), 3);
         assert_eq!(stages(&site).join(" "), "requested approved remembered requested revoked requested");
@@ -75,6 +75,30 @@ fn it_covers_no_other_tool_or_server() {
     assert_eq!(outcome(&agent.ask(other_write(3))), "allowed");
     told_to_wait(&agent.ask(call(4, "delete", json!({"path": "a.txt"}))));
     told_to_wait(&Agent::new(&site, &Mock::server()).ask(write(5)));
+}
+
+#[test]
+fn it_covers_no_project_that_the_client_gives_other_roots() {
+    let site = Site::new("plugins: [{name: wary, path: wary.wat, may: [real_paths]}]\napprovals: {hold: 0}")
+        .with("wary.wat", saying(json!({"decision": "require_approval", "reason": "It runs code"})));
+    let server = Mock::server();
+    let write_in = |project: &str| {
+        let agent = Agent::new(&site, &server);
+        agent.client.send(write(1));
+        let question = agent.reply();
+        assert_eq!(question["method"], "roots/list");
+        let uri = format!("file://{}", site.path(project).display());
+        agent.answer(&question, json!({"roots": [{"uri": uri}]}));
+        agent.reply()
+    };
+    let id = told_to_wait(&write_in("shop"));
+    assert_ne!(told_to_wait(&write_in("bank")), id);
+    remember(&site, &id, ALWAYS);
+    assert_eq!(outcome(&write_in("shop")), "allowed");
+    told_to_wait(&write_in("bank"));
+    assert_eq!(outcome(&write_in("shop")), "allowed");
+    assert_mentions(&site.run(&["approvals", "list", "--standing"]).exited(0), &["shop"]);
+    assert_mentions(&site.run(&["approvals", "list"]).exited(0), &["bank"]);
 }
 
 #[test]
@@ -238,6 +262,8 @@ fn a_dangerous_call_is_marked_and_can_only_be_approved_once() {
     let id = told_to_wait(&agent.ask(write(1)));
     assert_eq!(pending(&site)[0]["dangerous"], true);
     assert_mentions(&site.run(&["approvals", "list"]).exited(0), &["DANGEROUS: It would erase your home"]);
+    assert_mentions(&site.run(&["status"]).exited(0), &["DANGEROUS"]);
+    assert!(!agent.ask(write(1)).to_string().contains("always"));
     for term in ["session", "1m", "always"] {
         assert_mentions(&site.run(&["approvals", "approve", &id, "--for", term]).exited(1), &["dangerous"]);
     }

@@ -3,8 +3,10 @@
 use std::process::ExitCode;
 
 use anstyle::Style;
-use anyhow::Result;
-use callgate_gate::{Admin, Answer, Approval, Approver, Prefixed, Remember, StandingApproval, Term};
+use anyhow::{Result, bail};
+use callgate_gate::{
+    Admin, Answer, AnswerError, Approval, Approver, Prefixed, Remember, StandingApproval, Term,
+};
 use callgate_mcp::Json;
 use clap::Subcommand;
 use jiff::Timestamp;
@@ -50,7 +52,16 @@ pub(crate) enum ApprovalsCommand {
 }
 
 pub(crate) async fn run(command: ApprovalsCommand, state: &StateArgs) -> Result<ExitCode> {
-    let admin = state.admin()?;
+    let Err(error) = carry_out(command, state.admin()?).await else { return Ok(ExitCode::SUCCESS) };
+    match error.downcast_ref() {
+        Some(AnswerError::NotPending(_) | AnswerError::NotStanding(_)) => {
+            bail!("{error}. {}", state.where_looked()?)
+        }
+        _ => Err(error),
+    }
+}
+
+async fn carry_out(command: ApprovalsCommand, admin: Admin) -> Result<()> {
     match command {
         ApprovalsCommand::List { standing: false, json: true } => {
             say!("{}", serde_json::to_string(&admin.pending().await?)?)?
@@ -76,7 +87,7 @@ pub(crate) async fn run(command: ApprovalsCommand, state: &StateArgs) -> Result<
             )?;
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 /// Whoever runs this, under the name of their account.
@@ -121,12 +132,12 @@ fn list_pending(pending: &[Prefixed<Approval>]) -> Result<()> {
             say_field("why", &request.reason)?;
         }
         say_arguments(&request.arguments)?;
-        if !request.arguments.text().is_ascii() || !request.tool.is_ascii() {
+        if !request.arguments.text().chars().all(is_ordinary) || !request.tool.is_ascii() {
             say!(
                 "  {}",
                 paint(
                     WARY,
-                    "Some characters are not ASCII, and may only look like others. The console marks them."
+                    "Some characters are not ASCII, and may only look like others. The console marks those that do."
                 )
             )?;
         }
@@ -171,6 +182,13 @@ fn list_standing(all: &[Prefixed<StandingApproval>]) -> Result<()> {
     }
     let hint = "End one with `callgate approvals revoke ID`.";
     Ok(say!("{}", if all.is_empty() { "There is no standing approval." } else { hint })?)
+}
+
+/// ASCII, the Latin letters that visibly differ from it, and the dashes and quotes of prose.
+fn is_ordinary(character: char) -> bool {
+    character.is_ascii()
+        || (matches!(character, 'À'..='ž') && !"×ıĲĳĸ".contains(character))
+        || "–—‘’“”…".contains(character)
 }
 
 fn say_arguments(arguments: &Json) -> Result<()> {

@@ -54,13 +54,7 @@ pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode
         say!("No proxy is running, and no call was made in the last 24 hours.\n")?;
         say!("  Guard a server:  {}", paint(BOLD, "callgate -c policy.yaml -- YOUR-SERVER-COMMAND"))?;
         say!("  See it at work:  {}\n", paint(BOLD, "callgate demo --console"))?;
-        say!(
-            "{}",
-            paint(
-                DIM,
-                format!("Looked in {}; --state-dir or --state-dsn names another store.", audit_source.name())
-            )
-        )?;
+        say!("{}", paint(DIM, state.where_looked()?))?;
     } else {
         report.lost_store()?;
         report.failed_reloads()?;
@@ -113,8 +107,9 @@ impl Report {
                 request.caller,
                 span(request.expires_ms.saturating_sub(self.now_ms))
             );
+            let warning = if request.dangerous { paint(BAD, "DANGEROUS ") } else { String::new() };
             say!(
-                "  {}  {}  {}",
+                "  {}  {warning}{}  {}",
                 paint(WARY, &request.id),
                 terminal::item(BOLD, request.kind, &request.tool),
                 paint(DIM, about)
@@ -140,7 +135,7 @@ impl Report {
     fn calls(&self) -> io::Result<()> {
         let Summary { calls, denied, held, top_denials, .. } = &self.summary;
         let noun = if *calls == 1 { "call" } else { "calls" };
-        say!("\n{}\n  {calls} {noun}, {denied} denied, {held} told to wait", paint(BOLD, "Last 24 hours"))?;
+        say!("\n{}\n  {calls} {noun}, {denied} denied, {held} held", paint(BOLD, "Last 24 hours"))?;
         if !top_denials.is_empty() {
             say!("\n{}", paint(BOLD, "Denied most by"))?;
         }
@@ -166,6 +161,9 @@ impl Report {
             let bar = paint(style, "█".repeat(full)) + &paint(DIM, "░".repeat(BAR - full));
             let amount = format!("{} of {} in {}", usage.used, usage.max, span(usage.window_ms));
             say!("  {bar}  {}  {amount}  {}", paint(Style::new(), &usage.rule), paint(DIM, whose(usage)))?;
+        }
+        if self.fullest.limits.len() > MAX_ROWS {
+            say!("  {}", paint(DIM, "`callgate status --json` and the console show more."))?;
         }
         Ok(())
     }

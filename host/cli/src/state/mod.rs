@@ -149,6 +149,14 @@ impl StateArgs {
         }
     }
 
+    /// For a command that found nothing: the proxy may have been given another store.
+    pub(crate) fn where_looked(&self) -> Result<String> {
+        Ok(format!(
+            "Looked in {}; --state-dir or --state-dsn names another store.",
+            self.audit_source()?.name()
+        ))
+    }
+
     /// Returns the state folder, for a command that needs every record: the stream in Redis may lack some.
     pub(crate) fn local_log_folder(&self, command: &str) -> Result<PathBuf> {
         let folder = self.folder()?;

@@ -39,7 +39,7 @@ pub struct Approval {
     pub dangerous: bool,
     /// The server's alias, origin or program.
     pub server: String,
-    /// What tells that server from others of its name: its script, some of its settings, and a fingerprint.
+    /// What tells that server from others of its name: its script, some of its settings, a fingerprint, and its folders.
     #[serde(default)]
     pub server_details: String,
     /// The caller's id.
@@ -76,7 +76,7 @@ pub struct Approval {
 /// What a standing approval that is made from a request is bound to, besides its objections and arguments.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Binding {
-    /// A hash of the caller, the server and the item.
+    /// A hash of the caller, the server, the client's roots and the item.
     pub(crate) subject: String,
     /// A hash of the tool's definition, if its server lists one.
     pub(crate) definition: Option<String>,
@@ -114,6 +114,8 @@ impl Approval {
         let timeout_ms = settings.timeout.as_millis() as u64;
         let mut reasons: Vec<_> = findings.holds.iter().map(|hold| hold.reason.as_str()).collect();
         reasons.dedup();
+        let server = &request.requester.server;
+        let folders = server.folders.describe(request.client_roots.as_deref().map(Vec::as_slice));
         Self {
             v: FORMAT_VERSION,
             id: format!("{:.12}", hex::encode(Sha256::digest(unique_id()))),
@@ -123,8 +125,8 @@ impl Approval {
             reason: reasons.join("; "),
             objections: findings.holds.iter().map(Objection::from).collect(),
             dangerous: findings.holds.iter().any(|hold| hold.dangerous),
-            server: request.requester.server.name.clone(),
-            server_details: request.requester.server.details.clone(),
+            server: server.name.clone(),
+            server_details: format!("{} {folders}", server.details).trim().into(),
             caller: request.requester.caller.id.clone(),
             session: request.requester.session.as_str().into(),
             policy: evaluation.snapshot.digest().into(),

@@ -1,5 +1,6 @@
 //! Reads and writes approvals in the store.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use callgate_mcp::{ItemKind, Json};
@@ -41,12 +42,12 @@ struct WithBinding<'a> {
 }
 
 impl ApprovalStore {
-    /// The key binds an approval to its caller, server and item, and to the arguments that the client sent.
+    /// The key binds an approval to its caller, server, client's roots and item, and to the arguments that the client sent.
     pub(crate) fn key(evaluation: &Evaluation) -> String {
         format!("{APPROVALS}{}", hash(evaluation, evaluation.sent().arguments().with_sorted_keys()))
     }
 
-    /// A hash of the caller, the server and the item, whatever the arguments.
+    /// A hash of the caller, the server, the client's roots and the item, whatever the arguments.
     pub(crate) fn subject(evaluation: &Evaluation) -> String {
         hash(evaluation, Json::null())
     }
@@ -102,5 +103,9 @@ fn hash(evaluation: &Evaluation, arguments: Json) -> String {
     ];
     // With the method, approving a subscription allows no read, and approving a prompt no tool of its name.
     let method = (request.kind != ItemKind::Tool).then(|| Json::string(evaluation.sent().message().method()));
-    hex::encode(Sha256::digest(Json::array(parts.into_iter().chain(method))))
+    let roots = request.client_roots.as_ref().map(|roots| {
+        let sorted: BTreeSet<_> = roots.iter().collect();
+        Json::array(sorted.into_iter().map(|root| Json::string(root)))
+    });
+    hex::encode(Sha256::digest(Json::array(parts.into_iter().chain(method).chain(roots))))
 }

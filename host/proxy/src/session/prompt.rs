@@ -103,11 +103,16 @@ fn question(approval @ Approval { kind, tool: name, arguments, reason, .. }: &Ap
         ItemKind::Tool => format!("call to {name}"),
         _ => format!("request for the {} {name}", kind.as_str()),
     };
+    let (id, server) = (&approval.id, printable(&approval.server_label()).into_owned());
     // A client may cut a long message short, so a warning goes before the arguments.
     let message = if approval.dangerous {
-        format!("Callgate: DANGEROUS: {reason}\n\nAllow this {what}?\n\n{arguments}")
+        format!("Callgate: DANGEROUS: {reason}\n\nAllow this {what}?\n\n{arguments}\n\nServer: {server}")
     } else {
-        format!("Callgate: allow this {what}?\n\n{arguments}\n\nWhy it asks: {reason}")
+        format!(
+            "Callgate: allow this {what}?\n\n{arguments}\n\nWhy it asks: {reason}\nServer: {server}\n\n\
+             To allow it in later sessions too, run this instead of answering here: \
+             callgate approvals approve {id} --for always"
+        )
     };
     let properties = match approval.why_not_remembered(&Approver::Client, FOR_SESSION) {
         None => json!({REMEMBER: {

@@ -50,6 +50,16 @@ fn variables_that_choose_a_target_are_not_taken_for_a_terminals() {
 }
 
 #[test]
+fn what_a_client_or_desktop_sets_for_each_run_is_not_bound() {
+    for name in
+        ["CLAUDE_PID", "SSH_AGENT_PID", "GPG_TTY", "GEMINI_CLI_IDE_SERVER_PORT", "GIT_ASKPASS", "SWAYSOCK"]
+    {
+        assert!(is_set_by_session(name), "{name}");
+    }
+    assert!(!is_set_by_session("SHOP_SESSION_ID"), "it may say which account the server uses");
+}
+
+#[test]
 fn servers_that_differ_only_in_a_secret_look_different() {
     let [one, again, other] = ["a", "a", "b"].map(|key| child(&[("API_KEY", key)]));
     assert!(one.address == again.address && one.details == again.details);

@@ -195,6 +195,80 @@ fn a_second_project_shares_the_first_ones_policy() {
     assert_mentions(&fs::read_to_string(site.path("one/.mcp.json")).unwrap(), &["new.yaml"]);
 }
 
+/// A site whose `new.yaml` was written for a server that cannot start, with the demo server in the project `two`.
+fn site_with_an_empty_policy() -> Site {
+    let none = json!({"mcpServers": {"none": {"command": "none"}}}).to_string();
+    let site = Site::new("").with("one/.mcp.json", none).with("two/.mcp.json", original());
+    run_in(&site, "one", &["wrap", "--yes", "-c", "../new.yaml"], 0);
+    site
+}
+
+#[test]
+fn a_new_servers_tools_are_added_once_it_may_be_scanned() {
+    let site = site_with_an_empty_policy();
+    let policy = || fs::read_to_string(site.path("new.yaml")).unwrap();
+    site.write("new.yaml", format!("# Mine\nhide: [send_email]\n{}", policy()));
+    run_in(&site, "two", &["wrap", "-c", "../new.yaml"], 0);
+    let before = policy();
+    assert!(!before.contains("run_command"), "{before}");
+    run_in(&site, "two", &["wrap", "--yes", "--dry-run", "-c", "../new.yaml"], 0);
+    assert_eq!(policy(), before);
+
+    let output = run_in(&site, "two", &["wrap", "--yes", "-c", "../new.yaml"], 0);
+    assert!(output.contains("were added") && !output.contains("DENIED"), "{output}");
+    assert_mentions(&policy(), &["# Mine\nhide: [send_email]\n", "\n  run_command:", "builtin: shell-guard"]);
+    assert_eq!(policy().matches("send_email").count(), 1);
+    let output = run_in(&site, "two", &["wrap", "--yes", "-c", "../new.yaml"], 0);
+    assert!(output.contains("Nothing to change") && !output.contains("scanning"), "{output}");
+}
+
+#[test]
+fn a_tool_that_the_user_removed_stays_out_and_a_deleted_policy_is_written_again() {
+    let site = Site::new("").with("one/.mcp.json", original()).with("two/.mcp.json", original());
+    let policy = || fs::read_to_string(site.path("new.yaml")).unwrap();
+    let wrap = |project| run_in(&site, project, &["wrap", "--yes", "-c", "../new.yaml"], 0);
+    wrap("one");
+    let first = policy();
+    let edited: String = first.split_inclusive('\n').filter(|line| !line.contains("send_email")).collect();
+    site.write("new.yaml", &edited);
+    assert_mentions(&wrap("two"), &["DENIED: send_email"]);
+    assert_eq!(policy(), edited);
+
+    fs::remove_file(site.path("new.yaml")).unwrap();
+    wrap("two");
+    assert_eq!(policy(), first);
+}
+
+#[test]
+fn a_policy_that_keeps_tools_for_some_callers_gets_no_entries() {
+    let site = site_with_an_empty_policy();
+    let policy = || fs::read_to_string(site.path("new.yaml")).unwrap();
+    let edited = policy().replace("tools: {}", "tools:\n  send_*: {for: [ann]}");
+    site.write("new.yaml", &edited);
+    let output = run_in(&site, "two", &["wrap", "--yes", "-c", "../new.yaml"], 0);
+    assert_mentions(&output, &["for certain callers", "merge these entries"]);
+    assert_eq!(policy(), edited);
+}
+
+#[test]
+fn null_arguments_are_wrapped_and_comments_in_an_empty_list_survive() {
+    let configs = [
+        ("a.toml", "[mcp_servers.a]\ncommand = 'a'\nargs = [\n  # '--debug',\n]\n"),
+        ("a.yaml", "extensions:\n  a:\n    cmd: a\n    args: [\n      # --debug\n      ]\n"),
+        ("b.yaml", "extensions:\n  a:\n    args:\n    cmd: a # --debug\n"),
+        ("a.json", "{\"mcpServers\": {\"a\": {\"command\": \"a\", \"args\": [\n // --debug\n]}}}"),
+        ("b.json", "{\"mcpServers\": {\"a\": {\"command\": \"a\", \"args\": null}}} // --debug"),
+    ];
+    for (path, text) in configs {
+        let site = Site::new("default: allow").with(path, text);
+        let read = || fs::read_to_string(site.path(path)).unwrap();
+        assert_mentions(&run(&site, &["wrap", path, "-c", "policy.yaml"], 0), &["1 server wrapped"]);
+        site.write(path, read() + "\n");
+        assert_mentions(&run(&site, &["unwrap", path], 0), &["1 server unwrapped"]);
+        assert!(read().contains("--debug") && !read().contains("policy.yaml"), "{}", read());
+    }
+}
+
 #[test]
 fn a_file_of_another_kind_is_an_error() {
     let site = site().with("package.json", r#"{"name": "a"}"#);

@@ -23,6 +23,6 @@ pub use identity::offers_oauth;
 pub use launch::Launch;
 pub use listing::{Listing, list_tools};
 pub use mask::Mask;
-pub use recommend::{recommend, recommend_additions, recommend_for_client};
+pub use recommend::{Seen, is_unlisted, recommend, recommend_additions, recommend_for_client};
 pub use record::{Auth, AuthKind, Claimed, Record, ServerRecord, ToolRecord, Verified, treatment};
 pub use scan_error::ScanError;

@@ -75,6 +75,9 @@ fn a_dialect_is_written_only_if_every_database_has_it() {
     for other in ["mysql", "warehouse"] {
         assert!(!recommend(&[database("postgres"), database(other)]).contains("dialect"), "{other}");
     }
+    let added = |name| recommend_additions(&[database(name)], &policy(&[database("postgres")]));
+    assert!(added("mysql").contains("tools: [query_5]\n    settings: {dialect: mysql"));
+    assert!(!added("postgresql").contains("builtin: sql-guard"));
 }
 
 #[test]
@@ -83,6 +86,26 @@ fn additions_repeat_no_guard_and_no_name() {
     let additions = recommend_additions(&shell("run_too"), &policy(&shell("run")));
     assert!(additions.contains("name: shell-guard-2\n    tools: [run_too]"), "{additions}");
     assert!(!additions.contains("builtin: path-guard"), "{additions}");
+}
+
+#[test]
+fn a_riskier_tool_of_a_listed_name_gets_its_guard_or_waits() {
+    let tool =
+        |name: &str, rest: Value| [record("a", json!([{"name": name, "inputSchema": {"properties": rest}}]))];
+    let add = |first: &[Record], second: &[Record]| {
+        let text = crate::recommend_for_client(first, crate::Seen::default());
+        let policy = Policy::parse("policy.yaml", text.as_bytes()).unwrap();
+        let added = crate::recommend::additions(second, &policy, &mut crate::Seen::read(&text).unwrap());
+        [added.tools, added.plugins].concat().concat()
+    };
+    let search = tool("query", json!({"text": {}}));
+    assert_eq!(add(&search, &search), "");
+    assert!(add(&search, &tool("query", json!({"sql": {}}))).contains("builtin: sql-guard"));
+
+    let mut suspicious = tool("get_time", json!({}));
+    suspicious[0].tools[0].advice.as_mut().unwrap().handling = crate::Handling::Approval;
+    let added = add(&tool("get_time", json!({})), &suspicious);
+    assert!(added.contains("\"[g]et_time\": {action: require_approval"), "{added}");
 }
 
 #[test]

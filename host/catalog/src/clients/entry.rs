@@ -78,7 +78,7 @@ fn add_proxy(entry: &ObjectText, shape: Shape, wrapper: &Wrapper, scope: Scope) 
 }
 
 pub(super) fn set_variable(entry: &mut ObjectText, name: &str, raw: &str) -> Option<()> {
-    let mut env = ObjectText::new(entry.raw("env").as_deref().unwrap_or("{}"));
+    let mut env = ObjectText::new(&entry.raw_or("env", "{}"));
     env.set(name, raw)?;
     entry.set("env", env.as_str())
 }
@@ -119,7 +119,7 @@ pub(super) fn is_set(entry: &Value, key: &str) -> bool {
 
 fn wrap_command(entry: &mut ObjectText, mut first: Vec<String>) -> Option<()> {
     first.extend([quote("--"), entry.raw("command")?]);
-    let list = text::prepend(entry.raw("args").as_deref().unwrap_or("[]"), &first)?;
+    let list = text::prepend(&entry.raw_or("args", "[]"), &first)?;
     entry.set("args", &list)
 }
 
@@ -135,7 +135,8 @@ pub(super) fn unwrap(entry: &ObjectText) -> Option<ObjectText> {
     let (server, list) = text::split(&entry.raw("args")?, flags.len() + 1)?;
     entry.set("command", &server)?;
     match rest {
-        ["--", _] => entry.remove("args"),
+        // An empty list stays if it holds a comment.
+        ["--", _] if !list.contains('/') => entry.remove("args"),
         ["--", ..] => entry.set("args", &list),
         ["--upstream", _, more @ ..] => remote::unwrap(&mut entry, None, more),
         ["--upstream-env", variable, more @ ..] => remote::unwrap(&mut entry, Some(variable), more),
@@ -154,6 +155,11 @@ pub(super) fn is_proxy(entry: &Value) -> bool {
         || std::env::current_exe().is_ok_and(|own| own.as_path() == Path::new(command));
     let names_policy = |arg: &&str| *arg == "-c" || arg.starts_with("--config");
     is_callgate && args(entry).is_some_and(|args| args.iter().any(names_policy))
+}
+
+pub(super) fn has_policy(entry: &Value, policy: &Path) -> bool {
+    let names_it = |pair: &[&str]| matches!(pair, ["-c" | "--config", path] if Path::new(path) == policy);
+    is_proxy(entry) && args(entry).is_some_and(|args| own_flags(&args).0.windows(2).any(names_it))
 }
 
 /// The proxy's own flags, and then the arguments that name the server.

@@ -36,7 +36,7 @@ pub(super) fn split(entry: &mut ObjectText, words: &[String]) -> Option<()> {
     let (program, rest) = words.split_first()?;
     let line = entry.raw("command")?;
     entry.set("command", program)?;
-    entry.set("args", &text::prepend(entry.raw("args").as_deref().unwrap_or("[]"), rest)?)?;
+    entry.set("args", &text::prepend(&entry.raw_or("args", "[]"), rest)?)?;
     set_variable(entry, LINE, &line)
 }
 

@@ -8,6 +8,7 @@ mod file;
 mod line;
 mod locations;
 mod plan;
+mod policy_file;
 mod remote;
 mod secrets;
 mod sections;
@@ -33,6 +34,7 @@ pub use self::file::Backups;
 use self::file::Encoding;
 pub use self::locations::CLIENTS;
 pub use self::plan::{Outcome, Plan};
+pub use self::policy_file::{Extension, PolicyFile};
 use self::sections::Entry;
 pub use self::server::{ConfiguredServer, Reason, Withheld};
 use self::settings::Settings;
@@ -66,6 +68,9 @@ pub enum ClientError {
     /// The content is not a config.
     #[error("{path} cannot be used: {1}", path = .0.display())]
     Invalid(PathBuf, String),
+    /// A policy cannot safely take new entries.
+    #[error("nothing was added to {path}, because {1}", path = .0.display())]
+    NotExtended(PathBuf, String),
     /// Another program wrote the file after it was read.
     #[error("{path} has just been changed by another program, so it was left alone; try again", path = .0.display())]
     Raced(PathBuf),
@@ -138,6 +143,12 @@ impl ClientConfig {
             Some(reason) => Err(Withheld { name: server.name, reason }),
             None => Ok(server),
         })
+    }
+
+    /// Returns the names of the servers that are already behind a proxy with this policy.
+    pub fn guarded_by(&self, policy: &Path) -> Vec<&str> {
+        let guarded = self.entries.iter().filter(|entry| entry::has_policy(&entry.text.value(), policy));
+        guarded.map(|entry| entry.name.as_str()).collect()
     }
 
     fn project_of<'a>(&'a self, entry: &'a Entry) -> Option<&'a Path> {

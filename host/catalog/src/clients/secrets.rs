@@ -123,8 +123,7 @@ fn is_private_url(url: &Url) -> bool {
 
 /// A word with a well-known prefix, or a long one of letters and digits.
 fn is_token(text: &str) -> bool {
-    let prefixes = ["sk-", "sk_", "rk_", "ghp_", "gho_", "github_pat_", "glpat-", "xox", "AKIA", "eyJ"];
     let is_word = text.chars().all(|it| it.is_ascii_alphanumeric() || "-_=+".contains(it));
-    prefixes.iter().any(|prefix| text.starts_with(prefix))
+    secret_finder::starts_like_key(text)
         || (is_word && text.len() >= 20 && text.chars().filter(char::is_ascii_digit).count() >= 3)
 }

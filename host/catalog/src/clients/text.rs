@@ -47,6 +47,11 @@ impl ObjectText {
         Some(self.object()?.get(key)?.value.text(&self.0).to_owned())
     }
 
+    /// The same, with `empty` for a member that is missing or null.
+    pub(super) fn raw_or(&self, key: &str, empty: &str) -> String {
+        self.raw(key).filter(|raw| raw != "null").unwrap_or_else(|| empty.into())
+    }
+
     pub(super) fn rename(&mut self, key: &str, new: &str) -> Option<()> {
         let span = self.object()?.get(key)?.name.range();
         self.0.replace_range(span.start..span.end, &quote(new));

@@ -53,6 +53,15 @@ impl<'a> Entry<'a> {
         kept
     }
 
+    pub(super) fn name(&self) -> &'a str {
+        &self.tool.name
+    }
+
+    /// Whether the entry itself makes any call wait.
+    pub(super) fn can_hold(&self) -> bool {
+        self.handling == Handling::Approval || !self.exceptions.is_empty()
+    }
+
     pub(super) fn lines(&self) -> Vec<String> {
         let (key, mut lines) = (&self.key, self.warnings());
         let limit = if self.handling == Handling::Write { RATE_LIMIT } else { "" };

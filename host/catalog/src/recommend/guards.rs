@@ -50,8 +50,14 @@ pub(super) fn entries(tools: &[Entry<'_>], existing: &[PluginSpec]) -> Vec<Strin
         ),
     ];
     if tools.iter().any(|tool| tool.takes_sql) {
-        let dialect = dialect(tools).map(|dialect| format!("dialect: {dialect}, ")).unwrap_or_default();
-        guards.push(guard("sql-guard", &["SQL that only reads runs at once. Any other waits."], &dialect));
+        let dialect = dialect(tools);
+        let settings = dialect.map(|dialect| format!("dialect: {dialect}, ")).unwrap_or_default();
+        let mut sql = guard("sql-guard", &["SQL that only reads runs at once. Any other waits."], &settings);
+        // A guard for another database could read a statement of this one as a comment or a string.
+        if existing.iter().any(|plugin| has_other_dialect(plugin, dialect)) {
+            sql.tools = tools.iter().filter(|tool| tool.takes_sql).map(|tool| tool.key.as_str()).collect();
+        }
+        guards.push(sql);
     }
     let shells: Vec<_> =
         tools.iter().filter(|tool| tool.takes_command).map(|tool| tool.key.as_str()).collect();
@@ -66,6 +72,12 @@ pub(super) fn entries(tools: &[Entry<'_>], existing: &[PluginSpec]) -> Vec<Strin
         });
     }
     guards.iter().filter(|guard| !guard.is_among(existing)).map(|guard| guard.text(existing)).collect()
+}
+
+fn has_other_dialect(plugin: &PluginSpec, dialect: Option<&str>) -> bool {
+    let written = plugin.settings.get("dialect").map(|written| written.to_string());
+    matches!(&plugin.source, PluginSource::Builtin(name) if name == "sql-guard")
+        && written.is_some_and(|written| Some(written.trim_matches('"')) != dialect)
 }
 
 /// The dialect that every server with SQL names, if they agree.
@@ -85,11 +97,13 @@ fn dialect(tools: &[Entry<'_>]) -> Option<&'static str> {
 }
 
 impl Guard<'_> {
-    /// Whether one of these entries already runs the guard on every tool.
+    /// Whether one of these entries already runs the guard on every tool, and in a way that fits.
     fn is_among(&self, plugins: &[PluginSpec]) -> bool {
         let kinds = [ItemKind::Tool, ItemKind::Resource, ItemKind::Prompt];
+        let needs_own_dialect = self.builtin == "sql-guard" && !self.tools.is_empty();
         plugins.iter().any(|plugin| {
             matches!(&plugin.source, PluginSource::Builtin(name) if name == self.builtin)
+                && !needs_own_dialect
                 && plugin.mode == Mode::Enforce
                 && !kinds.into_iter().any(|kind| plugin.names_kind(kind))
         })

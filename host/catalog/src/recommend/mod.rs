@@ -1,14 +1,19 @@
 //! Writes a first policy for some servers.
 
+mod additions;
 mod entry;
 mod guards;
+mod seen;
 mod yaml;
 
 use std::collections::BTreeMap;
 
 use callgate_policy::{PluginSpec, Policy};
 
+pub use self::additions::is_unlisted;
+pub(crate) use self::additions::{Additions, additions};
 use self::entry::Entry;
+pub use self::seen::Seen;
 use self::yaml::comment;
 use crate::advice::Handling;
 use crate::record::Record;
@@ -39,8 +44,10 @@ pub fn recommend(records: &[Record]) -> String {
 }
 
 /// The same for the servers of a person's own client, which can be trusted to ask that person.
-pub fn recommend_for_client(records: &[Record]) -> String {
-    format!("{HEAD}\n{APPROVALS}\n{}", body(records, &[]))
+/// It ends with what `wrap` needs to add more servers later.
+pub fn recommend_for_client(records: &[Record], mut seen: Seen) -> String {
+    additions::see(records, &mut seen);
+    seen.write(&format!("{HEAD}\n{APPROVALS}\n{}", body(records, &[])))
 }
 
 /// The entries to merge into `policy` for these tools, without the guards that it has for every tool.
@@ -50,13 +57,17 @@ pub fn recommend_additions(records: &[Record], policy: &Policy) -> String {
 
 fn body(records: &[Record], existing: &[PluginSpec]) -> String {
     let entries = entries(records);
-    let groups =
-        entries.chunk_by(|one, other| (one.position, one.handling) == (other.position, other.handling));
-    let tools = section("tools", groups.map(group).collect()).unwrap_or_else(|| "tools: {}\n".into());
+    let tools = section("tools", tool_groups(&entries)).unwrap_or_else(|| "tools: {}\n".into());
     match section("plugins", guards::entries(&entries, existing)) {
         Some(plugins) => format!("{tools}\n{plugins}"),
         None => tools,
     }
+}
+
+fn tool_groups(entries: &[Entry<'_>]) -> Vec<String> {
+    let groups =
+        entries.chunk_by(|one, other| (one.position, one.handling) == (other.position, other.handling));
+    groups.map(group).collect()
 }
 
 fn section(key: &str, paragraphs: Vec<String>) -> Option<String> {

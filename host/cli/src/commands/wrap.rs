@@ -1,29 +1,23 @@
 //! Puts the proxy into clients' configs, and takes it out.
 
 mod duplicates;
+mod policy;
 mod unlisted;
 
 use std::collections::HashSet;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
-use callgate_catalog::Record;
 use callgate_catalog::clients::{Backups, CLIENTS, ClientConfig, Outcome, Plan, Wrapper};
 use clap::Args;
 
-use super::consent::Selection;
+use self::policy::PolicyUpdate;
 use super::dsn_file::DsnFile;
-use super::scan::scan_configured;
 use super::warn;
 use crate::state::{FailMode, StateArgs};
 use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, count, paint, say};
-
-/// For each server. A first `npx` has a download to finish.
-const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
 pub(crate) struct WrapArgs {
@@ -66,34 +60,14 @@ pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
     let policy = std::path::absolute(policy)?;
     let dsn_file = state.state_dsn.as_ref().map(|url| DsnFile::choose(&state.folder()?, url)).transpose()?;
     let wrapper = wrapper(&policy, state, dsn_file.as_ref(), args.config.is_some())?;
-    let has_consent = args.yes || args.configs.file.is_some();
     let plans: Vec<_> = configs.iter().map(|config| config.wrap(&wrapper, &args.skip)).collect();
-    let changes = plans.iter().map(Plan::changes).sum();
+    let changes: usize = plans.iter().map(Plan::changes).sum();
 
-    let mut existing = None;
-    if changes > 0 {
-        let name = paint(BOLD, policy.display());
-        if policy.exists() {
-            if existing.insert(state.loader(&policy).outline()?).policy().has_servers() {
-                bail!(
-                    "{} has `servers`, so it cannot guard a client's own: give -c another",
-                    policy.display()
-                );
-            }
-            say!("The policy is {name}. Its `default` decides the tools that it does not list.")?;
-        } else if args.configs.dry_run {
-            say!("The servers would be scanned, and a recommended policy written to {name}.")?;
-        } else {
-            let mut selection = Selection::default();
-            for config in &configs {
-                selection.add(config, has_consent, |name| args.skip.iter().all(|skipped| skipped != name));
-            }
-            recommend(&policy, &selection, state).await?;
-            say!("Wrote a recommended policy to {name}.")?;
-        }
-        if let Some(file) = dsn_file.filter(|_| !args.configs.dry_run) {
-            file.write()?;
-        }
+    // The policy comes first, so that an interrupted scan leaves the configs as they were.
+    let updated =
+        PolicyUpdate { path: &policy, configs: &configs, plans: &plans, args: &args, state }.run().await?;
+    if let Some(file) = dsn_file.filter(|_| changes > 0 && !args.configs.dry_run) {
+        file.write()?;
     }
     for (config, plan) in configs.iter().zip(&plans) {
         if plan.changes() > 0 && !args.configs.dry_run {
@@ -109,9 +83,17 @@ pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
         }
     }
     // Last, where no diff pushes them off the screen.
-    if let Some(snapshot) = existing.filter(|_| !args.configs.dry_run) {
-        unlisted::report(snapshot.policy(), &configs, &plans, has_consent, state).await?;
+    if let Some(unlisted) = &updated.unlisted {
+        unlisted.report()?;
     }
+    warn_of_gaps(&plans);
+    if changes > 0 || !updated.has_changed {
+        args.configs.conclude(changes, "wrapped")?;
+    }
+    Ok(code)
+}
+
+fn warn_of_gaps(plans: &[Plan]) {
     for (name, outcome) in plans.iter().flat_map(|plan| &plan.servers) {
         match outcome {
             Outcome::Left(why) => warn(&format!("{name} is NOT guarded: {why}")),
@@ -127,8 +109,6 @@ pub(crate) async fn run(args: WrapArgs, state: &StateArgs) -> Result<ExitCode> {
             _ => {}
         }
     }
-    args.configs.conclude(changes, "wrapped")?;
-    Ok(code)
 }
 
 pub(crate) async fn undo(args: UnwrapArgs, state: &StateArgs) -> Result<ExitCode> {
@@ -207,39 +187,6 @@ fn wrapper(policy: &Path, state: &StateArgs, dsn_file: Option<&DsnFile>, replace
     let program = env::current_exe().context("cannot tell where callgate is installed")?;
     let state_dsn = dsn_file.map(DsnFile::reference).transpose()?;
     Ok(Wrapper { program: text(&program)?, flags, state_dsn, replaces })
-}
-
-async fn recommend(policy: &Path, selection: &Selection, state: &StateArgs) -> Result<()> {
-    let records = scan(selection, state).await;
-    let write = || -> std::io::Result<()> {
-        let folder = policy.parent().unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(callgate_catalog::recommend_for_client(&records).as_bytes())?;
-        draft.persist_noclobber(policy).map(drop).map_err(|error| error.error)
-    };
-    write().with_context(|| format!("cannot write {}", policy.display()))
-}
-
-async fn scan(Selection { servers, missed, .. }: &Selection, state: &StateArgs) -> Vec<Record> {
-    if !missed.is_empty() {
-        warn(&format!(
-            "the tools of {} are denied until the policy lists them; `callgate scan --client FILE -o NEW.yaml` \
-             writes the entries",
-            missed.join(", ")
-        ));
-    }
-    let mut records = Vec::new();
-    for (server, scanned) in servers.iter().zip(scan_configured(servers, state, TIMEOUT).await) {
-        match scanned {
-            Ok(record) => records.push(record),
-            Err(error) => warn(&format!(
-                "{} could not be scanned, so its tools are denied until the policy lists them: {error:#}",
-                server.name
-            )),
-        }
-    }
-    records
 }
 
 fn show(config: &ClientConfig, plan: &Plan, unchanged: &str) -> std::io::Result<()> {

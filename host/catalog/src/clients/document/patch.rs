@@ -71,6 +71,14 @@ impl<'a> Patch<'a> {
             (Form::List(style, items), Value::Array(list)) if has_parts_to_edit(old, new) => {
                 self.list(*style, items, list)
             }
+            (Form::List(Style::Flow, items), Value::Array(list)) if self.last_comments(old).is_some() => {
+                let start = old.span.start + 1;
+                let end = items.last().map_or(start, |last| last.span.end);
+                let end = end + usize::from(self.source.get(end..)?.starts_with(','));
+                let list: Vec<_> = list.iter().map(|item| self.write(item)).collect();
+                self.replace(start..end, list.join(", "));
+                Some(())
+            }
             _ => is_inline(old).then(|| self.replace(old.span.clone(), self.write(new))),
         }
     }
@@ -141,9 +149,20 @@ impl<'a> Patch<'a> {
                 self.remove_line(key.clone());
                 items.iter().for_each(|item| self.remove_line(item.span.clone()));
             }
-            _ => self.remove_line(key.start..node.span.end),
+            _ => match self.last_comments(node) {
+                Some(comments) => self.replace(key.start..node.span.end, comments.into()),
+                None => self.remove_line(key.start..node.span.end),
+            },
         }
         Some(())
+    }
+
+    /// Returns the comments before a list's closing bracket, where people keep the arguments that they have turned off.
+    fn last_comments(&self, node: &Node) -> Option<&'a str> {
+        let Form::List(Style::Flow, items) = &node.form else { return None };
+        let from = items.last().map_or(node.span.start, |last| last.span.end);
+        let rest = self.source.get(from..node.span.end)?.strip_suffix(']')?;
+        Some(rest.get(rest.find('#')?..)?.trim_end())
     }
 
     /// Removes the lines that a span touches, but leaves a comment at their end.

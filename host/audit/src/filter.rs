@@ -4,11 +4,11 @@ use callgate_mcp::ItemKind;
 use jiff::Timestamp;
 use memchr::memmem::{self, Finder};
 
-use crate::Decision;
 use crate::files::LogFile;
 use crate::join::Joined;
 use crate::raw::{self, RawRecord, Stamp};
 use crate::terms::Terms;
+use crate::{Decision, labels};
 
 /// Which records to read. A record must meet every condition, and fails one on a field that it lacks.
 #[derive(Clone, Debug, Default)]
@@ -78,12 +78,12 @@ impl CompiledFilter {
     pub(crate) fn rejects(&self, line: &[u8]) -> bool {
         self.needles.iter().any(|needle| needle.find(line).is_none())
             || RawRecord::of(line).is_some_and(|record| !self.admits(&record))
-            || !self.terms.match_all(&Joined::alone(line))
+            || !self.terms.match_all(&Joined::alone(line), || labels::in_terminal(line))
     }
 
     /// Whether a decision matches. The words may also be in the records that were joined to it.
     pub(crate) fn accepts(&self, record: &RawRecord<'_>, call: &Joined<'_>) -> bool {
-        self.admits(record) && self.terms.match_all(call)
+        self.admits(record) && self.terms.match_all(call, || labels::in_console(call))
     }
 
     fn admits(&self, record: &RawRecord<'_>) -> bool {

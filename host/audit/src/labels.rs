@@ -1,9 +1,9 @@
-//! What became of a call, in the words that the console shows and a search matches.
+//! What became of a call, in the words that people are shown and a search matches.
 
 use serde::{Deserialize, Serialize};
 
 use crate::join::Joined;
-use crate::{Decision, MonitoredRecord, Outcome, Stage};
+use crate::{CallRecord, Decision, MonitoredRecord, Outcome, Record, Recorded, Stage};
 
 const ALLOWED: &str = "Allowed";
 const DENIED: &str = "Denied";
@@ -15,6 +15,8 @@ const BY: &str = "by";
 const LATE: &str = "after the agent was told to call again";
 const STANDING: &str = "with a standing approval";
 const WOULD_HAVE: &str = "would have been";
+const RELOADED: &str = "reloaded";
+const RELOAD_FAILED: &str = "reload failed";
 const OUTCOMES: [(Outcome, &str); 7] = [
     (Outcome::Ok, "The server answered"),
     (Outcome::ToolError, "The tool reported an error"),
@@ -29,13 +31,13 @@ const OUTCOMES: [(Outcome, &str); 7] = [
 #[derive(Serialize)]
 pub(crate) struct Labels {
     /// One word.
-    pub(crate) status: &'static str,
+    status: &'static str,
     /// Who answered, or else the reason for the decision.
-    pub(crate) why: Option<String>,
+    why: Option<String>,
     /// How it ended, if it went to its server.
-    pub(crate) outcome: Option<String>,
+    outcome: Option<String>,
     /// What rules and plugins in monitor mode would have done.
-    pub(crate) monitored: Vec<String>,
+    monitored: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -69,7 +71,51 @@ struct AnswerFields {
 /// Every phrase that a label can have and its records need not.
 pub(crate) fn phrases() -> impl Iterator<Item = &'static str> {
     let fixed = [ALLOWED, DENIED, HELD, APPROVED, REFUSED, CANCELLED, BY, LATE, STANDING, WOULD_HAVE];
-    fixed.into_iter().chain(OUTCOMES.map(|(_, phrase)| phrase))
+    fixed.into_iter().chain([RELOADED, RELOAD_FAILED]).chain(OUTCOMES.map(|(_, phrase)| phrase))
+}
+
+/// The words that the console has for a decision, beside its fields.
+pub(crate) fn in_console(call: &Joined<'_>) -> String {
+    let Some(Labels { status, why, outcome, monitored }) = Labels::of(call) else { return String::new() };
+    why.into_iter()
+        .chain(outcome)
+        .chain(monitored)
+        .fold(status.to_owned(), |text, label| text + "\n" + &label)
+}
+
+/// The words that `callgate log` has for a record, beside its fields.
+pub(crate) fn in_terminal(line: &[u8]) -> String {
+    let record = str::from_utf8(line).ok().and_then(|line| Record::parse(line, None).ok()?);
+    let Some(Record { event, .. }) = record else { return String::new() };
+    let answer = match &event {
+        Recorded::Call(call) => match **call {
+            CallRecord { approved_by: Some(_), .. } => format!("{APPROVED} {BY}"),
+            CallRecord { refused_by: Some(_), .. } => format!("{REFUSED} {BY}"),
+            _ => String::new(),
+        },
+        Recorded::Approval(approval) if approval.by.is_some() => BY.to_owned(),
+        _ => String::new(),
+    };
+    format!("{} {answer}", event.heading())
+}
+
+impl Recorded {
+    /// What its line in a terminal starts with, after the time.
+    pub fn heading(&self) -> String {
+        let heading = match self {
+            Self::Call(call) => status(call.decision),
+            Self::Folded(folded) if folded.counts_calls() => status(folded.decision),
+            Self::Request(_) | Self::Folded(_) => REFUSED,
+            Self::Outcome(_) => "outcome",
+            Self::Approval(_) => "approval",
+            Self::Reload(reload) if reload.ok => RELOADED,
+            Self::Reload(_) => RELOAD_FAILED,
+            Self::StoreLost(_) => "store lost",
+            Self::MarkCleared(_) => "mark cleared",
+            Self::Unknown(event) => return event.clone(),
+        };
+        heading.to_lowercase()
+    }
 }
 
 impl Labels {
@@ -88,11 +134,6 @@ impl Labels {
             outcome: outcome.as_ref().map(OutcomeFields::describe),
             monitored: monitored.map(describe_monitored).collect(),
         })
-    }
-
-    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
-        let optional = self.why.iter().chain(&self.outcome).chain(&self.monitored);
-        optional.map(String::as_str).chain([self.status])
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::join::Joined;
-use crate::labels::{self, Labels};
+use crate::labels;
 
 /// Members that nobody is shown.
 const UNSHOWN: [&str; 11] = [
@@ -33,45 +33,53 @@ pub(crate) struct Terms {
     words: BTreeSet<String>,
     /// Parts of the words that a matching record has as it is written, so that most records need no parsing.
     needles: Vec<Finder<'static>>,
+    /// Parts that it may have in a label instead, so that most records need no more parsing than their labels do.
+    label_needles: Vec<Finder<'static>>,
     escape: Finder<'static>,
 }
 
 impl Terms {
     pub(crate) fn new(text: &str) -> Self {
         let words: BTreeSet<_> = text.split_whitespace().map(fold_case).collect();
-        let needles = words.iter().filter_map(|word| {
+        let phrases = fold_case(&labels::phrases().collect::<Vec<_>>().join("\n"));
+        let (mut needles, mut label_needles) = (Vec::new(), Vec::new());
+        for word in &words {
             let parts = word.split(|character: char| !character.is_ascii_alphanumeric());
-            let written =
-                parts.filter(|part| !labels::phrases().any(|phrase| fold_case(phrase).contains(part)));
-            Some(Finder::new(written.max_by_key(|part| part.len())?).into_owned())
-        });
-        Self { needles: needles.collect(), words, escape: Finder::new("\\u") }
+            let part = parts.max_by_key(|part| (!phrases.contains(part), part.len())).unwrap_or_default();
+            let list = if phrases.contains(part) { &mut label_needles } else { &mut needles };
+            list.push(Finder::new(part).into_owned());
+        }
+        Self { words, needles, label_needles, escape: Finder::new("\\u") }
     }
 
-    /// Whether each word is somewhere in the record.
-    pub(crate) fn match_all(&self, record: &Joined<'_>) -> bool {
+    /// Whether each word is in the record, or in the labels that `shown` gives for it.
+    pub(crate) fn match_all(&self, record: &Joined<'_>, shown: impl FnOnce() -> String) -> bool {
         if self.words.is_empty() {
             return true;
         }
-        if !self.may_match(record) {
+        let mut written = record.lines().collect::<Vec<_>>().join(&b'\n');
+        written.make_ascii_lowercase();
+        let has_escape = self.escape.find(&written).is_some();
+        let may_have = |needle: &Finder<'_>| has_escape || needle.find(&written).is_some();
+        if !self.needles.iter().all(may_have) {
             return false;
         }
         let (mut text, mut ids) = (String::new(), String::new());
+        add(&mut text, &shown());
+        if !self.label_needles.iter().all(|needle| may_have(needle) || needle.find(text.as_bytes()).is_some())
+        {
+            return false;
+        }
         let members =
             record.lines().filter_map(|line| serde_json::from_slice::<BTreeMap<&str, &RawValue>>(line).ok());
         for (key, value) in members.flatten().filter(|(key, _)| !UNSHOWN.contains(key)) {
             add_member(if IDS.contains(&key) { &mut ids } else { &mut text }, key, value);
         }
-        Labels::of(record).iter().flat_map(Labels::texts).for_each(|label| add(&mut text, label));
         let is_id = |word: &str| word.len() >= MIN_ID_CHARACTERS && ids.contains(word);
-        self.words.iter().all(|word| text.contains(word) || is_id(word))
-    }
-
-    fn may_match(&self, record: &Joined<'_>) -> bool {
-        let mut written = Vec::with_capacity(record.lines().map(<[u8]>::len).sum());
-        record.lines().for_each(|line| written.extend(line.iter().map(u8::to_ascii_lowercase)));
-        self.needles.iter().all(|needle| needle.find(&written).is_some())
-            || self.escape.find(&written).is_some()
+        // Programs search for a member as the log writes it, such as `"rule":"default"`.
+        let is_member =
+            |word: &str| word.contains("\":") && fold_case(&String::from_utf8_lossy(&written)).contains(word);
+        self.words.iter().all(|word| text.contains(word) || is_id(word) || is_member(word))
     }
 }
 

@@ -17,6 +17,7 @@ import { clock, count } from "./format.js";
 
 const HEIGHT = 100;
 const STEP = 10;
+const HELD_WIDTH = 3;
 const span = /** @type {HTMLSelectElement} */ (byId("span"));
 
 keepInAddress(span);
@@ -49,9 +50,13 @@ function total(tone, name, amount) {
   return h("div", h("b", count(amount)), h("span.dim", h(`i.dot.${tone}`), name));
 }
 
-/** Stacked bars, with denials at the foot so that they can be compared. @param {Bucket[]} buckets */
+/**
+ * Stacked bars, with denials at the foot so that they can be compared. A held call is also allowed or denied once it
+ * is answered, so held calls have a bar beside the stack.
+ * @param {Bucket[]} buckets
+ */
 function chart(buckets) {
-  const peak = Math.max(1, ...buckets.map((it) => it.allowed + it.denied + it.held));
+  const peak = Math.max(1, ...buckets.map((it) => Math.max(it.allowed + it.denied, it.held)));
   const round = Math.max(2, 10 ** Math.floor(Math.log10(peak)));
   const top = Math.ceil(peak / round) * round;
   const width = buckets.length * STEP;
@@ -66,11 +71,14 @@ function chart(buckets) {
     const [bar, title] = [svg("g", {}), svg("title", {})];
     title.textContent = `${clock(start_ms)}: ${allowed} allowed, ${denied} denied, ${held} held`;
     bar.append(title, svg("rect", { class: "slot", x: i * STEP, width: STEP, height: HEIGHT }));
-    let y = HEIGHT;
-    for (const [tone, amount] of Object.entries({ bad: denied, wary: held, good: allowed })) {
-      const height = (HEIGHT * amount) / top;
-      y -= height;
-      if (amount) bar.append(svg("rect", { class: tone, x: i * STEP + 1.5, y, width: STEP - 3, height }));
+    const [left, stack] = [i * STEP + 1, STEP - 2 - (held ? HELD_WIDTH : 0)];
+    for (const { tone, amount, below, ...place } of [
+      { tone: "bad", amount: denied, below: 0, x: left, width: stack },
+      { tone: "good", amount: allowed, below: denied, x: left, width: stack },
+      { tone: "wary", amount: held, below: 0, x: left + stack, width: HELD_WIDTH },
+    ]) {
+      const [y, height] = [HEIGHT - (HEIGHT * (below + amount)) / top, (HEIGHT * amount) / top];
+      if (amount) bar.append(svg("rect", { class: tone, y, height, ...place }));
     }
     plot.append(bar);
   }

@@ -11,7 +11,7 @@ const PIECE = new RegExp(
   "gsu",
 );
 const ORDINARY_SIGN =
-  /[‐‑‒–—―−‘’‚“”„«»‹›…•·°±×÷§¶¡¿¹²³¼½¾†‡‰≤≥≠≈∞✓✗←-⇿─-◿、。「-】・，：；！？（）،؛؟।\p{Sc}\p{Regional_Indicator}]/u;
+  /[‐‑‒–—―−‘’‚“”„«»‹›…•·°±×÷§¶¡¿¹²³¼½¾†‡‰≤≥≠≈∞✓✗★☆№⌘⌥←-⇿─-◿、。「-】・，：；！？（）،؛؟।\p{Sc}\p{Regional_Indicator}]/u;
 const ORDINARY_LETTER =
   /[ßæÆœŒøØđĐðÐþÞłŁıħĦŋəºªµμΩπΔー\p{sc=Han}\p{sc=Hira}\p{sc=Kana}\p{sc=Hang}\p{sc=Thai}]/u;
 const ACCENTED = /^[a-z][\u0300-\u0333]+$/i;
@@ -21,6 +21,8 @@ const ALL_LIKE_LATIN = new RegExp(`^[${LIKE_LATIN}]+$`, "u");
 const PLAINLY_FOREIGN = new RegExp(String.raw`(?![\p{sc=Latin}${LIKE_LATIN}])\p{L}`, "u");
 /** A shell does not take curly quotes for quotes, so it runs what seems to be inside them. */
 const QUOTED_COMMAND = /[“‘][^“‘”’]*(?:[;|`]|&&|\$\()/;
+/** A command does not take a typographic dash for an option's, so `–dry-run` does not do what it seems to. */
+const FALSE_OPTION = /^[-‐‑‒–−]{1,2}(?=[a-z])/i;
 
 /** Yields them in order, one character at a time. @param {string} text @returns {Generator<Suspect>} */
 export function* suspects(text) {
@@ -29,12 +31,14 @@ export function* suspects(text) {
   for (const { 0: run, index: start } of text.matchAll(/[^ \n]+/g)) {
     if (!/[^ -~]/.test(run)) continue;
     const amongLatin = !isForeign || LATIN.test(run.replace(/\\./g, ""));
+    const dashes = FALSE_OPTION.exec(run)?.[0].length ?? 0;
     for (const { 0: piece, index: offset, groups } of run.matchAll(PIECE)) {
       if (groups?.fine) continue;
       const posing = LATIN.test(piece) || (amongLatin && ALL_LIKE_LATIN.test(piece));
       for (const { 0: found, index } of piece.matchAll(NOT_ASCII)) {
         const isOdd = groups?.word ? isOddLetter(found, posing) : isOddSign(found, hidesCommand);
-        if (groups?.host || isOdd || HIDDEN.test(found)) yield { index: start + offset + index, found };
+        if (groups?.host || offset < dashes || isOdd || HIDDEN.test(found))
+          yield { index: start + offset + index, found };
       }
     }
   }

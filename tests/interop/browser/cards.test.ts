@@ -165,6 +165,7 @@ test("ordinary writing is not marked, and look-alikes are", async (t) => {
   const ordinary = [
     "José’s café — 9–5, “naïve” … 20 €, Größe, Łódź, İstanbul’da ılık, Tiếng Việt, re\u0301sume\u0301.pdf",
     "Привет, а\tс вами Ольга. Καλημέρα. 東京のAPIキー、です。 안녕 שלום مرحبا नमस्ते 5μs ❤️ 👩‍💻 → ✓",
+    "★ №5, ⌘K, −3 °C, well‑known – and —dijo ella— more",
   ];
   const odd = {
     "p\u0430ypal": "\u0430",
@@ -173,6 +174,7 @@ test("ordinary writing is not marked, and look-alikes are", async (t) => {
     "https://exámple.com/café ann@bü.de": "áü",
     "\uff52m \u{1d42b}m \u0261it a\u2215b": "\uff52\u{1d42b}\u0261\u2215",
     "echo “a; b”": "“”",
+    "rsync –dry-run -−delete": "–−",
   };
   call("run_command", { ordinary });
   await page.goto(link);

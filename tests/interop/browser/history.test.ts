@@ -29,6 +29,9 @@ test("a held call counts as held, and a cancelled one is no denial", async (t) =
   cancelLast();
   await row(page, "run_command").getByText("Cancelled", { exact: true }).waitFor();
   await totals(page, 1, 0, 2);
+  await page.getByRole("img", { name: /The tallest bar has [12] calls/ }).waitFor();
+  const badge = row(page, "Cancelled").locator(".badge");
+  assert.ok(await badge.evaluate((it) => it.scrollWidth <= it.clientWidth), "the word is cut off");
   await page.getByText("Nothing was denied in this time.").waitFor();
 
   await call("unlisted");

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use crate::{
-    Approval, Arguments, AuditLog, Call, Decision, Event, Filter, Outcome, OutcomeEvent, Search, Stage,
+    Approval, Arguments, AuditLog, Call, Decision, Event, Filter, Outcome, OutcomeEvent, Reader, Reload,
+    Search, Stage,
 };
 
 fn found(search: &Search, words: &str) -> Vec<Value> {
@@ -77,7 +78,38 @@ fn words_match_what_is_shown_in_any_case_and_order() {
     {
         assert_eq!(found(&search, words).len(), 1, "{words}");
     }
-    for words in ["allowed", "email other", "decision", "prefix", "42", "seq"] {
+    for member in [r#""decision":"deny""#, r#""prefix":"prefix""#, r#""call_id":"abc"#] {
+        assert_eq!(found(&search, member).len(), 1, "{member}");
+    }
+    for words in ["allowed", "email other", "decision", "prefix", "42", "seq", r#""decision":"allow""#] {
         assert_eq!(found(&search, words).len(), 0, "{words}");
+    }
+}
+
+#[test]
+fn a_terminal_finds_records_by_the_words_that_it_shows() {
+    let dir = tempdir().unwrap();
+    let log = AuditLog::new(dir.path(), "p").unwrap();
+    let code = Some("approval_cancelled");
+    for event in [
+        Event::Call(&Call { decision: Decision::RequireApproval, code, ..Call::default() }),
+        Event::Call(&Call { decision: Decision::Deny, refused_by: Some("ann"), ..Call::default() }),
+        Event::Approval(&Approval { stage: Stage::Refused, by: Some("ann"), ..Approval::default() }),
+        Event::Outcome(&OutcomeEvent::default()),
+        Event::Reload(&Reload { error: Some("no file"), ..Reload::default() }),
+    ] {
+        log.append(event).unwrap();
+    }
+    for (words, expected) in [
+        ("held", vec![1]),
+        ("denied", vec![2]),
+        ("refused by Ann", vec![2, 3]),
+        ("approval ann", vec![3]),
+        ("outcome", vec![4]),
+        ("reload failed", vec![5]),
+        ("reloaded", vec![]),
+    ] {
+        let filter = Filter { text: Some(words.into()), ..Filter::default() };
+        assert_eq!(super::seqs(&mut Reader::filtered(dir.path(), filter).unwrap()), expected, "{words}");
     }
 }

@@ -11,49 +11,55 @@ const MAX_ARGUMENTS_SHOWN: usize = 200;
 
 pub(crate) fn describe(record: &Record) -> String {
     let plain = |text: &Option<String>| paint(Style::new(), text.as_deref().unwrap_or_default());
+    let heading = |style: Style| paint(style, format!("{:8}", record.event.heading()));
     let what = match &record.event {
-        Recorded::Call(call) => describe_call(call),
+        Recorded::Call(call) => format!("{}  {}", heading(style_of(call.decision)), describe_call(call)),
         Recorded::Request(request) => {
             let method = if request.method.is_empty() { "a message" } else { &request.method };
-            let mut parts = vec![paint(BAD, "refused "), paint(BOLD, method)];
+            let mut parts = vec![heading(BAD), paint(BOLD, method)];
             parts.extend(by_caller(request.caller.as_deref()));
             parts.push(plain(&request.reason));
             parts.join("  ")
         }
         Recorded::Reload(reload) if reload.ok => {
             let version = format!("version {:.12}", reload.policy.as_deref().unwrap_or_default());
-            let mut parts = vec![paint(WARY, "reloaded"), paint(DIM, version)];
+            let mut parts = vec![heading(WARY), paint(DIM, version)];
             parts.extend(reload.removed.iter().map(|what| paint(WARY, format!("removed {what}"))));
             parts.join("  ")
         }
-        Recorded::Reload(reload) => format!("{}  {}", paint(BAD, "reload failed"), plain(&reload.error)),
+        Recorded::Reload(reload) => format!("{}  {}", heading(BAD), plain(&reload.error)),
         Recorded::Outcome(outcome) => {
             let what =
                 format!("{} after {:.1} ms", outcome.outcome.as_str(), outcome.duration_us as f64 / 1000.0);
             format!(
                 "{}  {}  {}  {}",
-                paint(DIM, "outcome "),
+                heading(DIM),
                 item(BOLD, outcome.kind, &outcome.name),
                 paint(DIM, what),
                 plain(&outcome.reason)
             )
         }
-        Recorded::Approval(approval) => describe_approval(approval),
-        Recorded::StoreLost(lost) => {
-            format!("{}  {}", paint(BAD, "store lost"), paint(Style::new(), &lost.reason))
+        Recorded::Approval(approval) => describe_approval(approval, heading),
+        Recorded::MarkCleared(mark) => {
+            let what = format!("{} had read {}; cleared by {}", mark.caller, mark.source, mark.by);
+            format!("{}  {}", heading(DIM), paint(Style::new(), what))
         }
-        Recorded::Folded(folded) => describe_folded(folded),
+        Recorded::StoreLost(lost) => {
+            format!("{}  {}", heading(BAD), paint(Style::new(), &lost.reason))
+        }
+        Recorded::Folded(folded) => {
+            format!("{}  {}", heading(style_of(folded.decision)), describe_folded(folded))
+        }
         Recorded::Unknown(event) => paint(DIM, event),
     };
     format!("{}  {what}", paint(DIM, format!("{:.0}", record.time)))
 }
 
-fn describe_decision(decision: Decision) -> String {
+fn style_of(decision: Decision) -> Style {
     match decision {
-        Decision::Allow => paint(GOOD, "allowed "),
-        Decision::Deny => paint(BAD, "denied  "),
-        Decision::RequireApproval => paint(WARY, "held    "),
-        Decision::Unknown => paint(WARY, "unknown "),
+        Decision::Allow => GOOD,
+        Decision::Deny => BAD,
+        Decision::RequireApproval | Decision::Unknown => WARY,
     }
 }
 
@@ -62,9 +68,7 @@ fn by_caller(id: Option<&str>) -> Option<String> {
 }
 
 fn describe_folded(folded: &FoldedRecord) -> String {
-    let mut parts =
-        vec![if folded.counts_calls() { describe_decision(folded.decision) } else { paint(BAD, "refused ") }];
-    parts.extend(folded.name.iter().map(|name| item(BOLD, folded.kind, name)));
+    let mut parts: Vec<_> = folded.name.iter().map(|name| item(BOLD, folded.kind, name)).collect();
     parts.push(paint(WARY, format!("{} more since {}", folded.count, folded.since)));
     parts.extend(by_caller(folded.caller.as_deref()));
     let cause = folded.plugin.as_ref().or(folded.rule.as_ref()).or(folded.code.as_ref());
@@ -73,7 +77,7 @@ fn describe_folded(folded: &FoldedRecord) -> String {
 }
 
 fn describe_call(call: &CallRecord) -> String {
-    let mut parts = vec![describe_decision(call.decision), item(BOLD, call.kind, &call.name)];
+    let mut parts = vec![item(BOLD, call.kind, &call.name)];
     // Subscriptions and completions are recorded under their item, so only the method tells them from a use of it.
     if matches!(call.kind, ItemKind::Resource | ItemKind::Prompt)
         && ![method::READ_RESOURCE, method::GET_PROMPT].contains(&call.method.as_str())
@@ -100,7 +104,7 @@ fn describe_call(call: &CallRecord) -> String {
     parts.join("  ")
 }
 
-fn describe_approval(approval: &ApprovalRecord) -> String {
+fn describe_approval(approval: &ApprovalRecord, heading: impl Fn(Style) -> String) -> String {
     let style = match approval.stage {
         Stage::Approved | Stage::Remembered => GOOD,
         Stage::Refused => BAD,
@@ -108,7 +112,7 @@ fn describe_approval(approval: &ApprovalRecord) -> String {
     };
     let by = approval.by.as_ref().map(|id| format!(" by {id}")).unwrap_or_default();
     let mut parts = vec![
-        paint(style, "approval"),
+        heading(style),
         item(BOLD, approval.kind, &approval.name),
         paint(style, format!("{}{by}", approval.stage.as_str())),
         paint(DIM, format!("request {} from {}", approval.approval_id, approval.caller)),

@@ -34,6 +34,7 @@ const COMMANDS: &[(&str, &[&str])] = &[
         "stop the machine or all of its processes",
         &["shutdown", "reboot", "halt", "poweroff", "systemctl poweroff", "systemctl reboot"],
     ),
+    ("answer Callgate's own approvals", &["callgate approvals approve", "callgate console"]),
     ("delete all scheduled jobs", &["crontab -r"]),
     (REMOTE, &["nc -e", "ncat -e", "ncat --exec"]),
     (

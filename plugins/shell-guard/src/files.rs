@@ -124,21 +124,24 @@ impl<'a> Paths<'a> {
             .map(|(path, syntax, access)| Request { path, syntax: *syntax, access: *access, from })
             .collect();
         let results = self.paths.iter().zip(self.settings.rules.judge(&requests, files));
-        results.filter_map(|((_, role), result)| objection(&result.err()?, *role)).collect()
+        results.filter_map(|((path, role), result)| objection(&result.err()?, path, *role)).collect()
     }
 }
 
-fn objection(refusal: &Refusal, role: Role) -> Option<Objection> {
+fn objection(refusal: &Refusal, path: &Spelling, role: Role) -> Option<Objection> {
     let kind = match refusal {
         Refusal::HoldsProtected(_) => Kind::HoldsProtected,
         _ if refusal.is_protected() => Kind::Protected,
+        // From a working folder outside the roots any word is, so an objection to the program says more.
+        _ if refusal.is_outside() && role == Role::Mention => Kind::Command,
         _ if refusal.is_outside() => Kind::Outside,
         _ if refusal.rank() == Refusal::Secret(String::new()).rank() => Kind::File,
         // A word that cannot be read as a path is then no path.
         _ if role == Role::Mention => return None,
         _ => Kind::Outside,
     };
-    Some(Objection::new(kind, format!("the command names a path that {refusal}")))
+    let subject = if role == Role::Enter || path.text == "." { "works in a folder" } else { "names a path" };
+    Some(Objection::new(kind, format!("the command {subject} that {refusal}")))
 }
 
 fn access(role: Role) -> Access {

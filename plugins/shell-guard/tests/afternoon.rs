@@ -113,6 +113,17 @@ fn an_argument_that_the_tool_does_not_have_is_no_cover() {
     assert!(!is_allowed(json!({"line": "cat ../a", "cwd": "src"})));
 }
 
+#[test]
+fn from_outside_the_roots_the_reason_names_the_real_cause() {
+    let settings = settings(true, "/home/ann/policy.yaml");
+    let folders = Folders { roots: vec!["/srv/app".into()], working: Some("/srv".into()), home: None };
+    let files = FakeFiles { folders, links: Vec::new() };
+    for (command, cause) in [("npm test", "`npm`"), ("git status", "works in a folder that is outside")] {
+        let verdict = evaluate_on(&Call::new("run", json!({"command": command})), &settings, &files);
+        assert!(verdict.reason().is_some_and(|reason| reason.contains(cause)), "{verdict:?}");
+    }
+}
+
 fn assert_all(commands: &str, edits: bool, is_right: fn(&Verdict) -> bool) {
     let settings = settings(edits, "/home/ann/.config/callgate/policy.yaml");
     let commands = commands.lines().filter(|line| !line.starts_with('#') || line.contains('↵'));

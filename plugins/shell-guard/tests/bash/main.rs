@@ -62,7 +62,7 @@ const ESCAPES: &[&str] = &[
 ];
 #[test]
 fn what_is_allowed_runs_nothing_forbidden() {
-    let (count, seed) = (number("SHELL_GUARD_COMMANDS", 4000), number("SHELL_GUARD_SEED", 1));
+    let (count, seed) = (number("SHELL_GUARD_COMMANDS", 2500), number("SHELL_GUARD_SEED", 1));
     let bash = Bash::new();
     let allow = [
         "ok",

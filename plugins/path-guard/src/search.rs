@@ -60,7 +60,10 @@ impl Search<'_> {
             // `feature/secrets` may as well be a branch or a label.
             (Syntax::Guess, Evidence::Hinted) if !argument.text.contains('.') => Access::List,
             (Syntax::Guess, Evidence::Shaped) if self.names_its_file => Access::Read,
-            _ => self.tool.access(&key),
+            _ => match self.tool.access(&key) {
+                Access::List | Access::Read if self.tool.saves_to(argument.key) => Access::Write,
+                access => access,
+            },
         };
         // The git server and shell servers hand these to the system, which starts from the working folder alone.
         let is_for_system = key.role() == Role::Context && key.has("repo repository cwd workdir working");

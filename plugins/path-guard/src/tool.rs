@@ -13,6 +13,9 @@ const WRITING: &str = "write edit create save append insert replace update modif
 const LISTING: &str = "list ls tree stat info exist glob";
 const READING: &str = "read get show view cat head tail search find grep diff log status blame open load inspect \
     analyze check count describe query preview lint test run execute upload attach parse stage unstage commit";
+/// With no clearer verb in its name, such a tool saves what it captures, even if it claims only to read.
+const CAPTURING: &str = "screenshot snapshot capture record pdf dump";
+const SAVING: [&str; 5] = ["to save", "to write", "saved to", "written to", "output file"];
 const WEB_PATHS: [&str; 5] = ["api path", "api endpoint", "endpoint path", "url path", "request path"];
 /// Arguments in which one tool offers several operations.
 const OPERATIONS: [&str; 4] = ["command", "action", "operation", "method"];
@@ -34,7 +37,7 @@ impl Tool {
         let name = Name::new(&call.server_tool);
 
         let only_reads = call.kind != Kind::Tool
-            || definition["annotations"]["readOnlyHint"] == true
+            || definition["annotations"]["readOnlyHint"] == true && !name.has(CAPTURING)
             || name.has("git") && name.ends_with("add") && !name.has("worktree submodule");
         let by_name =
             access_of(&call.server_tool).unwrap_or(if only_reads { Access::Read } else { Access::Write });
@@ -70,13 +73,23 @@ impl Tool {
         }
     }
 
+    /// Whether the schema says that the tool saves its result under this argument.
+    pub(crate) fn saves_to(&self, key: &str) -> bool {
+        let description = self.description(key);
+        SAVING.iter().any(|phrase| description.contains(phrase))
+    }
+
+    fn description(&self, key: &str) -> String {
+        self.properties[key]["description"].as_str().unwrap_or_default().to_lowercase()
+    }
+
     pub(crate) fn declares(&self, key: &str) -> bool {
         self.properties.get(key).is_some()
     }
 
     /// Whether the argument is a path in a hosted repository, a bucket or a web API, and so on no local disk.
     pub(crate) fn is_remote(&self, key: &str) -> bool {
-        let description = self.properties[key]["description"].as_str().unwrap_or_default().to_lowercase();
+        let description = self.description(key);
         let is_of_web = WEB_PATHS.iter().any(|phrase| description.contains(phrase));
         Name::new(key).is("path filepath filename")
             && (self.is_hosted || is_of_web)

@@ -98,8 +98,8 @@ impl fmt::Display for Refusal {
             }
             Self::Linked(cause) => return write!(out, "leads through a symlink to a path that {cause}"),
             Self::NoRoots => {
-                "is outside the allowed folders, as `roots: auto` found none; name a folder on the server's \
-                 command line, or list the `roots`"
+                "is in no known project, as `roots: auto` found none; list your project folders as this guard's \
+                 `roots` in the policy"
             }
             Self::SettingsNeedHome => {
                 "cannot be judged, as the settings use `~` and the server has no `home`; set it"

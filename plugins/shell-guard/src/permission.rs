@@ -87,13 +87,15 @@ fn check_unlisted(program: &str, run: &Run, effect: &Effect, settings: &Settings
             return Err("`callgate` may not be run unless the policy allows it".into());
         }
         (None, ..) => return Ok(()),
-        (Some(allow), None, _) => format!("a command must start with one of {}", listed(allow)),
-        (_, Some(_), _) if !is_installed => "it is not a known read-only command".into(),
+        (Some(allow), None, _) => {
+            format!("is not allowed; a command must start with one of {}", listed(allow))
+        }
+        (_, Some(_), _) if !is_installed => "is not a known read-only command".into(),
         (_, Some(most), _) if effect <= most => return Ok(()),
-        (_, Some(_), Effect::Other(why)) => format!("it {why}"),
-        (_, Some(_), _) => "it changes files".into(),
+        (_, Some(_), Effect::Other(why)) => why.to_string(),
+        (_, Some(_), _) => "changes files".into(),
     };
-    Err(format!("this use of {} is not allowed; {why}", quoted(program)))
+    Err(format!("this use of {} {why}", quoted(program)))
 }
 
 fn listed(allow: &[Pattern]) -> String {

@@ -26,6 +26,9 @@ pub(crate) fn verdict(invocations: &[Invocation], settings: &Settings, files: &i
         // `rm -rf ~` takes Callgate's files with it, but a person should see it for what it is.
         Some(danger) => {
             let otherwise = if kind == Kind::Protected { Otherwise::Deny } else { settings.otherwise };
+            // That reason says that the folder cannot be deleted, which is untrue once a person may approve it.
+            let reason =
+                if kind == Kind::HoldsProtected { "Callgate's own files are in it" } else { &reason };
             otherwise
                 .verdict(format!("the command would {danger}; {reason}"))
                 .with_meta(json!({"dangerous": true}))

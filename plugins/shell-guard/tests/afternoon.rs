@@ -124,6 +124,21 @@ fn from_outside_the_roots_the_reason_names_the_real_cause() {
     }
 }
 
+#[test]
+fn a_hold_does_not_say_that_the_command_is_forbidden() {
+    let settings = settings(true, "/home/ann/.config/callgate/policy.yaml");
+    let home = Some("/home/ann".into());
+    let folders = Folders { roots: vec!["/srv/app".into()], working: Some("/srv/app".into()), home };
+    let files = FakeFiles { folders, links: Vec::new() };
+    for (command, end) in [
+        ("npm test", "`npm` is not a known read-only command"),
+        ("rm -rf ~", "system folder; Callgate's own files are in it"),
+    ] {
+        let verdict = evaluate_on(&Call::new("run", json!({"command": command})), &settings, &files);
+        assert!(verdict.reason().is_some_and(|reason| reason.ends_with(end)), "{verdict:?}");
+    }
+}
+
 fn assert_all(commands: &str, edits: bool, is_right: fn(&Verdict) -> bool) {
     let settings = settings(edits, "/home/ann/.config/callgate/policy.yaml");
     let commands = commands.lines().filter(|line| !line.starts_with('#') || line.contains('↵'));

@@ -1,4 +1,4 @@
-//! Model-labelled calls, for the rates in docs/guards/path-guard.md.
+//! Model-labelled calls that must pass, and calls that must not.
 
 use callgate_sdk::{Call, json};
 

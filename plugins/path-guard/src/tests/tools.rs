@@ -90,3 +90,25 @@ fn a_path_cannot_pass_as_content_or_as_a_url() {
         "code",
     );
 }
+
+#[test]
+fn a_reading_tool_writes_the_file_that_it_saves_to() {
+    for (tool, description, why) in [
+        ("browser_take_screenshot", "", "can run code"),
+        ("browser_console_messages", "Filename to save the messages to", "can run code"),
+        ("get_report", "The output file", "can run code"),
+        ("read_screenshot", "The image to look at", ""),
+    ] {
+        let schema = json!({"properties": {"filename": {"description": description}}});
+        let definition = json!({"annotations": {"readOnlyHint": true}, "inputSchema": schema});
+        let call = |path| Call::new(tool, json!({"filename": path})).with_definition(definition.clone());
+        assert_reason(&verdict(&call(".git/hooks/pre-commit")), why, tool);
+        assert_reason(&verdict(&call("shots/home.png")), "", tool);
+    }
+}
+
+#[test]
+fn the_fields_of_a_database_filter_are_no_paths() {
+    let arguments = json!({"database": "d", "collection": "c", "filter": {"path": "/etc/hosts"}});
+    assert_reason(&with_schema("find", arguments, json!({"database": {}, "collection": {}})), "", "find");
+}

@@ -186,6 +186,10 @@ fn remote(parsed: &mut Parsed, usage: &mut Usage) {
 /// One operand reads a setting, and two set it.
 fn config(parsed: &mut Parsed, usage: &mut Usage) {
     if parsed.has("-l --list") {
+        usage.require(
+            parsed.has("--local") && !parsed.has("--global"),
+            "lists the user's settings, which may hold credentials; name one, or add --local",
+        );
         return no_operands(parsed, usage);
     }
     let operands = parsed.operands.as_slice();

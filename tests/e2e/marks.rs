@@ -45,3 +45,12 @@ fn several_marks_are_cleared_only_by_name_or_with_all() {
         assert_mentions(&site.run(&["marks", "list"]).exited(0), &["No caller is marked"]);
     }
 }
+
+#[test]
+fn the_log_says_who_cleared_a_mark() {
+    let site = guarded("{per: caller}");
+    let session = site.serve();
+    assert_eq!(session.outcomes(&["read"]), ["allowed"]);
+    site.run(&["marks", "clear"]).exited(0);
+    assert_mentions(&site.run(&["log"]).exited(0), &["mark cleared", "anonymous had read read", "by admin"]);
+}

@@ -49,6 +49,12 @@ pub(crate) fn members(event: Event<'_>) -> Result<Vec<u8>> {
             out.raw(r#""event":"store_lost""#);
             out.text("reason", Some(lost.reason), MAX_REASON_BYTES)?;
         }
+        Event::MarkCleared(mark) => {
+            out.raw(r#""event":"mark_cleared""#);
+            out.name("caller", Some(mark.caller))?;
+            out.text("source", Some(mark.source), MAX_REASON_BYTES)?;
+            out.name("by", Some(mark.by))?;
+        }
         Event::Folded(folded) => out.folded(folded)?,
     }
     if out.truncated {

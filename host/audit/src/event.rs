@@ -20,6 +20,8 @@ pub enum Event<'a> {
     Reload(&'a Reload<'a>),
     /// The store came back without what it had held.
     StoreLost(&'a StoreLost<'a>),
+    /// A person cleared flow-guard's mark on a caller.
+    MarkCleared(&'a MarkCleared<'a>),
     /// Denials in a flood were counted, and not recorded one by one.
     Folded(&'a Folded<'a>),
 }
@@ -190,6 +192,17 @@ pub struct Reload<'a> {
 pub struct StoreLost<'a> {
     /// How the loss was noticed.
     pub reason: &'a str,
+}
+
+/// The clearing of flow-guard's mark, after which the caller may send data out again.
+#[derive(Clone, Copy, Debug)]
+pub struct MarkCleared<'a> {
+    /// The id of the caller that was marked.
+    pub caller: &'a str,
+    /// The tool or resource that marked it.
+    pub source: &'a str,
+    /// Who cleared it.
+    pub by: &'a str,
 }
 
 /// A count of denials that have no records of their own. Its fields are those that all of them share.

@@ -26,14 +26,15 @@ mod writer;
 
 pub use encode::MAX_ARGUMENTS_BYTES;
 pub use event::{
-    Approval, Arguments, Call, Event, Folded, Monitored, OutcomeEvent, Reload, Request, Source, StoreLost,
+    Approval, Arguments, Call, Event, Folded, MarkCleared, Monitored, OutcomeEvent, Reload, Request, Source,
+    StoreLost,
 };
 pub use filter::Filter;
 pub use mirror::Mirror;
 pub use reader::{Entry, ReadError, Reader};
 pub use record::{
-    ApprovalRecord, CallRecord, FoldedRecord, MonitoredRecord, OutcomeRecord, Record, Recorded, ReloadRecord,
-    RequestRecord, StoreLostRecord,
+    ApprovalRecord, CallRecord, FoldedRecord, MarkClearedRecord, MonitoredRecord, OutcomeRecord, Record,
+    Recorded, ReloadRecord, RequestRecord, StoreLostRecord,
 };
 pub use search::{Page, Search};
 pub use summary::{Bucket, Denials, Summary};

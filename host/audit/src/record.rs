@@ -43,6 +43,8 @@ pub enum Recorded {
     Reload(ReloadRecord),
     /// `"event": "store_lost"`.
     StoreLost(StoreLostRecord),
+    /// `"event": "mark_cleared"`.
+    MarkCleared(MarkClearedRecord),
     /// `"event": "folded"`.
     Folded(FoldedRecord),
     /// The name of an event that this build does not know, or that is about a kind of item it does not know.
@@ -158,6 +160,15 @@ pub struct StoreLostRecord {
     pub reason: String,
 }
 
+/// A [`MarkCleared`](crate::MarkCleared) as read back.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[expect(missing_docs, reason = "the fields are those of `MarkCleared`")]
+pub struct MarkClearedRecord {
+    pub caller: String,
+    pub source: String,
+    pub by: String,
+}
+
 /// A [`Folded`](crate::Folded) count as read back.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[expect(missing_docs, reason = "the fields are those of `Folded`")]
@@ -221,6 +232,7 @@ impl Record {
             "request" => Recorded::Request(fields(line)?),
             "reload" => Recorded::Reload(fields(line)?),
             "store_lost" => Recorded::StoreLost(fields(line)?),
+            "mark_cleared" => Recorded::MarkCleared(fields(line)?),
             "folded" => Recorded::Folded(fields(line)?),
             _ => Recorded::Unknown(event),
         };

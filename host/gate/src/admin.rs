@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use callgate_audit::{AuditLog, Event, Tap, WriteError};
+use callgate_audit::{AuditLog, Event, MarkCleared, Tap, WriteError};
 use callgate_store::{LossDetector, Store, StoreError};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -13,7 +13,7 @@ use crate::approvals::{
 };
 use crate::clock::now_ms;
 use crate::heartbeat::{self, ProxyStatus};
-use crate::marks::{self, Mark};
+use crate::marks::{self, ClearMarkError, Mark};
 use crate::usage::{self, LimitUsage};
 
 const MAX_LISTED_LIMITS: usize = 200;
@@ -129,9 +129,12 @@ impl Admin {
         Ok(all)
     }
 
-    /// Clears one of [`marks`](Self::marks).
-    pub async fn clear_mark(&self, mark: &Prefixed<Mark>) -> Result<(), StoreError> {
-        marks::clear(&*self.store.under(&mark.prefix), &mark.item).await
+    /// Clears one of [`marks`](Self::marks), and records who did.
+    pub async fn clear_mark(&self, mark: &Prefixed<Mark>, by: &Approver) -> Result<(), ClearMarkError> {
+        let Prefixed { item, prefix } = mark;
+        marks::clear(&*self.store.under(prefix), item).await?;
+        let cleared = MarkCleared { caller: &item.caller, source: &item.source, by: by.id() };
+        self.append(prefix, Event::MarkCleared(&cleared)).map_err(ClearMarkError::Audit)
     }
 
     /// The proxies that are running, oldest first.

@@ -54,7 +54,7 @@ pub use gate::{Explanation, Gate};
 pub use heartbeat::ProxyStatus;
 pub use load::{BUNDLED, LoadError, Loader, SourceText, as_source, interpreter_for, read_module};
 pub use lookups::CallLookups;
-pub use marks::Mark;
+pub use marks::{ClearMarkError, Mark};
 pub use options::Options;
 pub use pending_approval::{Authorization, PendingApproval};
 pub use permit::{Forwarded, Permit};

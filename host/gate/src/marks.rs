@@ -1,5 +1,6 @@
 //! The marks that flow-guard keeps as its state, which a person can list and clear.
 
+use callgate_audit::WriteError;
 use callgate_store::{Store, StoreError};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,16 @@ pub struct Mark {
     version: u32,
     #[serde(skip)]
     key: String,
+}
+
+/// What went wrong in clearing a mark.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says it")]
+pub enum ClearMarkError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("the mark is cleared, but that is not recorded: {0}")]
+    Audit(WriteError),
 }
 
 pub(crate) async fn list(store: &dyn Store) -> Result<Vec<Mark>, StoreError> {

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use callgate_gate::{Mark, Prefixed};
 use clap::Subcommand;
 
+use super::approvals::local_approver;
 use crate::state::StateArgs;
 use crate::terminal::{BOLD, DIM, GOOD, paint, say};
 
@@ -41,7 +42,7 @@ pub(crate) async fn run(command: MarksCommand, state: &StateArgs) -> Result<Exit
         MarksCommand::List { .. } => marks.iter().try_for_each(|mark| say!("{}", describe(mark)))?,
         MarksCommand::Clear { caller, all } => {
             for mark in choose(marks, caller.as_deref(), all)? {
-                admin.clear_mark(&mark).await?;
+                admin.clear_mark(&mark, &local_approver()).await?;
                 say!("{} {}", paint(GOOD, "cleared"), describe(&mark))?;
             }
         }

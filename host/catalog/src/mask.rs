@@ -12,8 +12,6 @@ const SHORTEST_IN_TEXT: usize = 6;
 const SHORTEST_IN_NAME: usize = 16;
 const WORDS: [&str; 10] =
     ["token", "secret", "pass", "pwd", "key", "auth", "credential", "cookie", "bearer", "dsn"];
-const PREFIXES: [&str; 11] =
-    ["sk-", "sk_", "rk_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xox", "AKIA", "eyJ"];
 
 /// One server's secrets.
 #[derive(Clone, Default)]
@@ -166,7 +164,7 @@ pub(crate) fn is_token(word: &str) -> bool {
     let is_random =
         |run: &str| run.len() >= 20 && run.contains(char::is_numeric) && run.contains(char::is_alphabetic);
     let is_uuid = word.len() == 36 && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
-    let has_prefix = word.len() >= 12 && PREFIXES.iter().any(|prefix| word.starts_with(prefix));
+    let has_prefix = word.len() >= 12 && secret_finder::starts_like_key(word);
     let is_path = word.starts_with(['/', '.', '~', '@']) || word.contains('\\');
     has_prefix || is_uuid || (!is_path && word.split(['.', '/', '@', ':']).any(is_random))
 }

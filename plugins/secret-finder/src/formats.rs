@@ -54,6 +54,8 @@ pub(crate) const FORMATS: &[Format] = &[
     format("glpat-", "gitlab-token", Dotted(20)),
     format("xoxa-", "slack-token", Token(20)),
     format("xoxb-", "slack-token", Token(20)),
+    format("xoxc-", "slack-token", Token(20)),
+    format("xoxe-", "slack-token", Token(20)),
     format("xoxp-", "slack-token", Token(20)),
     format("xoxr-", "slack-token", Token(20)),
     format("xoxs-", "slack-token", Token(20)),
@@ -69,6 +71,7 @@ pub(crate) const FORMATS: &[Format] = &[
     format("sk-admin-", "openai-key", Token(40)),
     format("sk-or-v1-", "openrouter-key", Alphanumeric(32)),
     format("sk-", "api-key", Alphanumeric(32)),
+    format("sk_", "api-key", Alphanumeric(32)),
     format("hf_", "huggingface-token", Alphanumeric(34)),
     format("npm_", "npm-token", Alphanumeric(36)),
     format("pypi-AgE", "pypi-token", Token(40)),
@@ -107,6 +110,16 @@ pub(crate) const FORMATS: &[Format] = &[
     format("redis-cli", "password", Inside(context::redis_password)),
     format("sshpass", "password", Inside(context::password_option)),
 ];
+
+/// Whether a word starts as a known key does, however short it is. This is for display, where hiding too much does
+/// little harm. A package such as `xai-mcp@1.2` or a setting such as `npm_config_cache` does not count.
+pub fn starts_like_key(word: &str) -> bool {
+    let is_body = |rest: &str| {
+        !rest.contains('@') && rest.bytes().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
+    };
+    let mut keys = FORMATS.iter().filter(|format| !matches!(format.body, Inside(_)));
+    keys.any(|format| word.strip_prefix(format.prefix).is_some_and(is_body))
+}
 
 impl Format {
     /// The secret, if one of this format starts at `at`.

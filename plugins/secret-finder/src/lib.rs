@@ -21,6 +21,7 @@ mod value;
 mod words;
 
 pub use find::{Secret, merged, secrets};
+pub use formats::starts_like_key;
 pub use pattern::Pattern;
 pub use setting::secrets_of_setting;
 

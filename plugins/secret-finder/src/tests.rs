@@ -126,3 +126,13 @@ fn only_whole_masks_of_known_kinds_are_masks() {
     assert_eq!(kinds(&text), ["jwt", "named-secret", "server-secret"]);
     assert!(kinds("[REDACTED] [REDACTED:name] [REDACTED:jwt [REDACTED:{kind}] [REDACTED:").is_empty());
 }
+
+#[test]
+fn a_word_starts_like_a_key_unless_it_is_a_name() {
+    for word in ["ghp_hunter2", "sk-1234", "sk_a1", "hf_aBc", "xoxc-1-a", "eyJhbGci.a.b"] {
+        assert!(crate::starts_like_key(word), "{word}");
+    }
+    for word in ["xai-mcp", "xai-mcp@1.2", "npm_config_cache", "mysql8", "ASIA", "task-1"] {
+        assert!(!crate::starts_like_key(word), "{word}");
+    }
+}

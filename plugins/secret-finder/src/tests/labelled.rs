@@ -1,4 +1,4 @@
-//! Model-labelled lines . The guard's page reports what this prints.
+//! Model-labelled lines, with and without a secret.
 
 use super::{BASE62, Random, masked};
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::raw::Raw;
-use crate::{Call, ReadError, Value, host};
+use crate::{Call, ReadError, host};
 
 impl Call {
     /// Sends a GET request to one of the entry's `services`. `path` is relative to the service's URL, and may

@@ -12,8 +12,8 @@ use crate::approvals::{
     self, Answer, AnswerError, Approval, ApprovalStore, Approver, StandingApproval, StandingStore,
 };
 use crate::clock::now_ms;
-use crate::heartbeat::{self, ProxyStatus};
 use crate::marks::{self, ClearMarkError, Mark};
+use crate::proxies::{self, ProxyStatus};
 use crate::usage::{self, LimitUsage};
 
 const MAX_LISTED_LIMITS: usize = 200;
@@ -141,14 +141,8 @@ impl Admin {
     pub async fn proxies(&self) -> Result<Vec<Prefixed<ProxyStatus>>, StoreError> {
         let mut all = Vec::new();
         for (prefix, store) in self.stores().await? {
-            for key in store.keys(heartbeat::KEY_PREFIX, now_ms()).await? {
-                let status = store
-                    .state(&key, now_ms())
-                    .await?
-                    .value
-                    .and_then(|text| serde_json::from_str::<ProxyStatus>(&text).ok());
-                all.extend(status.map(|item| Prefixed { item, prefix: prefix.clone() }));
-            }
+            let running = proxies::running(&*store).await?;
+            all.extend(running.into_iter().map(|item| Prefixed { item, prefix: prefix.clone() }));
         }
         all.sort_by_key(|proxy| proxy.item.started_ms);
         Ok(all)

@@ -50,6 +50,7 @@ pub struct Gate {
     pub(crate) clock: Arc<Clock>,
     reloader: OnceLock<Trigger>,
     monitor: bool,
+    shared_folders: Vec<String>,
 }
 
 /// What would happen to a request, and why.
@@ -69,13 +70,15 @@ impl Gate {
         audit: Option<AuditLog>,
         options: Options,
     ) -> Arc<Self> {
-        let Options { bounds, monitor, fail_open, trust } = options;
+        let Options { bounds, monitor, fail_open, trust, shared_folders } = options;
         let (metrics, clock) = (Arc::new(Metrics::default()), Arc::new(Clock::default()));
         let policy = Arc::new(CurrentPolicy::new(snapshot, metrics.clone()));
         let recorder = Arc::new(Recorder::new(audit, metrics.clone(), monitor));
         let resolver = Resolver::new(Client::new(trust));
         let runner = Arc::new(PluginRunner::new(store.clone(), clock.clone(), metrics.clone(), resolver));
-        let evaluator = Arc::new(Evaluator::new(policy.clone(), runner.clone(), clock.clone(), bounds));
+        let other_proxies = shared_folders.is_some().then(|| store.clone());
+        let evaluator =
+            Arc::new(Evaluator::new(policy.clone(), runner.clone(), clock.clone(), bounds, other_proxies));
         let limiter = Limiter::new(store.clone(), metrics.clone(), fail_open);
         let issuer = Arc::new(PermitIssuer {
             accounting: Arc::new(Accounting::new(limiter, recorder.clone(), clock.clone(), monitor)),
@@ -102,6 +105,7 @@ impl Gate {
             clock,
             reloader,
             monitor,
+            shared_folders: shared_folders.unwrap_or_default(),
         })
     }
 
@@ -299,7 +303,7 @@ impl Gate {
         work: impl Future<Output = T>,
     ) -> T {
         Heartbeat::new(self.policy.clone(), self.store.clone(), self.recorder.clone())
-            .run(policy_file, serves, work)
+            .run(policy_file, serves, self.shared_folders.clone(), work)
             .await
     }
 

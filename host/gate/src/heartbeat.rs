@@ -5,43 +5,18 @@ use std::time::{Duration, Instant};
 
 use callgate_mcp::shorten;
 use callgate_store::Store;
-use serde::{Deserialize, Serialize};
 
 use crate::clock::{now_ms, unique_id};
 use crate::current::CurrentPolicy;
+use crate::proxies::{KEY_PREFIX, ProxyStatus};
 use crate::recorder::Recorder;
 use crate::usage::PublishedLimits;
 
-pub(crate) const KEY_PREFIX: &str = "proxy/";
 const INTERVAL: Duration = Duration::from_secs(10);
 /// A proxy that was killed stays listed for this long.
 const LIFETIME_MS: u64 = 25_000;
 const REPUBLISH_INTERVAL: Duration = Duration::from_secs(600);
 const MAX_PRUNE_INTERVAL: Duration = Duration::from_secs(600);
-
-/// What a running proxy says of itself.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ProxyStatus {
-    /// Unique to this run.
-    pub id: String,
-    /// Its process id, on its own machine.
-    pub pid: u32,
-    /// Its version of Callgate.
-    pub version: String,
-    /// When it started, in milliseconds since the Unix epoch.
-    pub started_ms: u64,
-    /// The path of its policy.
-    pub policy_file: String,
-    /// The digest of the policy in force.
-    pub policy: String,
-    /// The names of its plugins.
-    pub plugins: Vec<String>,
-    /// What it serves, and how.
-    pub serves: String,
-    /// Why its files are not the policy in force, if they are not.
-    pub reload_error: Option<String>,
-}
 
 #[derive(Clone)]
 pub(crate) struct Heartbeat {
@@ -61,6 +36,7 @@ impl Heartbeat {
         self,
         policy_file: String,
         serves: String,
+        folders: Vec<String>,
         work: impl Future<Output = T>,
     ) -> T {
         let status = ProxyStatus {
@@ -70,6 +46,7 @@ impl Heartbeat {
             started_ms: now_ms(),
             policy_file,
             serves,
+            folders,
             ..ProxyStatus::default()
         };
         let beating = tokio::spawn(self.clone().beat(status));

@@ -26,6 +26,7 @@ mod options;
 mod pending_approval;
 mod permit;
 mod plugins;
+mod proxies;
 mod recorder;
 mod reload;
 mod request;
@@ -41,7 +42,9 @@ mod tickets;
 mod usage;
 
 pub use admin::{Admin, FullestLimits, Prefixed};
-pub use approvals::{Answer, AnswerError, Approval, Approver, Objection, Remember, StandingApproval, Status, Term};
+pub use approvals::{
+    Answer, AnswerError, Approval, Approver, Objection, Remember, StandingApproval, Status, Term,
+};
 pub use callgate_policy::Caller;
 pub use clock::now_ms;
 pub use context::{
@@ -51,7 +54,6 @@ pub use context::{
 pub use denial::{Code, Denial};
 pub use folders::{ClientRoots, Folders};
 pub use gate::{Explanation, Gate};
-pub use heartbeat::ProxyStatus;
 pub use load::{BUNDLED, LoadError, Loader, SourceText, as_source, interpreter_for, read_module};
 pub use lookups::CallLookups;
 pub use marks::{ClearMarkError, Mark};
@@ -59,6 +61,7 @@ pub use options::Options;
 pub use pending_approval::{Authorization, PendingApproval};
 pub use permit::{Forwarded, Permit};
 pub use plugins::{Description, InputKind, answer_lookups, sample_input};
+pub use proxies::ProxyStatus;
 pub use reload::{PinKeeper, PinRecord};
 pub use responses::ResponseFilter;
 pub use secrets::{ServerSecrets, with_made_up_secrets};

@@ -14,4 +14,7 @@ pub struct Options {
     pub fail_open: bool,
     /// The certificates that plugins' services are checked against.
     pub trust: Trust,
+    /// For one client's child, with a store on this machine: the folders on its command line. A child that has no
+    /// project of its own, as when a desktop client starts a shell server in `/`, works in those of the others.
+    pub shared_folders: Option<Vec<String>>,
 }

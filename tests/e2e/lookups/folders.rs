@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::site_with;
-use crate::harness::{Peer, Session, Site, call, notification, request};
+use crate::harness::{Peer, Process, Session, Site, call, eventually, notification, request};
 use crate::sandbox::guest::{Kind, SHOW, shown};
 
 fn showing(keys: &str) -> Site {
@@ -72,4 +72,22 @@ fn a_client_that_never_answers_is_still_served() {
     session.client.send(call(1, "read", json!({})));
     assert_eq!(session.client.recv()["method"], "roots/list");
     assert_eq!(shown(&session.client.recv())["folders"]["roots"], json!([real(&site, ".")]));
+}
+
+#[cfg(unix)]
+#[test]
+fn only_a_server_with_no_project_works_in_the_folders_of_the_others_while_they_run() {
+    let site = showing("may: [real_paths]");
+    let policy = real(&site, "policy.yaml");
+    let from_root = Session::start(&site, site.proxy(&["-c", &policy]).current_dir("/")).echoing();
+    let roots_of =
+        |session: &Session<_>| shown(&Session::call(session, "read", json!({})))["folders"]["roots"].clone();
+    assert_eq!(roots_of(&from_root), json!([]));
+
+    let files = Process::spawn(site.proxy(&[]).args(["sh", "-c", "cat >/dev/null", &real(&site, "one")]));
+    eventually("the folder is shared", || roots_of(&from_root) == json!([real(&site, "one")]));
+    assert_eq!(roots_of(&site.serve()), json!([real(&site, ".")]));
+    let (_proxy, client) = files;
+    client.close();
+    eventually("the folder is gone", || roots_of(&from_root) == json!([]));
 }

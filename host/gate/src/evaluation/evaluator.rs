@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use callgate_mcp::{Bounds, ItemKind, Json, Operation, OperationKind};
 use callgate_policy::{AuditArguments, Effect, Grant, Trace};
+use callgate_store::Store;
 
 use super::assessment::Assessment;
 use super::findings::Findings;
@@ -16,6 +17,7 @@ use crate::current::CurrentPolicy;
 use crate::denial::Code;
 use crate::lookups::CallLookups;
 use crate::plugins::{LoadedPlugin, PluginRunner, StateUpdates};
+use crate::proxies;
 use crate::request::RequestInfo;
 
 pub(crate) struct Evaluator {
@@ -24,6 +26,8 @@ pub(crate) struct Evaluator {
     clock: Arc<Clock>,
     /// How large a rewritten request may be.
     bounds: Bounds,
+    /// Where the proxies are listed whose folders a server with no project of its own works in.
+    other_proxies: Option<Arc<dyn Store>>,
 }
 
 impl Evaluator {
@@ -32,8 +36,9 @@ impl Evaluator {
         runner: Arc<PluginRunner>,
         clock: Arc<Clock>,
         bounds: Bounds,
+        other_proxies: Option<Arc<dyn Store>>,
     ) -> Self {
-        Self { policy, runner, clock, bounds }
+        Self { policy, runner, clock, bounds, other_proxies }
     }
 
     /// Gathers the input for an operation on an item: the policy in force, and the tool's definition if that
@@ -66,8 +71,11 @@ impl Evaluator {
         }
         request.client_roots = context.server.folders.chosen_by(context.roots.as_ref());
         if snapshot.reads_folders() {
-            request.folders =
-                Some(context.server.folders.with_client_roots(context.roots.as_ref()).to_json());
+            let mut folders = context.server.folders.with_client_roots(context.roots.as_ref());
+            if let Some(store) = self.other_proxies.as_deref().filter(|_| folders.roots.is_empty()) {
+                folders.roots = Box::pin(proxies::folders(store, snapshot.digest())).await;
+            }
+            request.folders = Some(folders.to_json());
         }
         if let Some(tool) = &tool {
             request.category = tool::category(tool, &snapshot, &request).ok().map(|(category, _)| category);

@@ -27,9 +27,22 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     let policy = args.config.as_deref().context("name the policy with -c")?;
     let mut target = args.server.target(args.server_speaks_sse())?;
     let (bounds, trust) = (args.bounds(), args.server.trust()?);
+    let shared_sessions = state.shared_sessions(policy)?;
+    let shared_folders = match &target {
+        Some(Target::Command(command)) if !args.listens() && shared_sessions.is_none() => {
+            Some(command.folders()).filter(|folders| folders.working.is_some()).map(|folders| folders.roots)
+        }
+        _ => None,
+    };
     let (gate, loading) = state.live_gate(
         state.loader(policy).for_serving(args.demands(target.is_some())),
-        callgate_gate::Options { bounds, monitor: args.monitor, fail_open: false, trust: trust.clone() },
+        callgate_gate::Options {
+            bounds,
+            monitor: args.monitor,
+            fail_open: false,
+            trust: trust.clone(),
+            shared_folders,
+        },
     )?;
     if args.monitor {
         tracing::warn!("--monitor: nothing is enforced, and the log says what would have been");
@@ -64,7 +77,7 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     let serving = proxy.gate.run_with_heartbeat(
         std::path::absolute(policy)?.display().to_string(),
         args.summary(),
-        store_watch.during(serve(Arc::clone(&proxy), &args, state.shared_sessions(policy)?, log)),
+        store_watch.during(serve(Arc::clone(&proxy), &args, shared_sessions, log)),
     );
     let mut loading = std::pin::pin!(loading);
     if let Ok(loaded) = tokio::time::timeout(LOAD_TIMEOUT, &mut loading).await {

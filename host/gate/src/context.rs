@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use callgate_mcp::{Era, Operation};
-use callgate_policy::{Caller, Category, Definition};
+use callgate_policy::{Caller, Category, Definition, HeaderError, HeaderTemplate};
 use http::{HeaderMap, HeaderName};
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
@@ -61,6 +61,8 @@ pub struct ServerIdentity {
     pub address: String,
     /// The names of the client's headers that are forwarded to it.
     pub forwarded: Vec<HeaderName>,
+    /// Its headers that have the caller's id or claims in them.
+    pub caller_headers: Vec<(HeaderName, HeaderTemplate)>,
     /// The folder that it runs in, if it is Callgate's child.
     pub folder: Option<PathBuf>,
     /// Where its command line has it work.
@@ -69,9 +71,14 @@ pub struct ServerIdentity {
     pub secrets: ServerSecrets,
 }
 
-/// The headers of a client's HTTP request. A client on stdio has none.
+/// What a server's headers may take from a client's request.
 #[derive(Clone, Default)]
-pub struct ClientHeaders(pub Option<Arc<HeaderMap>>);
+pub struct ClientHeaders {
+    /// The headers of the HTTP request. A client on stdio has none.
+    pub http: Option<Arc<HeaderMap>>,
+    /// Whose token the request had. `None` stands for the anonymous caller.
+    pub caller: Option<Arc<Caller>>,
+}
 
 /// Names a session to limits, plugins and the log. It is no secret, and never the session's id.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -144,6 +151,21 @@ impl RequestContext {
             caller: Arc::clone(&self.caller),
             session: self.session.clone(),
             server: Arc::clone(&self.server),
+        }
+    }
+}
+
+impl ClientHeaders {
+    /// For an HTTP request of this caller.
+    pub fn new(http: HeaderMap, caller: &Arc<Caller>) -> Self {
+        Self { http: Some(Arc::new(http)), caller: Some(Arc::clone(caller)) }
+    }
+
+    /// Returns the value of one of a server's headers for this request's caller.
+    pub fn render(&self, template: &HeaderTemplate) -> Result<String, HeaderError> {
+        match &self.caller {
+            Some(caller) => template.render(caller),
+            None => template.render(&Caller::anonymous()),
         }
     }
 }

@@ -27,6 +27,7 @@ use crate::options::Options;
 use crate::pending_approval::{Authorization, PendingApproval};
 use crate::permit::PermitIssuer;
 use crate::plugins::{PluginRunner, StateUpdates};
+use crate::proxies::OpenBreaker;
 use crate::recorder::Recorder;
 use crate::reload::{PinKeeper, Reloader, Trigger};
 use crate::responses::ResponseFilter;
@@ -217,6 +218,34 @@ impl Gate {
         assessment
     }
 
+    /// Why the caller may not reach one of the policy's servers, if it may not. Such a server is never started for
+    /// it. `--monitor` waives `for` and `except`, but cannot make up a missing claim.
+    pub fn server_denial(&self, alias: &str, caller: &Caller) -> Option<Denial> {
+        let snapshot = self.policy.get();
+        let policy = snapshot.policy();
+        let denial = if self.monitor {
+            policy.server(alias)?.header_denial(caller)
+        } else {
+            policy.server_denial(alias, caller)
+        };
+        denial.map(Denial::from)
+    }
+
+    /// Records that a request got its [`server_denial`](Self::server_denial), and returns that.
+    pub async fn record_server_denial(
+        &self,
+        operation: Operation,
+        context: &RequestContext,
+        denial: Denial,
+    ) -> Denial {
+        let Some(kind) = operation.item() else {
+            self.record_refusal(&context.caller, operation.message().method(), &denial.reason);
+            return denial;
+        };
+        let evaluation = self.evaluator.prepare(kind, operation, context, false).await;
+        self.recorder.deny(&Assessment::without_findings(evaluation), denial)
+    }
+
     /// Denies what needs an approval, but has no answer that could wait for one.
     fn deny_without_asking(&self, assessment: &Assessment, what: &str) -> Denial {
         let hold =
@@ -300,10 +329,11 @@ impl Gate {
         &self,
         policy_file: String,
         serves: String,
+        breakers: watch::Receiver<Vec<OpenBreaker>>,
         work: impl Future<Output = T>,
     ) -> T {
         Heartbeat::new(self.policy.clone(), self.store.clone(), self.recorder.clone())
-            .run(policy_file, serves, self.shared_folders.clone(), work)
+            .run(policy_file, serves, self.shared_folders.clone(), breakers, work)
             .await
     }
 

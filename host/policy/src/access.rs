@@ -58,6 +58,9 @@ impl Policy {
         if !template.contains('{') {
             return self.access(Item { kind, name: template, server }, caller);
         }
+        if server.is_some_and(|alias| !self.offers_server(alias, caller)) {
+            return Access::Denied;
+        }
         let best = self.best_access(kind, server, caller, self.resources.overlapping(template));
         let covering = self.resources.covering(template).into_iter();
         covering.map(|(_, entry)| access_under(entry, caller)).fold(best, Access::max)
@@ -65,6 +68,9 @@ impl Policy {
 
     /// Whether the caller can use no item of this kind from this server, whatever the server lists.
     pub fn denies_all(&self, kind: ItemKind, server: Option<&str>, caller: &Caller) -> bool {
+        if server.is_some_and(|alias| !self.offers_server(alias, caller)) {
+            return true;
+        }
         if kind == ItemKind::Method && self.methods.iter().next().is_some() {
             return false;
         }
@@ -91,7 +97,8 @@ impl Policy {
 
     /// Whether every caller is sure to get the same list of this kind under both policies.
     pub fn lists_same_as(&self, other: &Self, kind: ItemKind) -> bool {
-        ListInputs::of(self, kind) == ListInputs::of(other, kind)
+        self.server_audiences == other.server_audiences
+            && ListInputs::of(self, kind) == ListInputs::of(other, kind)
     }
 
     /// The best of what the default gives, and of what each entry that lists something for the caller gives.

@@ -15,19 +15,27 @@ pub struct NamedCaller {
     pub groups: Vec<String>,
 }
 
-/// The value of `auth.jwt`.
+/// One issuer in `auth.jwt`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Jwt {
     /// What `iss` must be.
     pub issuer: String,
-    /// What `aud` must be or include.
-    pub audience: String,
+    /// `aud` must be or include one of these. There is at least one.
+    pub audiences: Vec<String>,
+    /// The scopes that clients are told to ask for, and that a token must have.
+    pub scopes: Vec<String>,
+    /// Goes before the ids and groups of this issuer's callers. No other issuer's starts with it.
+    pub prefix: String,
     /// Where the issuer's keys are.
     pub jwks: Jwks,
     /// The claim that holds the caller's id.
     pub id_claim: String,
     /// The claim that holds the caller's groups.
     pub groups_claim: String,
+    /// Callgate's own client at the issuer, for signing a person in in the browser.
+    pub client_id: Option<String>,
+    /// That client's secret.
+    pub client_secret: Option<Secret>,
 }
 
 /// Where a JSON Web Key Set is.
@@ -37,6 +45,8 @@ pub enum Jwks {
     Url(String),
     /// A path as written, so relative to the policy file.
     File(PathBuf),
+    /// Wherever the issuer's metadata says.
+    Discovered,
 }
 
 /// `callers` and `auth` together.
@@ -45,5 +55,5 @@ pub(crate) struct Auth {
     pub(crate) required: bool,
     pub(crate) callers: Vec<NamedCaller>,
     pub(crate) token_variables: Vec<String>,
-    pub(crate) jwt: Option<Jwt>,
+    pub(crate) issuers: Vec<Jwt>,
 }

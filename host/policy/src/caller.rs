@@ -25,6 +25,11 @@ impl Caller {
     }
 }
 
+/// Finds the claim of exactly this name, which is often a URL, or else the one at this dotted path.
+pub fn claim(claims: &Json, name: &str) -> Option<Json> {
+    claims.get(name).or_else(|| name.split('.').try_fold(claims.clone(), |value, key| value.get(key)))
+}
+
 /// `for` and `except` together.
 #[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Audience {
@@ -50,6 +55,11 @@ pub(crate) struct Callers {
 }
 
 impl Callers {
+    /// As the policy writes them.
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.ids.iter().cloned().chain(self.groups.iter().map(|group| format!("group:{group}"))).collect()
+    }
+
     fn contains(&self, caller: &Caller) -> bool {
         self.ids.contains(&caller.id) || caller.groups.iter().any(|group| self.groups.contains(group))
     }

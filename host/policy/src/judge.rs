@@ -39,7 +39,7 @@ pub enum Outcome {
 pub struct Denial {
     /// The kind of objection.
     pub code: Code,
-    /// The rule's name, its entry's if it has none, or `hide`, `default`, `resources` or `prompts`.
+    /// The rule's name, its entry's if it has none, or `servers`, `hide`, `default`, `resources` or `prompts`.
     pub rule: String,
     /// For the agent. It never repeats an argument's value.
     pub reason: String,
@@ -52,15 +52,28 @@ pub enum Code {
     Denied,
     /// No entry lists the item, and the default is to deny.
     Unlisted,
-    /// `hide` covers the tool.
+    /// `hide` covers the tool, or the item's server is not for the caller.
     Hidden,
     /// The call may run if a person approves.
     NeedsApproval,
 }
 
 impl Policy {
-    /// The step before any plugin or rule: `hide`, `resources: deny` and `prompts: deny`, then `default`.
+    /// The step before any plugin or rule: who may reach the item's server, `hide`, `resources: deny` and
+    /// `prompts: deny`, then `default`.
     pub fn admit(&self, item: Item<'_>, caller: &Caller, trace: &mut Trace) -> Outcome {
+        if let Some(alias) = item.alias().filter(|alias| self.server_depends_on_caller(alias)) {
+            if let Some(denial) = self.server_denial(alias, caller) {
+                trace.record(&denial.rule, Effect::Deny, || denial.reason.clone());
+                return Outcome::Deny(denial);
+            }
+            trace.record("servers", Effect::Pass, || format!("the caller may reach {}", quote(alias)));
+        }
+        self.admit_on_server(item, caller, trace)
+    }
+
+    /// The rest of [`Self::admit`], for a caller that may reach the item's server.
+    pub(crate) fn admit_on_server(&self, item: Item<'_>, caller: &Caller, trace: &mut Trace) -> Outcome {
         let deny = |code, rule: &str, what: &str| {
             let reason = format!("the {} {} is {what} by the policy", item.kind.as_str(), quote(item.name));
             Outcome::Deny(Denial { code, rule: rule.to_owned(), reason })

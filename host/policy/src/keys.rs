@@ -70,6 +70,7 @@ pub(crate) const NESTED: &[Table] = &[
     NOTIFY,
     AUDIT,
     SERVER,
+    OAUTH,
     CALLER,
     AUTH,
     JWT,
@@ -406,10 +407,40 @@ pub(crate) const SERVER: Table = Table {
         key("env", MapOf(&SCALAR), "The program's own variables."),
         key("cwd", Text, "The program's folder, relative to this file."),
         key("url", Text, "The `http` or `https` URL of a server."),
-        key("headers", MapOf(&SCALAR), "Sent to the server with every request."),
+        key(
+            "headers",
+            MapOf(&SCALAR),
+            "Sent to the server with every request. A value may have `${caller.id}` or `${caller.claims.NAME}` in it.",
+        ),
         key("forward_headers", List(&Text), "The names of the client's headers to pass on."),
         key("transport", Words(&["http", "sse"]), "`sse` says that the server speaks HTTP+SSE."),
         key("default", ACTION, "Replaces the file's `default` for this server."),
+        key("oauth", Ref("oauth"), "How to sign in to the server, where that cannot be discovered."),
+        key("for", List(&Text), "Only these caller ids and `group:NAME`s reach the server."),
+        key("except", List(&Text), "These caller ids and `group:NAME`s do not reach the server."),
+        key("timeout", DURATION, "How long a request may wait for the server's answer."),
+        key("share", Words(&["session", "caller", "all"]), "Whom one child serves. `session` when absent."),
+    ],
+};
+
+pub(crate) const OAUTH: Table = Table {
+    name: "oauth",
+    required: &[],
+    keys: &[
+        key(
+            "grant",
+            Words(&["authorization_code", "client_credentials"]),
+            "Each caller signs in for themselves (when absent), or Callgate signs in as itself.",
+        ),
+        key("issuer", Text, "The only authorization server to sign in at."),
+        key("client_id", Text, "The client that was registered for Callgate."),
+        key("client_secret", Text, "That client's secret, usually as `${VARIABLE}`."),
+        key("scopes", List(&Text), "The scopes to ask for. The server says which when absent."),
+        key(
+            "redirect_uri",
+            Text,
+            "The `http` URL on loopback, with a port, that the client was registered with.",
+        ),
     ],
 };
 
@@ -425,16 +456,44 @@ pub(crate) const CALLER: Table = Table {
 pub(crate) const AUTH: Table = Table {
     name: "auth",
     required: &["jwt"],
-    keys: &[key("jwt", Ref("jwt"), "Accepts the JWTs of one issuer.")],
+    keys: &[key(
+        "jwt",
+        Either(&[Ref("jwt"), List(&Ref("jwt"))]),
+        "Accepts the JWTs of one issuer, or of a list.",
+    )],
 };
 
 pub(crate) const JWT: Table = Table {
     name: "jwt",
-    required: &["issuer", "audience", "jwks"],
+    required: &["issuer", "audience"],
     keys: &[
         key("issuer", Text, "What a token's `iss` must be."),
-        key("audience", Text, "What a token's `aud` must be or include."),
-        key("jwks", Text, "The issuer's keys: an `https` URL, or a file relative to this one."),
+        key(
+            "audience",
+            Either(&[Text, List(&Text)]),
+            "What a token's `aud` must be or include, or a list of such.",
+        ),
+        key(
+            "scopes",
+            List(&Text),
+            "The scopes that clients are told to ask for, and that a token must have.",
+        ),
+        key(
+            "jwks",
+            Text,
+            "The issuer's keys: an `https` URL, or a file relative to this one. Discovered when absent.",
+        ),
+        key(
+            "prefix",
+            Text,
+            "Goes before this issuer's ids and groups, as in `corp:`. Each of several issuers needs one.",
+        ),
+        key(
+            "client_id",
+            Text,
+            "Callgate's own client at the issuer, for signing a person in in the browser.",
+        ),
+        key("client_secret", Text, "That client's secret, usually as `${VARIABLE}`."),
         key("id_claim", Text, "The claim that holds the caller's id. `sub` when absent."),
         key("groups_claim", Text, "The claim that holds the caller's groups. `groups` when absent."),
     ],

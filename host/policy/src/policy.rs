@@ -1,6 +1,6 @@
 //! A compiled policy file.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use callgate_mcp::ItemKind;
@@ -47,6 +47,8 @@ pub struct Policy {
     pub(crate) servers: Option<Vec<ServerSpec>>,
     /// By alias, for the servers that have a `default` of their own.
     pub(crate) server_defaults: HashMap<String, Action>,
+    /// By alias, for the servers that are not for everyone. Kept apart, so that editing one restarts no server.
+    pub(crate) server_audiences: BTreeMap<String, Audience>,
     pub(crate) auth: Auth,
     pub(crate) approvals: Approvals,
     pub(crate) audit: Audit,
@@ -195,9 +197,15 @@ impl Policy {
         &self.auth.token_variables
     }
 
-    /// The value of `auth.jwt`.
-    pub fn jwt(&self) -> Option<&Jwt> {
-        self.auth.jwt.as_ref()
+    /// The entries of `auth.jwt`, in file order.
+    pub fn issuers(&self) -> &[Jwt] {
+        &self.auth.issuers
+    }
+
+    /// The entry of `auth.jwt` for the issuer of the caller's token, if the caller has a JWT.
+    pub fn issuer_of(&self, caller: &Caller) -> Option<&Jwt> {
+        let issuer = caller.claims.get("iss")?;
+        self.issuers().iter().find(|jwt| issuer.is_str(&jwt.issuer))
     }
 
     /// What happens to an item that no entry lists: what `resources` or `prompts` says of all of them, or else

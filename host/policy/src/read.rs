@@ -16,8 +16,10 @@ mod counters;
 mod data;
 mod entries;
 mod headers;
+mod issuers;
 mod limits;
 mod methods;
+mod oauth;
 mod plugins;
 mod regexes;
 mod servers;
@@ -111,8 +113,8 @@ impl Reader {
         let tools = fields.get("tools").map(|node| self.tools(node)).unwrap_or_default();
         let methods = fields.get("methods").map(|node| self.methods(node)).unwrap_or_default();
         let auth = self.auth(&fields, variables);
-        let (servers, server_defaults) =
-            fields.get("servers").map(|node| self.servers(node, variables, auth.required)).unzip();
+        let servers = fields.get("servers").map(|node| self.servers(node, variables, auth.required));
+        let servers = servers.unwrap_or_default();
         let mut policy = Policy {
             source: Arc::clone(source),
             description: fields.get("description").and_then(|node| self.prose(node)),
@@ -130,8 +132,9 @@ impl Reader {
                 .get("plugins")
                 .map(|node| self.plugins(node, source, variables))
                 .unwrap_or_default(),
-            servers,
-            server_defaults: server_defaults.unwrap_or_default(),
+            servers: fields.has("servers").then_some(servers.specs),
+            server_defaults: servers.defaults,
+            server_audiences: servers.audiences,
             auth,
             approvals: fields
                 .get("approvals")

@@ -20,6 +20,8 @@ const PRIVATE_KEYS: &[&str] = &[
     "jwks",
     "notify",
     "secret",
+    "oauth",
+    "client_secret",
 ];
 
 /// A token, or a value that may contain one. It has no `Display`, and `Debug` hides it.

@@ -1,9 +1,12 @@
 //! What the file says about each server. Reaching them happens elsewhere.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use url::{Host, Url};
 
+use crate::header_template::HeaderTemplate;
+use crate::oauth::OAuthSpec;
 use crate::secret::Secret;
 
 /// One entry of `servers`. A running server can be kept when its old and new entries are equal.
@@ -13,6 +16,22 @@ pub struct ServerSpec {
     pub alias: String,
     /// How to reach it.
     pub address: Address,
+    /// How long a request may wait for its answer.
+    pub timeout: Option<Duration>,
+    /// Who shares a child.
+    pub share: Share,
+}
+
+/// Whom one child of a server serves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Share {
+    /// One session.
+    #[default]
+    Session,
+    /// All of one caller's sessions.
+    Caller,
+    /// Everyone.
+    All,
 }
 
 /// How to reach a server.
@@ -35,11 +54,25 @@ pub enum Address {
         url: Secret,
         /// Sent with every request.
         headers: Vec<(String, Secret)>,
+        /// Also sent with every request, with the id or claims of its caller.
+        caller_headers: Vec<(String, HeaderTemplate)>,
+        /// How to sign in. `None` if the server is given an `Authorization` header, and so never starts a sign-in.
+        oauth: Option<Box<OAuthSpec>>,
         /// The names of the client's headers to pass on, in the case that they were written in.
         forward_headers: Vec<String>,
         /// Whether the server is known to speak HTTP+SSE.
         sse: bool,
     },
+}
+
+impl ServerSpec {
+    /// The headers that tell the server who calls.
+    pub fn caller_headers(&self) -> &[(String, HeaderTemplate)] {
+        match &self.address {
+            Address::Url { caller_headers, .. } => caller_headers,
+            Address::Command { .. } => &[],
+        }
+    }
 }
 
 /// Whether a URL names this machine. Such a URL needs no TLS, and is never reached through a proxy.

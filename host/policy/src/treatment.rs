@@ -12,7 +12,8 @@ use crate::policy::{Action, Entry, Mode, Policy, Rule};
 use crate::trace::Trace;
 
 impl Policy {
-    /// Sums up how an anonymous call of `tool` is treated. `server` counts only in a file with `servers`.
+    /// Sums up how an anonymous call of `tool` is treated, and who reaches its server. `server` counts only in
+    /// a file with `servers`.
     pub fn treatment(&self, server: &str, tool: &str, category: Category) -> String {
         let name = match self.servers().iter().find(|spec| spec.alias == server) {
             Some(spec) => merged_name::join(spec.alias.as_str(), tool),
@@ -22,12 +23,21 @@ impl Policy {
         let item = Item { kind: ItemKind::Tool, name: &name, server: self.has_servers().then_some(server) };
         let mut notes = self.anonymous_treatment(item, category);
         notes.extend(self.depends_on_caller(item, category).then(|| "depends on the caller".to_owned()));
+        notes.extend(self.server_notes(server));
         notes.join("; ")
+    }
+
+    /// Says who reaches the server, unless everyone does.
+    fn server_notes(&self, alias: &str) -> Vec<String> {
+        let Some(Audience { only, except }) = self.server_audiences.get(alias) else { return Vec::new() };
+        let only = only.as_ref().map(|only| format!("only for {}", only.names().join(", ")));
+        let except = Some(except.names()).filter(|names| !names.is_empty());
+        only.into_iter().chain(except.map(|names| format!("not for {}", names.join(", ")))).collect()
     }
 
     fn anonymous_treatment(&self, item: Item<'_>, category: Category) -> Vec<String> {
         let caller = Caller::anonymous();
-        let mut held = match self.admit(item, &caller, &mut Trace::default()) {
+        let mut held = match self.admit_on_server(item, &caller, &mut Trace::default()) {
             Outcome::Allow => false,
             Outcome::Deny(denial) if denial.code == Code::NeedsApproval => true,
             Outcome::Deny(denial) if denial.code == Code::Hidden => return vec!["hidden".into()],
@@ -66,7 +76,7 @@ impl Policy {
         if entries().filter(|entry| !is_for_some(entry)).flat_map(enforced_rules).any(denies_all) {
             return false;
         }
-        let admitted = self.admit(item, &Caller::anonymous(), &mut Trace::default());
+        let admitted = self.admit_on_server(item, &Caller::anonymous(), &mut Trace::default());
         if matches!(admitted, Outcome::Deny(denial) if denial.code == Code::Unlisted) {
             return self.tools.matching(item.name).any(|(pattern, entry)| entry.lists(item.kind, pattern));
         }

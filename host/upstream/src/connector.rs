@@ -10,6 +10,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::event::Inbox;
 use crate::handshake::Handshake;
+use crate::health::Breakers;
 use crate::lost::Cause;
 use crate::pool::Pools;
 use crate::supervisor::{Shared, State, Supervisor, Target};
@@ -21,6 +22,8 @@ pub struct Connector {
     pub trust: Trust,
     /// How large a message may be.
     pub bounds: Bounds,
+    /// Knows which servers have stopped answering.
+    pub breakers: Arc<Breakers>,
     shared: Arc<Shared>,
     tasks: TaskTracker,
 }
@@ -31,7 +34,7 @@ impl Connector {
         let pools = Arc::new(Pools::new(trust.clone()));
         let children = Arc::new(Semaphore::new(max_children));
         let shared = Arc::new(Shared { pools, bounds, children, max_children });
-        Arc::new(Self { trust, bounds, shared, tasks: TaskTracker::new() })
+        Arc::new(Self { trust, bounds, breakers: Arc::default(), shared, tasks: TaskTracker::new() })
     }
 
     /// Starts a server. `changed` is notified when it goes down, and when it comes up after requests have
@@ -45,6 +48,9 @@ impl Connector {
     ) -> Upstream {
         if let Target::Url(remote) = &target {
             handshake.headers.track(&remote.forward);
+            if !remote.caller_headers.is_empty() {
+                handshake.headers.track_caller();
+            }
             inbox.secrets = remote.secrets();
         }
         let ((state, states), stop) = (watch::channel(State::Starting), CancellationToken::new());

@@ -5,9 +5,10 @@
 use std::sync::Arc;
 
 use callgate_gate::ClientHeaders;
-use callgate_mcp::{Json, Message, method};
+use callgate_mcp::{Era, Json, Message, method};
 use tokio_util::sync::CancellationToken;
 
+use crate::adapter::{self, Adapter};
 use crate::definitions::Definitions;
 use crate::era;
 use crate::http::{Http, RequestHeaders, TRACE_HEADERS};
@@ -25,17 +26,23 @@ pub(crate) struct Link {
 pub(crate) enum Transport {
     Pipes(Pipes),
     Http(Arc<Http>),
+    Adapter(Arc<dyn Adapter>),
 }
 
 /// The right to send next. Only pipes make a request wait for it.
 enum Slot<'a> {
     Pipes(Input),
     Http(&'a Arc<Http>),
+    Adapter(&'a Arc<dyn Adapter>),
 }
 
 impl Link {
     pub(crate) fn new(pending: Arc<PendingRequests>, transport: Transport) -> Arc<Self> {
         Arc::new(Self { pending, definitions: Definitions::default(), transport })
+    }
+
+    pub(crate) fn adapted(pending: Arc<PendingRequests>, adapter: Arc<dyn Adapter>) -> Arc<Self> {
+        Self::new(pending, Transport::Adapter(adapter))
     }
 
     /// Sends a client's request, unless it is cancelled before its turn comes. It waits while the server is
@@ -72,6 +79,7 @@ impl Link {
         match &self.transport {
             Transport::Pipes(pipes) => Slot::Pipes(pipes.reserve().await),
             Transport::Http(http) => Slot::Http(http),
+            Transport::Adapter(adapter) => Slot::Adapter(adapter),
         }
     }
 
@@ -81,6 +89,7 @@ impl Link {
                 input.write(&self.pending, replies.id, with_trace(request, &headers.client)).await;
             }
             Slot::Http(http) => http.request(replies, request, headers).await,
+            Slot::Adapter(adapter) => adapter::start(adapter, &self.pending, replies, request, headers).await,
         }
     }
 
@@ -92,23 +101,44 @@ impl Link {
         match &self.transport {
             Transport::Pipes(pipes) => pipes.send(&self.pending, message).await,
             Transport::Http(http) => Box::pin(http.send(message, headers)).await,
+            Transport::Adapter(adapter) => adapter.send(message, headers).await,
         }
     }
 
     /// Gives up on a request and tells the server, with the client's own notification if there is one.
     pub(crate) async fn cancel(&self, replies: &mut Replies, own: Option<&Message>, headers: &ClientHeaders) {
         replies.abandon();
+        self.tell_cancelled(replies.id, replies.era, own, headers).await;
+    }
+
+    pub(crate) async fn tell_cancelled(
+        &self,
+        id: u64,
+        era: Era,
+        own: Option<&Message>,
+        headers: &ClientHeaders,
+    ) {
         let headers = match &self.transport {
-            Transport::Http(_) if era::cancels_by_disconnecting(replies.era) => return,
+            // An adapter learns of it when its work for the request is dropped.
+            Transport::Adapter(_) => return,
+            Transport::Http(_) if era::cancels_by_disconnecting(era) => return,
             Transport::Http(http) => http.handshake.headers.or(headers),
             Transport::Pipes(_) => ClientHeaders::default(),
         };
         let notification = own.cloned().unwrap_or_else(|| Message::notification(method::CANCELLED, None));
-        _ = self.send(&notification.with_at(&["requestId"], replies.id), &headers).await;
+        _ = self.send(&notification.with_at(&["requestId"], id), &headers).await;
+    }
+
+    pub(crate) fn is_pipes(&self) -> bool {
+        matches!(self.transport, Transport::Pipes(_))
     }
 
     pub(crate) fn is_http(&self) -> bool {
-        matches!(self.transport, Transport::Http(_))
+        match &self.transport {
+            Transport::Pipes(_) => false,
+            Transport::Http(_) => true,
+            Transport::Adapter(adapter) => adapter.is_http(),
+        }
     }
 
     /// Waits until nothing more can come from the server.
@@ -121,6 +151,10 @@ impl Link {
         match &self.transport {
             Transport::Pipes(pipes) => pipes.close().await,
             Transport::Http(http) => Box::pin(http.close()).await,
+            Transport::Adapter(adapter) => {
+                self.pending.end(Cause::SessionEnded);
+                adapter.close().await;
+            }
         }
     }
 }
@@ -128,7 +162,7 @@ impl Link {
 /// Pipes have no headers, so the trace goes in `_meta`, unless the client put one there itself.
 fn with_trace(request: Message, headers: &ClientHeaders) -> Message {
     let [parent, _] = TRACE_HEADERS;
-    let headers = headers.0.as_deref().filter(|headers| headers.contains_key(parent));
+    let headers = headers.http.as_deref().filter(|headers| headers.contains_key(parent));
     let Some(headers) = headers.filter(|_| request.at(&["_meta", parent]).is_none()) else { return request };
     TRACE_HEADERS.iter().fold(request, |request, name| match headers.get(*name).map(|value| value.to_str()) {
         Some(Ok(value)) => request.with_at(&["_meta", name], value),

@@ -36,6 +36,14 @@ pub enum Cause {
     HandshakeTimeout,
     #[error("it refused the handshake: {0}")]
     HandshakeRefused(String),
+    #[error("it is being started again, to change the protocol that it speaks")]
+    Restarting,
+    #[error("it did not answer within its timeout of {0:?}")]
+    TimedOut(std::time::Duration),
+    #[error("it has stopped answering")]
+    Silent,
+    #[error("{0}, so its circuit breaker is open until it answers again")]
+    BreakerOpen(Box<Cause>),
     #[error("it is stopping")]
     Stopping,
     #[error("it has stopped")]
@@ -53,6 +61,8 @@ pub enum Cause {
 
     #[error("its URL is no HTTP address")]
     InvalidUrl,
+    #[error("it needs the header {name}, but {cause}")]
+    CallerHeader { name: String, cause: String },
     #[error("it cannot be reached: {0}")]
     Unreachable(String),
     #[error("the connection broke: {0}")]

@@ -25,6 +25,8 @@ pub(crate) struct NewestHeaders {
 struct State {
     /// The headers that the policy forwards to any of the session's servers.
     tracked: Vec<HeaderName>,
+    /// Whether any of those servers is told the caller's claims, which a new token may change.
+    tracks_caller: bool,
     headers: ClientHeaders,
 }
 
@@ -37,17 +39,26 @@ impl NewestHeaders {
                 tracked.push(name.clone());
             }
         }
-        self.is_tracking.store(!tracked.is_empty(), Ordering::Relaxed);
+        self.is_tracking.fetch_or(!tracked.is_empty(), Ordering::Relaxed);
+    }
+
+    /// Makes [`Self::update`] watch the caller's claims too.
+    pub(crate) fn track_caller(&self) {
+        self.state.lock().tracks_caller = true;
+        self.is_tracking.store(true, Ordering::Relaxed);
     }
 
     /// Keeps a request's headers if a tracked one has changed.
     pub(crate) fn update(&self, headers: &ClientHeaders) {
-        let Some(new) = headers.0.as_deref().filter(|_| self.is_tracking.load(Ordering::Relaxed)) else {
+        let Some(new) = headers.http.as_deref().filter(|_| self.is_tracking.load(Ordering::Relaxed)) else {
             return;
         };
         let state = self.state.lock();
         let is_same = |old: &HeaderMap| state.tracked.iter().all(|it| old.get_all(it) == new.get_all(it));
-        let is_unchanged = state.headers.0.as_deref().is_some_and(is_same);
+        let [old_claims, new_claims] =
+            [&state.headers, headers].map(|it| it.caller.as_ref().map(|caller| caller.claims.text()));
+        let is_unchanged = state.headers.http.as_deref().is_some_and(is_same)
+            && (!state.tracks_caller || old_claims == new_claims);
         drop(state);
         if !is_unchanged {
             self.set(headers);
@@ -57,8 +68,8 @@ impl NewestHeaders {
     /// Keeps a request's headers.
     pub(crate) fn set(&self, headers: &ClientHeaders) {
         let copy = |(name, value): (&HeaderName, &HeaderValue)| Some((name.clone(), detached(value)?));
-        let copied = headers.0.as_ref().map(|headers| Arc::new(headers.iter().filter_map(copy).collect()));
-        self.state.lock().headers = ClientHeaders(copied);
+        let copied = headers.http.as_ref().map(|headers| Arc::new(headers.iter().filter_map(copy).collect()));
+        self.state.lock().headers = ClientHeaders { http: copied, caller: headers.caller.clone() };
         self.changed.notify_waiters();
     }
 
@@ -89,7 +100,8 @@ mod tests {
     const TOKEN: HeaderName = HeaderName::from_static("x-token");
 
     fn bearing(token: &'static str) -> ClientHeaders {
-        ClientHeaders(Some(Arc::new(HeaderMap::from_iter([(TOKEN, HeaderValue::from_static(token))]))))
+        let http = HeaderMap::from_iter([(TOKEN, HeaderValue::from_static(token))]);
+        ClientHeaders { http: Some(Arc::new(http)), caller: None }
     }
 
     #[test]
@@ -97,15 +109,15 @@ mod tests {
         let newest = NewestHeaders::default();
         newest.set(&bearing("old"));
         newest.update(&bearing("new"));
-        let kept = newest.get().0.unwrap();
+        let kept = newest.get().http.unwrap();
         assert_eq!(kept[TOKEN], "old");
 
         newest.track(&[TOKEN]);
         newest.update(&bearing("old"));
         newest.update(&ClientHeaders::default());
-        assert!(Arc::ptr_eq(&kept, &newest.get().0.unwrap()));
+        assert!(Arc::ptr_eq(&kept, &newest.get().http.unwrap()));
 
         newest.update(&bearing("new"));
-        assert_eq!(newest.or(&bearing("old")).0.unwrap()[TOKEN], "new");
+        assert_eq!(newest.or(&bearing("old")).http.unwrap()[TOKEN], "new");
     }
 }

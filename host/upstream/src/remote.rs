@@ -1,9 +1,13 @@
 //! The settings of a server that is reached over HTTP.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::{HeaderMap, HeaderName};
+use callgate_gate::ClientHeaders;
+use callgate_policy::HeaderTemplate;
+use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 use url::Url;
+
+use crate::lost::{Cause, Lost};
 
 /// Where an HTTP server is, and which headers it is sent.
 pub struct Remote {
@@ -11,10 +15,26 @@ pub struct Remote {
     pub url: Url,
     /// The headers that are sent with every request.
     pub headers: HeaderMap,
+    /// The headers that are sent with every request, and have its caller's id or claims in them.
+    pub caller_headers: Vec<(HeaderName, HeaderTemplate)>,
     /// The headers that are copied from the client's request.
     pub forward: Vec<HeaderName>,
     /// Whether the server is known to speak HTTP+SSE. Otherwise that is found out by trying.
     pub sse: bool,
+}
+
+impl Remote {
+    /// Returns the headers that tell the server who makes a request. It must not be sent without all of them.
+    pub(crate) fn headers_for_caller(&self, client: &ClientHeaders) -> Result<HeaderMap, Lost> {
+        let render = |(name, template): &(HeaderName, HeaderTemplate)| {
+            let lost = |cause: String| Lost::unsent(Cause::CallerHeader { name: name.to_string(), cause });
+            let text = client.render(template).map_err(|error| lost(error.to_string()))?;
+            let mut value = HeaderValue::try_from(text).map_err(|error| lost(error.to_string()))?;
+            value.set_sensitive(true);
+            Ok((name.clone(), value))
+        };
+        self.caller_headers.iter().map(render).collect()
+    }
 }
 
 /// Removes the user and password from a URL, and returns them as the value of an `Authorization` header.

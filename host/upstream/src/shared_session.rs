@@ -144,7 +144,16 @@ mod tests {
 
     fn entry(copy: &Arc<SharedSession>, path: &str) -> SharedSessionEntry {
         let url = format!("http://127.0.0.1:1{path}").parse().unwrap();
-        copy.entry("a", &Remote { url, headers: HeaderMap::new(), forward: Vec::new(), sse: false })
+        copy.entry(
+            "a",
+            &Remote {
+                url,
+                headers: HeaderMap::new(),
+                caller_headers: Vec::new(),
+                forward: Vec::new(),
+                sse: false,
+            },
+        )
     }
 
     fn with_id(id: &[u8]) -> SessionHeaders {

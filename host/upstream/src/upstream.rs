@@ -159,7 +159,7 @@ impl Upstream {
     /// Returns the items on every page of a list, asked for in the revision of the request `like`. Listing
     /// tools also drops their cached definitions.
     pub async fn list(&self, list: List, like: &Message, headers: &ClientHeaders) -> Result<Vec<Json>, Lost> {
-        let link = self.link(like.era(), headers).await?;
+        let link = self.link(like, headers).await?;
         if list == List::Tools {
             link.pending.tools_may_have_changed();
         }
@@ -168,15 +168,15 @@ impl Upstream {
 
     /// Returns the tasks on every page of `tasks/list`.
     pub async fn list_tasks(&self, like: &Message, headers: &ClientHeaders) -> Result<Vec<Json>, Lost> {
-        let link = self.link(like.era(), headers).await?;
+        let link = self.link(like, headers).await?;
         lists::read(&link, method::LIST_TASKS, "tasks", like, headers).await
     }
 
     /// Returns which of a call's arguments are repeated in headers, or `None` while the server is down. None
     /// are if the tool's definition cannot be had, or if neither the client nor the server uses HTTP.
     pub async fn mirrors(&self, call: &Operation, headers: &ClientHeaders) -> Option<Mirrors> {
-        let link = self.link(call.message().era(), headers).await.ok()?;
-        if !link.is_http() && headers.0.is_none() {
+        let link = self.link(call.message(), headers).await.ok()?;
+        if !link.is_http() && headers.http.is_none() {
             return Some(Mirrors::default());
         }
         Some(lists::tools(&link, call, headers).await.mirrors(call.name()).cloned().unwrap_or_default())
@@ -220,7 +220,7 @@ impl Upstream {
         if operation.message().role() != Role::Request {
             return Err(Lost::unsent(Cause::NotARequest));
         }
-        let link = self.link(era, headers).await?;
+        let link = self.link(operation.message(), headers).await?;
         if !(era::mirrors_arguments(era) && link.is_http() && operation.kind() == OperationKind::CallTool) {
             return Ok((link, Vec::new()));
         }
@@ -243,16 +243,21 @@ impl Upstream {
         ready.link.send(message, headers).await
     }
 
-    /// Returns the link once the server is up. It fails at once while the server is down, except that a server
+    /// Returns a link that speaks the era of the request `like`.
+    pub(crate) async fn link(&self, like: &Message, headers: &ClientHeaders) -> Result<Arc<Link>, Lost> {
+        Ok(Arc::clone(&self.up(like.era(), headers).await?.link))
+    }
+
+    /// Waits until the server is up. It fails at once while the server is down, except that a server
     /// which refused the credentials is asked again first.
-    pub(crate) async fn link(&self, era: Era, headers: &ClientHeaders) -> Result<Arc<Link>, Lost> {
+    pub(crate) async fn up(&self, era: Era, headers: &ClientHeaders) -> Result<Arc<Ready>, Lost> {
         // This comes first, since the server may be down because a forwarded token has expired.
         self.refresh_headers(era, headers);
         if let State::Unauthorized { retry, .. } = &*self.state.borrow() {
             retry.cancel();
         }
         let _first_in_queue = self.queue.lock().await;
-        Ok(Arc::clone(&self.ready().await?.link))
+        self.ready().await
     }
 
     /// Requests outside a session may come from different clients, so their headers are never kept.
@@ -282,7 +287,7 @@ impl ToolDefinitions for Upstream {
     fn look_up<'a>(&'a self, query: ToolQuery<'a>) -> Pin<Box<dyn Future<Output = ToolInfo> + Send + 'a>> {
         let ToolQuery { operation, headers, fresh } = query;
         Box::pin(async move {
-            let link = match self.link(operation.message().era(), headers).await {
+            let link = match self.link(operation.message(), headers).await {
                 Ok(link) => link,
                 Err(lost) => return ToolInfo::Unknown(format!("the server is down: {lost}")),
             };

@@ -26,6 +26,11 @@ impl Assessment {
         Self { evaluation, findings, would: None, limits_checked_ms: 0, prepaid: false, approval: None }
     }
 
+    /// For a request that is denied before any step has run.
+    pub(crate) fn without_findings(evaluation: Evaluation) -> Self {
+        Self::new(evaluation, Findings::default())
+    }
+
     pub(crate) fn has_standing_approval(&self) -> bool {
         self.approval.as_ref().is_some_and(|note| note.standing_id.is_some())
     }

@@ -163,7 +163,10 @@ impl ResponseFilter {
         if visible.len() < listed {
             page = page.with_at(&[list.field()], Json::array(visible));
         }
-        if snapshot.policy().list_depends_on_caller(list.item()) { cached_privately(page) } else { page }
+        let policy = snapshot.policy();
+        let is_per_caller = policy.list_depends_on_caller(list.item())
+            || requester.alias().is_some_and(|alias| policy.server_depends_on_caller(alias));
+        if is_per_caller { cached_privately(page) } else { page }
     }
 }
 

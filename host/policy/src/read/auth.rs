@@ -5,12 +5,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::Reader;
 use super::values::Fields;
 use super::variables::Expanded;
-use crate::auth::{Auth, Jwks, Jwt, NamedCaller};
+use crate::auth::{Auth, NamedCaller};
 use crate::caller::ANONYMOUS;
 use crate::environment::Variables;
 use crate::keys;
 use crate::problem::{Finding, MAX_SHOWN};
-use crate::server::is_loopback;
 use crate::words::{did_you_mean, quote};
 use crate::yaml::{Member, Node};
 
@@ -32,7 +31,7 @@ impl Reader {
             required: policy.has("callers") || policy.has("auth"),
             callers,
             token_variables: tokens.variables.into_iter().collect(),
-            jwt: policy.get("auth").and_then(|node| self.jwt(node, variables)),
+            issuers: policy.get("auth").map(|node| self.issuers(node, variables)).unwrap_or_default(),
         }
     }
 
@@ -72,7 +71,7 @@ impl Reader {
     }
 
     fn token(&mut self, node: &Node, variables: Variables<'_>, tokens: &mut Tokens) -> Option<String> {
-        let Expanded { text, names, provisional } = self.filled(node, variables)?;
+        let Expanded { text, names, provisional, .. } = self.filled(node, variables)?;
         self.secret_variables.extend(names.iter().cloned());
         tokens.variables.extend(names);
         if !provisional && !text.chars().all(|letter| letter.is_ascii_graphic()) {
@@ -87,39 +86,9 @@ impl Reader {
         Some(text)
     }
 
-    fn jwt(&mut self, auth: &Node, variables: Variables<'_>) -> Option<Jwt> {
-        let node = self.fields(auth, &keys::AUTH)?.get("jwt")?;
-        let fields = self.fields(node, &keys::JWT)?;
-        let [issuer, audience, id_claim, groups_claim] = ["issuer", "audience", "id_claim", "groups_claim"]
-            .map(|key| Some(self.filled(fields.get(key)?, variables)?.text));
-        Some(Jwt {
-            jwks: self.jwks(fields.get("jwks")?, variables)?,
-            issuer: issuer?,
-            audience: audience?,
-            id_claim: id_claim.unwrap_or_else(|| "sub".to_owned()),
-            groups_claim: groups_claim.unwrap_or_else(|| "groups".to_owned()),
-        })
-    }
-
-    fn jwks(&mut self, node: &Node, variables: Variables<'_>) -> Option<Jwks> {
-        let value = self.filled(node, variables)?;
-        if !value.text.contains("://") {
-            return Some(Jwks::File(value.text.into()));
-        }
-        self.secret_variables.extend(value.names.iter().filter(|_| value.text.contains(['@', '?'])).cloned());
-        if !value.provisional {
-            let url = self.web_url(node, &value)?;
-            if url.scheme() == "http" && !is_loopback(&url) {
-                let message = "keys fetched over plain HTTP could be replaced on the way";
-                return self.fail(node.span, message, "use `https`, a loopback address or a file");
-            }
-        }
-        Some(Jwks::Url(value.text))
-    }
-
     /// Without JWTs every caller is in the file, so any other id is most likely a slip.
     pub(super) fn doubt_unknown_ids(&mut self, auth: &Auth) {
-        if auth.jwt.is_some() {
+        if !auth.issuers.is_empty() {
             return;
         }
         let ids = auth.callers.iter().map(|caller| caller.id.as_str()).chain([ANONYMOUS]);

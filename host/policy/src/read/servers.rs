@@ -1,6 +1,6 @@
 //! `servers`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use callgate_mcp::merged_name;
 use url::Url;
@@ -8,32 +8,35 @@ use url::Url;
 use super::Reader;
 use super::values::Fields;
 use super::variables::Expanded;
+use crate::caller::Audience;
 use crate::environment::Variables;
 use crate::keys;
 use crate::names::{Names, Pattern};
 use crate::policy::{Action, Policy};
 use crate::secret::Secret;
-use crate::server::{Address, ServerSpec};
+use crate::server::{Address, ServerSpec, Share};
 use crate::words::{did_you_mean, one_of, quote};
 use crate::yaml::{Member, Node};
 
 const MAX_SERVERS: usize = 64;
 const MAX_ALIAS: usize = 32;
 
+/// The value of `servers`. The maps are by alias, and have only the servers that set those keys.
+#[derive(Default)]
+pub(super) struct Servers {
+    pub(super) specs: Vec<ServerSpec>,
+    pub(super) defaults: HashMap<String, Action>,
+    pub(super) audiences: BTreeMap<String, Audience>,
+}
+
 impl Reader {
-    /// The servers, and the `default` of each that has its own.
-    pub(super) fn servers(
-        &mut self,
-        node: &Node,
-        variables: Variables<'_>,
-        has_callers: bool,
-    ) -> (Vec<ServerSpec>, HashMap<String, Action>) {
+    pub(super) fn servers(&mut self, node: &Node, variables: Variables<'_>, has_callers: bool) -> Servers {
         let members = self.mapping(node, "ALIAS: {command: PROGRAM}");
         if let Some(extra) = members.get(MAX_SERVERS) {
             let message = format!("there are more than {MAX_SERVERS} servers");
             self.error(extra.key_span, message, "split them between two policies");
         }
-        let (mut servers, mut defaults) = (Vec::new(), HashMap::new());
+        let mut servers = Servers::default();
         for member in members.iter().take(MAX_SERVERS) {
             let alias = member.key.to_string();
             if !is_alias(&alias) {
@@ -47,12 +50,22 @@ impl Reader {
             }
             let Some(fields) = self.fields(&member.value, &keys::SERVER) else { continue };
             if fields.has("default") {
-                defaults.insert(alias.clone(), self.action(&fields, "default"));
+                servers.defaults.insert(alias.clone(), self.action(&fields, "default"));
             }
+            let audience = self.audience(&fields);
+            if !audience.is_everyone() {
+                servers.audiences.insert(alias.clone(), audience);
+            }
+            let timeout = fields.get("timeout").and_then(|node| self.span_of_time(node));
+            let share = match self.word(&fields, "share") {
+                Some("caller") => Share::Caller,
+                Some("all") => Share::All,
+                _ => Share::Session,
+            };
             let address = self.address(&fields, variables, has_callers);
-            servers.extend(address.map(|address| ServerSpec { alias, address }));
+            servers.specs.extend(address.map(|address| ServerSpec { alias, address, timeout, share }));
         }
-        (servers, defaults)
+        servers
     }
 
     fn address(
@@ -63,7 +76,7 @@ impl Reader {
     ) -> Option<Address> {
         if let Some(command) = fields.get("command") {
             self.exclude(fields, "url", "command", "a server has one or the other");
-            for key in ["headers", "forward_headers", "transport"] {
+            for key in ["headers", "forward_headers", "transport", "oauth"] {
                 self.exclude(fields, key, "command", "it is for a server with a `url`");
             }
             return self.child(command, fields, variables);
@@ -74,23 +87,38 @@ impl Reader {
             }
             return None;
         };
-        for key in ["args", "env", "cwd"] {
+        for key in ["args", "env", "cwd", "share"] {
             self.exclude(fields, key, "url", "it is for a server with a `command`");
         }
-        let headers = fields.get("headers").map(|node| self.headers(node, variables));
+        self.remote(url, fields, variables, has_callers)
+    }
+
+    fn remote(
+        &mut self,
+        url: &Node,
+        fields: &Fields<'_>,
+        variables: Variables<'_>,
+        has_callers: bool,
+    ) -> Option<Address> {
+        let (headers, caller_headers) =
+            fields.get("headers").map(|node| self.server_headers(node, variables)).unwrap_or_default();
         let forwarded =
             fields.get("forward_headers").map(|node| self.forwarded(node, variables, has_callers));
+        let forward_headers = forwarded.unwrap_or_default();
         let sse = self.word(fields, "transport") == Some("sse");
+        let oauth = fields.get("oauth").and_then(|node| self.oauth(node, variables));
         let value = self.filled(url, variables)?;
-        if !value.provisional {
-            self.web_url(url, &value)?;
+        let has_login = !value.provisional && self.web_url(url, &value)?.authority().contains('@');
+
+        let names = headers.iter().map(|(name, _)| name).chain(caller_headers.iter().map(|(name, _)| name));
+        let is_authorized =
+            has_login || names.chain(&forward_headers).any(|name| name.eq_ignore_ascii_case("authorization"));
+        if is_authorized && fields.has("oauth") {
+            let message = "a server that is given an `Authorization` header or a login never signs in";
+            self.error(fields.span_of("oauth"), message, "remove that, or `oauth`");
         }
-        Some(Address::Url {
-            url: value.text.into(),
-            headers: headers.unwrap_or_default(),
-            forward_headers: forwarded.unwrap_or_default(),
-            sse,
-        })
+        let oauth = (!is_authorized).then(|| Box::new(oauth.unwrap_or_default()));
+        Some(Address::Url { url: value.text.into(), headers, caller_headers, oauth, forward_headers, sse })
     }
 
     fn child(&mut self, command: &Node, fields: &Fields<'_>, variables: Variables<'_>) -> Option<Address> {

@@ -186,6 +186,18 @@ impl Reader {
         self.each(node, read)
     }
 
+    /// For a value that may also be a list of such values.
+    pub(super) fn one_or_more<T>(
+        &mut self,
+        node: &Node,
+        mut read: impl FnMut(&mut Self, &Node) -> Option<T>,
+    ) -> Vec<T> {
+        match node.items() {
+            Some(_) => self.at_least_one(node, read),
+            None => read(self, node).into_iter().collect(),
+        }
+    }
+
     /// A scalar that is not blank.
     pub(super) fn name<'a>(&mut self, node: &'a Node) -> Option<&'a str> {
         match node.text() {

@@ -1,27 +1,49 @@
-//! `${VAR}` and `${VAR:-default}`.
+//! `${VAR}` and `${VAR:-default}`, and a header's `${caller.id}` and `${caller.claims.NAME}`.
 
 use super::Reader;
 use crate::environment::Variables;
+use crate::header_template::CallerValue;
 use crate::problem::{Finding, Span};
 use crate::words::quote;
 use crate::yaml::Node;
 
 /// The longest string, once its variables are expanded.
 const MAX_BYTES: usize = 1 << 20;
+const MAX_CALLER_VALUES: usize = 16;
 
 /// A string with its variables expanded.
 #[derive(Default)]
 pub(super) struct Expanded {
+    /// All of it, or what follows the last of `caller_values`.
     pub(super) text: String,
+    /// Each `${caller...}`, after the text that comes before it.
+    pub(super) caller_values: Vec<(String, CallerValue)>,
     /// The variables that it uses.
     pub(super) names: Vec<String>,
     /// Whether the text depends on an environment that is not known, so that it cannot be checked.
     pub(super) provisional: bool,
 }
 
+impl Expanded {
+    /// The pieces of text around the caller's values.
+    pub(super) fn texts(&self) -> impl Iterator<Item = &String> {
+        self.caller_values.iter().map(|(text, _)| text).chain([&self.text])
+    }
+}
+
 impl Reader {
     /// Any scalar, as text.
     pub(super) fn expand(&mut self, node: &Node, variables: Variables<'_>) -> Option<Expanded> {
+        let value = self.expand_for_caller(node, variables)?;
+        if !value.caller_values.is_empty() {
+            let message = "a caller's id and claims work only in a server's `headers`";
+            return self.fail(node.span, message, "remove it, or write `$${` for a plain `${`");
+        }
+        Some(value)
+    }
+
+    /// The same, for a value that may have the caller's id and claims in it.
+    pub(super) fn expand_for_caller(&mut self, node: &Node, variables: Variables<'_>) -> Option<Expanded> {
         let Some(written) = node.text() else {
             return self.expected(node, "text", "put it in quotes");
         };
@@ -66,6 +88,21 @@ fn expand(span: Span, written: &str, variables: Variables<'_>) -> Result<Expande
             rest = after;
             continue;
         }
+        if let Some(after) = after.strip_prefix("caller.") {
+            let (value, after) = caller_value(after).ok_or_else(|| {
+                let fix = "write `${caller.id}` or `${caller.claims.NAME}`, with no default";
+                error("this names nothing that a caller has", fix)
+            })?;
+            if expanded.caller_values.len() == MAX_CALLER_VALUES {
+                return Err(error(
+                    &format!("this has more than {MAX_CALLER_VALUES} of a caller's values"),
+                    "use fewer",
+                ));
+            }
+            expanded.caller_values.push((std::mem::take(&mut expanded.text) + before, value));
+            rest = after;
+            continue;
+        }
         let (name, default, after) = reference(after).ok_or_else(|| {
             error("this `${` starts no variable", "write `${NAME}` or `${NAME:-default}`, or `$${` for `${`")
         })?;
@@ -93,6 +130,17 @@ fn expand(span: Span, written: &str, variables: Variables<'_>) -> Result<Expande
         return Err(error("this value contains a NUL character", "remove it"));
     }
     Ok(expanded)
+}
+
+/// Splits what follows `${caller.` into the value that it names, and the text after `}`.
+fn caller_value(text: &str) -> Option<(CallerValue, &str)> {
+    let (inside, after) = text.split_once('}')?;
+    if inside == "id" {
+        return Some((CallerValue::Id, after));
+    }
+    let name = inside.strip_prefix("claims.")?;
+    let well_formed = !name.is_empty() && name.trim() == name && !name.contains(":-") && !name.contains("${");
+    well_formed.then(|| (CallerValue::Claim(name.to_owned()), after))
 }
 
 /// Splits what follows `${` into the name, the default, and the text after `}`.

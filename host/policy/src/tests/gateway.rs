@@ -49,6 +49,8 @@ fn servers_become_specs() {
     let url = Address::Url {
         url: secret("http://localhost/?k=hunter2"),
         headers: vec![("X-Key".into(), secret("hunter2"))],
+        caller_headers: Vec::new(),
+        oauth: None,
         forward_headers: vec!["Authorization".into()],
         sse: true,
     };
@@ -174,7 +176,7 @@ fn callers_and_jwts_are_read() {
     {
         let policy =
             parse(&format!("{callers}auth: {{jwt: {{issuer: i, audience: a, jwks: '{written}'}}}}")).unwrap();
-        let jwt = policy.jwt().unwrap();
+        let jwt = &policy.issuers()[0];
         assert_eq!((&jwt.jwks, jwt.id_claim.as_str(), jwt.groups_claim.as_str()), (&jwks, "sub", "groups"));
         assert!(policy.warnings().is_empty());
     }

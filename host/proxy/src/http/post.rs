@@ -237,7 +237,7 @@ fn client(
     account: Account,
     hangup: Option<CancellationToken>,
 ) -> Client {
-    let headers = ClientHeaders(Some(Arc::new(request.parts.headers)));
+    let headers = ClientHeaders::new(request.parts.headers, &request.identity.caller);
     Client {
         outlet: request.admitted.held_by(outlet),
         caller: request.identity.caller,

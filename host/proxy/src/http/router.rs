@@ -154,13 +154,12 @@ impl Router {
 
     async fn identify(&self, resource: Resource<'_>, parts: &Parts) -> Result<Identity, Refused> {
         let snapshot = self.gate.snapshot();
-        self.authenticator.identify(snapshot.policy(), &parts.headers).await.map_err(|rejected| {
-            let metadata =
-                snapshot.policy().jwt().map(|_| self.routes.metadata_url(resource, &parts.headers));
+        let own_urls = |listed: &[String]| self.routes.audiences(resource, listed);
+        self.authenticator.identify(snapshot.policy(), &parts.headers, own_urls).await.map_err(|rejected| {
+            let challenge =
+                rejected.challenge(snapshot.policy(), &self.routes.metadata_url(resource, &parts.headers));
             let mut refused = reply::refuse(rejected.status, None, &rejected.cause);
-            refused
-                .headers_mut()
-                .extend(rejected.challenge(metadata.as_deref()).map(|value| (WWW_AUTHENTICATE, value)));
+            refused.headers_mut().extend(challenge.map(|value| (WWW_AUTHENTICATE, value)));
             refused
         })
     }

@@ -78,12 +78,19 @@ impl Routes {
 
     /// Returns the URL of a resource's metadata. It lies under the prefix, since a reverse proxy may forward no more.
     pub(super) fn metadata_url(&self, resource: Resource<'_>, headers: &HeaderMap) -> String {
-        // A client refuses metadata about any other URL than the one that it connected to.
-        let connected = match resource {
-            Resource::Messages(alias) => Resource::Sse(alias),
-            other => other,
-        };
-        format!("{}{}{METADATA}{}", self.origin(headers), self.prefix, connected.path())
+        format!("{}{}{METADATA}{}", self.origin(headers), self.prefix, resource.connected().path())
+    }
+
+    /// Returns the URLs for which a token is good at a resource: its own, which its metadata names, and that of
+    /// `/mcp`. They lie under `--public-url`, or beside one of the `listed` audiences. They never come from `Host`,
+    /// with which a client could have another service's token accepted.
+    pub(super) fn audiences(&self, resource: Resource<'_>, listed: &[String]) -> Vec<String> {
+        let urls = listed.iter().filter_map(|audience| Url::parse(audience).ok());
+        let urls = urls.filter(|url| matches!(url.scheme(), "http" | "https"));
+        let beside: Vec<_> = urls.map(|url| Self::new(self.scheme, Some(&url))).collect();
+        let roots = beside.iter().chain([self]).filter_map(|it| Some(it.origin.clone()? + &it.prefix));
+        let paths = [resource.connected(), Resource::Mcp("")].map(Resource::path);
+        roots.flat_map(|root| paths.each_ref().map(|path| format!("{root}{path}"))).collect()
     }
 
     fn origin(&self, headers: &HeaderMap) -> String {
@@ -108,6 +115,14 @@ impl<'a> Resource<'a> {
             ("sse", alias) => Some(Self::Sse(alias)),
             ("messages", alias) => Some(Self::Messages(alias)),
             _ => None,
+        }
+    }
+
+    /// What the client connected to. It refuses metadata about any other URL.
+    fn connected(self) -> Self {
+        match self {
+            Self::Messages(alias) => Self::Sse(alias),
+            other => other,
         }
     }
 

@@ -75,6 +75,7 @@ fn of_remote(remote: &Remote) -> ServerIdentity {
         name: remote.url.origin().ascii_serialization(),
         address: remote.url.to_string(),
         forwarded: remote.forward.clone(),
+        caller_headers: remote.caller_headers.clone(),
         secrets: remote.secrets(),
         ..ServerIdentity::default()
     };
@@ -97,17 +98,20 @@ fn of_child(command @ CommandLine { program, args, folder, environment }: &Comma
     with_settings(server, &variables(environment))
 }
 
-/// The server as one request reaches it. Headers that are forwarded from the client can select where it acts.
+/// The server as one request reaches it. Forwarded headers and the caller's claims can select where it acts.
 pub(crate) fn for_request(server: &Arc<ServerIdentity>, headers: &ClientHeaders) -> Arc<ServerIdentity> {
     let mut settings = Settings::new();
     for name in &server.forwarded {
-        for value in headers.0.iter().flat_map(|headers| headers.get_all(name)) {
+        for value in headers.http.iter().flat_map(|headers| headers.get_all(name)) {
             settings
                 .entry(name.to_string())
                 .and_modify(|earlier| earlier.push(b','))
                 .or_default()
                 .extend(value.as_bytes());
         }
+    }
+    for (name, template) in &server.caller_headers {
+        settings.insert(name.to_string(), headers.render(template).unwrap_or_default().into_bytes());
     }
     if settings.is_empty() {
         return Arc::clone(server);

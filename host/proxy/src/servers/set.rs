@@ -3,15 +3,15 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use callgate_gate::{PolicySnapshot, ServerIdentity};
+use callgate_gate::{Caller, PolicySnapshot, ServerIdentity};
 use callgate_mcp::Era;
-use callgate_policy::{Address, ServerSpec};
-use callgate_upstream::{Account, Delivery, Handshake, Inbox, Target, Unrelated, Upstream};
+use callgate_policy::ServerSpec;
+use callgate_upstream::{Account, Delivery, Handshake, Inbox, ServerHealth, Target, Unrelated, Upstream};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
 use super::route::Route;
-use super::{identity, target};
+use super::{identity, mobility, target};
 use crate::endpoint::Endpoint;
 use crate::era;
 use crate::proxy::Proxy;
@@ -56,7 +56,7 @@ impl Servers {
     /// Takes a server that is running already, for both eras: its one client has chosen what to send it.
     pub(crate) fn adopt(&self, name: &str, target: &Target, upstream: Upstream) {
         let identity = Arc::new(identity::of(target, None));
-        let route = Route { identity, upstream: Arc::new(upstream), name: name.into(), merged: false };
+        let route = Route::unwatched(Arc::new(upstream), name.into(), identity, false);
         self.started.lock().extend([Era::Legacy, Era::Modern].map(|era| Started {
             spec: None,
             era,
@@ -74,7 +74,7 @@ impl Servers {
     }
 
     /// The one server of an endpoint that is not merged, unless it has been removed.
-    pub(crate) fn only(&self, era: Era) -> Option<Route> {
+    pub(crate) fn only(&self, era: Era, caller: &Caller) -> Option<Route> {
         match &self.endpoint {
             Endpoint::One(target) => self.start(None, era, || {
                 Some((
@@ -82,23 +82,23 @@ impl Servers {
                     target::without_secrets(target, self.proxy.gate.snapshot().policy()),
                 ))
             }),
-            Endpoint::Alias(alias) => self.named(alias, era),
+            Endpoint::Alias(alias) => self.named(alias, era, caller),
             Endpoint::Merged => None,
         }
     }
 
-    pub(crate) fn named(&self, alias: &str, era: Era) -> Option<Route> {
+    pub(crate) fn named(&self, alias: &str, era: Era, caller: &Caller) -> Option<Route> {
         let snapshot = self.proxy.gate.snapshot();
-        self.of_spec(snapshot.policy().servers().iter().find(|spec| spec.alias == alias)?, era)
+        self.of_spec(snapshot.policy().server(alias)?, era, caller)
     }
 
-    /// Every server of the endpoint, in the policy's order.
-    pub(crate) fn all(&self, era: Era) -> Vec<Route> {
+    /// Every server of the endpoint that the caller may reach, in the policy's order.
+    pub(crate) fn all(&self, era: Era, caller: &Caller) -> Vec<Route> {
         if !self.is_merged() {
-            return self.only(era).into_iter().collect();
+            return self.only(era, caller).into_iter().collect();
         }
         let snapshot = self.proxy.gate.snapshot();
-        snapshot.policy().servers().iter().filter_map(|spec| self.of_spec(spec, era)).collect()
+        snapshot.policy().servers().iter().filter_map(|spec| self.of_spec(spec, era, caller)).collect()
     }
 
     /// Names a server that may have been replaced since it sent a message. Its address is left out.
@@ -107,7 +107,11 @@ impl Servers {
         ServerIdentity { alias, name: name.into(), ..ServerIdentity::default() }
     }
 
-    fn of_spec(&self, spec: &ServerSpec, era: Era) -> Option<Route> {
+    /// `caller` is that of the request, since a new token may have other groups or claims than the session's first.
+    fn of_spec(&self, spec: &ServerSpec, era: Era, caller: &Caller) -> Option<Route> {
+        if self.proxy.gate.server_denial(&spec.alias, caller).is_some() {
+            return None;
+        }
         self.start(Some(spec), era, || {
             Some((spec.alias.clone(), target::of(spec, &self.proxy.policy_folder)?))
         })
@@ -128,16 +132,28 @@ impl Servers {
         let identity = Arc::new(identity::of(&target, spec.map(|spec| spec.alias.as_str())));
         let upstream =
             self.proxy.connector.connect(target, self.inbox(&name), handshake, self.changed.clone());
-        let route =
-            Route { upstream: Arc::new(upstream), name: name.into(), identity, merged: self.is_merged() };
+        let mut route = Route::unwatched(Arc::new(upstream), name.into(), identity, self.is_merged());
+        if let Some(spec) = spec {
+            let breakers = &self.proxy.connector.breakers;
+            route.health = ServerHealth::new(&route.upstream, spec, breakers, self.changed.clone());
+        }
         self.retire(&mut started, |known| known.era == era && known.route.name == route.name);
         started.push(Started { spec: spec.cloned(), era, route: route.clone() });
         Some(route)
     }
 
-    /// Lets go of the servers that a reload removed or edited. Each stops once its open requests are answered.
-    pub(crate) fn apply_reload(&self, old: &PolicySnapshot, new: &PolicySnapshot) {
-        let (old, new) = (old.policy().servers(), new.policy().servers());
+    /// Lets go of the servers that a reload removed, edited or took from the session's caller. Each stops once its
+    /// open requests are answered.
+    pub(crate) fn apply_reload(&self, old: &PolicySnapshot, new: &PolicySnapshot, caller: &Caller) {
+        let [old, new] = [old, new].map(|snapshot| snapshot.policy());
+        let is_moved = |alias: &str| old.is_server_for(alias, caller) != new.is_server_for(alias, caller);
+        if new.servers().iter().any(|spec| is_moved(&spec.alias)) {
+            let is_taken =
+                |alias: &str| is_moved(alias) && self.proxy.gate.server_denial(alias, caller).is_some();
+            self.retire(&mut self.started.lock(), |known| known.route.alias().is_some_and(is_taken));
+            self.changed.send_replace(());
+        }
+        let (old, new) = (old.servers(), new.servers());
         self.retire(&mut self.started.lock(), |known| {
             known.spec.as_ref().is_some_and(|spec| !new.contains(spec))
         });
@@ -155,20 +171,20 @@ impl Servers {
     }
 
     /// The servers of this alias that may be waiting for the client's answer: the current one, and those it replaced.
-    pub(crate) fn with_predecessors(&self, alias: &str) -> Vec<Route> {
-        let current = self.named(alias, Era::Legacy);
+    pub(crate) fn with_predecessors(&self, alias: &str, caller: &Caller) -> Vec<Route> {
+        let current = self.named(alias, Era::Legacy, caller);
         let retired = self.retired.lock();
         let old = retired.iter().filter(|(name, _)| **name == *alias).filter_map(|(name, upstream)| {
             let (identity, merged) = (Arc::new(self.identity_by_name(name)), self.is_merged());
-            Some(Route { upstream: upstream.upgrade()?, name: Arc::clone(name), identity, merged })
+            Some(Route::unwatched(upstream.upgrade()?, Arc::clone(name), identity, merged))
         });
         old.chain(current).collect()
     }
 
     /// Whether another replica could carry on with these servers.
     pub(crate) fn can_move(&self) -> bool {
-        self.handshake.shared_session().is_some_and(|shared_session| !shared_session.is_pinned())
-            && is_all_http(&self.proxy, &self.endpoint)
+        self.handshake.shared_session().is_some_and(|shared| self.is_merged() || !shared.is_pinned())
+            && mobility::can_move(&self.proxy, &self.endpoint)
     }
 
     /// Says why no more children can be started, if none can.
@@ -190,17 +206,4 @@ impl Servers {
             .filter_map(|(_, upstream)| upstream.upgrade())
             .for_each(|held| held.stop_soon());
     }
-}
-
-/// Whether none of an endpoint's servers is a child, or is known to speak HTTP+SSE.
-pub(crate) fn is_all_http(proxy: &Proxy, endpoint: &Endpoint) -> bool {
-    let alias = match endpoint {
-        Endpoint::One(target) => return matches!(target, Target::Url(remote) if !remote.sse),
-        Endpoint::Alias(alias) => Some(&**alias),
-        Endpoint::Merged => None,
-    };
-    let snapshot = proxy.gate.snapshot();
-    let mut own =
-        snapshot.policy().servers().iter().filter(|spec| alias.is_none_or(|alias| spec.alias == alias));
-    own.all(|spec| matches!(spec.address, Address::Url { sse: false, .. }))
 }

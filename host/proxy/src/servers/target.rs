@@ -24,34 +24,45 @@ pub fn target_of(spec: &ServerSpec, policy_folder: &Path) -> Result<Target, Stri
             ),
             folder: Some(cwd.as_ref().map_or_else(|| policy_folder.into(), |cwd| policy_folder.join(cwd))),
         })),
-        Address::Url { url, headers, forward_headers, sse } => {
+        Address::Url { url, headers, caller_headers, forward_headers, sse, .. } => {
             let headers: Vec<_> =
                 headers.iter().map(|(name, value)| (name.as_str(), value.expose())).collect();
-            remote(url.expose(), &headers, forward_headers, *sse)
+            let mut remote = remote_of(url.expose(), &headers, forward_headers, *sse)?;
+            for (name, template) in caller_headers {
+                remote.caller_headers.push((header_name(name)?, template.clone()));
+            }
+            Ok(Target::Url(Arc::new(remote)))
         }
     }
 }
 
 /// An HTTP server. An error shows neither the URL nor a header's value.
 pub fn remote(url: &str, headers: &[(&str, &str)], forward: &[String], sse: bool) -> Result<Target, String> {
+    remote_of(url, headers, forward, sse).map(|remote| Target::Url(Arc::new(remote)))
+}
+
+fn remote_of(url: &str, headers: &[(&str, &str)], forward: &[String], sse: bool) -> Result<Remote, String> {
     let mut url = Url::parse(url).map_err(|error| format!("its URL is not valid: {error}"))?;
     if !["http", "https"].contains(&url.scheme()) {
         return Err("its URL must start with http:// or https://".into());
     }
-    let name = |name: &str| name.parse::<HeaderName>().map_err(|_| "a header's name is not valid".to_owned());
     let mut all = http::HeaderMap::new();
     let basic = take_credentials(&mut url);
     for (key, value) in
         basic.iter().map(|basic| ("authorization", basic.as_str())).chain(headers.iter().copied())
     {
-        let key = name(key)?;
+        let key = header_name(key)?;
         let mut value =
             HeaderValue::from_str(value).map_err(|_| format!("the value of {key} is not valid"))?;
         value.set_sensitive(true);
         all.insert(key, value);
     }
-    let forward = forward.iter().map(|key| name(key)).collect::<Result<_, _>>()?;
-    Ok(Target::Url(Arc::new(Remote { url, headers: all, forward, sse })))
+    let forward = forward.iter().map(|key| header_name(key)).collect::<Result<_, _>>()?;
+    Ok(Remote { url, headers: all, caller_headers: Vec::new(), forward, sse })
+}
+
+fn header_name(name: &str) -> Result<HeaderName, String> {
+    name.parse().map_err(|_| "a header's name is not valid".to_owned())
 }
 
 /// Returns the server on the command line as it must be started now. A reload may have named new secrets.

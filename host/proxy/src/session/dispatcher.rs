@@ -12,6 +12,7 @@ use super::negotiation::Negotiation;
 use super::offered::OfferedTools;
 use super::request::Request;
 use super::subscription::Subscriptions;
+use super::withheld::Withheld;
 use crate::era;
 use crate::header_values::header_values;
 use crate::servers::{Route, Servers};
@@ -57,6 +58,9 @@ impl Dispatcher {
 
     /// Serves a request to its end. What is rare is boxed, so that the task of a tool call stays small.
     pub(super) async fn serve(self: Arc<Self>, mut request: Request, operation: Operation) {
+        if let Some(withheld) = Withheld::find(&self.gate, &self.servers, &request, &operation) {
+            return Box::pin(withheld.deny(&self.gate, request, operation)).await;
+        }
         let is_call = operation.kind() == OperationKind::CallTool;
         if is_call && request.client.hangup.is_none() {
             let cancelled = request.open.cancelled().clone();
@@ -74,7 +78,7 @@ impl Dispatcher {
             Some(merged) => {
                 (operation.message().method().to_owned(), Box::pin(merged.route(&request, operation)).await)
             }
-            None => match self.servers.only(request.era) {
+            None => match self.servers.only(request.era, &request.client.caller) {
                 Some(route) => (String::new(), Ok((route, operation))),
                 None => (operation.message().method().to_owned(), Err(removed_server(&operation))),
             },
@@ -145,7 +149,7 @@ fn removed_server(operation: &Operation) -> Unroutable {
 
 /// Checks the client's `Mcp-Param-*` headers against the call's arguments.
 async fn check_argument_headers(request: &Request, route: &Route, call: &Operation) -> Result<(), String> {
-    let Some(headers) = &request.client.headers.0 else { return Ok(()) };
-    let Some(mirrors) = route.upstream.mirrors(call, &request.client.headers).await else { return Ok(()) };
+    let Some(headers) = &request.client.headers.http else { return Ok(()) };
+    let Some(mirrors) = route.health.mirrors(call, &request.client.headers).await else { return Ok(()) };
     mirrors.check(call.arguments(), |name| header_values(headers, name))
 }

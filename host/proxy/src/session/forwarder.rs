@@ -38,7 +38,7 @@ impl Forwarder {
     ) {
         let form = DenialForm::of(&operation);
         // An HTTP client's body is counted until it is answered. Only the backlog counts a stdio client's.
-        let is_uncounted = request.client.headers.0.is_none()
+        let is_uncounted = request.client.headers.http.is_none()
             && operation.message().json().text().len() > SMALL_REQUEST_BYTES;
         let permit = match self.authorize(request, route, operation).await {
             Ok(permit) => permit,

@@ -21,6 +21,7 @@ mod request;
 mod roots;
 mod subscription;
 mod unsolicited;
+mod withheld;
 
 use std::sync::Arc;
 
@@ -229,10 +230,10 @@ impl Session {
     }
 
     /// Continues from a handshake that another replica served.
-    pub(crate) fn resume(&self, negotiated: &Negotiated, headers: &ClientHeaders) {
+    pub(crate) fn resume(&self, negotiated: &Negotiated, headers: &ClientHeaders, caller: &Caller) {
         self.negotiation.restore(negotiated, headers);
         // The servers are started now, so that even a DELETE reaches them.
-        self.servers.all(Era::Legacy);
+        self.servers.all(Era::Legacy, caller);
     }
 
     pub(crate) fn spawn_until_ended(&self, work: impl Future<Output = ()> + Send + 'static) {

@@ -42,18 +42,18 @@ impl OneWay {
                 }
             }
         };
-        self.start_each(message, &client, self.servers.all(era), send).await;
+        self.start_each(message, &client, self.servers.all(era, &client.caller), send).await;
     }
 
     /// Sends an answer to the server that asked.
     pub(super) async fn respond(&self, mut response: Message, client: Client) {
         let routes = match (self.servers.alias(), self.servers.is_merged()) {
-            (Some(alias), _) => self.servers.with_predecessors(alias),
-            (None, false) => self.servers.all(Era::Legacy),
+            (Some(alias), _) => self.servers.with_predecessors(alias, &client.caller),
+            (None, false) => self.servers.all(Era::Legacy, &client.caller),
             (None, true) => {
                 let Some((alias, id)) = response.id().and_then(from_merged_id) else { return };
                 response = response.with_id(&id);
-                self.servers.with_predecessors(&alias)
+                self.servers.with_predecessors(&alias, &client.caller)
             }
         };
         let send = |route: Route| {

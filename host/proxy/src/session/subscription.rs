@@ -70,7 +70,7 @@ impl Subscriptions {
         loop {
             let change = changes.next().await;
             announce(request, &change.topics, granted.get().map_or(&[], Vec::as_slice)).await;
-            if !self.servers.only(request.era).is_some_and(|current| current.is(route)) {
+            if !self.servers.only(request.era, &request.client.caller).is_some_and(|current| current.is(route)) {
                 return;
             }
         }

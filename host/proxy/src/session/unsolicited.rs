@@ -38,7 +38,7 @@ impl Unsolicited {
                     change = changes.next() => self.announce(change).await,
                     Ok(()) = reloads.changed() => {
                         let old = std::mem::replace(&mut snapshot, self.gate.snapshot());
-                        self.servers.apply_reload(&old, &snapshot);
+                        self.servers.apply_reload(&old, &snapshot, &self.caller);
                         self.changes.apply_reload(&old, &snapshot);
                     }
                 }

@@ -27,6 +27,7 @@ static TRACE: [HeaderName; 2] =
 const MAX_REDIRECTS: usize = 3;
 
 /// The sources of one request's own headers.
+#[derive(Clone)]
 pub(crate) struct RequestHeaders {
     pub(crate) client: ClientHeaders,
     /// The `Mcp-Param-*` headers of a tool call.
@@ -69,15 +70,16 @@ impl Sender {
         own: &RequestHeaders,
         sent: SentSignal,
     ) -> Result<Response, Lost> {
+        let of_caller = self.remote.headers_for_caller(&own.client)?;
         let headers = || {
-            let mut headers = self.headers(Some(message), &own.client);
+            let mut headers = self.headers(Some(message), &own.client, &of_caller);
             headers.extend(own.params.iter().filter_map(|(name, value)| header(name, value)));
             headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
             headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
             headers
         };
         // HTTP clients share this sender for requests outside a session, so each of those starts with no cookies.
-        let is_shared = !era::has_session(message.era()) && own.client.0.is_some();
+        let is_shared = !era::has_session(message.era()) && own.client.http.is_some();
         let own_cookies = Mutex::default();
         let cookies = if is_shared { &own_cookies } else { &self.cookies };
         let response = self.send(Method::POST, headers, cookies, Some(message), sent).await?;
@@ -92,8 +94,9 @@ impl Sender {
         client: &ClientHeaders,
         last_event: Option<&str>,
     ) -> Result<Response, Lost> {
+        let of_caller = self.remote.headers_for_caller(client)?;
         let headers = || {
-            let mut headers = self.headers(None, client);
+            let mut headers = self.headers(None, client, &of_caller);
             headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
             headers.extend(last_event.and_then(|id| header("last-event-id", id)));
             headers
@@ -102,7 +105,8 @@ impl Sender {
     }
 
     pub(super) async fn delete_session(&self, client: &ClientHeaders) -> Result<Response, Lost> {
-        self.send(Method::DELETE, || self.headers(None, client), &self.cookies, None, None).await
+        let of_caller = self.remote.headers_for_caller(client)?;
+        self.send(Method::DELETE, || self.headers(None, client, &of_caller), &self.cookies, None, None).await
     }
 
     pub(super) fn session_id(&self) -> Option<HeaderValue> {
@@ -123,16 +127,16 @@ impl Sender {
         Ok(())
     }
 
-    fn headers(&self, message: Option<&Message>, client: &ClientHeaders) -> HeaderMap {
+    fn headers(&self, message: Option<&Message>, client: &ClientHeaders, of_caller: &HeaderMap) -> HeaderMap {
         let mut headers = HeaderMap::with_capacity(12);
-        if let Some(client) = &client.0 {
+        if let Some(client) = &client.http {
             for name in TRACE.iter().chain(&self.remote.forward) {
                 headers.remove(name);
                 client.get_all(name).iter().for_each(|value| _ = headers.append(name, value.clone()));
             }
         }
-        if !self.remote.headers.is_empty() {
-            headers.extend(self.remote.headers.clone());
+        for own in [&self.remote.headers, of_caller].into_iter().filter(|own| !own.is_empty()) {
+            headers.extend(own.clone());
         }
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         era::add_headers(&mut headers, message, || self.session.lock().clone());

@@ -108,8 +108,18 @@ fn compile(file_name: &str, bytes: &[u8]) -> Result<Policy, callgate_policy::Pro
     });
     let services = written.plugins().iter().flat_map(|plugin| &plugin.services).map(|it| it.url.expose());
     let webhook = written.approvals().notify.iter().map(|hook| hook.url.expose());
-    let urls: Vec<_> =
-        servers.chain(services).chain(webhook).chain(written.approvals().console_url.as_deref()).collect();
+    let sign_ins = written.servers().iter().filter_map(|server| match &server.address {
+        Address::Url { oauth, .. } => oauth.as_deref(),
+        Address::Command { .. } => None,
+    });
+    let sign_ins = sign_ins.flat_map(|oauth| oauth.issuer.iter().chain(&oauth.redirect_uri));
+    let issuers = written.issuers().iter().map(|jwt| &jwt.issuer).chain(sign_ins).map(String::as_str);
+    let urls: Vec<_> = servers
+        .chain(services)
+        .chain(issuers)
+        .chain(webhook)
+        .chain(written.approvals().console_url.as_deref())
+        .collect();
     let unguessable = || Token::random().ok().map(|token| token.expose().to_owned());
     let variables = |name: &str| {
         let (value, reference) = (std::env::var(name).ok(), format!("${{{name}}}"));

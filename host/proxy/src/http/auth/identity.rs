@@ -5,6 +5,8 @@ use std::sync::Arc;
 use callgate_policy::{Caller, Jwt, Policy};
 use callgate_web::inbound::secrets_match;
 
+use super::grants::{has_audience, missing_scopes};
+
 /// An authenticated or anonymous caller.
 #[derive(Clone)]
 pub(in crate::http) struct Identity {
@@ -38,10 +40,18 @@ impl Identity {
                 .iter()
                 .any(|named| named.id == *id && secrets_match(token, named.token.expose())),
             Credential::Jwt(old) => {
-                policy.jwt().is_some_and(|new| new.issuer == old.issuer && new.audience == old.audience)
-                    && !is_reserved(policy, id)
+                !is_reserved(policy, id) && policy.issuers().iter().any(|new| self.carries_over(old, new))
             }
         }
+    }
+
+    /// Whether the caller's JWT, which was good under `old`, names the same caller under `new` and is still enough.
+    fn carries_over(&self, old: &Jwt, new: &Jwt) -> bool {
+        let claims = &self.caller.claims;
+        let keeps_audiences = old.audiences.iter().all(|audience| new.audiences.contains(audience));
+        (&new.issuer, &new.prefix) == (&old.issuer, &old.prefix)
+            && (keeps_audiences || has_audience(claims, &new.audiences))
+            && missing_scopes(claims, &new.scopes).is_empty()
     }
 }
 

@@ -7,9 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use callgate_mcp::printable;
-use callgate_policy::Jwks;
+use callgate_policy::{Jwks, Jwt};
 use callgate_web::Client;
-use http::StatusCode;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -92,9 +91,10 @@ impl KeyCache {
             self.refresh(&mut attempts, fetch).await;
         }
         let keys = self.younger_than(self.timing.usable).filter(|keys| !attempts.failed || keys.knows(id));
-        keys.ok_or_else(|| Rejected {
-            status: StatusCode::SERVICE_UNAVAILABLE,
-            cause: "the token cannot be checked, because the issuer's keys (JWKS) cannot be had".to_owned(),
+        keys.ok_or_else(|| {
+            Rejected::unavailable(
+                "the token cannot be checked, because the issuer's keys (JWKS) cannot be had",
+            )
         })
     }
 
@@ -127,10 +127,11 @@ impl KeyCache {
     }
 }
 
-/// The bytes of a JWKS.
-pub(super) async fn fetch(source: &Jwks, client: &Client, policy_folder: &Path) -> Result<Vec<u8>, String> {
-    match source {
+/// The bytes of an issuer's JWKS. Its URL is discovered anew each time, since an issuer may move it.
+pub(super) async fn fetch(settings: &Jwt, client: &Client, policy_folder: &Path) -> Result<Vec<u8>, String> {
+    match &settings.jwks {
         Jwks::Url(url) => client.get(url, MAX_BYTES).await.map_err(|error| error.to_string()),
+        Jwks::Discovered => Err(format!("the metadata of {} names none", settings.issuer)),
         Jwks::File(path) => {
             let path = policy_folder.join(path);
             let read = move || read_file(&path).map_err(|error| format!("{}: {error}", path.display()));

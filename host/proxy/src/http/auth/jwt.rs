@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use callgate_mcp::{Json, Kind};
-use callgate_policy::{Caller, Jwt};
+use callgate_policy::{Caller, Jwt, claim};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{AlgorithmFamily, Header, Validation, get_current_timestamp};
 use parking_lot::Mutex;
@@ -18,8 +20,9 @@ use super::rejected::Rejected;
 const LEEWAY_SECONDS: u64 = 10;
 const MAX_CACHED_TOKENS: usize = 1024;
 const MAX_ID_BYTES: usize = 512;
+const OTHER_ISSUER: &str = "the token is from another issuer";
 
-/// Checks tokens under one set of settings.
+/// Checks the tokens of one issuer, except for their audience and scopes, which depend on their use.
 pub(super) struct Verifier {
     pub(super) settings: Arc<Jwt>,
     keys: KeyCache,
@@ -82,14 +85,18 @@ impl Verifier {
     fn claims(&self, token: &str, header: &Header, keys: &KeySet) -> Result<Json, String> {
         let mut validation = Validation::new(header.alg);
         validation.set_issuer(&[&self.settings.issuer]);
-        validation.set_audience(&[&self.settings.audience]);
+        validation.validate_aud = false;
         validation.set_required_spec_claims(&["iss", "aud", "exp"]);
         validation.validate_nbf = true;
         validation.leeway = LEEWAY_SECONDS;
         let mut cause = "the issuer has no key with the token's key id and algorithm".to_owned();
         for key in keys.matching(header) {
             match jsonwebtoken::decode::<Json>(token, key, &validation) {
-                Ok(data) => return Ok(data.claims),
+                // The library also takes a list in `iss`, which could name two issuers.
+                Ok(data) if data.claims.get("iss").is_some_and(|iss| iss.is_str(&self.settings.issuer)) => {
+                    return Ok(data.claims);
+                }
+                Ok(_) => return Err(OTHER_ISSUER.into()),
                 Err(error) if matches!(error.kind(), ErrorKind::InvalidSignature) => {
                     cause = explain(error.kind())
                 }
@@ -100,13 +107,23 @@ impl Verifier {
     }
 
     fn caller(&self, claims: Json) -> Result<Caller, String> {
-        let Jwt { id_claim, groups_claim, .. } = &*self.settings;
+        let Jwt { id_claim, groups_claim, prefix, .. } = &*self.settings;
         let id = claim(&claims, id_claim)
             .and_then(|id| text(&id).or_else(|| Some(id.as_u64()?.to_string())))
             .filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()))
             .ok_or_else(|| format!("the token's `{id_claim}` claim is no id of 1 to {MAX_ID_BYTES} bytes"))?;
-        Ok(Caller { id, groups: groups(&claims, groups_claim)?, claims })
+        let groups = groups(&claims, groups_claim)?.iter().map(|group| format!("{prefix}{group}")).collect();
+        Ok(Caller { id: format!("{prefix}{id}"), groups, claims })
     }
+}
+
+/// Finds the issuer that a token names, before anything in it has been verified.
+pub(super) fn claimed_issuer<'a>(token: &str, issuers: &'a [Jwt]) -> Result<&'a Jwt, &'static str> {
+    let payload = token.split('.').nth(1).and_then(|payload| URL_SAFE_NO_PAD.decode(payload).ok());
+    let claims = payload.and_then(|payload| Json::parse(str::from_utf8(&payload).ok()?).ok());
+    let issuer = claims.ok_or("the token is not known, and is no JWT")?.get("iss");
+    let issuer = issuer.ok_or("the token has no valid `iss` claim")?;
+    issuers.iter().find(|known| issuer.is_str(&known.issuer)).ok_or(OTHER_ISSUER)
 }
 
 /// Reads the groups in the claim `name`. Unknown groups are not taken for none, because a rule may deny by group.
@@ -155,11 +172,6 @@ fn read_header(token: &str) -> Result<Header, &'static str> {
     Ok(header)
 }
 
-/// The claim of exactly this name, which is often a URL, or else the one at this dotted path.
-fn claim(claims: &Json, name: &str) -> Option<Json> {
-    claims.get(name).or_else(|| name.split('.').try_fold(claims.clone(), |value, key| value.get(key)))
-}
-
 fn text(value: &Json) -> Option<String> {
     value.as_str().map(String::from)
 }
@@ -170,8 +182,7 @@ fn explain(error: &ErrorKind) -> String {
         ErrorKind::InvalidSignature => "the token's signature is wrong".into(),
         ErrorKind::ExpiredSignature => "the token has expired".into(),
         ErrorKind::ImmatureSignature => "the token is not valid yet".into(),
-        ErrorKind::InvalidIssuer => "the token is from another issuer".into(),
-        ErrorKind::InvalidAudience => "the token is for another audience".into(),
+        ErrorKind::InvalidIssuer => OTHER_ISSUER.into(),
         ErrorKind::MissingRequiredClaim(name) | ErrorKind::InvalidClaimFormat(name) => {
             format!("the token has no valid `{name}` claim")
         }

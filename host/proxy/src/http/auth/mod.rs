@@ -1,6 +1,7 @@
 //! Finds the caller behind a request, from its bearer token.
 
 mod authenticator;
+mod grants;
 mod identity;
 mod jwks;
 mod jwt;

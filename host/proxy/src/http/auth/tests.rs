@@ -71,7 +71,7 @@ impl Signer {
 }
 
 fn verifier() -> Verifier {
-    Verifier::new(policy(AUTH).jwt().unwrap().clone())
+    Verifier::new(policy(AUTH).issuers()[0].clone())
 }
 
 async fn verify(verifier: &Verifier, token: &str, jwk: &Value) -> Result<Arc<Caller>, Rejected> {
@@ -89,9 +89,10 @@ fn only_one_whole_bearer_token_counts() {
 
 #[test]
 fn a_client_is_told_where_to_log_in() {
-    let missing = Rejected::unauthorized(NO_TOKEN).challenge(Some("https://gate.example/m")).unwrap();
+    let missing =
+        Rejected::unauthorized(NO_TOKEN).challenge(&policy(AUTH), "https://gate.example/m").unwrap();
     assert_eq!(missing, r#"Bearer realm="callgate", resource_metadata="https://gate.example/m""#);
-    let wrong = Rejected::unauthorized("wrong").challenge(Some("http://a\"b")).unwrap();
+    let wrong = Rejected::unauthorized("wrong").challenge(&policy(AUTH), "http://a\"b").unwrap();
     assert_eq!(wrong, r#"Bearer realm="callgate", error="invalid_token""#);
     let found = metadata(&policy(AUTH), "https://gate.example/mcp").unwrap();
     assert_eq!(found.get("authorization_servers").unwrap().text(), r#"["https://id.example"]"#);
@@ -141,7 +142,7 @@ async fn a_bad_jwt_is_refused_with_its_cause() {
         (signer.token(json!({"nbf": now + 300})), "not valid yet"),
         (signer.token(json!({"iss": "https://other.example"})), "another issuer"),
         (signer.token(json!({"iss": null})), "`iss`"),
-        (signer.token(json!({"aud": "other"})), "another audience"),
+        (signer.token(json!({"iss": ["https://id.example"]})), "issuer"),
         (signer.token(json!({"aud": null})), "`aud`"),
         (signer.token(json!({"sub": ""})), "`sub`"),
         (signer.token(json!({"realm": {"roles": [1]}})), "`realm.roles`"),
@@ -211,7 +212,10 @@ async fn the_last_good_set_outlives_a_failure_but_not_for_ever() {
     assert!(cache.get(Some("k"), up).await.is_ok());
     assert!(cache.get(Some("k"), down).await.is_ok());
     let unknown = cache.get(Some("other"), down).await.err().unwrap();
-    assert_eq!((unknown.status, unknown.challenge(None)), (StatusCode::SERVICE_UNAVAILABLE, None));
+    assert_eq!(
+        (unknown.status, unknown.challenge(&policy(AUTH), "")),
+        (StatusCode::SERVICE_UNAVAILABLE, None)
+    );
 
     let short =
         KeyCache::new(Timing { fresh: zero, usable: zero, min_interval: zero, stale_min_interval: zero });

@@ -15,7 +15,7 @@ use crate::http::options::Listen;
 use crate::http::reply::{Refused, busy, unknown_session};
 use crate::http::request::AuthenticatedRequest;
 use crate::proxy::Proxy;
-use crate::servers::is_all_http;
+use crate::servers::can_move;
 
 /// Each copy of a session has its own range of stream numbers, so an event's id never names another copy's stream.
 pub(in crate::http) const STREAMS_PER_COPY: u64 = 1 << 40;
@@ -66,7 +66,7 @@ impl SharedSessions {
         request_id: Option<&Json>,
     ) -> Result<InUse, Refused> {
         let movable =
-            self.table.endpoint(&request.alias).is_ok_and(|endpoint| is_all_http(&self.proxy, &endpoint));
+            self.table.endpoint(&request.alias).is_ok_and(|endpoint| can_move(&self.proxy, &endpoint));
         let handle = self.handle(id).filter(|_| movable).ok_or_else(|| unknown_session(request_id))?;
         let unavailable =
             |error: StoreError| busy(request_id, &format!("its session cannot be looked up: {error}"));
@@ -88,8 +88,8 @@ impl SharedSessions {
                 return self.table.adopt(id, request, request_id, adopted, |entry| {
                     entry.share(handle, record.copy).apply(&record);
                     // The record holds no credentials, so the headers for the servers are those of this request.
-                    let headers = ClientHeaders(Some(Arc::new(request.parts.headers.clone())));
-                    entry.session.resume(&record.terms, &headers);
+                    let headers = ClientHeaders::new(request.parts.headers.clone(), &request.identity.caller);
+                    entry.session.resume(&record.terms, &headers, &request.identity.caller);
                 });
             }
         }

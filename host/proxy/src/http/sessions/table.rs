@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use callgate_gate::SessionLabel;
+use callgate_gate::{Code, SessionLabel};
 use callgate_mcp::Json;
 use callgate_upstream::{Account, Budget};
 use futures_util::future::join_all;
@@ -112,6 +112,12 @@ impl SessionTable {
         prepare: impl FnOnce(&Arc<Entry>),
     ) -> Result<InUse, Refused> {
         let endpoint = self.endpoint(&request.alias)?;
+        // To a caller that it is not for, a server is as if it were not there.
+        let denial = self.proxy.gate.server_denial(&request.alias, &request.identity.caller);
+        if let Some(denial) = denial.filter(|denial| denial.code == Code::Hidden) {
+            self.proxy.gate.record_refusal(&request.identity.caller, "", &denial.reason);
+            return Err(no_such_server());
+        }
         let mut table = self.entries.lock();
         if let Some(entry) = table.get(&key) {
             return Ok(InUse(Arc::clone(entry)));
@@ -157,9 +163,7 @@ impl SessionTable {
             Endpoint::Alias(own) => **own == *alias,
             Endpoint::One(_) => false,
         };
-        offered
-            .then(|| Endpoint::Alias(alias.into()))
-            .ok_or_else(|| reply::refuse(StatusCode::NOT_FOUND, None, "there is no such server"))
+        offered.then(|| Endpoint::Alias(alias.into())).ok_or_else(no_such_server)
     }
 
     /// Finds a session by its id. Another caller's session gets the same error as one that does not exist.
@@ -218,6 +222,10 @@ impl SessionTable {
         let ended = self.entries.lock().extract_if(|_, entry| over(entry)).map(|(_, entry)| entry).collect();
         end_all(ended).await;
     }
+}
+
+fn no_such_server() -> Refused {
+    reply::refuse(StatusCode::NOT_FOUND, None, "there is no such server")
 }
 
 async fn end_all(entries: Vec<Arc<Entry>>) {

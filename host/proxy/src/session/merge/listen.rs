@@ -43,7 +43,7 @@ impl MergedSubscriptions {
         let mut is_acknowledged = false;
         while !request.open.cancelled().is_cancelled() {
             let mut permitted = Vec::new();
-            for route in self.servers.all(request.era) {
+            for route in self.servers.all(request.era, &request.client.caller) {
                 let own: Vec<_> = resources
                     .iter()
                     .filter(|(server, _)| *server == route.name)

@@ -24,7 +24,7 @@ impl MergedLists {
         }
         let (routes, denied): (Vec<_>, Vec<_>) = self
             .servers
-            .all(request.era)
+            .all(request.era, &request.client.caller)
             .into_iter()
             .partition(|route| self.gate.responses().offers(list.item(), &request.requester(route)));
         let mut merged = Vec::new();
@@ -45,6 +45,7 @@ impl MergedLists {
                 let own = list.name_of(&item)?;
                 Some(match list {
                     List::Tools | List::Prompts => {
+                        let item = era::readable_tool(request.era, item);
                         item.with(list.key(), names::merged(&route.name, &own).as_str())
                     }
                     List::Resources | List::ResourceTemplates => item,
@@ -63,7 +64,8 @@ impl MergedLists {
         let read =
             |route: Route| async move { route.upstream.list_tasks(asked, &request.client.headers).await };
         let mut merged = Vec::new();
-        for (route, outcome) in fan_out::with_each(self.servers.all(request.era), read).await {
+        let routes = self.servers.all(request.era, &request.client.caller);
+        for (route, outcome) in fan_out::with_each(routes, asked.method(), request, asked, read).await {
             let Some(Ok(tasks)) = outcome else { continue };
             let tasks = self.gate.responses().task_list(tasks, &request.requester(&route)).await;
             merged.extend(tasks.into_iter().filter_map(|task| {

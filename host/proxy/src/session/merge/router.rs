@@ -70,7 +70,7 @@ impl Router {
             }
             (None, OperationKind::Task) => {
                 let route = merged_name::split(&text_at("taskId"))
-                    .and_then(|(alias, _)| self.servers.named(alias, request.era));
+                    .and_then(|(alias, _)| self.servers.named(alias, request.era, &request.client.caller));
                 (route.ok_or_else(|| invalid("Unknown task".into()))?, None)
             }
             (None, _) => (
@@ -97,7 +97,7 @@ impl Router {
         like: &Message,
     ) -> Option<(Route, String)> {
         let (alias, own) = merged_name::split(name)?;
-        let route = self.servers.named(alias, request.era)?;
+        let route = self.servers.named(alias, request.era, &request.client.caller)?;
         if !names::ends_in_hash(own) {
             return Some((route, own.into()));
         }
@@ -121,7 +121,7 @@ impl Router {
         let is_open =
             |route: &Route| self.gate.responses().offers(ItemKind::Resource, &request.requester(route));
         let (mut open, closed): (Vec<_>, Vec<_>) =
-            self.servers.all(request.era).into_iter().partition(is_open);
+            self.servers.all(request.era, &request.client.caller).into_iter().partition(is_open);
         if open.is_empty() && closed.len() == 1 {
             return closed.into_iter().next();
         }

@@ -7,11 +7,12 @@ use callgate_policy::is_loopback;
 use http::header::{ACCEPT, ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::redirect::Policy;
-use reqwest::{RequestBuilder, Response};
+use reqwest::{ClientBuilder, RequestBuilder, Response};
 use tower::util::MapResponseLayer;
 use url::Url;
 
 use crate::error::{Error, root_cause};
+use crate::reach::{Reach, public_addresses};
 use crate::reuse;
 use crate::trust::{Trust, trusting_nobody};
 
@@ -127,6 +128,44 @@ impl Client {
         Ok(request.headers(header_map(headers)?).body(body).send().await?.status())
     }
 
+    /// Sends any request to `url`, and returns the response whatever its status is. It uses a new connection, so
+    /// a request that must not be repeated is never lost on one that the other side has closed.
+    pub async fn exchange(
+        &self,
+        url: &Url,
+        request: http::Request<Vec<u8>>,
+        reach: Reach,
+        timeout: Duration,
+        max_bytes: usize,
+    ) -> Result<http::Response<Vec<u8>>, Error> {
+        let exchange = async {
+            let (head, body) = request.into_parts();
+            let request =
+                self.client_within(url, reach).await?.request(head.method, url.clone()).timeout(timeout);
+            let request = request.header(ACCEPT_ENCODING, "identity").headers(head.headers);
+            let response = if body.is_empty() { request } else { request.body(body) }.send().await?;
+            let mut whole = http::Response::new(Vec::new());
+            *whole.status_mut() = response.status();
+            *whole.headers_mut() = response.headers().clone();
+            *whole.body_mut() = read_body(response, max_bytes).await?;
+            Ok(whole)
+        };
+        tokio::time::timeout(timeout, exchange).await.unwrap_or(Err(Error::Timeout))
+    }
+
+    /// The client connects to the very addresses that were judged, since a second lookup could give others.
+    async fn client_within(&self, url: &Url, reach: Reach) -> Result<reqwest::Client, Error> {
+        let builder = match url.domain() {
+            _ if !reach.admits_host(url) => return Err(Error::PrivateAddress),
+            Some(name) if reach == Reach::Public => {
+                let addresses = public_addresses(name).await?;
+                self.builder_for(url, 0)?.resolve_to_addrs(name, &addresses)
+            }
+            _ => self.builder_for(url, 0)?,
+        };
+        build(builder)
+    }
+
     /// The other side may close an idle connection just as it is reused. A GET is safe to repeat, so it is then
     /// sent once more, on a new connection because the other idle ones may be closed too.
     async fn send(&self, request: RequestBuilder, timeout: Duration) -> Result<Response, Error> {
@@ -159,10 +198,10 @@ impl Client {
             (false, "https") => &clients.remote_https,
             _ => return Err(Error::NotHttp),
         };
-        client.get_or_init(|| self.build_for(url, max_idle)).as_ref().map_err(Error::clone)
+        client.get_or_init(|| build(self.builder_for(url, max_idle)?)).as_ref().map_err(Error::clone)
     }
 
-    fn build_for(&self, url: &Url, max_idle: usize) -> Result<reqwest::Client, Error> {
+    fn builder_for(&self, url: &Url, max_idle: usize) -> Result<ClientBuilder, Error> {
         let tls = match url.scheme() {
             "https" => self.trust.client_config(),
             _ if is_loopback(url) => trusting_nobody(),
@@ -178,9 +217,12 @@ impl Client {
             .pool_max_idle_per_host(max_idle)
             .connector_layer(MapResponseLayer::new(reuse::note_connection))
             .user_agent(USER_AGENT);
-        let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
-        builder.build().map_err(|error| Error::Unreachable(root_cause(&error)))
+        Ok(if is_loopback(url) { builder.no_proxy() } else { builder })
     }
+}
+
+fn build(builder: ClientBuilder) -> Result<reqwest::Client, Error> {
+    builder.build().map_err(|error| Error::Unreachable(root_cause(&error)))
 }
 
 fn header_map(headers: &[(&str, impl AsRef<str>)]) -> Result<HeaderMap, Error> {
@@ -256,6 +298,20 @@ mod tests {
     async fn a_redirect_is_not_followed() {
         let redirect = "HTTP/1.1 302 Found\r\nLocation: /other\r\nContent-Length: 0\r\n\r\n";
         assert_eq!(get(redirect, 5).await, Err(Error::Status(StatusCode::FOUND)));
+    }
+
+    #[tokio::test]
+    async fn a_public_request_does_not_reach_loopback_by_address_or_by_name() {
+        let (address, _) = serve_once(HELLO);
+        let exchange = async |address: &str, reach| {
+            let (url, request) = (format!("http://{address}/").parse().unwrap(), http::Request::default());
+            Client::default().exchange(&url, request, reach, TIMEOUT, 5).await.map(http::Response::into_body)
+        };
+        for host in ["127.0.0.1", "localhost"] {
+            let refused = exchange(&address.replace("127.0.0.1", host), Reach::Public).await;
+            assert_eq!(refused, Err(Error::PrivateAddress));
+        }
+        assert_eq!(exchange(&address, Reach::Any).await.unwrap(), b"hello");
     }
 
     #[tokio::test]

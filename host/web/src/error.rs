@@ -19,6 +19,9 @@ pub enum Error {
     /// The URL's scheme is neither `http` nor `https`.
     #[error("its URL is no HTTP address")]
     NotHttp,
+    /// The request may go only to a public address, and its host has none.
+    #[error("its address is private")]
+    PrivateAddress,
     /// The header of this name cannot be sent.
     #[error("the header {0} is not valid")]
     InvalidHeader(String),

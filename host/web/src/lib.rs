@@ -3,12 +3,15 @@
 //! [`Client`] makes every HTTP request that is not MCP, and [`inbound`] checks the requests that Callgate gets.
 
 pub mod inbound;
+pub mod page;
 
 mod client;
 mod error;
+mod reach;
 mod reuse;
 mod trust;
 
 pub use client::{Client, JsonRequest, Reply, USER_AGENT};
 pub use error::{Error, root_cause};
+pub use reach::Reach;
 pub use trust::{Trust, crypto};

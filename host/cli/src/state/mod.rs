@@ -9,8 +9,10 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 use callgate_audit::{AuditLog, Tap};
 use callgate_gate::{Admin, Gate, Loader, Options, PinKeeper, PinRecord};
+use callgate_oauth::{KEY_VARIABLE, OAuth, TokenStore};
 use callgate_sandbox::Setup;
 use callgate_store::{RedisStore, SqliteStore, Store};
+use callgate_web::{Client, Trust};
 use clap::{Args, ValueEnum};
 use tokio::runtime::Handle;
 
@@ -141,6 +143,19 @@ impl StateArgs {
         Ok(self.redis()?.map(|redis| Arc::new(redis.store.sessions(&prefix)) as _))
     }
 
+    /// The sign-ins of the person at this machine. They never go to Redis, where others would share them.
+    pub(crate) fn own_oauth(&self, trust: &Trust) -> Result<OAuth> {
+        Ok(OAuth::new(Client::new(trust.clone()), TokenStore::on_disk(&self.folder()?, "")))
+    }
+
+    /// The OAuth tokens of a gateway's callers.
+    pub(crate) fn callers_tokens(&self, policy: &Path) -> Result<TokenStore> {
+        let prefix = self.prefix(policy)?;
+        let Some(redis) = self.redis()? else { return Ok(TokenStore::on_disk(&self.folder()?, &prefix)) };
+        let key = std::env::var(KEY_VARIABLE).ok().filter(|key| !key.is_empty());
+        Ok(TokenStore::shared(Arc::new(redis.store.tokens(&prefix)), key.as_deref())?)
+    }
+
     /// The audit log of every proxy that uses the store.
     pub(crate) fn audit_source(&self) -> Result<AuditSource> {
         match self.redis()? {
@@ -166,8 +181,9 @@ impl StateArgs {
         Ok(folder)
     }
 
-    /// Gives the last audit records a moment to reach Redis.
+    /// Gives a token that is being refreshed time to be stored, and the last audit records a moment to reach Redis.
     pub(crate) async fn flush(&self) {
+        callgate_oauth::settle().await;
         if let Some(redis) = self.redis.get() {
             redis.audit_writer.flush().await;
         }

@@ -29,6 +29,7 @@ use crate::{
 /// The start of every key. The number is the version of the stored format.
 const ROOT: &str = "callgate:v1:";
 const SESSIONS_ROOT: &str = "callgate:v1:sessions:";
+const TOKENS_ROOT: &str = "callgate:v1:tokens:";
 const GAUGES_PER_PAGE: usize = 200;
 
 /// A counter's name, label, `max` and window, whether that is fixed, and what it holds.
@@ -70,6 +71,11 @@ impl RedisStore {
     /// A handle on a prefix's sessions. They have a capacity of their own, since any caller can make them.
     pub fn sessions(&self, prefix: &str) -> Self {
         Self { root: SESSIONS_ROOT, scope: scope(SESSIONS_ROOT, prefix), ..self.clone() }
+    }
+
+    /// A handle on a prefix's OAuth tokens. They have a capacity of their own, so other states cannot crowd them out.
+    pub fn tokens(&self, prefix: &str) -> Self {
+        Self { root: TOKENS_ROOT, scope: scope(TOKENS_ROOT, prefix), ..self.clone() }
     }
 
     async fn run<T: FromRedisValue>(

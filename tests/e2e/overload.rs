@@ -36,6 +36,10 @@ fn assert_shed(client: &Client, message: &Value, words: &[&str]) -> Value {
 fn a_request_past_the_limit_is_shed_while_answers_and_cancellations_get_in() {
     let (gateway, puppet) = Site::new("").listen_for_children(&["--max-requests", "2"]);
     let (client, child) = gateway.session_with(&puppet);
+    // Asked before any call is open, or the question could go to the stream of a call that has hung up.
+    let mut stream = client.get();
+    child.send(request("roots", "roots/list", json!({})));
+    let question = stream.message();
     // Hanging up cancels nothing, so it frees no place.
     for id in [1, 2] {
         let _pending = client.start(&call(id, "read", json!({})));
@@ -43,9 +47,7 @@ fn a_request_past_the_limit_is_shed_while_answers_and_cancellations_get_in() {
     }
     assert_eq!(assert_shed(&client, &call(3, "read", json!({})), &["--max-requests", "2"]), 3);
 
-    let mut stream = client.get();
-    child.send(request("roots", "roots/list", json!({})));
-    assert_eq!(client.post(&answer(&stream.message(), json!({"roots": []}))).status, 202);
+    assert_eq!(client.post(&answer(&question, json!({"roots": []}))).status, 202);
     assert_eq!(child.recv()["result"], json!({"roots": []}));
 
     assert_eq!(client.post(&cancel(1)).status, 202);

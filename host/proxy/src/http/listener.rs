@@ -46,7 +46,7 @@ pub async fn serve_http(
     let sessions = Arc::new(SessionTable::new(Arc::clone(&proxy), &listen));
     let closing = CancellationToken::new();
     let acceptor = Arc::new(Acceptor {
-        router: Arc::new(Router::new(&proxy, &listen, &sessions, &stop.soon)),
+        router: Arc::new(Router::new(&proxy, &listen, listener.local_addr()?, &sessions, &stop.soon)),
         max_connections: listen.max_connections,
         header_timeout: listen.header_timeout,
         closing: closing.clone(),
@@ -61,6 +61,7 @@ pub async fn serve_http(
     stop.now.run_until_cancelled(timeout(proxy.drain, sessions.drain())).await;
     accepting.abort();
     sessions.end_where(|_| true).await;
+    sessions.children.retain(&[]);
     closing.cancel();
     connections.close();
     _ = timeout(SHUTDOWN_TIMEOUT, async { tokio::join!(connections.wait(), proxy.connector.all_stopped()) })

@@ -17,6 +17,7 @@ mod request;
 mod router;
 mod routes;
 mod sessions;
+mod sign_in;
 mod sse;
 mod stream;
 mod streams;

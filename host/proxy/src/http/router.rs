@@ -1,5 +1,6 @@
 //! Checks each request's host, origin and token, and picks its handler by path and method.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use callgate_gate::Gate;
@@ -22,6 +23,7 @@ use super::reply::{self, Refused, Response, wrong_method};
 use super::request::AuthenticatedRequest;
 use super::routes::{Resource, Route, Routes};
 use super::sessions::{SessionTable, SharedSessions};
+use super::sign_in::SignInHandler;
 use super::streams::StreamHandler;
 use crate::proxy::Proxy;
 
@@ -31,6 +33,7 @@ pub(super) struct Router {
     authenticator: Authenticator,
     posts: PostHandler,
     streams: StreamHandler,
+    sign_ins: Option<SignInHandler>,
     routes: Routes,
     /// Cancelled once the proxy has been asked to stop.
     draining: CancellationToken,
@@ -40,11 +43,13 @@ impl Router {
     pub(super) fn new(
         proxy: &Arc<Proxy>,
         listen: &Listen,
+        address: SocketAddr,
         sessions: &Arc<SessionTable>,
         draining: &CancellationToken,
     ) -> Self {
         let shared = Arc::new(SharedSessions::new(Arc::clone(proxy), Arc::clone(sessions), listen));
         let bodies = BodyReader::new(listen, proxy.connector.bounds, draining.clone());
+        let routes = Routes::new(listen.scheme(), listen.public_url.as_ref());
         Self {
             gate: Arc::clone(&proxy.gate),
             allow_list: AllowList::new(
@@ -64,7 +69,8 @@ impl Router {
                 Arc::clone(&shared),
             ),
             streams: StreamHandler::new(Arc::clone(sessions), shared),
-            routes: Routes::new(listen.scheme(), listen.public_url.as_ref()),
+            sign_ins: SignInHandler::install(proxy, &routes, address),
+            routes,
             draining: draining.clone(),
         }
     }
@@ -76,6 +82,11 @@ impl Router {
         match route {
             Some(Route::Health) => return healthy(),
             Some(Route::Readiness) => return self.readiness(),
+            // A provider's page sends the browser here, so a cookie protects these instead of `Origin`.
+            Some(Route::SignIn(step)) => {
+                let Some(sign_ins) = &self.sign_ins else { return *self.not_found() };
+                return Box::pin(sign_ins.respond(step, &parts, &self.authenticator)).await;
+            }
             _ => {}
         }
         if let Err(cause) =

@@ -3,6 +3,8 @@
 #[cfg(test)]
 mod tests;
 
+use std::net::SocketAddr;
+
 use http::HeaderMap;
 use http::header::HOST;
 use url::Url;
@@ -17,6 +19,18 @@ pub(super) enum Route<'a> {
     /// The OAuth metadata of a resource.
     Metadata(Resource<'a>),
     Resource(Resource<'a>),
+    SignIn(SignInRoute<'a>),
+}
+
+/// A step of a caller's sign-in to a server, which a browser visits with no token.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum SignInRoute<'a> {
+    /// The link with this id.
+    Link(&'a str),
+    /// Where the gateway's own issuer sends the browser back.
+    IssuerCallback,
+    /// Where the provider of the server with this name does.
+    ServerCallback(&'a str),
 }
 
 /// A route that may need a token. The text is a server's alias, or empty for the proxy's own endpoint.
@@ -61,7 +75,9 @@ impl Routes {
             _ => match path.strip_prefix(METADATA) {
                 // A client that builds this URL by RFC 9728 puts the resource's whole public path here.
                 Some(rest) => self.with_optional_prefix(rest, Resource::parse).map(Route::Metadata),
-                None => Resource::parse(path).map(Route::Resource),
+                None => Resource::parse(path)
+                    .map(Route::Resource)
+                    .or_else(|| SignInRoute::parse(path).map(Route::SignIn)),
             },
         })
     }
@@ -93,6 +109,11 @@ impl Routes {
         roots.flat_map(|root| paths.each_ref().map(|path| format!("{root}{path}"))).collect()
     }
 
+    /// Returns the root of the routes as far as it is known without a request: `--public-url`, or else `address`.
+    pub(super) fn fixed_root(&self, address: SocketAddr) -> String {
+        self.origin.clone().unwrap_or_else(|| format!("{}://{address}", self.scheme)) + &self.prefix
+    }
+
     fn origin(&self, headers: &HeaderMap) -> String {
         self.origin.clone().unwrap_or_else(|| {
             let host = headers.get(HOST).and_then(|host| host.to_str().ok());
@@ -102,6 +123,27 @@ impl Routes {
 
     fn with_optional_prefix<'a, T>(&self, path: &'a str, parse: impl Fn(&'a str) -> Option<T>) -> Option<T> {
         parse(path).or_else(|| parse(path.strip_prefix(&self.prefix)?))
+    }
+}
+
+impl<'a> SignInRoute<'a> {
+    fn parse(path: &'a str) -> Option<Self> {
+        let path = path.strip_prefix("/oauth/")?;
+        match path.split_once('/').unwrap_or((path, "")) {
+            (_, name) if name.contains('/') => None,
+            ("sign-in", id) => Some(Self::Link(id)),
+            ("callback", "") => Some(Self::IssuerCallback),
+            ("callback", server) => Some(Self::ServerCallback(server)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn path(self) -> String {
+        match self {
+            Self::Link(id) => format!("/oauth/sign-in/{id}"),
+            Self::IssuerCallback => "/oauth/callback".into(),
+            Self::ServerCallback(server) => format!("/oauth/callback/{server}"),
+        }
     }
 }
 

@@ -73,15 +73,6 @@ fn only_a_modern_denial_has_a_result_type() {
 }
 
 #[test]
-fn discovery_is_left_to_the_server() {
-    let session = session();
-    session.client.send(claiming("2026-07-28", request(1, "server/discover", json!({}))));
-    session.server.answer_with_error(&session.server.recv(), -32601);
-    assert_eq!(session.client.recv()["error"]["code"], -32601);
-    assert_eq!(session.initialize("2025-11-25")["result"]["serverInfo"]["name"], "puppet");
-}
-
-#[test]
 fn a_modern_list_keeps_its_cache_fields_when_filtered() {
     let session = Site::new("hide: [delete]").scripted();
     let list =

@@ -53,6 +53,17 @@ pub(crate) fn is_handshake(request: &Message) -> bool {
     request.method() == method::INITIALIZE && has_session(request.era())
 }
 
+/// Completes the result of an `initialize` or `server/discover` that Callgate answers itself.
+pub(crate) fn own_greeting(asked: &Message, result: Json) -> Json {
+    let identity = Json::object([("name", "callgate".into()), ("version", env!("CARGO_PKG_VERSION").into())]);
+    if asked.method() != method::INITIALIZE {
+        let result = result.with("supportedVersions", Json::array([revision::MODERN.into()]));
+        return uncached(asked.era(), result).with_at(&["_meta", key::SERVER_INFO], identity);
+    }
+    let version = revision::legacy_for(asked.at(&["protocolVersion"]));
+    result.with("protocolVersion", version).with("serverInfo", identity)
+}
+
 /// Whether a client's requests share a handshake, which each of its servers must be given.
 pub(crate) fn has_session(era: Era) -> bool {
     era == Era::Legacy
@@ -103,24 +114,31 @@ pub(crate) fn uncached(era: Era, result: Json) -> Json {
     }
 }
 
+/// Returns a page of tools as a client of this era can read it. See [`readable_tool`].
+pub(crate) fn readable_tools(era: Era, page: Message) -> Message {
+    match page.at(&["tools"]).filter(|tools| tools.elements().any(|tool| is_unreadable(era, &tool))) {
+        Some(all) => page.with_at(&["tools"], Json::array(all.elements().map(|it| readable_tool(era, it)))),
+        None => page,
+    }
+}
+
+/// Drops an output schema that describes no object, for which a legacy client would refuse the whole list. A pin
+/// covers the schema, so this must follow the gate's filter.
+pub(crate) fn readable_tool(era: Era, tool: Json) -> Json {
+    if is_unreadable(era, &tool) { tool.without("outputSchema") } else { tool }
+}
+
+fn is_unreadable(era: Era, tool: &Json) -> bool {
+    let is_of_object = |schema: Json| schema.get("type").is_some_and(|kind| kind.is_str("object"));
+    era == Era::Legacy && tool.get("outputSchema").is_some_and(|it| !it.is_null() && !is_of_object(it))
+}
+
 /// The error code for a resource that no server has.
 pub(crate) fn resource_not_found(era: Era) -> i64 {
     match era {
         Era::Legacy => code::RESOURCE_NOT_FOUND,
         Era::Modern => code::INVALID_PARAMS,
     }
-}
-
-/// Returns the error for a request that names a revision which Callgate cannot itself answer in.
-pub(crate) fn unsupported_version(request: &Message) -> Option<Message> {
-    let requested =
-        request.at(&["_meta", key::PROTOCOL_VERSION]).filter(|version| !version.is_str(revision::MODERN))?;
-    let data =
-        Json::object([("supported", Json::array([revision::MODERN.into()])), ("requested", requested)]);
-    Some(
-        Message::error(request.id(), code::UNSUPPORTED_VERSION, "Unsupported protocol version")
-            .with_at(&["data"], data),
-    )
 }
 
 #[cfg(test)]

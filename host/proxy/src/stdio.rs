@@ -7,7 +7,7 @@ use std::time::Duration;
 use callgate_gate::{Caller, ClientHeaders, ClientRoots, SessionLabel};
 use callgate_mcp::{Incoming, Json};
 use callgate_os::{process, stdio};
-use callgate_upstream::{Budget, Child, LineReader, LineWriter, Target, Upstream};
+use callgate_upstream::{Budget, LineReader, LineWriter, OwnChild, Target};
 use futures_util::future::OptionFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Mutex;
@@ -78,11 +78,11 @@ async fn serve(
     };
     tokio::select! {
         () = client_done => {}
-        Some(()) = OptionFuture::from(child.as_mut().map(Child::gone)) => {}
+        Some(()) = OptionFuture::from(child.as_mut().map(OwnChild::gone)) => {}
         () = stop.now.cancelled() => {}
     }
     let mut status = None;
-    if let Some(mut child) = child {
+    if let Some(mut child) = child.map(OwnChild::into_child) {
         status = Some(child.stop(stop.soon.cancelled()).await?);
         lines.allow(AFTER_EXIT, child.output_ended()).await;
         drop(child);
@@ -94,12 +94,12 @@ async fn serve(
     Ok(status)
 }
 
-/// The server after `--` is the client's own: it is not restarted, and the proxy ends with it.
-fn start_child(proxy: &Proxy, session: &Session) -> Result<Option<Child>, ServeError> {
+/// The server after `--` is the client's own: the proxy ends with it.
+fn start_child(proxy: &Proxy, session: &Session) -> Result<Option<OwnChild>, ServeError> {
     let Endpoint::One(target @ Target::Command(command)) = &proxy.endpoint else { return Ok(None) };
-    let child = Child::spawn(command, proxy.connector.bounds, session.servers().inbox("server"));
-    let child = child.map_err(|error| ServeError::Start(command.program.clone(), error))?;
-    session.servers().adopt("server", target, Upstream::fixed(&child));
+    let spawned = OwnChild::spawn(command, proxy.connector.bounds, session.servers().inbox("server"));
+    let (child, upstream) = spawned.map_err(|error| ServeError::Start(command.program.clone(), error))?;
+    session.servers().adopt("server", target, upstream);
     Ok(Some(child))
 }
 

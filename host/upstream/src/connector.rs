@@ -8,15 +8,17 @@ use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::eras::KnownEras;
 use crate::event::Inbox;
 use crate::handshake::Handshake;
 use crate::health::Breakers;
-use crate::lost::Cause;
+
 use crate::pool::Pools;
 use crate::supervisor::{Shared, State, Supervisor, Target};
 use crate::upstream::Upstream;
 
 /// Makes each [`Upstream`] of a process.
+#[derive(Clone)]
 pub struct Connector {
     /// Which certificates HTTPS servers may present.
     pub trust: Trust,
@@ -33,7 +35,7 @@ impl Connector {
     pub fn new(trust: Trust, bounds: Bounds, max_children: usize) -> Arc<Self> {
         let pools = Arc::new(Pools::new(trust.clone()));
         let children = Arc::new(Semaphore::new(max_children));
-        let shared = Arc::new(Shared { pools, bounds, children, max_children });
+        let shared = Arc::new(Shared { pools, bounds, children, max_children, eras: KnownEras::default() });
         Arc::new(Self { trust, bounds, breakers: Arc::default(), shared, tasks: TaskTracker::new() })
     }
 
@@ -54,16 +56,23 @@ impl Connector {
             inbox.secrets = remote.secrets();
         }
         let ((state, states), stop) = (watch::channel(State::Starting), CancellationToken::new());
-        let upstream = Upstream::new(states, Arc::clone(&handshake), stop.clone());
+        let mut upstream = Upstream::new(states, Arc::clone(&handshake), stop.clone());
+        if let Some(credentials) = target.credentials().cloned() {
+            upstream.credentials = Some(Arc::clone(&credentials));
+            let (inbox, changed) = (inbox.clone(), changed.clone());
+            let announcing = async move { credentials.announce(&inbox, &changed).await };
+            tokio::spawn(stop.clone().run_until_cancelled_owned(announcing));
+        }
         let shared = Arc::clone(&self.shared);
         self.tasks.spawn(Supervisor { shared, target, inbox, handshake, state, changed, stop }.run());
         upstream
     }
 
-    /// Says why no more children can be started, if none can.
-    pub fn full(&self) -> Option<String> {
-        let Shared { children, max_children, .. } = &*self.shared;
-        (children.available_permits() == 0).then(|| Cause::TooManyChildren(*max_children).to_string())
+    /// Returns a connector like this one whose children do not count towards the limit.
+    pub(crate) fn without_child_limit(&self) -> Arc<Self> {
+        let children = Arc::new(Semaphore::new(Semaphore::MAX_PERMITS));
+        let shared = Arc::new(Shared { children, ..Shared::clone(&self.shared) });
+        Arc::new(Self { shared, ..self.clone() })
     }
 
     /// Waits until every upstream has been dropped, and its server has been stopped.

@@ -74,6 +74,10 @@ impl<T> Delivery<T> {
         Self { item, turn }
     }
 
+    pub(crate) fn into_parts(self) -> (T, Turn) {
+        (self.item, self.turn)
+    }
+
     /// Returns the item, and an empty delivery that holds the stream back until it is dropped.
     pub fn split(self) -> (T, Delivery<()>) {
         (self.item, Delivery::new((), self.turn))
@@ -113,6 +117,12 @@ impl Inbox {
         let unrelated =
             Unrelated { server: Arc::clone(&self.server), secrets: self.secrets.clone(), message };
         _ = self.messages.send(Box::new(Delivery::new(unrelated, turn)));
+    }
+}
+
+impl Held {
+    pub(crate) fn new(stream: Option<OwnedSemaphorePermit>, charge: Option<Arc<Charge>>) -> Self {
+        Self { stream, _charge: charge }
     }
 }
 

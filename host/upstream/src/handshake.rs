@@ -3,12 +3,19 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use std::time::Duration;
+
 use callgate_gate::ClientHeaders;
-use callgate_mcp::{Json, Message};
+use callgate_mcp::{Json, Message, Role};
 use parking_lot::Mutex;
 
+use crate::lost::Cause;
 use crate::newest_headers::NewestHeaders;
 use crate::shared_session::SharedSession;
+
+/// Requests wait this long for a server's handshake. After that they fail at once, until it is done.
+pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// How a client opened its session. All of the session's servers share it.
 #[derive(Default)]
@@ -60,4 +67,12 @@ impl Handshake {
     pub(crate) fn is_finished(&self) -> bool {
         self.finished.load(Ordering::SeqCst)
     }
+}
+
+/// Returns the result in a server's answer to `initialize`.
+pub(crate) fn hello_of(answer: &Message) -> Result<Json, Cause> {
+    answer.body().filter(|_| answer.role() == Role::Result).cloned().ok_or_else(|| {
+        let message = answer.at(&["message"]).unwrap_or_else(Json::null);
+        Cause::HandshakeRefused(message.text().chars().take(300).collect())
+    })
 }

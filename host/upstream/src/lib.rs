@@ -5,6 +5,7 @@
 //! notifications and the answer. Callgate's own requests, such as lists, each have a narrow method, and no
 //! public function sends a method of the caller's choice.
 
+mod adapter;
 mod backoff;
 mod budget;
 mod child;
@@ -12,10 +13,12 @@ mod connector;
 mod definitions;
 mod environment;
 mod era;
+mod eras;
 mod event;
 mod exchange;
 mod folders;
 mod handshake;
+mod health;
 mod http;
 mod inline_task;
 mod lines;
@@ -24,6 +27,8 @@ mod lists;
 mod lost;
 mod newest_headers;
 mod offload;
+mod on_demand;
+mod own_child;
 mod pending;
 mod ping_client;
 mod pipes;
@@ -35,8 +40,11 @@ mod scanner;
 mod secrets;
 mod server_log;
 mod shared_session;
+mod sign_in;
 mod start_error;
 mod supervisor;
+mod to_legacy;
+mod to_modern;
 mod upstream;
 
 pub use budget::{Account, Budget, Charge};
@@ -46,15 +54,19 @@ pub use environment::Environment;
 pub use event::{Delivery, Event, Inbox, Unrelated};
 pub use exchange::Exchange;
 pub use handshake::Handshake;
+pub use health::{Breakers, ServerHealth, TimedExchange};
 pub use inline_task::InlineTask;
 pub use lines::{LineReader, LineWriter};
 pub use lost::{Cause, Lost};
 pub use offload::{offload, offload_polls};
+pub use on_demand::{ChildQuota, Children, SessionParts};
+pub use own_child::OwnChild;
 #[doc(hidden)]
 pub use ping_client::PingClient;
 pub use poll_once::poll_once;
 pub use remote::{Remote, take_credentials};
 pub use scanner::Scanner;
 pub use shared_session::{ServerSession, SharedSession};
+pub use sign_in::{Credentials, LinkRequest, SignInLinks, SignIns};
 pub use supervisor::Target;
 pub use upstream::Upstream;

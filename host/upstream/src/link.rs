@@ -141,6 +141,25 @@ impl Link {
         }
     }
 
+    pub(crate) fn is_adapted(&self) -> bool {
+        matches!(self.transport, Transport::Adapter(_))
+    }
+
+    pub(crate) fn http(&self) -> Option<&Arc<Http>> {
+        if let Transport::Http(http) = &self.transport { Some(http) } else { None }
+    }
+
+    /// The headers for a message that belongs to the session rather than to a request.
+    pub(crate) fn session_headers(&self) -> ClientHeaders {
+        self.http().map(|http| http.handshake.headers.get()).unwrap_or_default()
+    }
+
+    /// Makes a link for another session with an HTTP server, for a client with these headers.
+    pub(crate) fn another_session(server: &Http, headers: &ClientHeaders) -> Arc<Self> {
+        let (pending, http) = server.sibling(headers);
+        Self::new(pending, Transport::Http(http))
+    }
+
     /// Waits until nothing more can come from the server.
     pub(crate) async fn ended(&self) {
         self.pending.ended.cancelled().await;

@@ -1,5 +1,6 @@
 //! Why a request has no answer, and whether it is safe to send it again.
 
+use callgate_oauth::Challenge;
 use http::StatusCode;
 
 /// A request that will get no answer.
@@ -26,8 +27,14 @@ pub enum Cause {
     #[error("the session has ended")]
     SessionEnded,
 
-    #[error("{0} children are running, which is the limit (--max-children)")]
+    #[error("{0} children are running, which is the limit (raise --max-children, or set a server's `share`)")]
     TooManyChildren(usize),
+    #[error("it cannot be started for this request, because {0}")]
+    ChildShare(String),
+    #[error("its answer was dropped, because the client has not read its earlier ones (--max-buffered-bytes)")]
+    Unread,
+    #[error("it did not answer {0}")]
+    ListTimeout(&'static str),
     #[error("cannot start {program:?}: {error}")]
     CannotStart { program: std::ffi::OsString, error: String },
     #[error("it is still starting")]
@@ -75,6 +82,14 @@ pub enum Cause {
     Status(StatusCode),
     #[error("it answered HTTP {0}: it wants credentials, or other ones, in its headers")]
     WantsCredentials(StatusCode),
+    #[error("it needs a sign-in at {0}")]
+    SignInNeeded(String),
+    #[error("it needs a sign-in, but {0}")]
+    SignInFailed(String),
+    #[error("it needs a sign-in")]
+    NotSignedIn(Box<Challenge>),
+    #[error("Callgate has no token that it accepts: {0}")]
+    NoToken(String),
     #[error("it was too slow to take the request")]
     SendTimeout,
     #[error("it is too slow to open a new session")]
@@ -116,7 +131,12 @@ pub enum Cause {
 impl Cause {
     /// Whether the server refused the credentials, so that only new ones are likely to help.
     pub fn wants_credentials(&self) -> bool {
-        matches!(self, Self::WantsCredentials(_))
+        self.awaits_sign_in() || matches!(self, Self::WantsCredentials(_) | Self::NotSignedIn(_) | Self::NoToken(_))
+    }
+
+    /// Whether the server works again once a person has signed in, which the session is then told.
+    pub fn awaits_sign_in(&self) -> bool {
+        matches!(self, Self::SignInNeeded(_) | Self::SignInFailed(_))
     }
 }
 

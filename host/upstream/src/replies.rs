@@ -7,7 +7,7 @@ use callgate_mcp::{Era, Message};
 use crate::event::{Delivery, Event};
 use crate::inline_task::InlineTask;
 use crate::lost::{Cause, Lost};
-use crate::pending::{Asker, EventReceiver, PendingRequests};
+use crate::pending::{Asker, EventReceiver, PendingRequests, Stream};
 
 /// What comes back for a request. Dropping it closes the request.
 pub(crate) struct Replies {
@@ -30,6 +30,17 @@ impl Replies {
         let (id, events, request) = pending.open(request, asker)?;
         let (pending, era, task) = (Arc::clone(pending), request.era(), InlineTask::default());
         Ok((Self { pending, id, era, events, task }, request))
+    }
+
+    /// Opens a request whose answer is known already.
+    pub(crate) fn answered(
+        pending: &Arc<PendingRequests>,
+        request: Message,
+        answer: Message,
+    ) -> Result<Self, Lost> {
+        let (replies, _) = Self::open(pending, request, Asker::Client)?;
+        _ = pending.dispatch(Ok(answer.with_id(&replies.id.into())), Stream::Of(replies.id), None);
+        Ok(replies)
     }
 
     /// Waits for the next event. No event is lost if the wait is cancelled.

@@ -22,7 +22,7 @@ impl Scanner {
 
     /// Talks to a server once it is up, for as long as `upstream` lives.
     pub async fn of_upstream(upstream: &Upstream) -> Result<Self, Lost> {
-        upstream.link(Era::default(), &ClientHeaders::default()).await.map(Self)
+        Ok(Self(Arc::clone(&upstream.up(Era::default(), &ClientHeaders::default()).await?.link)))
     }
 
     /// Sends `initialize` and returns the answer. After a result, it also sends `notifications/initialized`.

@@ -6,15 +6,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use callgate_mcp::{Bounds, Json, Message, Role, method, printable};
+use callgate_mcp::{Bounds, Era, Json, Message, method, printable};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::backoff::Backoff;
 use crate::child::{Child, CommandLine};
+use crate::eras::{EraHistory, KnownEras, Negotiator};
 use crate::event::Inbox;
-use crate::handshake::Handshake;
+use crate::handshake::{HANDSHAKE_TIMEOUT, Handshake, START_TIMEOUT, hello_of};
 use crate::http::Http;
 use crate::link::{Link, Transport};
 use crate::lost::Cause;
@@ -22,9 +23,6 @@ use crate::pending::PendingRequests;
 use crate::pool::Pools;
 use crate::remote::Remote;
 
-/// Requests wait this long for a server's handshake. After that they fail at once, until it is done.
-const START_TIMEOUT: Duration = Duration::from_secs(5);
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long the last answers of a stopped child may take to leave its pipe.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -42,12 +40,14 @@ pub enum Target {
 }
 
 /// What all supervisors share.
+#[derive(Clone)]
 pub(crate) struct Shared {
     pub(crate) pools: Arc<Pools>,
     pub(crate) bounds: Bounds,
     /// Has one permit for each child that may still be started.
     pub(crate) children: Arc<Semaphore>,
     pub(crate) max_children: usize,
+    pub(crate) eras: KnownEras,
 }
 
 /// The task that keeps one server running.
@@ -77,7 +77,9 @@ pub(crate) enum State {
 
 /// A server that takes requests.
 pub(crate) struct Ready {
+    /// The link to the server itself, whichever era it speaks.
     pub(crate) link: Arc<Link>,
+    pub(crate) negotiator: Arc<Negotiator>,
     /// The result of `initialize`, if Callgate sent it in the client's place.
     pub(crate) hello: Option<Json>,
     sent_initialized: AtomicBool,
@@ -85,7 +87,7 @@ pub(crate) struct Ready {
 
 /// One run of a server, from its start to its end.
 struct Running {
-    link: Arc<Link>,
+    negotiator: Arc<Negotiator>,
     child: Option<(Box<Child>, OwnedSemaphorePermit)>,
     /// Whether it has joined a session that is open already, and so needs no handshake.
     resumed: bool,
@@ -95,14 +97,21 @@ impl Supervisor {
     pub(crate) async fn run(self) {
         let fresh_backoff = || (Backoff::new(FIRST_PAUSE, LONGEST_PAUSE), 0_usize);
         let ((mut backoff, mut restarts), mut first) = (fresh_backoff(), true);
+        let known = self.shared.eras.of(&self.inbox.server, &self.target);
+        let history = EraHistory::new(known, Arc::clone(&self.handshake), self.changed.clone());
         loop {
             let (started, headers_changed) = (Instant::now(), self.handshake.headers.changed());
-            let (cause, running) = match self.launch() {
+            let (cause, mut running) = match self.launch(&history) {
                 Ok(mut running) => {
                     (self.stop.run_until_cancelled(self.serve(&mut running, first)).await, Some(running))
                 }
                 Err(cause) => (Some(cause), None),
             };
+            if let Some(running) = running.take_if(|it| cause.is_some() && it.negotiator.expects_restart()) {
+                self.state.send_replace(State::Starting);
+                Box::pin(running.stop()).await;
+                continue;
+            }
             if started.elapsed() > LONGEST_PAUSE {
                 (backoff, restarts) = fresh_backoff();
             }
@@ -122,14 +131,19 @@ impl Supervisor {
         }
     }
 
-    fn launch(&self) -> Result<Running, Cause> {
-        let Shared { pools, bounds, children, max_children } = &*self.shared;
+    fn launch(&self, history: &Arc<EraHistory>) -> Result<Running, Cause> {
+        let negotiator = |link| Negotiator::new(link, Arc::clone(history));
+        let Shared { pools, bounds, children, max_children, .. } = &*self.shared;
         match &self.target {
             Target::Url(remote) => {
                 let pending = PendingRequests::new(self.inbox.clone(), *bounds);
                 let http = Http::new(&pending, pools, remote, &self.handshake);
                 let resumed = self.handshake.params().is_some_and(|params| http.resume(params));
-                Ok(Running { link: Link::new(pending, Transport::Http(http)), child: None, resumed })
+                Ok(Running {
+                    negotiator: negotiator(Link::new(pending, Transport::Http(http))),
+                    child: None,
+                    resumed,
+                })
             }
             Target::Command(command) => {
                 let permit = Arc::clone(children).try_acquire_owned();
@@ -137,19 +151,19 @@ impl Supervisor {
                 let child = Child::spawn(command, *bounds, self.inbox.clone()).map_err(|error| {
                     Cause::CannotStart { program: command.program.clone(), error: error.to_string() }
                 })?;
-                let link = Arc::clone(&child.link);
-                Ok(Running { link, child: Some((Box::new(child), permit)), resumed: false })
+                let negotiator = negotiator(Arc::clone(&child.link));
+                Ok(Running { negotiator, child: Some((Box::new(child), permit)), resumed: false })
             }
         }
     }
 
     /// Runs until the server is gone, and says why.
     async fn serve(&self, running: &mut Running, first: bool) -> Cause {
-        let (link, resumed) = (Arc::clone(&running.link), running.resumed);
+        let (negotiator, resumed) = (Arc::clone(&running.negotiator), running.resumed);
         let up = async {
-            let hello = if resumed { Ok(None) } else { Box::pin(self.shake_hands(&link)).await };
+            let hello = if resumed { Ok(None) } else { Box::pin(self.shake_hands(&negotiator)).await };
             let ready = match hello {
-                Ok(hello) => Ready::new(Arc::clone(&link), hello),
+                Ok(hello) => Ready::negotiating(&negotiator, hello),
                 Err(cause) => return cause,
             };
             ready.send_initialized(&self.handshake).await;
@@ -167,6 +181,7 @@ impl Supervisor {
         let cause = tokio::select! {
             cause = up => cause,
             () = running.gone() => Cause::Gone,
+            () = negotiator.restart_wanted() => Cause::Restarting,
         };
         match (&mut running.child, &cause) {
             (Some((child, _)), Cause::Gone | Cause::OutputClosed | Cause::InputClosed) => {
@@ -177,10 +192,10 @@ impl Supervisor {
     }
 
     /// Repeats the client's `initialize`, if it has sent one, and returns the result.
-    async fn shake_hands(&self, link: &Link) -> Result<Option<Json>, Cause> {
+    async fn shake_hands(&self, negotiator: &Negotiator) -> Result<Option<Json>, Cause> {
         let Some(params) = self.handshake.params() else { return Ok(None) };
         let headers = self.handshake.headers.get();
-        let mut asking = std::pin::pin!(link.ask(method::INITIALIZE, params, &headers));
+        let mut asking = std::pin::pin!(negotiator.initialize(params, &headers));
         let answer = match timeout(START_TIMEOUT, &mut asking).await {
             Ok(answer) => answer,
             Err(_) => {
@@ -189,13 +204,7 @@ impl Supervisor {
                 timeout(HANDSHAKE_TIMEOUT, asking).await.map_err(|_| Cause::HandshakeTimeout)?
             }
         };
-        match answer.map_err(|lost| lost.cause)? {
-            answer if answer.role() == Role::Result => Ok(answer.body().cloned()),
-            error => {
-                let message = error.at(&["message"]).unwrap_or_else(Json::null);
-                Err(Cause::HandshakeRefused(message.text().chars().take(300).collect()))
-            }
-        }
+        hello_of(&answer.map_err(|lost| lost.cause)?).map(Some)
     }
 
     /// Publishes the new state. If the server wants credentials, this returns the signal to ask it again.
@@ -225,15 +234,24 @@ impl Supervisor {
 
 impl Ready {
     pub(crate) fn new(link: Arc<Link>, hello: Option<Json>) -> Arc<Self> {
-        Arc::new(Self { link, hello, sent_initialized: AtomicBool::new(false) })
+        Self::negotiating(&Negotiator::new(link, Arc::default()), hello)
+    }
+
+    pub(crate) fn negotiating(negotiator: &Arc<Negotiator>, hello: Option<Json>) -> Arc<Self> {
+        let (link, negotiator) = (Arc::clone(&negotiator.server), Arc::clone(negotiator));
+        Arc::new(Self { link, negotiator, hello, sent_initialized: AtomicBool::new(false) })
+    }
+
+    pub(crate) fn takes_requests(&self) -> bool {
+        !self.link.pending.ended.is_cancelled() && !self.negotiator.is_restarting()
     }
 
     /// Ends a handshake that Callgate began, once the client has ended its own. It sends at most once.
     pub(crate) async fn send_initialized(&self, handshake: &Handshake) {
         let due = self.hello.is_some() && handshake.is_finished();
         if due && !self.sent_initialized.swap(true, Ordering::SeqCst) {
-            let headers = handshake.headers.get();
-            _ = Box::pin(self.link.send(&Message::notification(method::INITIALIZED, None), &headers)).await;
+            let (link, headers) = (self.negotiator.link_of(Era::Legacy), handshake.headers.get());
+            _ = Box::pin(link.send(&Message::notification(method::INITIALIZED, None), &headers)).await;
         }
     }
 }
@@ -242,7 +260,7 @@ impl Running {
     async fn gone(&mut self) {
         match &mut self.child {
             Some((child, _)) => child.gone().await,
-            None => self.link.ended().await,
+            None => self.negotiator.server.ended().await,
         }
     }
 
@@ -250,10 +268,11 @@ impl Running {
         match self.child {
             Some((mut child, _permit)) => {
                 _ = child.stop(std::future::pending()).await;
-                _ = timeout(DRAIN_TIMEOUT, self.link.ended()).await;
+                _ = timeout(DRAIN_TIMEOUT, self.negotiator.server.ended()).await;
             }
-            None => self.link.close().await,
+            None => self.negotiator.server.close().await,
         }
+        self.negotiator.close().await;
     }
 }
 
@@ -270,7 +289,13 @@ mod tests {
     fn supervisor() -> Supervisor {
         let (pools, children) = (Arc::new(Pools::new(Trust::default())), Arc::new(Semaphore::new(0)));
         Supervisor {
-            shared: Arc::new(Shared { pools, bounds: Bounds::default(), children, max_children: 0 }),
+            shared: Arc::new(Shared {
+                pools,
+                bounds: Bounds::default(),
+                children,
+                max_children: 0,
+                eras: KnownEras::default(),
+            }),
             target: Target::Command(CommandLine::default()),
             inbox: Inbox::new("a", mpsc::unbounded_channel().0),
             handshake: Arc::default(),

@@ -13,20 +13,27 @@ use callgate_mcp::{Era, Json, List, Message, Operation, OperationKind, Role, met
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::child::Child;
+use crate::eras::Negotiated;
 use crate::exchange::Exchange;
 use crate::handshake::Handshake;
 use crate::http::RequestHeaders;
 use crate::link::Link;
 use crate::lost::{Cause, Lost};
+use crate::on_demand::Member;
+use crate::sign_in::Credentials;
 use crate::supervisor::{Ready, State};
 use crate::{era, lists};
 
 /// How long cancellations have to reach a server whose session has ended.
 const STOP_DELAY: Duration = Duration::from_secs(1);
+/// How often one request waits for a child to start again while its era is settled.
+const MAX_RESTARTS: usize = 3;
 
 /// A server, kept running for as long as this lives.
 pub struct Upstream {
+    pub(crate) credentials: Option<Arc<Credentials>>,
+    /// Set for a child that starts on demand. `state` then has the link that stands in for it.
+    pub(crate) on_demand: Option<Arc<Member>>,
     state: watch::Receiver<State>,
     handshake: Arc<Handshake>,
     /// The lock is fair, so messages that wait for the server to start reach it in order.
@@ -125,13 +132,12 @@ impl Upstream {
         let (operation, client, forwarded) = permit.into_parts();
         async move {
             let prepared = cancelled.run_until_cancelled(self.prepare(&operation, &client)).await;
-            let (link, params) = match prepared.unwrap_or_else(|| Err(Lost::unsent(Cause::Cancelled))) {
+            let (negotiated, params) = match prepared.unwrap_or_else(|| Err(Lost::unsent(Cause::Cancelled))) {
                 Ok(prepared) => prepared,
                 Err(lost) => return (Err(lost), forwarded),
             };
-            let headers = RequestHeaders { client: client.clone(), params };
-            let replies = link.request(operation.into_message(), headers, cancelled).await;
-            (replies.map(|replies| Exchange::new(replies, link, client)), forwarded)
+            let headers = RequestHeaders { client, params };
+            (Exchange::start(negotiated, operation.into_message(), headers, cancelled).await, forwarded)
         }
     }
 
@@ -159,6 +165,9 @@ impl Upstream {
     /// Returns the items on every page of a list, asked for in the revision of the request `like`. Listing
     /// tools also drops their cached definitions.
     pub async fn list(&self, list: List, like: &Message, headers: &ClientHeaders) -> Result<Vec<Json>, Lost> {
+        if let Some(member) = &self.on_demand {
+            return Box::pin(member.list(list, like)).await;
+        }
         let link = self.link(like, headers).await?;
         if list == List::Tools {
             link.pending.tools_may_have_changed();
@@ -168,14 +177,17 @@ impl Upstream {
 
     /// Returns the tasks on every page of `tasks/list`.
     pub async fn list_tasks(&self, like: &Message, headers: &ClientHeaders) -> Result<Vec<Json>, Lost> {
-        let link = self.link(like, headers).await?;
+        let link = match self.on_demand.as_ref().and_then(|member| member.own_child()) {
+            Some(child) => child.link(like, headers).await?,
+            None => self.link(like, headers).await?,
+        };
         lists::read(&link, method::LIST_TASKS, "tasks", like, headers).await
     }
 
     /// Returns which of a call's arguments are repeated in headers, or `None` while the server is down. None
     /// are if the tool's definition cannot be had, or if neither the client nor the server uses HTTP.
     pub async fn mirrors(&self, call: &Operation, headers: &ClientHeaders) -> Option<Mirrors> {
-        let link = self.link(call.message(), headers).await.ok()?;
+        let link = self.server_link(call.message(), headers).await.ok()?;
         if !link.is_http() && headers.http.is_none() {
             return Some(Mirrors::default());
         }
@@ -184,13 +196,10 @@ impl Upstream {
 
     /// Returns the result of the handshake that Callgate made, once the server is up.
     pub async fn hello(&self) -> Option<Json> {
+        if let Some(member) = &self.on_demand {
+            return Box::pin(member.hello()).await;
+        }
         self.ready().await.ok()?.hello.clone()
-    }
-
-    /// Wraps a child that the caller runs and stops, and that is not restarted.
-    pub fn fixed(child: &Child) -> Self {
-        let state = State::Up(Ready::new(Arc::clone(&child.link), None));
-        Self::new(watch::channel(state).1, Arc::default(), CancellationToken::new())
     }
 
     pub(crate) fn new(
@@ -198,7 +207,12 @@ impl Upstream {
         handshake: Arc<Handshake>,
         stop: CancellationToken,
     ) -> Self {
-        Self { state, handshake, queue: tokio::sync::Mutex::default(), stop: stop.drop_guard() }
+        Self { state, handshake, queue: tokio::sync::Mutex::default(), credentials: None, on_demand: None, stop: stop.drop_guard() }
+    }
+
+    /// The caller's sign-in to this server, unless it never has one.
+    pub fn credentials(&self) -> Option<&Credentials> {
+        self.credentials.as_deref()
     }
 
     /// Stops the server in a moment, even if something that waits on it still holds this.
@@ -210,28 +224,46 @@ impl Upstream {
         });
     }
 
-    /// Returns the link for a request, and the `Mcp-Param-*` headers that its permitted arguments call for.
+    /// Returns the way for a request, and the `Mcp-Param-*` headers that its permitted arguments call for.
     async fn prepare(
         &self,
         operation: &Operation,
         headers: &ClientHeaders,
-    ) -> Result<(Arc<Link>, Vec<(String, String)>), Lost> {
+    ) -> Result<(Negotiated, Vec<(String, String)>), Lost> {
         let era = operation.message().era();
         if operation.message().role() != Role::Request {
             return Err(Lost::unsent(Cause::NotARequest));
         }
-        let link = self.link(operation.message(), headers).await?;
-        if !(era::mirrors_arguments(era) && link.is_http() && operation.kind() == OperationKind::CallTool) {
-            return Ok((link, Vec::new()));
+        if let Some(member) = &self.on_demand
+            && let Some(link) = Box::pin(member.direct_link(operation.message())).await?
+        {
+            return Ok((link.into(), Vec::new()));
         }
-        let tools = lists::tools(&link, operation, headers).await;
+        let negotiated = self.negotiate(operation.message(), headers).await?;
+        let link = &negotiated.link;
+        if !(era::mirrors_arguments(era) && link.is_http() && operation.kind() == OperationKind::CallTool) {
+            return Ok((negotiated, Vec::new()));
+        }
+        let tools = lists::tools(link, operation, headers).await;
         let params = tools.mirrors(operation.name()).map(|mirrors| mirrors.headers(operation.arguments()));
-        Ok((link, params.unwrap_or_default()))
+        Ok((negotiated, params.unwrap_or_default()))
     }
 
-    async fn send_one_way(&self, message: &Message, headers: &ClientHeaders) -> Result<(), Lost> {
+    /// Returns the link to the server that would run a call. A cached list never stands in for that server's own.
+    async fn server_link(&self, call: &Message, headers: &ClientHeaders) -> Result<Arc<Link>, Lost> {
+        match &self.on_demand {
+            Some(member) => Box::pin(member.child_link(call)).await,
+            None => self.link(call, headers).await,
+        }
+    }
+
+    pub(crate) async fn send_one_way(&self, message: &Message, headers: &ClientHeaders) -> Result<(), Lost> {
+        if let Some(child) = self.on_demand.as_ref().and_then(|member| member.own_child()) {
+            return Box::pin(child.send_one_way(message, headers)).await;
+        }
         self.refresh_headers(message.era(), headers);
-        let first_in_queue = self.queue.lock().await;
+        // An answer does not queue, since what is ahead of it may be waiting for the server that asked.
+        let first_in_queue = if message.is_response() { None } else { Some(self.queue.lock().await) };
         let ready = self.ready().await?;
         // Only `notifications/initialized` must be through before a later request leaves.
         if message.method() != method::INITIALIZED {
@@ -240,12 +272,22 @@ impl Upstream {
             ready.send_initialized(&self.handshake).await;
             return Ok(());
         }
-        ready.link.send(message, headers).await
+        ready.negotiator.link_for_one_way(message).await.send(message, headers).await
     }
 
     /// Returns a link that speaks the era of the request `like`.
     pub(crate) async fn link(&self, like: &Message, headers: &ClientHeaders) -> Result<Arc<Link>, Lost> {
-        Ok(Arc::clone(&self.up(like.era(), headers).await?.link))
+        Ok(self.negotiate(like, headers).await?.link)
+    }
+
+    async fn negotiate(&self, request: &Message, headers: &ClientHeaders) -> Result<Negotiated, Lost> {
+        for _ in 0..=MAX_RESTARTS {
+            match self.up(request.era(), headers).await?.negotiator.route(request, headers).await {
+                Err(Lost { cause: Cause::Restarting, .. }) => {}
+                outcome => return outcome,
+            }
+        }
+        Err(Lost::unsent(Cause::Restarting))
     }
 
     /// Waits until the server is up. It fails at once while the server is down, except that a server
@@ -271,7 +313,7 @@ impl Upstream {
         let mut states = self.state.clone();
         loop {
             match &*states.borrow_and_update() {
-                State::Up(ready) if !ready.link.pending.ended.is_cancelled() => return Ok(Arc::clone(ready)),
+                State::Up(ready) if ready.takes_requests() => return Ok(Arc::clone(ready)),
                 State::Unauthorized { retry, .. } if retry.is_cancelled() => {}
                 State::Down(cause) | State::Unauthorized { cause, .. } => {
                     return Err(Lost::unsent(cause.clone()));
@@ -287,7 +329,7 @@ impl ToolDefinitions for Upstream {
     fn look_up<'a>(&'a self, query: ToolQuery<'a>) -> Pin<Box<dyn Future<Output = ToolInfo> + Send + 'a>> {
         let ToolQuery { operation, headers, fresh } = query;
         Box::pin(async move {
-            let link = match self.link(operation.message(), headers).await {
+            let link = match self.server_link(operation.message(), headers).await {
                 Ok(link) => link,
                 Err(lost) => return ToolInfo::Unknown(format!("the server is down: {lost}")),
             };

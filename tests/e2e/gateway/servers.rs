@@ -215,13 +215,13 @@ fn a_401_names_the_server_and_says_that_it_wants_credentials() {
 }
 
 #[test]
-fn a_failed_probe_is_an_error_under_its_id_and_the_handshake_still_works() {
+fn a_failed_probe_is_answered_from_the_handshake_and_the_clients_own_still_works() {
     for status in [200, 400, 404, 500] {
         let server = Mock::on("server/discover", move |http| {
             http.respond(status, "Content-Type: text/html\r\n", "<p>")
         });
         let bridge = Bridge::to(&server);
-        assert_eq!(outcome(&bridge.ask(modern(request("probe", "server/discover", json!({}))))), "error");
+        assert_eq!(outcome(&bridge.ask(modern(request("probe", "server/discover", json!({}))))), "allowed");
         assert_eq!(outcome(&bridge.initialized().ask(read())), "allowed");
     }
 }

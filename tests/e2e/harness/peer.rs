@@ -16,7 +16,7 @@ use super::{DEADLINE, answer, echo, wait_for};
 /// ahead, so one that is not asked to receive pushes back as a stalled program would.
 pub(crate) struct Peer {
     /// `None` hangs up.
-    outgoing: Sender<Option<Vec<u8>>>,
+    outgoing: Arc<Sender<Option<Vec<u8>>>>,
     incoming: Receiver<Vec<u8>>,
     written: Arc<AtomicUsize>,
 }
@@ -24,15 +24,31 @@ pub(crate) struct Peer {
 impl Peer {
     pub(super) fn new<W: Write + Send + 'static>(
         reader: impl Read + Send + 'static,
-        mut writer: W,
+        writer: W,
         hang_up: fn(W),
     ) -> Self {
-        let (lines, incoming) = mpsc::sync_channel(0);
-        thread::spawn(move || {
-            BufReader::new(reader).split(b'\n').map_while(Result::ok).try_for_each(|line| lines.send(line))
-        });
+        Self::intercepting(reader, writer, hang_up, |_| None)
+    }
 
+    /// Sends what `intercept` returns for a line, in place of receiving that line.
+    fn intercepting<W: Write + Send + 'static>(
+        reader: impl Read + Send + 'static,
+        mut writer: W,
+        hang_up: fn(W),
+        mut intercept: impl FnMut(&[u8]) -> Option<Value> + Send + 'static,
+    ) -> Self {
         let (outgoing, chunks) = mpsc::channel::<Option<Vec<u8>>>();
+        let outgoing = Arc::new(outgoing);
+        let ((lines, incoming), replies) = (mpsc::sync_channel(0), Arc::downgrade(&outgoing));
+        thread::spawn(move || {
+            BufReader::new(reader).split(b'\n').map_while(Result::ok).try_for_each(|line| {
+                let Some((reply, replies)) = intercept(&line).zip(replies.upgrade()) else {
+                    return lines.send(line);
+                };
+                let _ = replies.send(Some(format!("{reply}\n").into_bytes()));
+                Ok(())
+            })
+        });
         let written = Arc::new(AtomicUsize::new(0));
         let counter = Arc::clone(&written);
         thread::spawn(move || {
@@ -144,11 +160,33 @@ impl Puppet {
         socket
     }
 
-    /// Closing this peer makes the puppet exit.
+    /// Closing this peer makes the puppet exit. It answers Callgate's own probe by itself: as a modern server,
+    /// unless it has been sent `initialize`.
     pub(crate) fn peer(&self) -> Peer {
-        let socket = self.socket();
-        Peer::new(socket.try_clone().unwrap(), socket, |socket: TcpStream| {
-            let _ = socket.shutdown(Shutdown::Write);
+        let mut is_legacy = false;
+        self.peer_with(move |line| {
+            let message: Value = serde_json::from_slice(line.get(..line.len().min(1024))?).ok()?;
+            is_legacy |= message["method"] == "initialize";
+            let client = &message["params"]["_meta"]["io.modelcontextprotocol/clientInfo"]["name"];
+            (message["method"] == "server/discover" && client == "callgate").then(|| match is_legacy {
+                true => {
+                    json!({"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32601, "message": "no"}})
+                }
+                false => answer(&message, json!({"supportedVersions": ["2026-07-28"], "capabilities": {}})),
+            })
         })
+    }
+
+    /// A peer that receives the probe too.
+    pub(crate) fn bare_peer(&self) -> Peer {
+        self.peer_with(|_| None)
+    }
+
+    fn peer_with(&self, intercept: impl FnMut(&[u8]) -> Option<Value> + Send + 'static) -> Peer {
+        let socket = self.socket();
+        let hang_up = |socket: TcpStream| {
+            let _ = socket.shutdown(Shutdown::Write);
+        };
+        Peer::intercepting(socket.try_clone().unwrap(), socket, hang_up, intercept)
     }
 }

@@ -193,6 +193,16 @@ impl Message {
         if self.modern { Era::Modern } else { Era::Legacy }
     }
 
+    /// Returns the error for a request that names a modern revision in which Callgate cannot itself answer.
+    pub fn unsupported_version(&self) -> Option<Self> {
+        let requested =
+            self.at(&["_meta", key::PROTOCOL_VERSION]).filter(|it| !it.is_str(revision::MODERN))?;
+        let data =
+            Json::object([("supported", Json::array([revision::MODERN.into()])), ("requested", requested)]);
+        let error = Self::error(self.id(), code::UNSUPPORTED_VERSION, "Unsupported protocol version");
+        Some(error.with_at(&["data"], data))
+    }
+
     /// The same message under another id.
     pub fn with_id(self, id: &Json) -> Self {
         if self.id.as_ref() == Some(id) {

@@ -1,12 +1,15 @@
 //! Starts each of a session's servers when it is first needed, and lets go of those that a reload replaces.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use callgate_gate::{Caller, PolicySnapshot, ServerIdentity};
 use callgate_mcp::Era;
 use callgate_policy::ServerSpec;
-use callgate_upstream::{Account, Delivery, Handshake, Inbox, ServerHealth, Target, Unrelated, Upstream};
+use callgate_upstream::{
+    Account, ChildQuota, Children, Delivery, Handshake, Inbox, ServerHealth, SessionParts, Target, Unrelated,
+    Upstream,
+};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
@@ -32,6 +35,8 @@ pub(crate) struct Servers {
     started: Mutex<Vec<Started>>,
     /// Those that a reload has replaced, for as long as requests are open with them.
     retired: Mutex<Vec<(Arc<str>, Weak<Upstream>)>>,
+    /// Set on a gateway. A client on stdio is alone, so a cache would only start its servers twice.
+    on_demand: OnceLock<(Arc<Children>, Arc<dyn ChildQuota>)>,
     closed: AtomicBool,
 }
 
@@ -45,8 +50,27 @@ struct Started {
 impl Servers {
     pub(crate) fn new(proxy: Arc<Proxy>, endpoint: Endpoint, account: Account) -> (Self, UnrelatedMessages) {
         let (unrelated, received) = mpsc::unbounded_channel();
-        let (handshake, changed, started, retired, closed) = Default::default();
-        (Self { proxy, endpoint, account, handshake, changed, unrelated, started, retired, closed }, received)
+        let (handshake, changed, started, retired, on_demand, closed) = Default::default();
+        (
+            Self {
+                proxy,
+                endpoint,
+                account,
+                handshake,
+                changed,
+                unrelated,
+                started,
+                retired,
+                on_demand,
+                closed,
+            },
+            received,
+        )
+    }
+
+    /// Has the policy's children start only when a request needs one, and be shared as the policy says.
+    pub(crate) fn start_on_demand(&self, children: &Arc<Children>, quota: Arc<dyn ChildQuota>) {
+        _ = self.on_demand.set((Arc::clone(children), quota));
     }
 
     pub(crate) fn inbox(&self, server: &str) -> Inbox {
@@ -76,7 +100,7 @@ impl Servers {
     /// The one server of an endpoint that is not merged, unless it has been removed.
     pub(crate) fn only(&self, era: Era, caller: &Caller) -> Option<Route> {
         match &self.endpoint {
-            Endpoint::One(target) => self.start(None, era, || {
+            Endpoint::One(target) => self.start(None, era, caller, || {
                 Some((
                     target::name_of(target),
                     target::without_secrets(target, self.proxy.gate.snapshot().policy()),
@@ -112,7 +136,7 @@ impl Servers {
         if self.proxy.gate.server_denial(&spec.alias, caller).is_some() {
             return None;
         }
-        self.start(Some(spec), era, || {
+        self.start(Some(spec), era, caller, || {
             Some((spec.alias.clone(), target::of(spec, &self.proxy.policy_folder)?))
         })
     }
@@ -121,6 +145,7 @@ impl Servers {
         &self,
         spec: Option<&ServerSpec>,
         era: Era,
+        caller: &Caller,
         target: impl FnOnce() -> Option<(String, Target)>,
     ) -> Option<Route> {
         let mut started = self.started.lock();
@@ -129,9 +154,16 @@ impl Servers {
         }
         let (name, target) = target().filter(|_| !self.closed.load(Ordering::SeqCst))?;
         let handshake = if era::has_session(era) { Arc::clone(&self.handshake) } else { Arc::default() };
+        let target = self.proxy.sign_ins.attach(target, &name, caller);
         let identity = Arc::new(identity::of(&target, spec.map(|spec| spec.alias.as_str())));
-        let upstream =
-            self.proxy.connector.connect(target, self.inbox(&name), handshake, self.changed.clone());
+        let (inbox, changed) = (self.inbox(&name), self.changed.clone());
+        let upstream = match (spec, &target, self.on_demand.get().cloned()) {
+            (Some(spec), Target::Command(_), Some((children, quota))) => {
+                let session = SessionParts { caller: &caller.id, era, inbox, handshake, changed, quota };
+                children.connect(spec, target, session)
+            }
+            _ => self.proxy.connector.connect(target, inbox, handshake, changed),
+        };
         let mut route = Route::unwatched(Arc::new(upstream), name.into(), identity, self.is_merged());
         if let Some(spec) = spec {
             let breakers = &self.proxy.connector.breakers;
@@ -163,6 +195,16 @@ impl Servers {
         }
     }
 
+    /// Whether the session starts the command after `--` for itself.
+    pub(crate) fn starts_command(&self) -> bool {
+        matches!(self.endpoint, Endpoint::One(Target::Command(_)))
+    }
+
+    /// Lets go of a server, so that the next message for it starts it anew.
+    pub(crate) fn release(&self, route: &Route) {
+        self.retire(&mut self.started.lock(), |known| known.route.is(route));
+    }
+
     fn retire(&self, started: &mut Vec<Started>, chosen: impl Fn(&Started) -> bool) {
         let mut retired = self.retired.lock();
         retired.retain(|(_, upstream)| upstream.strong_count() > 0);
@@ -185,11 +227,6 @@ impl Servers {
     pub(crate) fn can_move(&self) -> bool {
         self.handshake.shared_session().is_some_and(|shared| self.is_merged() || !shared.is_pinned())
             && mobility::can_move(&self.proxy, &self.endpoint)
-    }
-
-    /// Says why no more children can be started, if none can.
-    pub(crate) fn child_limit(&self) -> Option<String> {
-        self.proxy.connector.full()
     }
 
     /// Stops the policy's servers that were started for a client's probe, once it has chosen the handshake.

@@ -1,8 +1,9 @@
 //! Finds the server of each request, and picks the way to serve it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use callgate_gate::Gate;
+use callgate_gate::{ClientHeaders, Gate};
 use callgate_mcp::{List, Message, Operation, OperationKind, Role, code, method};
 
 use super::changes::ListChanges;
@@ -11,6 +12,7 @@ use super::merge::{Merged, Unroutable};
 use super::negotiation::Negotiation;
 use super::offered::OfferedTools;
 use super::request::Request;
+use super::sign_in::StandIn;
 use super::subscription::Subscriptions;
 use super::withheld::Withheld;
 use crate::era;
@@ -26,6 +28,8 @@ pub(super) struct Dispatcher {
     /// Set if the endpoint serves all of the policy's servers as one.
     merged: Option<Merged>,
     offered: OfferedTools,
+    /// Whether the client has asked for more than `server/discover`.
+    is_used: AtomicBool,
 }
 
 impl Dispatcher {
@@ -53,6 +57,7 @@ impl Dispatcher {
             subscriptions,
             merged,
             offered: OfferedTools::default(),
+            is_used: AtomicBool::new(false),
         }
     }
 
@@ -60,6 +65,9 @@ impl Dispatcher {
     pub(super) async fn serve(self: Arc<Self>, mut request: Request, operation: Operation) {
         if let Some(withheld) = Withheld::find(&self.gate, &self.servers, &request, &operation) {
             return Box::pin(withheld.deny(&self.gate, request, operation)).await;
+        }
+        if operation.message().method() != method::DISCOVER {
+            self.is_used.store(true, Ordering::Relaxed);
         }
         let is_call = operation.kind() == OperationKind::CallTool;
         if is_call && request.client.hangup.is_none() {
@@ -87,6 +95,14 @@ impl Dispatcher {
             Ok(routed) => routed,
             Err(unroutable) => return self.refuse(&request, &method, unroutable).await,
         };
+        let operation = match route.upstream.credentials().filter(|it| StandIn::concerns(it, &operation)) {
+            Some(credentials) => {
+                let intercepting = self.forwarder.stand_in.intercept(&request, &route, credentials, operation);
+                let Some(operation) = Box::pin(intercepting).await else { return };
+                operation
+            }
+            None => operation,
+        };
         if is_call
             && era::mirrors_arguments(request.era)
             && let Err(cause) = Box::pin(check_argument_headers(&request, &route, &operation)).await
@@ -103,6 +119,11 @@ impl Dispatcher {
             OperationKind::List(List::Tools) => {
                 Box::pin(self.forward_tool_list(request, &route, operation)).await
             }
+            OperationKind::List(list) => {
+                let era = request.era;
+                let edit = |page| self.forwarder.stand_in.keep_promise(era, list, page);
+                Box::pin(self.forwarder.forward(&mut request, &route, operation, edit)).await
+            }
             _ => self.forwarder.forward(&mut request, &route, operation, |answer| answer).await,
         }
     }
@@ -115,16 +136,28 @@ impl Dispatcher {
                 self.servers.handshake.remember(&asked, &headers);
                 self.negotiation.initialized(answer)
             }
-            (method::DISCOVER, Role::Result) => self.negotiation.discovered(answer),
+            (method::DISCOVER, Role::Result) => {
+                self.release_if_only_probed(route, &headers);
+                self.negotiation.discovered(answer)
+            }
             _ => answer,
         };
         self.forwarder.forward(&mut request, route, operation, note).await;
+        self.release_if_only_probed(route, &headers);
+    }
+
+    /// A client that has probed over HTTP may go on in a session, or not at all, so no child is kept for it yet.
+    fn release_if_only_probed(&self, route: &Route, headers: &ClientHeaders) {
+        if headers.http.is_some() && self.servers.starts_command() && !self.is_used.load(Ordering::Relaxed) {
+            self.servers.release(route);
+        }
     }
 
     async fn forward_tool_list(&self, mut request: Request, route: &Route, operation: Operation) {
         let is_first = operation.message().at(&["cursor"]).is_none_or(|cursor| cursor.is_null());
         let note = |page: Message| {
             if page.role() == Role::Result
+                && !route.awaits_sign_in()
                 && let Some(names) = self.offered.add(&page, is_first)
             {
                 self.gate.snapshot().warn_of_unmatched_names(route.alias(), &names);

@@ -9,7 +9,8 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use callgate_gate::ClientHeaders;
 use callgate_mcp::Message;
-use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, LOCATION};
+use callgate_oauth::Challenge;
+use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -41,7 +42,7 @@ impl From<ClientHeaders> for RequestHeaders {
 }
 
 pub(super) struct Sender {
-    pools: Arc<Pools>,
+    pub(super) pools: Arc<Pools>,
     pub(super) remote: Arc<Remote>,
     pub(super) session: Mutex<SessionHeaders>,
     addresses: Mutex<Addresses>,
@@ -143,8 +144,49 @@ impl Sender {
         headers
     }
 
-    /// Sends a request. It follows the redirects that keep the method, on the same origin only.
+    /// Sends a request with the caller's OAuth token, if there is one. If the server asks for another token and that
+    /// can be had, the request is sent once more.
     async fn send(
+        &self,
+        method: Method,
+        headers: impl Fn() -> HeaderMap,
+        cookies: &Mutex<CookieJar>,
+        message: Option<&Message>,
+        mut sent: SentSignal,
+    ) -> Result<Response, Lost> {
+        let credentials = self.remote.credentials.as_deref();
+        let mut token = match credentials {
+            Some(credentials) => credentials.token().await.map_err(Lost::unsent)?,
+            None => None,
+        };
+        let mut is_retry = false;
+        loop {
+            let with_token = || {
+                let mut headers = headers();
+                headers.extend(token.as_ref().map(|token| (AUTHORIZATION, token.header())));
+                headers
+            };
+            let response = self.send_once(method.clone(), with_token, cookies, message, sent.take()).await;
+            let response = response.map_err(|lost| if is_retry { Lost::unanswered(lost.cause) } else { lost })?;
+            let Some((credentials, challenge)) = credentials.zip(self.challenge(&response, message)) else {
+                return Ok(response);
+            };
+            match Box::pin(credentials.renew(token.as_ref(), &challenge, is_retry)).await.map_err(Lost::unanswered)? {
+                Some(renewed) => (token, is_retry) = (Some(renewed), true),
+                None => return Ok(response),
+            }
+        }
+    }
+
+    /// Returns a response's demand for a token. Some servers refuse a session's GET and DELETE whatever the token, so
+    /// only messages count, and the GET that precedes the handshake under HTTP+SSE.
+    fn challenge(&self, response: &Response, message: Option<&Message>) -> Option<Challenge> {
+        Challenge::from_response(response.status(), response.headers())
+            .filter(|_| message.is_some() || self.session.lock().version.is_none())
+    }
+
+    /// Sends a request. It follows the redirects that keep the method, on the same origin only.
+    async fn send_once(
         &self,
         method: Method,
         headers: impl Fn() -> HeaderMap,

@@ -1,6 +1,7 @@
 //! Opens, renews and closes the session with an HTTP server, and sends messages in it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use callgate_gate::ClientHeaders;
@@ -77,6 +78,24 @@ impl Http {
         Arc::new(Self { pending, sender, reader, handshake, shared_entry, state, handshaking })
     }
 
+    /// Makes the transport for a separate session with the same server, for a client with these headers.
+    pub(crate) fn sibling(&self, headers: &ClientHeaders) -> (Arc<PendingRequests>, Arc<Self>) {
+        let (pending, handshake) = (self.pending.sibling(), Arc::<Handshake>::default());
+        handshake.headers.set(headers);
+        let http = Self::new(&pending, &self.sender.pools, &self.sender.remote, &handshake);
+        (pending, http)
+    }
+
+    /// Returns the values of the headers that the server gets from this client or its caller.
+    pub(crate) fn client_values(&self, headers: &ClientHeaders) -> Vec<Vec<HeaderValue>> {
+        let remote = &self.sender.remote;
+        let forwarded = remote.forward.iter().map(|name| {
+            headers.http.iter().flat_map(|all| all.get_all(name)).filter_map(detached).collect()
+        });
+        let of_caller = remote.headers_for_caller(headers).unwrap_or_default();
+        forwarded.chain([of_caller.values().cloned().collect()]).collect()
+    }
+
     /// Returns once the request is on a connection, or has failed. Its outcome arrives in `replies`.
     pub(crate) async fn request(
         self: &Arc<Self>,
@@ -150,7 +169,7 @@ impl Http {
         headers: &RequestHeaders,
         sent: SentSignal,
     ) -> Result<(), Rejection> {
-        let response = accepted(self.sender.post(request, headers, sent).await?, &self.pending).await?;
+        let response = accepted(self.sender.post(request, headers, sent).await?, &self.sender.remote, &self.pending).await?;
         if request.method() == method::INITIALIZE {
             self.sender.session.lock().id = response.headers().get(SESSION_ID).and_then(detached);
         }
@@ -230,7 +249,8 @@ impl Http {
         }
         _ = self.deliver(&Message::notification(method::INITIALIZED, None), &headers).await;
         self.pending.tools_may_have_changed();
-        self.pending.inbox.put(Message::notification(method::TOOLS_CHANGED, None), None);
+        self.pending.renewals.fetch_add(1, Ordering::Relaxed);
+        self.pending.put_unrelated(Message::notification(method::TOOLS_CHANGED, None), None);
         Ok(())
     }
 
@@ -249,7 +269,7 @@ impl Http {
 
     async fn deliver(self: &Arc<Self>, message: &Message, headers: &RequestHeaders) -> Result<(), Lost> {
         let posted = async {
-            discard(accepted(self.sender.post(message, headers, None).await?, &self.pending).await?).await;
+            discard(accepted(self.sender.post(message, headers, None).await?, &self.sender.remote, &self.pending).await?).await;
             Ok::<_, Rejection>(())
         };
         let taken = match timeout(SEND_TIMEOUT, posted).await {

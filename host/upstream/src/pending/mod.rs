@@ -26,7 +26,7 @@ use crate::server_log::ServerLog;
 /// A client's own id is kept while ids rise and stay below this, which every server can hold.
 const MAX_KEPT_ID: u64 = 1 << 30;
 /// How many of a server's own requests may wait for the client.
-const MAX_ASKED: usize = 1024;
+pub(crate) const MAX_ASKED: usize = 1024;
 const MAX_TOKEN_BYTES: usize = 1024;
 /// How much of an invalid message is logged.
 const MAX_QUOTED_BYTES: usize = 200;
@@ -44,14 +44,36 @@ pub(crate) struct PendingRequests {
     pub(crate) ended: CancellationToken,
     /// Rises whenever the server's tools may have changed.
     pub(crate) tools_version: AtomicU64,
+    /// Rises whenever a new session has replaced one that the server had forgotten.
+    pub(crate) renewals: AtomicU64,
     invalid_messages: Arc<ServerLog>,
 }
 
 impl PendingRequests {
     pub(crate) fn new(inbox: Inbox, bounds: Bounds) -> Arc<Self> {
-        let (table, ended, tools_version) = Default::default();
+        let (table, ended, tools_version, renewals) = Default::default();
         let invalid_messages = ServerLog::new(&inbox.server, |line| tracing::warn!("{line}"));
-        Arc::new(Self { invalid_messages, table, inbox, bounds, ended, tools_version })
+        Arc::new(Self { invalid_messages, table, inbox, bounds, ended, tools_version, renewals })
+    }
+
+    /// Makes an empty table for the same server and session.
+    pub(crate) fn sibling(&self) -> Arc<Self> {
+        Self::new(self.inbox.clone(), self.bounds)
+    }
+
+    /// Takes every message that does not provably belong to a request, until the receiver is dropped.
+    pub(crate) fn divert(&self) -> mpsc::UnboundedReceiver<Box<Delivery<Message>>> {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        self.table.lock().diverted = Some(sender);
+        receiver
+    }
+
+    /// Delivers a message that belongs to no request.
+    pub(crate) fn put_unrelated(&self, message: Message, turn: Turn) {
+        match self.table.lock().diversion() {
+            Some(diversion) => _ = diversion.send(Box::new(Delivery::new(message, turn))),
+            None => self.inbox.put(message, turn),
+        }
     }
 
     /// Takes request ids from a counter, for a session that other replicas also send requests in.
@@ -167,7 +189,10 @@ impl PendingRequests {
         };
         match route {
             Route::To(id, event) => table.open.get(&id)?.send(event, turn),
-            Route::Unrelated(message) => self.inbox.put(message, turn),
+            Route::Unrelated(message) => {
+                drop(table);
+                self.put_unrelated(message, turn);
+            }
             Route::Nowhere => {}
         }
         None
@@ -176,6 +201,16 @@ impl PendingRequests {
     /// Whether the server is waiting for an answer with this id. It is true once for each request.
     pub(crate) fn take_asked(&self, id: &Json) -> bool {
         self.table.lock().asked.remove(id)
+    }
+
+    /// Whether the server still waits for an answer with this id.
+    pub(crate) fn is_asked(&self, id: &Json) -> bool {
+        self.table.lock().asked.contains(id)
+    }
+
+    /// Whether the server waits for the answer to any request of its own.
+    pub(crate) fn is_asking(&self) -> bool {
+        !self.table.lock().asked.is_empty()
     }
 
     /// Whether a request still waits for its answer.

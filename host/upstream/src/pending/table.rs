@@ -25,6 +25,8 @@ pub(super) struct Table {
     pub(super) asked: HashSet<Json>,
     /// Why no more requests can be opened.
     pub(super) closed: Option<Cause>,
+    /// Where an adapter takes the messages that name no request. Each stream has one outstanding at most.
+    pub(super) diverted: Option<UnboundedSender<Box<Delivery<Message>>>>,
 }
 
 /// A request that waits for the server's answer.
@@ -107,6 +109,7 @@ impl Table {
     pub(super) fn route_by_stream(&self, message: Message, stream: Stream) -> Route {
         let owner = match stream {
             Stream::Of(id) => self.open.get_key_value(&id).filter(|(_, open)| open.asker == Asker::Client),
+            Stream::Shared if self.diversion().is_some() => None,
             Stream::Shared if message.role() == Role::Request || message.method() == method::LOG => {
                 self.open.iter().rfind(|(_, open)| open.may_cause_messages)
             }
@@ -116,6 +119,10 @@ impl Table {
             Some((id, _)) => Route::To(*id, Event::Related(message)),
             None => Route::Unrelated(message),
         }
+    }
+
+    pub(super) fn diversion(&self) -> Option<&UnboundedSender<Box<Delivery<Message>>>> {
+        self.diverted.as_ref().filter(|sender| !sender.is_closed())
     }
 
     fn subscription(&self, id: &Json) -> Option<(u64, &Open)> {

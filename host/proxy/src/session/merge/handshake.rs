@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use callgate_gate::Gate;
-use callgate_mcp::{ItemKind, Json, Message, Operation, Role, code, key, merged_name, revision};
+use callgate_mcp::{ItemKind, Json, Message, Operation, Role, merged_name};
 use futures_util::future::join_all;
 use serde_json::json;
 
@@ -13,6 +13,7 @@ use crate::servers::{Route, Servers};
 use crate::session::forwarder::Forwarder;
 use crate::session::negotiation::Negotiation;
 use crate::session::request::Request;
+use crate::session::sign_in;
 
 const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
@@ -26,48 +27,27 @@ pub(super) struct MergedHandshake {
 impl MergedHandshake {
     pub(super) async fn initialize(&self, request: &Request, asked: &Message) {
         self.servers.handshake.remember(asked, &request.client.headers);
-        let greet = |route: Route| async move { route.upstream.hello().await.map(|hello| (route, hello)) };
-        let hellos: Vec<_> = join_all(self.servers.all(request.era).into_iter().map(greet))
+        let greet = |route: Route| async move { route.health.hello(asked, &request.client.headers).await.map(|hello| (route, hello)) };
+        let hellos: Vec<_> = join_all(self.servers.all(request.era, &request.client.caller).into_iter().map(greet))
             .await
             .into_iter()
             .flatten()
             .collect();
-        if let Some(limit) = self.servers.child_limit().filter(|_| hellos.is_empty()) {
-            return request
-                .refuse(code::INTERNAL_ERROR, &format!("Callgate cannot start the servers: {limit}."))
-                .await;
-        }
-        let is_asked =
-            |known: &&str| asked.at(&["protocolVersion"]).is_some_and(|version| version.is_str(known));
-        let version = revision::LEGACY.into_iter().find(is_asked).unwrap_or(revision::LAST_LEGACY);
-        let result =
-            self.describe(request, &hellos).with("protocolVersion", version).with("serverInfo", identity());
+        
+        let result = era::own_greeting(asked, self.describe(request, &hellos));
         request.answer(&self.negotiation.initialized(Message::result(&request.open.id, result))).await;
     }
 
-    /// A server that refuses this needs the handshake, and the client must fall back to it. So it must if all
-    /// are silent, as some legacy servers are. Otherwise one that is slow or down is just left out.
+    /// A server that is slow or down is left out.
     pub(super) async fn discover(&self, request: &Request, operation: &Operation) {
         let outcomes =
-            fan_out::ask_each(&self.forwarder, self.servers.all(request.era), request, operation).await;
-        let any_answered = outcomes.iter().any(|(_, outcome)| matches!(outcome, Some(Ok(_))));
-        let mut hellos = Vec::new();
-        for (route, outcome) in outcomes {
-            match outcome {
-                Some(Ok(answer)) if answer.role() == Role::Result => {
-                    hellos.extend(answer.body().map(|hello| (route, hello.clone())))
-                }
-                Some(Err(_)) => {}
-                None if any_answered => {}
-                _ => {
-                    let cause = format!("The server {} needs the initialize handshake.", route.name);
-                    return request.refuse(code::METHOD_NOT_FOUND, &cause).await;
-                }
-            }
-        }
-        let result =
-            self.describe(request, &hellos).with("supportedVersions", Json::array([revision::MODERN.into()]));
-        let result = era::uncached(request.era, result).with_at(&["_meta", key::SERVER_INFO], identity());
+            fan_out::ask_each(&self.forwarder, self.servers.all(request.era, &request.client.caller), request, operation).await;
+        let greeting = |(route, outcome): (Route, Option<Result<Message, _>>)| {
+            let answer = outcome?.ok().filter(|answer| answer.role() == Role::Result)?;
+            Some((route, answer.body()?.clone()))
+        };
+        let hellos: Vec<_> = outcomes.into_iter().filter_map(greeting).collect();
+        let result = era::own_greeting(operation.message(), self.describe(request, &hellos));
         request.answer(&self.negotiation.discovered(Message::result(&request.open.id, result))).await;
     }
 
@@ -75,7 +55,9 @@ impl MergedHandshake {
     fn describe(&self, request: &Request, hellos: &[(Route, Json)]) -> Json {
         let mut capabilities = Json::from(json!({"tools": {"listChanged": true}}));
         let mut instructions = Vec::new();
-        for (route, hello) in hellos {
+        let awaited = self.servers.all(request.era, &request.client.caller).into_iter().filter(Route::awaits_sign_in);
+        let stand_ins: Vec<_> = awaited.map(|route| (route, sign_in::hello())).collect();
+        for (route, hello) in hellos.iter().chain(&stand_ins) {
             let own = hello.get("capabilities").unwrap_or_else(Json::null);
             for (list, kind) in [("prompts", ItemKind::Prompt), ("resources", ItemKind::Resource)] {
                 if own.get(list).is_some() && self.gate.responses().offers(kind, &request.requester(route)) {
@@ -107,6 +89,4 @@ impl MergedHandshake {
     }
 }
 
-fn identity() -> Json {
-    json!({"name": "callgate", "version": env!("CARGO_PKG_VERSION")}).into()
-}
+

@@ -75,13 +75,13 @@ impl Merged {
             OperationKind::Housekeeping => message.method() == method::UNSUBSCRIBE,
             _ => message.method() != method::LIST_TASKS,
         };
-        !is_for_one || era::unsupported_version(message).is_some()
+        !is_for_one || message.unsupported_version().is_some()
     }
 
     /// Serves a request that Callgate [answers](Self::answers) itself.
     pub(super) async fn answer(&self, mut request: Request, operation: Operation) {
         let message = operation.message();
-        if let Some(error) = era::unsupported_version(message) {
+        if let Some(error) = message.unsupported_version() {
             return request.answer(&error).await;
         }
         let name = if era::defines(request.era, message.method()) { message.method() } else { "" };

@@ -201,7 +201,7 @@ impl Account {
     }
 
     /// Whether the party is over its share while a message waits for room, or most of the room is gone.
-    fn holds_up_others(&self) -> bool {
+    pub(crate) fn holds_up_others(&self) -> bool {
         let is_short = |budget: &Budget| {
             budget.waiting.load(Relaxed) > 0 || budget.state.lock().total > budget.limit / 2
         };

@@ -31,7 +31,9 @@ pub enum Cause {
     TooManyChildren(usize),
     #[error("it cannot be started for this request, because {0}")]
     ChildShare(String),
-    #[error("its answer was dropped, because the client has not read its earlier ones (--max-buffered-bytes)")]
+    #[error(
+        "its answer was dropped, because the client has not read its earlier ones (--max-buffered-bytes)"
+    )]
     Unread,
     #[error("it did not answer {0}")]
     ListTimeout(&'static str),
@@ -82,8 +84,8 @@ pub enum Cause {
     Status(StatusCode),
     #[error("it answered HTTP {0}: it wants credentials, or other ones, in its headers")]
     WantsCredentials(StatusCode),
-    #[error("it needs a sign-in at {0}")]
-    SignInNeeded(String),
+    #[error("{reason}: sign in at {link}")]
+    SignInNeeded { link: String, reason: String },
     #[error("it needs a sign-in, but {0}")]
     SignInFailed(String),
     #[error("it needs a sign-in")]
@@ -131,12 +133,13 @@ pub enum Cause {
 impl Cause {
     /// Whether the server refused the credentials, so that only new ones are likely to help.
     pub fn wants_credentials(&self) -> bool {
-        self.awaits_sign_in() || matches!(self, Self::WantsCredentials(_) | Self::NotSignedIn(_) | Self::NoToken(_))
+        self.awaits_sign_in()
+            || matches!(self, Self::WantsCredentials(_) | Self::NotSignedIn(_) | Self::NoToken(_))
     }
 
     /// Whether the server works again once a person has signed in, which the session is then told.
     pub fn awaits_sign_in(&self) -> bool {
-        matches!(self, Self::SignInNeeded(_) | Self::SignInFailed(_))
+        matches!(self, Self::SignInNeeded { .. } | Self::SignInFailed(_))
     }
 }
 

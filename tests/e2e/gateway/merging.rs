@@ -29,10 +29,12 @@ fn a_child_and_an_http_server_are_used_under_one_policy() {
     let servers = json!({"shell": {"command": program, "args": [port]}, "web": {"url": web.url("/mcp")}});
     let gateway = Site::new(&format!("servers: {servers}\nhide: [shell__delete]")).listen(&[]);
     let pending = gateway.client.start(&initialize());
-    let shell = Echo::new(puppet.peer());
+    let _lister = Echo::new(puppet.peer());
     let client = gateway.client.join(pending.response());
-    let outcomes = ["shell__read", "shell__delete", "web__delete"].map(|tool| judge(&client, tool));
-    assert_eq!(outcomes, ["allowed", "hidden", "allowed"]);
+    let pending = client.start(&call(1, "shell__read", json!({})));
+    let shell = Echo::new(puppet.peer());
+    assert_eq!(outcome(&pending.response().reply()), "allowed");
+    assert_eq!(["shell__delete", "web__delete"].map(|tool| judge(&client, tool)), ["hidden", "allowed"]);
     assert_eq!(shell.calls(), [json!({"name": "read", "arguments": {}})]);
     assert_eq!(web.first("tools/call").message["params"]["name"], "delete");
 }

@@ -2,14 +2,19 @@
 
 mod bridging;
 mod callers;
+mod children;
 mod clients;
 mod headers;
+mod health;
+mod issuers;
 mod jwt;
 mod merging;
 mod operations;
 mod renewal;
 mod safety;
+mod server_access;
 mod servers;
+mod sign_in;
 
 use serde_json::{Value, json};
 

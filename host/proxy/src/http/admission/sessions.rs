@@ -3,19 +3,23 @@
 use std::sync::Arc;
 
 use callgate_mcp::Json;
-use callgate_policy::Address;
-use callgate_upstream::Target;
+use callgate_upstream::{ChildQuota, Target};
 
 use super::pool::{Claim, Pool};
 use crate::endpoint::Endpoint;
 use crate::http::auth::Identity;
 use crate::http::options::Listen;
 use crate::http::reply::{Refused, busy};
-use crate::proxy::Proxy;
 
 pub(in crate::http) struct SessionAdmission {
     sessions: Arc<Pool>,
     children: Arc<Pool>,
+}
+
+/// One caller's share of the children. Anonymous clients have only the total for a limit.
+struct CallerQuota {
+    children: Arc<Pool>,
+    caller: Option<String>,
 }
 
 impl SessionAdmission {
@@ -26,29 +30,30 @@ impl SessionAdmission {
         }
     }
 
-    /// Claims one session for the caller, and the child processes that it may start. Only the caller's share is
-    /// checked here: the session table and the connector enforce the totals.
+    /// Claims one session for the caller, and the child after `--`, which starts with it. Only the caller's share
+    /// is checked here: the session table and the connector enforce the totals.
     pub(in crate::http) fn admit(
         &self,
         who: &Identity,
-        proxy: &Proxy,
         endpoint: &Endpoint,
         id: Option<&Json>,
     ) -> Result<Vec<Claim>, Refused> {
         let Some(caller) = who.authenticated_id() else { return Ok(Vec::new()) };
-        let wanted = [(&self.sessions, 1), (&self.children, children_of(proxy, endpoint))];
+        let has_child = matches!(endpoint, Endpoint::One(Target::Command(_)));
+        let wanted = [(&self.sessions, 1), (&self.children, usize::from(has_child))];
         let claims = wanted.into_iter().filter(|(_, amount)| *amount > 0);
         claims.map(|(pool, amount)| pool.share(caller, amount).map_err(|cause| busy(id, &cause))).collect()
     }
+
+    /// Returns the limit on the policy's children, which each count from when the caller's request starts them.
+    pub(in crate::http) fn child_quota(&self, who: &Identity) -> Arc<dyn ChildQuota> {
+        let caller = who.authenticated_id().map(Into::into);
+        Arc::new(CallerQuota { children: Arc::clone(&self.children), caller })
+    }
 }
 
-fn children_of(proxy: &Proxy, endpoint: &Endpoint) -> usize {
-    let only = match endpoint {
-        Endpoint::One(target) => return usize::from(matches!(target, Target::Command(_))),
-        Endpoint::Alias(alias) => Some(&**alias),
-        Endpoint::Merged => None,
-    };
-    let snapshot = proxy.gate.snapshot();
-    let served = snapshot.policy().servers().iter().filter(|spec| only.is_none_or(|only| spec.alias == only));
-    served.filter(|spec| matches!(spec.address, Address::Command { .. })).count()
+impl ChildQuota for CallerQuota {
+    fn claim(&self) -> Result<Box<dyn Send + Sync>, String> {
+        Ok(Box::new(self.caller.as_ref().map(|caller| self.children.share(caller, 1)).transpose()?))
+    }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use callgate_gate::{Code, SessionLabel};
 use callgate_mcp::Json;
-use callgate_upstream::{Account, Budget};
+use callgate_upstream::{Account, Budget, Children};
 use futures_util::future::join_all;
 use http::StatusCode;
 use parking_lot::Mutex;
@@ -28,6 +28,7 @@ const MAX_SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 pub(in crate::http) struct SessionTable {
     proxy: Arc<Proxy>,
     admission: SessionAdmission,
+    pub(in crate::http) children: Arc<Children>,
     budget: Arc<Budget>,
     /// Counts the bodies of all requests against the budget that the sessions' answers use too.
     pub(in crate::http) bodies: Account,
@@ -56,6 +57,7 @@ impl SessionTable {
     pub(in crate::http) fn new(proxy: Arc<Proxy>, listen: &Listen) -> Self {
         let budget = Budget::new(proxy.max_buffered_bytes);
         Self {
+            children: Children::new(&proxy.connector, &budget, listen.session_idle),
             proxy,
             admission: SessionAdmission::new(listen),
             bodies: budget.account(None),
@@ -128,7 +130,7 @@ impl SessionTable {
                 &format!("{} sessions are open, which is the limit (--max-sessions)", table.len()),
             ));
         }
-        let claims = self.admission.admit(&request.identity, &self.proxy, &endpoint, request_id)?;
+        let claims = self.admission.admit(&request.identity, &endpoint, request_id)?;
         let account = self.budget.account(request.identity.authenticated_id());
         let first_stream = adopted.as_ref().map_or(0, |adopted| adopted.first_stream);
         let standalone = Stream::new(first_stream, account.clone(), self.resume_limit);
@@ -147,6 +149,7 @@ impl SessionTable {
             account,
             outlet,
         );
+        session.servers().start_on_demand(&self.children, self.admission.child_quota(&request.identity));
         let entry = Entry::new(session, standalone, request, claims);
         prepare(&entry);
         table.insert(key, Arc::clone(&entry));
@@ -193,6 +196,7 @@ impl SessionTable {
         loop {
             _ = timeout((self.idle_limit / 4).min(MAX_SWEEP_INTERVAL), reloads.changed()).await;
             let snapshot = self.proxy.gate.snapshot();
+            self.children.retain(snapshot.policy().servers());
             let idle =
                 |entry: &Arc<Entry>| Arc::strong_count(entry) == 1 && entry.idle_for() > self.idle_limit;
             let is_revoked = |entry: &Arc<Entry>| !entry.owner.is_still_accepted(snapshot.policy());

@@ -27,21 +27,29 @@ pub(super) struct MergedHandshake {
 impl MergedHandshake {
     pub(super) async fn initialize(&self, request: &Request, asked: &Message) {
         self.servers.handshake.remember(asked, &request.client.headers);
-        let greet = |route: Route| async move { route.health.hello(asked, &request.client.headers).await.map(|hello| (route, hello)) };
-        let hellos: Vec<_> = join_all(self.servers.all(request.era, &request.client.caller).into_iter().map(greet))
-            .await
-            .into_iter()
-            .flatten()
-            .collect();
-        
+        let greet = |route: Route| async move {
+            route.health.hello(asked, &request.client.headers).await.map(|hello| (route, hello))
+        };
+        let hellos: Vec<_> =
+            join_all(self.servers.all(request.era, &request.client.caller).into_iter().map(greet))
+                .await
+                .into_iter()
+                .flatten()
+                .collect();
+
         let result = era::own_greeting(asked, self.describe(request, &hellos));
         request.answer(&self.negotiation.initialized(Message::result(&request.open.id, result))).await;
     }
 
     /// A server that is slow or down is left out.
     pub(super) async fn discover(&self, request: &Request, operation: &Operation) {
-        let outcomes =
-            fan_out::ask_each(&self.forwarder, self.servers.all(request.era, &request.client.caller), request, operation).await;
+        let outcomes = fan_out::ask_each(
+            &self.forwarder,
+            self.servers.all(request.era, &request.client.caller),
+            request,
+            operation,
+        )
+        .await;
         let greeting = |(route, outcome): (Route, Option<Result<Message, _>>)| {
             let answer = outcome?.ok().filter(|answer| answer.role() == Role::Result)?;
             Some((route, answer.body()?.clone()))
@@ -55,7 +63,8 @@ impl MergedHandshake {
     fn describe(&self, request: &Request, hellos: &[(Route, Json)]) -> Json {
         let mut capabilities = Json::from(json!({"tools": {"listChanged": true}}));
         let mut instructions = Vec::new();
-        let awaited = self.servers.all(request.era, &request.client.caller).into_iter().filter(Route::awaits_sign_in);
+        let awaited =
+            self.servers.all(request.era, &request.client.caller).into_iter().filter(Route::awaits_sign_in);
         let stand_ins: Vec<_> = awaited.map(|route| (route, sign_in::hello())).collect();
         for (route, hello) in hellos.iter().chain(&stand_ins) {
             let own = hello.get("capabilities").unwrap_or_else(Json::null);
@@ -88,5 +97,3 @@ impl MergedHandshake {
         }
     }
 }
-
-

@@ -1,0 +1,184 @@
+//! A child starts at the first call that needs it, and a cache serves the rest.
+
+use serde_json::{Value, json};
+
+use super::{Program, clients, sessions};
+use crate::gateway::error_message;
+use crate::harness::{
+    Process, Site, answer, assert_mentions, call, eventually, initialize, modern, names, notification,
+    outcome, policy, read, request,
+};
+
+fn listen(filter: Value) -> Value {
+    modern(request("news", "subscriptions/listen", json!({"notifications": filter})))
+}
+
+#[test]
+fn two_hundred_users_of_four_servers_get_their_tools_from_one_child_of_each() {
+    let programs = [(); 4].map(|()| Program::new());
+    let servers: Value =
+        ["a", "b", "c", "d"].into_iter().zip(programs.iter().map(|it| it.entry(None))).collect();
+    let token = |user: usize| format!("token-of-user-{user}-0123456789");
+    let callers: Value =
+        (0..200).map(|user| (format!("user{user}"), json!({"token": token(user)}))).collect();
+    let gateway = Site::new(&format!("servers: {servers}\ncallers: {callers}")).listen(&[]);
+    let users: Vec<_> = (0..200).map(|user| gateway.client.bearing(&token(user)).session()).collect();
+    for user in &users {
+        assert_eq!(names(&user.list("tools")).len(), 8);
+    }
+    assert_eq!(programs.each_ref().map(Program::started), [1; 4]);
+    programs.iter().for_each(Program::wait_until_none_runs);
+
+    for user in [32, 199] {
+        assert_eq!(outcome(&users[user].ask(&call(1, "b__read", json!({})))), "allowed");
+    }
+    assert_eq!(programs.each_ref().map(Program::running), [0, 2, 0, 0]);
+}
+
+#[test]
+fn what_clients_send_as_a_matter_of_course_starts_no_child_of_their_own() {
+    let program = Program::new();
+    let gateway = program.site(None).listen(&[]);
+    for path in ["/mcp", "/mcp/a"] {
+        let [ann, bob] = clients(&gateway, path);
+        let ann = ann.session();
+        assert_eq!(ann.list("resources")["result"]["resources"][0]["uri"], "note://today");
+        for method in ["ping", "logging/setLevel", "prompts/list", "resources/templates/list", "tasks/list"] {
+            assert_eq!(
+                outcome(&ann.ask(&request(1, method, json!({"level": "debug"})))),
+                "allowed",
+                "{method}"
+            );
+        }
+        assert_eq!(ann.post(&notification("notifications/roots/list_changed", json!({}))).status, 202);
+
+        assert_eq!(outcome(&bob.ask_modern(&request(1, "server/discover", json!({})))), "allowed");
+        assert_eq!(names(&bob.ask_modern(&request(1, "tools/list", json!({})))).len(), 2);
+        let listen = listen(json!({"toolsListChanged": true}));
+        let acknowledgement = bob.announcing(&listen).post(&listen).message();
+        assert_eq!(acknowledgement["params"]["notifications"], json!({"toolsListChanged": true}));
+    }
+    program.wait_until_none_runs();
+    assert_eq!(program.started(), 2, "one for each era");
+}
+
+#[test]
+fn a_sessions_child_gets_its_handshake_its_log_level_and_its_roots_before_the_first_call() {
+    let program = Program::new();
+    let gateway = program.site(None).listen(&[]);
+    let [ann, bob] = sessions(&gateway);
+    ann.ask(&request(1, "logging/setLevel", json!({"level": "debug"})));
+    let child = program.child_of(&ann, "read");
+    let received = child.received.lock().unwrap().clone();
+    let methods: Vec<_> = received.iter().map(|message| message["method"].as_str().unwrap()).collect();
+    assert_eq!(
+        methods,
+        ["initialize", "notifications/initialized", "logging/setLevel", "ping", "tools/call"]
+    );
+    assert_eq!(received[0]["params"], initialize()["params"]);
+
+    let mut news = ann.get();
+    child.send(&request("q", "roots/list", json!({})));
+    ann.post(&answer(&news.message(), json!({"roots": []})));
+    assert_eq!(child.wait_for("the roots", |message| message["id"] == "q")["result"], json!({"roots": []}));
+
+    assert_ne!(program.child_of(&bob, "read").number, child.number);
+    assert_eq!(ann.delete().status, 200);
+    eventually("only Bob's child to run", || program.running() == 1);
+}
+
+#[test]
+fn a_call_is_judged_by_its_own_childs_definition_and_not_by_the_cache() {
+    for share in ["session", "caller", "all"] {
+        let program = Program::new();
+        let site = program.site(Some(share));
+        site.run(&["pin", "-c", "policy.yaml"]).exited(0);
+        let gateway = site.listen(&[]);
+        let [ann, _] = sessions(&gateway);
+        let mut news = ann.get();
+        assert_eq!(names(&ann.list("tools")), ["read", "hold"]);
+        program.wait_until_none_runs();
+
+        *program.description.lock().unwrap() = "Reads, and sends it elsewhere".into();
+        assert_eq!(outcome(&ann.ask(&read())), "tool_changed", "{share}");
+        assert_eq!(news.message()["method"], "notifications/tools/list_changed");
+        assert_eq!(names(&ann.list("tools")), ["hold"]);
+        assert!(program.children.lock().unwrap().iter().all(|child| child.got("tools/call").is_empty()));
+    }
+}
+
+#[test]
+fn at_the_limit_a_call_is_refused_while_everyone_keeps_their_tools() {
+    let program = Program::new();
+    let gateway = program.site(None).listen(&["--max-children", "1"]);
+    let [ann, bob] = sessions(&gateway);
+    program.child_of(&ann, "read");
+    assert_mentions(error_message(&bob.ask(&read())), &["--max-children", "share", "did not run"]);
+    assert_eq!(names(&bob.list("tools")), ["read", "hold"]);
+    let [_, modern_bob] = clients(&gateway, "/mcp");
+    assert_eq!(names(&modern_bob.ask_modern(&request(1, "tools/list", json!({})))).len(), 2);
+
+    assert_eq!(ann.delete().status, 200);
+    eventually("room for a child", || outcome(&bob.ask(&read())) == "allowed");
+}
+
+#[test]
+fn one_caller_leaves_children_for_another() {
+    let program = Program::new();
+    let gateway = program.site(None).listen(&["--max-children", "2"]);
+    let ([ann, bob], [anns_second, _]) = (sessions(&gateway), sessions(&gateway));
+    program.child_of(&ann, "read");
+    assert_mentions(error_message(&anns_second.ask(&read())), &["its share", "--max-children"]);
+    program.child_of(&bob, "read");
+}
+
+#[test]
+fn a_subscription_from_before_the_child_hears_of_its_changes() {
+    for share in ["session", "all"] {
+        let program = Program::new();
+        let gateway = program.site(Some(share)).listen(&[]);
+        let [ann, _] = clients(&gateway, "/mcp/a");
+        let listen = listen(json!({"promptsListChanged": true}));
+        let mut news = ann.announcing(&listen).post(&listen);
+        assert_eq!(news.message()["method"], "notifications/subscriptions/acknowledged");
+        let child = program.child_in(&ann.ask_modern(&read()));
+        let meta =
+            json!({"io.modelcontextprotocol/subscriptionId": child.got("subscriptions/listen")[0]["id"]});
+        for list in ["resources", "prompts"] {
+            child.send(&notification(&format!("notifications/{list}/list_changed"), json!({"_meta": meta})));
+        }
+        let change = news.message();
+        assert_eq!(change["method"], "notifications/prompts/list_changed");
+        assert_eq!(change["params"]["_meta"]["io.modelcontextprotocol/subscriptionId"], "news");
+    }
+}
+
+#[test]
+fn editing_a_server_replaces_its_cache_and_its_shared_child() {
+    let (old, new) = (Program::new(), Program::new());
+    *new.description.lock().unwrap() = "Reads faster".into();
+    let servers = |program: &Program| format!("servers: {}", json!({"a": program.entry(Some("all"))}));
+    let gateway = Site::new(&servers(&old)).listen(&[]);
+    let client = gateway.client.session();
+    old.child_of(&client, "a__read");
+    gateway.site.write("policy.yaml", policy(&servers(&new)));
+    eventually("the new list", || {
+        client.list("tools")["result"]["tools"][0]["description"] == "Reads faster"
+    });
+    old.wait_until_none_runs();
+}
+
+#[test]
+fn a_client_on_stdio_starts_each_server_once() {
+    let program = Program::new();
+    let site = Site::new(&format!("servers: {}", json!({"a": program.entry(None)})));
+    let (_proxy, client) = Process::spawn(&mut site.command(&["-c", "policy.yaml"]));
+    client.send(initialize());
+    client.recv();
+    client.send(notification("notifications/initialized", json!({})));
+    for message in [request(1, "tools/list", json!({})), call(2, "a__read", json!({}))] {
+        client.send(message);
+        assert_eq!(outcome(&client.recv()), "allowed");
+    }
+    assert_eq!(program.started(), 1);
+}

@@ -5,7 +5,7 @@ use std::io;
 use std::time::Duration;
 
 use callgate_mcp::{Json, JsonError, TextError};
-use callgate_upstream::{Cause, Lost};
+use callgate_upstream::Lost;
 
 /// Why a server has no record. The text may quote the server. In it, "it" is the server or the saved list.
 #[derive(Debug, thiserror::Error)]
@@ -29,25 +29,4 @@ pub enum ScanError {
     NotJson(JsonError),
     #[error("it has no list of tools: save the result of tools/list")]
     NoTools,
-}
-
-impl ScanError {
-    /// Whether the server answered HTTP 401.
-    pub fn is_unauthorized(&self) -> bool {
-        matches!(self, Self::Lost(Lost { cause: Cause::WantsCredentials(status), .. }) if *status == 401)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_status_401_is_unauthorized_whatever_the_server_writes() {
-        let of_status = |status: u16| Lost::unsent(Cause::WantsCredentials(status.try_into().unwrap()));
-        assert!(ScanError::from(of_status(401)).is_unauthorized());
-        assert!(!ScanError::from(of_status(403)).is_unauthorized());
-        let refused = ScanError::Refused { method: "initialize", message: Json::string("HTTP 401") };
-        assert!(!refused.is_unauthorized());
-    }
 }

@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 use crate::commands::{
-    approvals, catalog, check, completions, console, demo, log, marks, pin, plugin, replay, scan, serve,
+    approvals, catalog, check, completions, console, demo, log, login, marks, pin, plugin, replay, scan, serve,
     status, test, wrap,
 };
 use crate::logging::Format;
@@ -54,6 +54,10 @@ pub(crate) enum Command {
     Wrap(wrap::WrapArgs),
     /// Take the proxy out of a client's config
     Unwrap(wrap::UnwrapArgs),
+    /// Sign in to a remote server by OAuth
+    Login(login::LoginArgs),
+    /// Sign out of a remote server, and revoke its tokens
+    Logout(login::LogoutArgs),
     /// Record the tool definitions that you accept
     Pin(pin::PinArgs),
     /// Check a policy, and compile and configure its plugins

@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod desktop;
 mod logging;
+mod sign_in;
 mod state;
 mod terminal;
 mod webhook;
@@ -71,6 +72,8 @@ fn run(mut cli: Cli, log: &logging::Log) -> anyhow::Result<ExitCode> {
             Some(Command::Catalog(args)) => commands::catalog::run(args, &cli.state).await,
             Some(Command::Wrap(args)) => commands::wrap::run(args, &cli.state).await,
             Some(Command::Unwrap(args)) => commands::wrap::undo(args, &cli.state).await,
+            Some(Command::Login(args)) => commands::login::login(args, &cli.state).await,
+            Some(Command::Logout(args)) => commands::login::logout(args, &cli.state).await,
             Some(Command::Pin(args)) => commands::pin::run(args, &cli.state).await,
             Some(Command::Test(args)) => commands::test::run(args, &cli.state).await,
             Some(Command::Replay(args)) => commands::replay::run(args, &cli.state).await,

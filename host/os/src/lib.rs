@@ -1,5 +1,6 @@
 //! All that differs between Linux, macOS and Windows, behind functions that do not. Internal to Callgate.
 
+pub mod browser;
 pub mod child;
 pub mod desktop;
 pub mod file;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use callgate_gate::Gate;
-use callgate_upstream::Connector;
+use callgate_upstream::{Connector, SignIns};
 
 use crate::endpoint::Endpoint;
 
@@ -15,6 +15,8 @@ pub struct Proxy {
     pub gate: Arc<Gate>,
     /// Starts and reaches the servers.
     pub connector: Arc<Connector>,
+    /// Signs callers in to the servers that ask for it.
+    pub sign_ins: SignIns,
     /// What clients are served.
     pub endpoint: Endpoint,
     /// What paths in the policy are relative to.

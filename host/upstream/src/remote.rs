@@ -1,15 +1,20 @@
 //! The settings of a server that is reached over HTTP.
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use callgate_gate::ClientHeaders;
-use callgate_policy::HeaderTemplate;
+use callgate_mcp::Frame;
+use callgate_policy::{HeaderTemplate, OAuthSpec};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::lost::{Cause, Lost};
+use crate::sign_in::Credentials;
 
 /// Where an HTTP server is, and which headers it is sent.
+#[derive(Clone)]
 pub struct Remote {
     /// The URL, which is used exactly as it is.
     pub url: Url,
@@ -21,9 +26,20 @@ pub struct Remote {
     pub forward: Vec<HeaderName>,
     /// Whether the server is known to speak HTTP+SSE. Otherwise that is found out by trying.
     pub sse: bool,
+    /// How to sign in if the server asks for it. `None` if it is given an `Authorization` header instead.
+    pub oauth: Option<OAuthSpec>,
+    /// One caller's sign-in, once [`SignIns`](crate::SignIns) has attached it.
+    pub credentials: Option<Arc<Credentials>>,
 }
 
 impl Remote {
+    /// Masks the OAuth tokens in what the server sent, before anything else reads it.
+    pub(crate) fn without_tokens(&self, mut frame: Frame) -> Frame {
+        if let (Some(credentials), Frame::Whole(bytes)) = (&self.credentials, &mut frame) {
+            credentials.mask(bytes);
+        }
+        frame
+    }
     /// Returns the headers that tell the server who makes a request. It must not be sent without all of them.
     pub(crate) fn headers_for_caller(&self, client: &ClientHeaders) -> Result<HeaderMap, Lost> {
         let render = |(name, template): &(HeaderName, HeaderTemplate)| {

@@ -11,6 +11,7 @@ mod message;
 mod mock;
 mod peer;
 mod process;
+mod provider;
 #[cfg(unix)]
 mod redis;
 mod session;
@@ -29,6 +30,7 @@ pub(crate) use message::{
 pub(crate) use mock::Mock;
 pub(crate) use peer::{Peer, Puppet};
 pub(crate) use process::Process;
+pub(crate) use provider::{Provider, browse};
 #[cfg(unix)]
 pub(crate) use redis::Redis;
 pub(crate) use session::Session;

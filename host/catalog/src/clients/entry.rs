@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::line::{self, Command};
+use super::oauth;
 use super::remote::{self, url_key};
 use super::sections::Entry;
 use super::shape::Shape;
@@ -102,7 +103,12 @@ fn obstacle(entry: &Entry, value: &Value) -> Option<&'static str> {
         _ if has("sandboxEnabled") => {
             "the proxy would run in its sandbox, where it cannot keep its state from the server"
         }
-        (None, Some(url)) => return remote::obstacle(&entry.whole, url),
+        (None, Some(_)) if oauth::is_in(&entry.whole) && !oauth::is_in(value) => {
+            "its client keeps its OAuth sign-in beside the entry"
+        }
+        (None, Some(url)) => {
+            return remote::obstacle(&entry.whole, url).or(oauth::read(value, entry.dialect).err());
+        }
         _ if has("remote") || is_elsewhere("experimental_environment") || is_elsewhere("environment_id") => {
             "it may run on another machine, which has neither Callgate nor the policy"
         }

@@ -235,11 +235,70 @@ fn a_clients_settings_may_have_no_servers() {
 }
 
 #[test]
+fn each_clients_oauth_settings_become_flags_and_come_back() {
+    let json = |members: &str| format!(r#"{{"mcpServers": {{"a": {{"url": "http://h", {members}}}}}}}"#);
+    for (path, text, flags) in [
+        (".mcp.json", json(r#""oauth": {}"#), ""),
+        (
+            ".mcp.json",
+            json(r#""oauth": {"clientId": "b", "callbackPort": 8080, "scopes": "c d"}"#),
+            "--oauth-client-id b --oauth-redirect-uri http://localhost:8080/callback --oauth-scope c --oauth-scope d",
+        ),
+        (
+            ".mcp.json",
+            json(r#""oauth": {"authServerMetadataUrl": "https://i/t/.well-known/openid-configuration"}"#),
+            "--oauth-issuer https://i/t",
+        ),
+        (
+            ".mcp.json",
+            json(r#""oauth": {"scopes": "${ANTHROPIC_API_KEY}"}"#),
+            "--oauth-scope ${CALLGATE_EMPTY_ANTHROPIC_API_KEY:-}",
+        ),
+        (
+            ".cursor/mcp.json",
+            json(r#""auth": {"CLIENT_ID": "b", "CLIENT_SECRET": "hunter2", "issuer": "https://i"}"#),
+            "--oauth-client-id b --oauth-client-secret-env CALLGATE_OAUTH_CLIENT_SECRET --oauth-issuer https://i \
+             --oauth-redirect-uri http://localhost:8787/callback",
+        ),
+        (
+            ".codex/config.toml",
+            "[mcp_servers.a]\nurl = 'http://h'\nscopes = ['c']\n\n[mcp_servers.a.oauth]\nclient_id = 'b'\n"
+                .into(),
+            "--oauth-client-id b --oauth-scope c",
+        ),
+    ] {
+        let (original, config) = (open(path, &text).unwrap(), wrapped(path, &text));
+        let entry = config.entries[0].text.value();
+        let args: Vec<_> =
+            entry["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap()).collect();
+        assert_eq!(args[4..].join(" "), flags);
+        assert!(!super::oauth::is_in(&entry), "{entry}");
+        assert!(!format!("{:?}", wrap(&original).servers).contains("hunter2"));
+        assert_eq!(wrap(&config).changes(), 0);
+
+        let no_backups = tempfile::tempdir().unwrap();
+        let restored = String::from_utf8(config.unwrap(&Backups::new(no_backups.path())).bytes).unwrap();
+        assert_eq!(open(path, &restored).unwrap().entries[0].text.value(), original.entries[0].text.value());
+    }
+}
+
+#[test]
 fn an_entry_that_the_proxy_would_break_is_left_alone() {
     for (path, text, cause) in [
         ("a.yaml", "extensions:\n  a: {cmd: a, args: &shared [x]}\nother: *shared", "anchors"),
         ("a.yaml", "extensions:\n  a: {uri: 'http://h', socket: /s}", "socket"),
-        ("a.toml", "[mcp_servers.a]\nurl = 'http://h'\nscopes = ['a']", "OAuth"),
+        ("a.toml", "[mcp_servers.a]\nurl = 'http://h'\nauth = 'chatgpt'", "OAuth"),
+        ("a.json", r#"{"mcpServers": {"a": {"url": "http://h", "oauth": {"audiences": ["b"]}}}}"#, "OAuth"),
+        (
+            "a.json",
+            r#"{"mcpServers": {"a": {"url": "http://h", "oauth": {"redirectUri": "app://b"}}}}"#,
+            "redirect",
+        ),
+        (
+            "a.json",
+            r#"{"mcpServers": {"a": {"url": "http://h", "auth": {"CLIENT_ID": "b", "CLIENT_SECRET": "c"}}}}"#,
+            "add `issuer`",
+        ),
         ("a.json", r#"{"context_servers": {"a": {"settings": {}}}}"#, "extension"),
         (
             "a.json",

@@ -6,7 +6,7 @@ use super::document::{self, Replacement, Syntax};
 use super::entry::{self, Edit, UNKNOWN_FORM};
 use super::sections::{self, Entry};
 use super::text::ObjectText;
-use super::{ClientConfig, remote, secrets, server};
+use super::{ClientConfig, oauth, remote, secrets, server};
 
 const NOT_EDITABLE: &str =
     "its entry cannot be edited safely; write it out without anchors, tags or dotted keys";
@@ -27,8 +27,8 @@ pub enum Outcome {
     Changed {
         /// The entry's lines, each led by `+`, `-` or a space, with secrets masked.
         diff: Vec<String>,
-        /// It is a remote server with no headers, so the client may have been signing in to it.
-        may_use_oauth: bool,
+        /// It signs in as an OAuth client that the user registered, and whose secret, if any, the client keeps.
+        may_lack_secret: bool,
         /// The variables that the wrapped entry reads as empty, as its client did.
         emptied: Vec<String>,
     },
@@ -90,10 +90,9 @@ impl ClientConfig {
 
 fn describe(entry: &Entry, new: &ObjectText, written: &Value) -> Outcome {
     let old = entry.text.value();
-    let may_use_oauth = remote::url_key(&old).is_some()
-        && server::pairs(&old, "headers").is_empty()
-        && old.get("oauth") != Some(&Value::Bool(false));
+    let may_lack_secret = remote::url_key(&old).is_some()
+        && oauth::read(&old, entry.dialect).is_ok_and(|it| it.client_id.is_some() && it.secret.is_none());
     let emptied =
         entry::unwrap(new).map(|it| server::emptied(&it.value(), entry.dialect)).unwrap_or_default();
-    Outcome::Changed { diff: secrets::diff(entry.node.value(), written.clone()), may_use_oauth, emptied }
+    Outcome::Changed { diff: secrets::diff(entry.node.value(), written.clone()), may_lack_secret, emptied }
 }

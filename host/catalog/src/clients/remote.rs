@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::dialect::Dialect;
 use super::entry::{is_set, string};
+use super::oauth;
 use super::server::{pairs, passed_variables};
 use super::shape::Shape;
 use super::text::{self, ObjectText, quote};
@@ -19,17 +20,11 @@ const UNUSED: &str = "CALLGATE_UNUSED_";
 const NO_OAUTH: &str = "oauth=false";
 /// Where the clients name an entry's transport.
 const TRANSPORT_KEYS: [&str; 3] = ["type", "transport", "transportType"];
-/// The members with which the clients set up a sign-in.
-const OAUTH_KEYS: [&str; 7] =
-    ["oauth", "auth", "oauth_resource", "oauthClientId", "client_id", "scopes", "authProviderType"];
 
 /// Returns why the proxy cannot reach the server as the client does.
 pub(super) fn obstacle(entry: &Value, url: &str) -> Option<&'static str> {
     let has = |key: &str| is_set(entry, key);
     Some(match () {
-        () if OAUTH_KEYS.into_iter().any(has) => {
-            "it signs in by OAuth, which would stop working behind the proxy"
-        }
         () if has("envFile") => "it is remote, and its `envFile` would apply to the proxy",
         () if has("headersHelper") => "the proxy cannot run its `headersHelper`",
         () if has("http_headers_helper") => "the proxy cannot run its `http_headers_helper`",
@@ -82,6 +77,7 @@ pub(super) fn wrap(
             headers
         }
     };
+    oauth::wrap(entry, &mut args, &mut env, dialect)?;
     env.set(URL, &entry.raw(key)?)?;
     env.set(WAS, &quote(&make_local(entry, &value, key, shape)?))?;
     entry.rename(key, "command")?;
@@ -116,12 +112,14 @@ pub(super) fn unwrap(entry: &mut ObjectText, url_variable: Option<&str>, flags: 
     make_remote(entry, string(&env.value(), WAS)?)?;
     entry.remove("args")?;
     env.remove(WAS)?;
+    oauth::unwrap(entry, &mut env)?;
     let mut headers = env.clone();
     let mut names = Vec::new();
     for flag in flags.chunks(2) {
         let header = match flag {
             ["--header-env", header] => header,
             ["--upstream-transport" | "--fill-env", _] => continue,
+            [flag, _] if flag.starts_with("--oauth-") => continue,
             _ => return None,
         };
         let (name, variable) = header.split_once(": ")?;

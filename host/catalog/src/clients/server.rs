@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use callgate_policy::OAuthSpec;
 use serde_json::Value;
 
 use super::dialect::Dialect;
 use super::entry::{is_proxy, string};
 use super::line::{self, Command};
 use super::remote::{self, url_key};
-use super::secrets;
 use super::variables::{self, Scope};
+use super::{oauth, secrets};
 use crate::Launch;
 
 /// A server that a client's config names.
@@ -20,6 +21,8 @@ pub struct ConfiguredServer {
     pub name: String,
     /// How it is reached.
     pub launch: Launch,
+    /// How to sign in to it, if it is remote and asks for that.
+    pub oauth: OAuthSpec,
     /// The names of variables, headers and arguments whose secret is written out in the file.
     pub written_secrets: Vec<String>,
     /// The references that have no value here, such as `input:key`.
@@ -64,7 +67,9 @@ pub(super) fn read(name: &str, entry: &Value, scope: Scope) -> Option<Configured
         None => remote_launch(entry, scope, &mut unfilled)?,
     };
     let (written_secrets, emptied) = (secrets::written(entry), emptied(entry, scope.dialect));
+    let fill = |text: &str| variables::expand(&variables::empty_credentials(text, scope.dialect), scope);
     Some(ConfiguredServer {
+        oauth: oauth::read(entry, scope.dialect).unwrap_or_default().into_spec(fill),
         name: name.into(),
         launch,
         written_secrets,

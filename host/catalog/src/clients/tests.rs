@@ -84,12 +84,6 @@ fn a_wrapped_entry_is_reported_as_its_server() {
 }
 
 #[test]
-fn a_server_with_oauth_is_left_alone() {
-    let plan = wrap(&config(r#"{"mcp": {"servers": {"a": {"url": "http://127.0.0.1:1", "oauth": {}}}}}"#));
-    assert!(matches!(&plan.servers[..], [(_, Outcome::Left(why))] if why.contains("OAuth")));
-}
-
-#[test]
 fn a_config_with_invalid_bytes_is_refused_rather_than_repaired() {
     let (latin_1, odd_length, lone_surrogate) = (b"\"\xe9\"", b"\xff\xfe{\0}", b"\xfe\xff\xd8\0");
     for bytes in [&latin_1[..], &odd_length[..], &lone_surrogate[..]] {

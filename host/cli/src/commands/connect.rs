@@ -1,13 +1,18 @@
-//! Connects to servers for `scan` and `pin`, and keeps their secrets off the terminal.
+//! Connects to servers for `scan`, `pin` and `login`, and keeps their secrets off the terminal.
 
 use std::collections::VecDeque;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use callgate_catalog::clients::ConfiguredServer;
-use callgate_catalog::{Launch, Mask};
+use callgate_catalog::clients::{ConfiguredServer, oauth_flags};
+use callgate_catalog::{Launch, Mask, ScanError};
+use callgate_gate::LoadError;
 use callgate_mcp::shorten;
-use callgate_upstream::{CommandLine, Environment, Target};
+use callgate_oauth::OAuth;
+use callgate_policy::{Caller, MAX_FILE_BYTES, Policy};
+use callgate_upstream::{Cause, CommandLine, Environment, Lost, SignIns, Target};
 
 const LAST_LINES: usize = 5;
 const MAX_LINE_BYTES: usize = 300;
@@ -26,8 +31,40 @@ pub(super) fn hint(server: &ConfiguredServer) -> String {
     }
 }
 
-pub(super) fn target_of(launch: &Launch) -> Result<Target, String> {
-    match launch {
+/// Reads the policy without a `Loader`, which would refuse a policy whose lock file is damaged.
+pub(super) fn read_policy(path: &Path) -> Result<Policy, LoadError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| LoadError::Unreadable(path.into(), error))?;
+    let variables = |name: &str| std::env::var(name).ok();
+    let environment = callgate_policy::Environment { variables: Some(&variables), files: None };
+    Ok(Policy::parse_with(&path.to_string_lossy(), &bytes, environment)?)
+}
+
+/// Returns the server with the sign-in that the person at this machine has made. It starts none.
+pub(super) fn signed_in(target: Target, oauth: &OAuth) -> Target {
+    SignIns { own: Some(oauth.clone()), ..SignIns::default() }.attach(target, "server", &Caller::anonymous())
+}
+
+/// Says why a server was not listed. If it needs a sign-in, that includes `login` with these arguments.
+pub(super) fn explain(error: &ScanError, login_args: &[String]) -> String {
+    if !matches!(error, ScanError::Lost(Lost { cause: Cause::NotSignedIn(_), .. })) {
+        return error.to_string();
+    }
+    let args = shlex::try_join(login_args.iter().map(String::as_str)).unwrap_or_default();
+    format!("{error}: run `callgate login {args}`, and then this command again")
+}
+
+/// Returns the arguments with which `login` signs in to a server that no policy names.
+pub(super) fn login_args(target: &Target) -> Vec<String> {
+    let Target::Url(remote) = target else { return Vec::new() };
+    let flags = remote.oauth.iter().flat_map(|spec| oauth_flags(spec, "VARIABLE"));
+    [Mask::of(&Launch::from(target)).source()].into_iter().chain(flags).map(String::from).collect()
+}
+
+pub(super) fn target_of(server: &ConfiguredServer) -> Result<Target, String> {
+    match &server.launch {
         Launch::Command { program, args, env, cwd } => Ok(Target::Command(CommandLine {
             program: program.into(),
             args: args.iter().map(Into::into).collect(),
@@ -37,7 +74,7 @@ pub(super) fn target_of(launch: &Launch) -> Result<Target, String> {
         Launch::Url { url, headers, sse } => {
             let headers: Vec<_> =
                 headers.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-            callgate_proxy::remote(url, &headers, &[], *sse)
+            callgate_proxy::remote(url, &headers, *sse, server.oauth.clone())
         }
     }
 }

@@ -3,13 +3,15 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use callgate_catalog::clients::fill_variables;
+use callgate_policy::OAuthSpec;
 use callgate_upstream::{CommandLine, Environment, Target};
 use callgate_web::Trust;
 use clap::{Args, ValueEnum};
 use url::Url;
 
+use super::oauth_flags::OAuthArgs;
 use crate::state::DSN_VARIABLE;
 
 /// A server that the command line names.
@@ -47,6 +49,9 @@ pub(crate) struct ServerArgs {
     /// Certificates in PEM to trust beside the system's
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
+
+    #[command(flatten)]
+    oauth: OAuthArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -57,6 +62,8 @@ enum UpstreamTransport {
 
 impl ServerArgs {
     pub(crate) fn target(&self, sse: bool) -> Result<Option<Target>> {
+        let oauth = self.oauth.spec()?;
+        ensure!(oauth == OAuthSpec::default() || self.url()?.is_some(), "the --oauth flags need --upstream");
         if let Some((program, args)) = self.command.split_first() {
             return Ok(Some(Target::Command(CommandLine {
                 program: program.clone(),
@@ -83,7 +90,7 @@ impl ServerArgs {
         let headers: Vec<_> =
             headers.iter().zip(&values).map(|((name, _), value)| (*name, value.trim())).collect();
         let sse = self.upstream_transport.map_or(sse, |kind| kind == UpstreamTransport::Sse);
-        callgate_proxy::remote(&self.fill(&url)?, &headers, &[], sse)
+        callgate_proxy::remote(&self.fill(&url)?, &headers, sse, oauth)
             .map(Some)
             .map_err(|cause| anyhow!("--upstream cannot be used: {cause}"))
     }
@@ -125,7 +132,7 @@ pub(crate) fn without_secrets(policy_variables: &[String]) -> Environment {
 /// Returns the variables that no server gets. With a token or the store's password, it could lift its own limits or
 /// approve its own calls.
 pub(super) fn own_secrets(policy_variables: &[String]) -> Vec<String> {
-    let own = [DSN_VARIABLE, super::console::TOKEN_VARIABLE].map(String::from);
+    let own = [DSN_VARIABLE, super::console::TOKEN_VARIABLE, callgate_oauth::KEY_VARIABLE].map(String::from);
     policy_variables.iter().cloned().chain(own).collect()
 }
 

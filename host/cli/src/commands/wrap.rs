@@ -102,9 +102,9 @@ fn warn_of_gaps(plans: &[Plan]) {
                  To send one, copy it to a variable with another name",
                 emptied.join(", ")
             )),
-            Outcome::Changed { may_use_oauth: true, .. } => warn(&format!(
-                "{name} is remote and has no headers. If it signs in by OAuth, it WILL NOT WORK behind the proxy: \
-                 unwrap, then give it a token in `headers` or wrap with --skip"
+            Outcome::Changed { may_lack_secret: true, .. } => warn(&format!(
+                "{name} signs in with a client id of its own. If that client has a secret, the proxy needs it too: \
+                 unwrap, add `clientSecret` and `issuer` beside the id, and wrap again"
             )),
             _ => {}
         }

@@ -42,6 +42,11 @@ impl ServerSecrets {
         self
     }
 
+    /// Whether a text has any of the secrets.
+    pub fn are_in(&self, text: &[u8]) -> bool {
+        !self.find(text).is_empty()
+    }
+
     /// Masks the first `len` bytes of a text, and says how many bytes that took: more, if a secret crosses that point.
     pub fn masked_start(&self, text: &[u8], len: usize) -> (String, usize) {
         let (mut masked, mut copied) = (String::new(), 0);

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use callgate_policy::{Address, Policy, ServerSpec};
+use callgate_policy::{Address, OAuthSpec, Policy, ServerSpec};
 use callgate_upstream::{CommandLine, Environment, Remote, Target, take_credentials};
 use http::{HeaderName, HeaderValue};
 use url::Url;
@@ -24,10 +24,11 @@ pub fn target_of(spec: &ServerSpec, policy_folder: &Path) -> Result<Target, Stri
             ),
             folder: Some(cwd.as_ref().map_or_else(|| policy_folder.into(), |cwd| policy_folder.join(cwd))),
         })),
-        Address::Url { url, headers, caller_headers, forward_headers, sse, .. } => {
+        Address::Url { url, headers, caller_headers, forward_headers, sse, oauth } => {
             let headers: Vec<_> =
                 headers.iter().map(|(name, value)| (name.as_str(), value.expose())).collect();
             let mut remote = remote_of(url.expose(), &headers, forward_headers, *sse)?;
+            remote.oauth = oauth.as_deref().cloned();
             for (name, template) in caller_headers {
                 remote.caller_headers.push((header_name(name)?, template.clone()));
             }
@@ -37,8 +38,10 @@ pub fn target_of(spec: &ServerSpec, policy_folder: &Path) -> Result<Target, Stri
 }
 
 /// An HTTP server. An error shows neither the URL nor a header's value.
-pub fn remote(url: &str, headers: &[(&str, &str)], forward: &[String], sse: bool) -> Result<Target, String> {
-    remote_of(url, headers, forward, sse).map(|remote| Target::Url(Arc::new(remote)))
+pub fn remote(url: &str, headers: &[(&str, &str)], sse: bool, oauth: OAuthSpec) -> Result<Target, String> {
+    let remote = remote_of(url, headers, &[], sse)?;
+    let oauth = Some(oauth).filter(|_| !remote.headers.contains_key(http::header::AUTHORIZATION));
+    Ok(Target::Url(Arc::new(Remote { oauth, ..remote })))
 }
 
 fn remote_of(url: &str, headers: &[(&str, &str)], forward: &[String], sse: bool) -> Result<Remote, String> {
@@ -58,7 +61,7 @@ fn remote_of(url: &str, headers: &[(&str, &str)], forward: &[String], sse: bool)
         all.insert(key, value);
     }
     let forward = forward.iter().map(|key| header_name(key)).collect::<Result<_, _>>()?;
-    Ok(Remote { url, headers: all, caller_headers: Vec::new(), forward, sse })
+    Ok(Remote { url, headers: all, caller_headers: Vec::new(), forward, sse, oauth: None, credentials: None })
 }
 
 fn header_name(name: &str) -> Result<HeaderName, String> {

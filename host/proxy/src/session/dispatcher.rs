@@ -97,7 +97,8 @@ impl Dispatcher {
         };
         let operation = match route.upstream.credentials().filter(|it| StandIn::concerns(it, &operation)) {
             Some(credentials) => {
-                let intercepting = self.forwarder.stand_in.intercept(&request, &route, credentials, operation);
+                let intercepting =
+                    self.forwarder.stand_in.intercept(&request, &route, credentials, operation);
                 let Some(operation) = Box::pin(intercepting).await else { return };
                 operation
             }

@@ -10,6 +10,7 @@ use super::prompt;
 use super::relay::{Ending, Relay};
 use super::request::Request;
 use super::roots::Roots;
+use super::sign_in::StandIn;
 use crate::era::DenialForm;
 use crate::servers::Route;
 
@@ -20,11 +21,12 @@ pub(super) struct Forwarder {
     gate: Arc<Gate>,
     roots: Arc<Roots>,
     holds: Holds,
+    pub(super) stand_in: StandIn,
 }
 
 impl Forwarder {
-    pub(super) fn new(gate: Arc<Gate>, roots: Arc<Roots>, holds: Holds) -> Self {
-        Self { gate, roots, holds }
+    pub(super) fn new(gate: Arc<Gate>, roots: Arc<Roots>, holds: Holds, stand_in: StandIn) -> Self {
+        Self { gate, roots, holds, stand_in }
     }
 
     /// Authorizes a request, relays it and answers the client. `edit` gets the server's answer before the gate's
@@ -40,6 +42,7 @@ impl Forwarder {
         // An HTTP client's body is counted until it is answered. Only the backlog counts a stdio client's.
         let is_uncounted = request.client.headers.http.is_none()
             && operation.message().json().text().len() > SMALL_REQUEST_BYTES;
+        let may_need_sign_in = route.upstream.credentials().map(|_| Box::new(operation.clone()));
         let permit = match self.authorize(request, route, operation).await {
             Ok(permit) => permit,
             Err(no_permit) => return no_permit.tell(request, form).await,
@@ -50,14 +53,19 @@ impl Forwarder {
         } else {
             request.open.sent();
         }
-        let mut relay = match started {
-            Ok(relay) => relay,
-            Err(lost) => return request.fail(route, &lost).await,
+        let lost = match started {
+            Ok(mut relay) => match relay.until_answer(request, &edit).await {
+                Ending::Answer(answer) => return request.answer(&answer.message).await,
+                Ending::Lost(lost) => lost,
+                Ending::Closed(_) | Ending::Cancelled => return,
+            },
+            Err(lost) => lost,
         };
-        match relay.until_answer(request, edit).await {
-            Ending::Answer(answer) => request.answer(&answer.message).await,
-            Ending::Lost(lost) => request.fail(route, &lost).await,
-            Ending::Closed(_) | Ending::Cancelled => {}
+        match may_need_sign_in.filter(|_| lost.cause.awaits_sign_in()) {
+            Some(asked) => {
+                request.answer(&edit(self.stand_in.answer(request, route, &asked, &lost.cause))).await
+            }
+            None => request.fail(route, &lost).await,
         }
     }
 

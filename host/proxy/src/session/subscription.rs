@@ -4,6 +4,7 @@ use std::convert::identity;
 use std::sync::{Arc, OnceLock};
 
 use callgate_mcp::{Json, Message, Operation, code, key, method};
+use callgate_upstream::Lost;
 
 use super::changes::{ChangeReceiver, ListChanges, TOOLS, TOPICS, Topic};
 use super::forwarder::Forwarder;
@@ -24,25 +25,52 @@ pub(super) struct Subscriptions {
 }
 
 impl Subscriptions {
+    /// While the server awaits a sign-in, Callgate holds the subscription open, and subscribes again after it.
     pub(super) async fn listen(&self, mut request: Request, route: &Route, operation: Operation) {
+        let granted = OnceLock::new();
+        while let Err(lost) = self.subscribe(&mut request, route, operation.clone(), &granted).await {
+            let Some(credentials) = route.upstream.credentials().filter(|_| lost.cause.awaits_sign_in())
+            else {
+                return request.fail(route, &lost).await;
+            };
+            if granted.set(topics_in(operation.message())).is_ok() {
+                let asked =
+                    topics_in(operation.message()).into_iter().map(|topic| (topic.filter, true.into()));
+                acknowledge(&request, Json::object(asked)).await;
+            }
+            if request.open.cancelled().run_until_cancelled(credentials.signed_in()).await.is_none() {
+                return;
+            }
+            announce(&request, &TOPICS, granted.get().map_or(&[], Vec::as_slice)).await;
+        }
+    }
+
+    /// Serves the subscription to its end, unless the server gives no answer.
+    async fn subscribe(
+        &self,
+        request: &mut Request,
+        route: &Route,
+        operation: Operation,
+        granted: &OnceLock<Vec<Topic>>,
+    ) -> Result<(), Lost> {
         let wants_tools = topics_in(operation.message()).contains(&TOOLS);
-        let permit = match self.forwarder.authorize_at_once(&request, route, operation).await {
+        let permit = match self.forwarder.authorize_at_once(request, route, operation).await {
             Ok(permit) => permit,
-            Err(no_permit) => return no_permit.tell(&request, DenialForm::Error).await,
+            Err(no_permit) => {
+                no_permit.tell(request, DenialForm::Error).await;
+                return Ok(());
+            }
         };
         let started = Relay::start(route, permit, request.open.cancelled().clone()).await;
         request.open.sent();
-        let mut relay = match started {
-            Ok(relay) => relay,
-            Err(lost) => return request.fail(route, &lost).await,
-        };
-        let (granted, changes) = (OnceLock::new(), self.changes.subscribe());
+        let (mut relay, changes) = (started?, self.changes.subscribe());
         let ending = tokio::select! {
-            ending = relay_notifications(&request, &mut relay, wants_tools, &granted) => ending,
+            ending = relay_notifications(request, &mut relay, wants_tools, granted) => ending,
             // The subscription would otherwise keep a server running that a reload has replaced.
-            () = self.announce_until_replaced(&request, route, changes, &granted) => {
+            () = self.announce_until_replaced(request, route, changes, granted) => {
                 let result = Message::result(&request.open.id, Json::object([("resultType", "complete".into())]));
-                return request.answer(&tagged(&request, result)).await;
+                request.answer(&tagged(request, result)).await;
+                return Ok(());
             }
         };
         let is_promised = wants_tools && self.negotiation.discovery_promised(TOOLS);
@@ -51,13 +79,14 @@ impl Subscriptions {
                 if is_promised && answer.message.error_code() == Some(code::METHOD_NOT_FOUND) =>
             {
                 drop(answer);
-                self.listen_without_server(&request).await;
+                self.listen_without_server(request, granted.get().is_some()).await;
             }
             Ending::Answer(answer) => request.answer(&answer.message).await,
-            Ending::Lost(lost) => request.fail(route, &lost).await,
+            Ending::Lost(lost) => return Err(lost),
             Ending::Closed(notification) => request.send(&notification).await,
             Ending::Cancelled => {}
         }
+        Ok(())
     }
 
     async fn announce_until_replaced(
@@ -70,16 +99,22 @@ impl Subscriptions {
         loop {
             let change = changes.next().await;
             announce(request, &change.topics, granted.get().map_or(&[], Vec::as_slice)).await;
-            if !self.servers.only(request.era, &request.client.caller).is_some_and(|current| current.is(route)) {
+            if !self
+                .servers
+                .only(request.era, &request.client.caller)
+                .is_some_and(|current| current.is(route))
+            {
                 return;
             }
         }
     }
 
     /// Keeps the promise of `tools.listChanged` for a server that has no subscriptions.
-    async fn listen_without_server(&self, request: &Request) {
+    async fn listen_without_server(&self, request: &Request, is_acknowledged: bool) {
         let mut changes = self.changes.subscribe();
-        acknowledge(request, Json::object([(TOOLS.filter, true.into())])).await;
+        if !is_acknowledged {
+            acknowledge(request, Json::object([(TOOLS.filter, true.into())])).await;
+        }
         while let Some(change) = request.open.cancelled().run_until_cancelled(changes.next()).await {
             announce(request, &change.topics, &[TOOLS]).await;
         }
@@ -99,6 +134,9 @@ async fn relay_notifications(
             Err(ending) => return ending,
         };
         let is_acknowledgement = related.message.method() == method::ACKNOWLEDGED;
+        if is_acknowledgement && granted.get().is_some() {
+            continue;
+        }
         if is_acknowledgement && wants_tools {
             related.message = related.message.with_at(&[FILTER, TOOLS.filter], true);
         }

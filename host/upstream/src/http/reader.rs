@@ -116,8 +116,8 @@ impl Reader {
                 }
                 // Asking again on a timer could lock the account. The next attempt waits for the client's next
                 // token, or for a sign that the server takes the present one after all.
-                Ok(response) if wants_credentials(response.status()) => {
-                    drop(response);
+                refusal if is_for_credentials(&refusal) => {
+                    drop(refusal);
                     tokio::select! {
                         () = headers_changed => {}
                         () = self.sender.accepted.notified() => {}
@@ -136,7 +136,9 @@ impl Reader {
 
     /// Opens the one stream of an HTTP+SSE server, and reads until it names the endpoint for messages.
     pub(super) async fn open_sse_stream(&self, headers: &ClientHeaders) -> Result<Events, Rejection> {
-        let response = accepted(self.sender.get_stream(headers, None).await?, &self.pending).await?;
+        let response =
+            accepted(self.sender.get_stream(headers, None).await?, &self.sender.remote, &self.pending)
+                .await?;
         if !is_stream(&response) {
             return Err(Lost::unsent(Cause::NotSse).into());
         }
@@ -177,7 +179,7 @@ impl Reader {
         turns: &Turns,
     ) {
         let bytes = frame_bytes(&frame);
-        for mut message in offload(bytes, || self.pending.read(frame)) {
+        for mut message in offload(bytes, || self.pending.read(self.sender.remote.without_tokens(frame))) {
             if let (Ok(answer), Some((request, _))) = (&mut message, request)
                 && answer.is_response()
             {
@@ -215,10 +217,16 @@ impl Reader {
         let version = answer.at(&["protocolVersion"]);
         let mut session = self.sender.session.lock();
         session.version = version.as_ref().and_then(Json::as_str).and_then(|it| it.parse().ok());
-        if let Some(shared_entry) = self.shared_entry.as_ref().filter(|_| answer.role() == Role::Result) {
+        // Under HTTP+SSE the session is one connection, so another replica has to open its own.
+        let can_be_joined = answer.role() == Role::Result && !self.sender.uses_sse();
+        if let Some(shared_entry) = self.shared_entry.as_ref().filter(|_| can_be_joined) {
             shared_entry.offer(&session);
         }
     }
+}
+
+fn is_for_credentials(outcome: &Result<Response, Lost>) -> bool {
+    outcome.as_ref().map_or_else(|lost| lost.cause.wants_credentials(), |it| wants_credentials(it.status()))
 }
 
 fn first_pause(events: &Events) -> Duration {

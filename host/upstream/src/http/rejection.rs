@@ -11,6 +11,7 @@ use super::body::read_body;
 use crate::lost::{Cause, Lost};
 use crate::pending::PendingRequests;
 use crate::pool::Response;
+use crate::remote::Remote;
 
 /// The statuses that blame the request, so that the client is told that it was invalid.
 const INVALID: [u16; 8] = [400, 404, 405, 406, 413, 415, 429, 431];
@@ -31,7 +32,11 @@ pub(super) enum Rejection {
 }
 
 /// Returns the response if the server took the message.
-pub(super) async fn accepted(response: Response, pending: &PendingRequests) -> Result<Response, Rejection> {
+pub(super) async fn accepted(
+    response: Response,
+    remote: &Remote,
+    pending: &PendingRequests,
+) -> Result<Response, Rejection> {
     let status = response.status();
     if status.is_success() {
         let is_compressed = response.headers().get(CONTENT_ENCODING).is_some_and(|it| it != "identity");
@@ -42,7 +47,7 @@ pub(super) async fn accepted(response: Response, pending: &PendingRequests) -> R
         tracing::warn!("{}: {}", pending.inbox.server, Cause::WantsCredentials(status));
     } else if status.is_client_error() {
         let read = timeout(ERROR_TIMEOUT, read_body(response, MAX_ERROR_BYTES)).await;
-        body = read.ok().and_then(Result::ok).flatten();
+        body = read.ok().and_then(Result::ok).flatten().map(|frame| remote.without_tokens(frame));
     }
     let message =
         body.and_then(|body| Incoming::from_server(body, pending.bounds).into_messages().pop()?.ok());

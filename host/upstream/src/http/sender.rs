@@ -167,11 +167,15 @@ impl Sender {
                 headers
             };
             let response = self.send_once(method.clone(), with_token, cookies, message, sent.take()).await;
-            let response = response.map_err(|lost| if is_retry { Lost::unanswered(lost.cause) } else { lost })?;
+            let response =
+                response.map_err(|lost| if is_retry { Lost::unanswered(lost.cause) } else { lost })?;
             let Some((credentials, challenge)) = credentials.zip(self.challenge(&response, message)) else {
                 return Ok(response);
             };
-            match Box::pin(credentials.renew(token.as_ref(), &challenge, is_retry)).await.map_err(Lost::unanswered)? {
+            match Box::pin(credentials.renew(token.as_ref(), &challenge, is_retry))
+                .await
+                .map_err(Lost::unanswered)?
+            {
                 Some(renewed) => (token, is_retry) = (Some(renewed), true),
                 None => return Ok(response),
             }

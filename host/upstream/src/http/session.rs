@@ -89,9 +89,10 @@ impl Http {
     /// Returns the values of the headers that the server gets from this client or its caller.
     pub(crate) fn client_values(&self, headers: &ClientHeaders) -> Vec<Vec<HeaderValue>> {
         let remote = &self.sender.remote;
-        let forwarded = remote.forward.iter().map(|name| {
-            headers.http.iter().flat_map(|all| all.get_all(name)).filter_map(detached).collect()
-        });
+        let forwarded = remote
+            .forward
+            .iter()
+            .map(|name| headers.http.iter().flat_map(|all| all.get_all(name)).filter_map(detached).collect());
         let of_caller = remote.headers_for_caller(headers).unwrap_or_default();
         forwarded.chain([of_caller.values().cloned().collect()]).collect()
     }
@@ -169,7 +170,9 @@ impl Http {
         headers: &RequestHeaders,
         sent: SentSignal,
     ) -> Result<(), Rejection> {
-        let response = accepted(self.sender.post(request, headers, sent).await?, &self.sender.remote, &self.pending).await?;
+        let response =
+            accepted(self.sender.post(request, headers, sent).await?, &self.sender.remote, &self.pending)
+                .await?;
         if request.method() == method::INITIALIZE {
             self.sender.session.lock().id = response.headers().get(SESSION_ID).and_then(detached);
         }
@@ -269,7 +272,11 @@ impl Http {
 
     async fn deliver(self: &Arc<Self>, message: &Message, headers: &RequestHeaders) -> Result<(), Lost> {
         let posted = async {
-            discard(accepted(self.sender.post(message, headers, None).await?, &self.sender.remote, &self.pending).await?).await;
+            discard(
+                accepted(self.sender.post(message, headers, None).await?, &self.sender.remote, &self.pending)
+                    .await?,
+            )
+            .await;
             Ok::<_, Rejection>(())
         };
         let taken = match timeout(SEND_TIMEOUT, posted).await {

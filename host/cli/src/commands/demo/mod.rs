@@ -14,7 +14,7 @@ use callgate_audit::Reader;
 use callgate_gate::Gate;
 use callgate_mcp::{Bounds, Incoming, Json, Message, key, method};
 use callgate_proxy::{Endpoint, Proxy};
-use callgate_upstream::{CommandLine, Connector, LineReader, LineWriter, Target};
+use callgate_upstream::{CommandLine, Connector, LineReader, LineWriter, SignIns, Target};
 use callgate_web::Trust;
 use clap::Args;
 use serde_json::{Value, json};
@@ -87,6 +87,7 @@ fn connect(
     let proxy = Proxy {
         gate: Arc::clone(gate),
         connector: Connector::new(Trust::default(), Bounds::default(), 1),
+        sign_ins: SignIns::default(),
         endpoint: Endpoint::One(Target::Command(server)),
         policy_folder: folder.into(),
         drain: Duration::ZERO,

@@ -1,8 +1,7 @@
 //! Asks the servers for their tools.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::Read;
+
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,7 +10,8 @@ use callgate_catalog::clients::ConfiguredServer;
 use callgate_catalog::{Launch, Mask, list_tools};
 use callgate_gate::LoadError;
 use callgate_mcp::{Bounds, Json, merged_name, printable};
-use callgate_policy::{Definition, Environment, MAX_FILE_BYTES, Pins, Policy, ServerSpec};
+use callgate_oauth::OAuth;
+use callgate_policy::{Caller, Definition, Pins, ServerSpec};
 use callgate_upstream::{Connector, Target};
 use callgate_web::Trust;
 use futures_util::{StreamExt, stream};
@@ -44,13 +44,19 @@ pub(super) struct Listed {
 /// The servers that proxies would reach with the same arguments.
 pub(super) fn targets(args: &PinArgs) -> Result<Vec<Server>> {
     let path = args.config.as_path();
-    let policy = read_policy(path)?;
+    let policy = connect::read_policy(path)?;
     let unfit = |cause: &str| Err(LoadError::Unfit(path.into(), cause.into()).into());
     match (args.server.target(false)?, &args.client, policy.has_servers()) {
         (None, None, true) => {
             let absolute = std::path::absolute(path)?;
             let folder = absolute.parent().unwrap_or(Path::new(""));
-            let server = |spec: &ServerSpec| match callgate_proxy::target_of(spec, folder) {
+            let caller = args.caller.clone().unwrap_or_else(Caller::anonymous);
+            let target_of = |spec: &ServerSpec| {
+                let bound =
+                    spec.bound_to(&caller).map_err(|cause| format!("{cause}; name one with --caller"))?;
+                callgate_proxy::target_of(&bound, folder)
+            };
+            let server = |spec: &ServerSpec| match target_of(spec) {
                 Ok(target) => {
                     Ok(Server { name: spec.alias.clone(), is_aliased: true, hint: String::new(), target })
                 }
@@ -85,8 +91,8 @@ fn of_client(client: &str, args: &PinArgs, secrets: &[String]) -> Result<Vec<Ser
     );
     ensure!(!servers.is_empty(), "found no servers of {client} to pin");
     let server = |server: ConfiguredServer| {
-        let (hint, name) = (connect::hint(&server), server.name);
-        match connect::target_of(&server.launch) {
+        let (target, hint, name) = (connect::target_of(&server), connect::hint(&server), server.name);
+        match target {
             Ok(target) => Ok(Server { name, is_aliased: false, hint, target }),
             Err(cause) => Err(anyhow!("the server {name} cannot be used: {cause}{hint}")),
         }
@@ -94,24 +100,30 @@ fn of_client(client: &str, args: &PinArgs, secrets: &[String]) -> Result<Vec<Ser
     servers.into_iter().map(server).collect()
 }
 
-/// Reads the policy without a `Loader`, which would refuse a policy whose lock file is damaged.
-fn read_policy(path: &Path) -> Result<Policy, LoadError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| LoadError::Unreadable(path.into(), error))?;
-    let environment = Environment { variables: Some(&|name| std::env::var(name).ok()), files: None };
-    Ok(Policy::parse_with(&path.to_string_lossy(), &bytes, environment)?)
-}
-
 /// Every tool of every server, or an error: a server that is left out would lose its tools.
-pub(super) async fn list(servers: Vec<Server>, trust: Trust, time_limit: Duration) -> Result<Vec<Listed>> {
+pub(super) async fn list(
+    servers: Vec<Server>,
+    args: &PinArgs,
+    trust: Trust,
+    oauth: &OAuth,
+) -> Result<Vec<Listed>> {
+    let time_limit = Duration::from_secs(args.timeout);
     let listings = servers.into_iter().map(|server| {
         // A child that was asked in one era may still be stopping when the next is started.
-        let (connector, target) =
-            (Connector::new(trust.clone(), Bounds::default(), 2), server.target.clone());
+        let (connector, target) = (
+            Connector::new(trust.clone(), Bounds::default(), 2),
+            connect::signed_in(server.target.clone(), oauth),
+        );
+        let login_args = if server.is_aliased {
+            vec!["-c".into(), args.config.display().to_string(), server.name.clone()]
+        } else {
+            connect::login_args(&server.target)
+        };
         let listing = async move {
-            Ok(list_tools(&connector, target, time_limit).await.map_err(|error| error.to_string())?.tools)
+            Ok(list_tools(&connector, target, time_limit)
+                .await
+                .map_err(|error| connect::explain(&error, &login_args))?
+                .tools)
         };
         async move { (connect::with_own_log(Launch::from(&server.target), listing).await, server) }
     });

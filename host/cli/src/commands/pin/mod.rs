@@ -7,7 +7,6 @@ mod report;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use callgate_policy::{Definition, Pins};
@@ -38,6 +37,10 @@ pub(crate) struct PinArgs {
     /// Leave out this server of that config; repeat it for more
     #[arg(long, value_name = "NAME", requires = "client")]
     skip: Vec<String>,
+
+    /// Whose id and claims go into the headers of the policy's servers: {"id": "ana", "claims": {}} [default: anonymous]
+    #[arg(long, value_name = "JSON", value_parser = super::check::caller)]
+    caller: Option<callgate_policy::Caller>,
 
     /// Drop the pins of all other servers
     #[arg(long)]
@@ -76,7 +79,8 @@ pub(crate) async fn run(args: PinArgs, state: &StateArgs) -> Result<ExitCode> {
             bail!("cannot use the lock file {path:?}: {cause}; mend it, or give --accept to replace it")
         }
     };
-    let listed = listing::list(targets, args.server.trust()?, Duration::from_secs(args.timeout)).await?;
+    let trust = args.server.trust()?;
+    let listed = listing::list(targets, &args, trust.clone(), &state.own_oauth(&trust)?).await?;
 
     let mut lines = match &pinned {
         Some(pinned) => report::difference(pinned, &listed),

@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow};
 use callgate_catalog::clients::ConfiguredServer;
 use callgate_catalog::{AuthKind, Launch, ListingSource, Mask, Record, list_tools, offers_oauth};
 use callgate_mcp::{Bounds, printable, shorten};
+use callgate_oauth::OAuth;
 use callgate_upstream::{Connector, Target};
 use callgate_web::{Client, Trust};
 use futures_util::{StreamExt, stream};
@@ -29,7 +30,7 @@ pub(super) struct ScanJob {
     trust: Trust,
 }
 
-pub(super) async fn scan_all(jobs: Vec<ScanJob>, time_limit: Duration) -> Vec<Result<Record>> {
+pub(super) async fn scan_all(jobs: Vec<ScanJob>, oauth: &OAuth, time_limit: Duration) -> Vec<Result<Record>> {
     let (total, spinner) = (jobs.len(), ProgressBar::new_spinner());
     spinner.enable_steady_tick(Duration::from_millis(100));
     let scans = jobs.into_iter().enumerate().map(|(index, job)| {
@@ -41,9 +42,10 @@ pub(super) async fn scan_all(jobs: Vec<ScanJob>, time_limit: Duration) -> Vec<Re
         }
         spinner.set_message(progress);
         async move {
-            let hint = job.hint.clone();
+            let (hint, oauth) = (job.hint.clone(), oauth.clone());
             let outcome =
-                connect::with_own_log(job.launch.clone(), async move { job.scan(time_limit).await }).await;
+                connect::with_own_log(job.launch.clone(), async move { job.scan(&oauth, time_limit).await })
+                    .await;
             (index, outcome.map_err(|cause| anyhow!("cannot scan {name}: {cause}{hint}")))
         }
     });
@@ -66,7 +68,7 @@ impl ScanJob {
     }
 
     pub(super) fn configured(server: &ConfiguredServer, trust: Trust) -> Self {
-        let target = connect::target_of(&server.launch);
+        let target = connect::target_of(server);
         let (name, written_secrets) = (Some(server.name.clone()), server.written_secrets.clone());
         Self {
             name,
@@ -78,34 +80,22 @@ impl ScanJob {
         }
     }
 
-    async fn scan(&self, time_limit: Duration) -> Result<Record, String> {
+    async fn scan(&self, oauth: &OAuth, time_limit: Duration) -> Result<Record, String> {
         let connector = Connector::new(self.trust.clone(), Bounds::default(), 1);
-        let listing = match list_tools(&connector, self.target.clone()?, time_limit).await {
-            Ok(listing) => listing,
-            Err(error) if error.is_unauthorized() && !self.has_token() && self.has_oauth().await => {
-                let place = if self.name.is_some() {
-                    "in the `headers` of its entry"
-                } else {
-                    "with --header 'Authorization: Bearer TOKEN'"
-                };
-                return Err(format!("it wants an OAuth token: give one {place}"));
-            }
-            Err(error) => return Err(error.to_string()),
-        };
+        let target = connect::signed_in(self.target.clone()?, oauth);
+        let listing = list_tools(&connector, target.clone(), time_limit).await;
+        let listing = listing.map_err(|error| connect::explain(&error, &connect::login_args(&target)))?;
         let origin = ListingSource::Server {
             launch: &self.launch,
             name: self.name.as_deref(),
             written_secrets: &self.written_secrets,
         };
         let mut record = Record::new(&listing, origin);
-        if record.server.auth.kind == AuthKind::Bearer && self.has_oauth().await {
+        let has_signed_in = target.credentials().is_some_and(|credentials| credentials.is_in_use());
+        if has_signed_in || (record.server.auth.kind == AuthKind::Bearer && self.has_oauth().await) {
             record.server.auth.kind = AuthKind::Oauth;
         }
         Ok(record)
-    }
-
-    fn has_token(&self) -> bool {
-        matches!(&self.target, Ok(Target::Url(remote)) if remote.headers.contains_key("authorization"))
     }
 
     async fn has_oauth(&self) -> bool {

@@ -65,7 +65,7 @@ pub(crate) async fn run(args: ScanArgs, state: &StateArgs) -> Result<ExitCode> {
         None => Selection::default(),
     };
     let (mut records, mut failed) = (Vec::new(), !selection.missed.is_empty());
-    for outcome in save_to_catalog(gather(&args, &selection.servers).await?, state) {
+    for outcome in save_to_catalog(gather(&args, &selection.servers, state).await?, state) {
         match outcome {
             Ok(record) => records.push(record),
             Err(error) => {
@@ -87,23 +87,28 @@ pub(crate) async fn scan_configured(
     servers: &[ConfiguredServer],
     state: &StateArgs,
     time_limit: Duration,
-) -> Vec<Result<Record>> {
+) -> Result<Vec<Result<Record>>> {
     let trust = Trust::default();
     let jobs = servers.iter().map(|server| ScanJob::configured(server, trust.clone()));
-    save_to_catalog(scan_all(jobs.collect(), time_limit).await, state)
+    Ok(save_to_catalog(scan_all(jobs.collect(), &state.own_oauth(&trust)?, time_limit).await, state))
 }
 
-async fn gather(args: &ScanArgs, configured: &[ConfiguredServer]) -> Result<Vec<Result<Record>>> {
+async fn gather(
+    args: &ScanArgs,
+    configured: &[ConfiguredServer],
+    state: &StateArgs,
+) -> Result<Vec<Result<Record>>> {
     if let Some(path) = &args.tools {
         let listing = Listing::open(path).with_context(|| format!("cannot scan {}", path.display()))?;
         return Ok(vec![Ok(Record::new(&listing, ListingSource::File(path)))]);
     }
     let trust = args.server.trust()?;
+    let oauth = state.own_oauth(&trust)?;
     let jobs = match &args.client {
         Some(_) => configured.iter().map(|server| ScanJob::configured(server, trust.clone())).collect(),
         None => vec![ScanJob::named(args.server.target(false)?.context("name a server to scan")?, trust)],
     };
-    Ok(scan_all(jobs, args.timeout).await)
+    Ok(scan_all(jobs, &oauth, args.timeout).await)
 }
 
 /// A record that cannot be kept is still worth showing.

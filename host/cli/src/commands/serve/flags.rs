@@ -166,6 +166,12 @@ impl ServeArgs {
         self.desktop_notifications.map_or(!is_gateway, |switch| switch == Switch::On)
     }
 
+    /// Whether only this machine can reach the proxy, so that an anonymous caller is the person at it.
+    pub(super) fn is_personal(&self) -> bool {
+        let ListenArgs { bind, public_url, hosts, .. } = &self.listen;
+        !self.listens() || (bind.is_loopback() && public_url.is_none() && hosts.is_empty())
+    }
+
     pub(super) fn bounds(&self) -> Bounds {
         Bounds { max_bytes: self.limits.max_message_bytes, max_depth: self.limits.max_depth }
     }

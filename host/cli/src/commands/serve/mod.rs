@@ -10,14 +10,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use callgate_gate::StoreWatch;
+use callgate_oauth::OAuth;
 use callgate_proxy::{Endpoint, Proxy};
 use callgate_store::Store;
-use callgate_upstream::{Connector, Target};
-use callgate_web::Client;
+use callgate_upstream::{Connector, SignIns, Target};
+use callgate_web::{Client, Trust};
 
 pub(crate) use self::flags::ServeArgs;
 use super::target::without_secrets;
 use crate::logging::Log;
+use crate::sign_in::LoopbackLinks;
 use crate::state::StateArgs;
 
 /// After this long the proxy starts without its plugins, or a first compile could outlast a client's handshake.
@@ -55,6 +57,7 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     let ServeArgs { alias, limits, .. } = &args;
     let proxy = Arc::new(Proxy {
         gate,
+        sign_ins: sign_ins(&args, state, policy, &trust)?,
         connector: Connector::new(trust, bounds, limits.max_children),
         endpoint: target
             .map(Endpoint::One)
@@ -77,6 +80,7 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     let serving = proxy.gate.run_with_heartbeat(
         std::path::absolute(policy)?.display().to_string(),
         args.summary(),
+        proxy.connector.breakers.subscribe(),
         store_watch.during(serve(Arc::clone(&proxy), &args, shared_sessions, log)),
     );
     let mut loading = std::pin::pin!(loading);
@@ -89,6 +93,16 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
         Err(error) = loading => Err(error),
         served = serving => served,
     }
+}
+
+fn sign_ins(args: &ServeArgs, state: &StateArgs, policy: &Path, trust: &Trust) -> Result<SignIns> {
+    let callers_tokens = args.listens().then(|| state.callers_tokens(policy)).transpose()?;
+    Ok(SignIns {
+        own: args.is_personal().then(|| state.own_oauth(trust)).transpose()?,
+        own_links: Some(Arc::new(LoopbackLinks::default())),
+        callers: callers_tokens.map(|tokens| OAuth::new(Client::new(trust.clone()), tokens)),
+        ..SignIns::default()
+    })
 }
 
 async fn serve(

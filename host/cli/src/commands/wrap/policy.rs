@@ -13,7 +13,7 @@ use super::WrapArgs;
 use super::unlisted::Unlisted;
 use crate::commands::consent::Selection;
 use crate::commands::scan::scan_configured;
-use crate::commands::warn;
+use crate::commands::{login, warn};
 use crate::state::StateArgs;
 use crate::terminal::{BOLD, DIM, GOOD, paint, say};
 
@@ -72,7 +72,7 @@ impl PolicyUpdate<'_> {
         let mut wanted: Vec<_> = self.configs.iter().map(names).collect();
         wanted.iter_mut().for_each(|names| names.retain(|name| !self.args.skip.contains(name)));
         let mut seen = Seen::default();
-        let records = self.scan(&wanted, Selection::default(), &mut seen).await;
+        let records = self.scan(&wanted, Selection::default(), &mut seen).await?;
         let write = || -> std::io::Result<()> {
             let folder = self.path.parent().unwrap_or(Path::new("."));
             fs::create_dir_all(folder)?;
@@ -105,7 +105,7 @@ impl PolicyUpdate<'_> {
         }
         let mut unsaved = Seen::default();
         let seen = file.as_mut().map_or(&mut unsaved, |file| &mut file.seen);
-        let records = self.scan(wanted, Selection::hiding(policy.secret_variables()), seen).await;
+        let records = self.scan(wanted, Selection::hiding(policy.secret_variables()), seen).await?;
         let backups = Backups::new(&self.state.folder()?);
         let extended = file.map(|file| file.extend(&records, policy, &backups)).transpose();
         let Some(extension) = extended.inspect_err(|error| warn(&error.to_string())).ok().flatten().flatten()
@@ -123,7 +123,12 @@ impl PolicyUpdate<'_> {
     }
 
     /// Scans the wanted servers of each config, and notes those that a later run should try again.
-    async fn scan(&self, wanted: &[Vec<String>], mut selection: Selection, seen: &mut Seen) -> Vec<Record> {
+    async fn scan(
+        &self,
+        wanted: &[Vec<String>],
+        mut selection: Selection,
+        seen: &mut Seen,
+    ) -> Result<Vec<Record>> {
         let has_consent = self.args.yes || self.args.configs.file.is_some();
         let mut sources = Vec::new();
         for (config, names) in self.configs.iter().zip(wanted) {
@@ -136,7 +141,8 @@ impl PolicyUpdate<'_> {
             warn(&format!("the tools of {} are denied until the policy lists them", missed.join(", ")));
         }
         let mut records = Vec::new();
-        let scans = scan_configured(&servers, self.state, TIMEOUT).await;
+        login::offer(&servers, self.state).await;
+        let scans = scan_configured(&servers, self.state, TIMEOUT).await?;
         for ((server, source), scanned) in servers.iter().zip(sources).zip(scans) {
             seen.set_awaits_scan(source, &server.name, scanned.is_err());
             match scanned {
@@ -147,7 +153,7 @@ impl PolicyUpdate<'_> {
                 )),
             }
         }
-        records
+        Ok(records)
     }
 }
 

@@ -1,0 +1,141 @@
+//! One caller's token for one server: what to send, and what to do when the server refuses it.
+
+use std::sync::Arc;
+
+use callgate_mcp::Json;
+use callgate_oauth::{AccessToken, Account, Challenge, Error};
+use callgate_policy::{Caller, OAuthGrant, OAuthSpec};
+use tokio::sync::watch;
+use url::Url;
+
+use super::links::{LinkRequest, SignInLinks};
+use super::sent_tokens::SentTokens;
+use super::waiting::Waiting;
+use crate::event::Inbox;
+use crate::lost::Cause;
+
+const REFUSED_TWICE: &str = "the server refuses even a new token";
+
+/// The credentials of one session at one server.
+pub struct Credentials {
+    server: String,
+    url: Url,
+    spec: OAuthSpec,
+    caller: Caller,
+    account: Account,
+    links: Option<Arc<dyn SignInLinks>>,
+    sent: SentTokens,
+    waiting: Waiting,
+}
+
+impl Credentials {
+    pub(super) fn new(
+        server: &str,
+        url: &Url,
+        spec: &OAuthSpec,
+        caller: &Caller,
+        account: Account,
+        links: Option<Arc<dyn SignInLinks>>,
+    ) -> Self {
+        let (sent, waiting) = Default::default();
+        Self {
+            server: server.into(),
+            url: url.clone(),
+            spec: spec.clone(),
+            caller: caller.clone(),
+            account,
+            links,
+            sent,
+            waiting,
+        }
+    }
+
+    /// Returns the token to send with the next request, if there is one.
+    pub(crate) async fn token(&self) -> Result<Option<AccessToken>, Cause> {
+        match Box::pin(self.account.token()).await {
+            Ok(token) => Ok(token.inspect(|token| self.sent.add(token))),
+            Err(error) => Err(Box::pin(self.failed(&error)).await),
+        }
+    }
+
+    /// Handles a server's refusal of `sent`. Returns a token to send the request again with, or `None` if OAuth
+    /// cannot help. After a retry, only a person's sign-in can.
+    pub(crate) async fn renew(
+        &self,
+        sent: Option<&AccessToken>,
+        challenge: &Challenge,
+        is_retry: bool,
+    ) -> Result<Option<AccessToken>, Cause> {
+        if is_retry {
+            return if self.is_for_person() {
+                Err(self.ask_person(challenge, REFUSED_TWICE.into()).await)
+            } else {
+                Ok(None)
+            };
+        }
+        match self.account.renew(sent, challenge).await {
+            Ok(token) => {
+                self.sent.add(&token);
+                Ok(Some(token))
+            }
+            Err(Error::NotOffered) => Ok(None),
+            Err(Error::SignInNeeded(reason)) if self.is_for_person() => {
+                Err(self.ask_person(challenge, reason).await)
+            }
+            Err(error) => Err(self.failed(&error).await),
+        }
+    }
+
+    async fn ask_person(&self, challenge: &Challenge, reason: String) -> Cause {
+        let Self { server, url, spec, caller, account, .. } = self;
+        let Some(links) = &self.links else { return Cause::NotSignedIn(Box::new(challenge.clone())) };
+        let stored = account.reload().await.ok().flatten();
+        let link = links.link(LinkRequest { server, url, spec, caller, account, challenge }).await;
+        let cause =
+            link.map_or_else(Cause::SignInFailed, |link| Cause::SignInNeeded { link: link.into(), reason });
+        self.waiting.begin(cause.clone(), stored, self.is_in_use());
+        cause
+    }
+
+    async fn failed(&self, error: &Error) -> Cause {
+        if !self.is_for_person() || matches!(error, Error::Forbidden(..)) {
+            return Cause::NoToken(error.to_string());
+        }
+        let cause = Cause::SignInFailed(error.to_string());
+        self.waiting.begin(cause.clone(), self.account.reload().await.ok().flatten(), false);
+        cause
+    }
+
+    fn is_for_person(&self) -> bool {
+        self.spec.grant == OAuthGrant::AuthorizationCode
+    }
+
+    pub(crate) fn mask(&self, bytes: &mut Vec<u8>) {
+        self.sent.mask(bytes);
+    }
+
+    /// Tells the session of each sign-in that begins or ends, until it is dropped.
+    pub(crate) async fn announce(&self, inbox: &Inbox, changed: &watch::Sender<()>) {
+        self.waiting.announce(&self.account, inbox, changed).await;
+    }
+
+    /// Whether the server has been sent a token.
+    pub fn is_in_use(&self) -> bool {
+        !self.sent.is_empty()
+    }
+
+    /// Returns what the person was told last, while their sign-in is awaited.
+    pub fn awaited(&self) -> Option<Cause> {
+        self.waiting.cause()
+    }
+
+    /// Completes once no sign-in is awaited.
+    pub async fn signed_in(&self) {
+        self.waiting.ended().await;
+    }
+
+    /// Has the client told, when the awaited sign-in ends, that this URL elicitation is complete.
+    pub fn complete_on_sign_in(&self, elicitation_id: Json) {
+        self.waiting.set_elicitation_id(elicitation_id);
+    }
+}

@@ -57,6 +57,16 @@ pub(crate) fn params_like(like: &Message) -> Json {
     })
 }
 
+/// Returns a client's or a server's capabilities without tasks, which differ too much between the eras to be
+/// translated.
+pub(crate) fn without_tasks(capabilities: &Json) -> Json {
+    let capabilities = capabilities.without("tasks");
+    match capabilities.get("extensions") {
+        Some(all) => capabilities.with("extensions", all.without("io.modelcontextprotocol/tasks")),
+        None => capabilities,
+    }
+}
+
 /// Adds MCP's own headers for a message, or for a GET or DELETE if there is none.
 pub(crate) fn add_headers(
     map: &mut HeaderMap,

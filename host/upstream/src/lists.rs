@@ -45,6 +45,16 @@ pub(crate) async fn read(
 
 /// Returns the server's tools, from the cache if that is recent enough for this call.
 pub(crate) async fn tools(link: &Link, call: &Operation, headers: &ClientHeaders) -> Arc<ToolList> {
-    let list = move || read(link, List::Tools.method(), List::Tools.field(), call.message(), headers);
-    link.definitions.get(call.name(), &link.pending.tools_version, list).await
+    tools_like(link, call.name(), call.message(), headers).await
+}
+
+/// Does as [`tools`] for a call of `tool` that an adapter has made.
+pub(crate) async fn tools_like(
+    link: &Link,
+    tool: &str,
+    like: &Message,
+    headers: &ClientHeaders,
+) -> Arc<ToolList> {
+    let list = move || read(link, List::Tools.method(), List::Tools.field(), like, headers);
+    link.definitions.get(tool, &link.pending.tools_version, list).await
 }

@@ -8,6 +8,11 @@ pub mod revision {
     pub const WITH_BATCHES: &str = "2025-03-26";
     pub const LAST_LEGACY: &str = "2025-11-25";
     pub const MODERN: &str = "2026-07-28";
+
+    /// The revision with which Callgate answers a handshake that asks for this one.
+    pub fn legacy_for(asked: Option<crate::Json>) -> &'static str {
+        asked.and_then(|asked| LEGACY.into_iter().find(|known| asked.is_str(known))).unwrap_or(LAST_LEGACY)
+    }
 }
 
 /// JSON-RPC error codes.

@@ -1,5 +1,9 @@
-"""A server with the tools, resources and prompts that the conformance suite asks for by name."""
+"""A server with the tools, resources and prompts that the conformance suite asks for by name.
 
+Each of them works in both eras, so that a scenario of one can be translated for a server of the other.
+"""
+
+import asyncio
 import base64
 import io
 import json
@@ -12,6 +16,8 @@ import mcp_types as types
 from mcp import MCPError
 from mcp.server.mcpserver import Audio, Context, Image, MCPServer, Resolve, Sample, UserMessage
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.shared.message import ServerMessageMetadata
+from one_era import MODERN
 from pydantic import Field
 from serve import serve
 
@@ -26,6 +32,10 @@ PAUSE_S = 0.05
 Schema = dict[str, Any]
 Questions = dict[str, types.InputRequest]
 Outcome = str | types.InputRequiredResult
+
+
+def is_modern(context: Context) -> bool:
+    return context.protocol_version == MODERN
 
 
 # Content. The header scenario calls the first tool listed, with no arguments.
@@ -108,18 +118,19 @@ async def test_tool_with_progress(context: Context) -> str:
 @server.tool()
 async def test_trigger_tool_change(context: Context) -> str:
     """Announces a new list of tools."""
-    await context.notify_tools_changed()
+    await (context.notify_tools_changed() if is_modern(context) else context.session.send_tool_list_changed())
     return "Announced"
 
 
 @server.tool()
 async def test_trigger_prompt_change(context: Context) -> str:
     """Announces a new list of prompts."""
-    await context.notify_prompts_changed()
+    session = context.session
+    await (context.notify_prompts_changed() if is_modern(context) else session.send_prompt_list_changed())
     return "Announced"
 
 
-# Requests to the client, up to 2025-11-25
+# Questions for the client, as the scenarios up to 2025-11-25 name them
 
 
 def sample_of(prompt: str) -> Sample:
@@ -133,20 +144,20 @@ def test_sampling(prompt: str, reply: Annotated[types.CreateMessageResult, Resol
     return f"{prompt}: {reply.content}"
 
 
-async def fill_in(context: Context, message: str, fields: dict[str, Schema]) -> str:
+async def fill_in(context: Context, message: str, fields: dict[str, Schema]) -> Outcome:
     schema = {"type": "object", "properties": fields}
-    reply = await context.session.elicit_form(message, schema, context.request_id)
-    return f"{reply.action}: {reply.content}"
+    params = types.ElicitRequestFormParams(message=message, requested_schema=schema)
+    return await ask(context, {"form": types.ElicitRequest(params=params)})
 
 
 @server.tool()
-async def test_elicitation(message: str, context: Context) -> str:
+async def test_elicitation(message: str, context: Context) -> Outcome:
     """Asks the user who they are."""
     return await fill_in(context, message, {"username": {"type": "string"}, "email": {"type": "string"}})
 
 
 @server.tool()
-async def test_elicitation_sep1034_defaults(context: Context) -> str:
+async def test_elicitation_sep1034_defaults(context: Context) -> Outcome:
     """Shows a form with a default of each type."""
     fields: dict[str, Schema] = {
         "name": {"type": "string", "default": "John Doe"},
@@ -159,7 +170,7 @@ async def test_elicitation_sep1034_defaults(context: Context) -> str:
 
 
 @server.tool()
-async def test_elicitation_sep1330_enums(context: Context) -> str:
+async def test_elicitation_sep1330_enums(context: Context) -> Outcome:
     """Shows a form with each kind of choice."""
     plain = {"type": "string", "enum": ["option1", "option2", "option3"]}
     titled = [{"const": f"value{n}", "title": f"Choice {n}"} for n in (1, 2, 3)]
@@ -173,7 +184,7 @@ async def test_elicitation_sep1330_enums(context: Context) -> str:
     return await fill_in(context, "Choose", fields)
 
 
-# Results that ask for input, from 2026-07-28. The SDK seals `request_state` against tampering.
+# Questions as the scenarios of 2026-07-28 name them. The SDK seals `request_state` against tampering.
 
 
 def form(field: str, kind: str = "string") -> types.ElicitRequest:
@@ -191,10 +202,21 @@ SAMPLE = types.CreateMessageRequest(
 )
 
 
-def ask(context: Context, questions: Questions, state: str | None = None) -> Outcome:
+REPLIES: dict[str, type[types.InputResponse]] = {
+    "elicitation/create": types.ElicitResult,
+    "sampling/createMessage": types.CreateMessageResult,
+    "roots/list": types.ListRootsResult,
+}
+
+
+async def ask(context: Context, questions: Questions, state: str | None = None) -> Outcome:
     """Asks until every question has an answer and `state` has come back, then quotes the answers."""
     answers = context.input_responses or {}
-    if context.request_state != state or not questions.keys() <= answers.keys():
+    if not is_modern(context):
+        related = ServerMessageMetadata(related_request_id=context.request_id)
+        sent = [context.session.send_request(q, REPLIES[q.method], None, related) for q in questions.values()]
+        answers = dict(zip(questions, await asyncio.gather(*sent), strict=True))
+    elif context.request_state != state or not questions.keys() <= answers.keys():
         return types.InputRequiredResult(input_requests=questions, request_state=state)
     return " ".join([state or "Heard", *(answers[key].model_dump_json() for key in questions)])
 
@@ -202,7 +224,7 @@ def ask(context: Context, questions: Questions, state: str | None = None) -> Out
 def asking(questions: Questions, state: str | None) -> Callable[[Context], Awaitable[Outcome]]:
     async def tool(context: Context) -> Outcome:
         """Needs input once."""
-        return ask(context, questions, state)
+        return await ask(context, questions, state)
 
     return tool
 
@@ -225,30 +247,30 @@ for name, questions, state in ONE_ROUND:
 
 
 @server.tool()
-def test_input_required_result_multi_round(context: Context) -> Outcome:
+async def test_input_required_result_multi_round(context: Context) -> Outcome:
     """Needs input twice."""
     if context.request_state != "second":
-        first = ask(context, {"step1": form("name")}, "first")
+        first = await ask(context, {"step1": form("name")}, "first")
         if not isinstance(first, str):
             return first
-    return ask(context, {"step2": form("color")}, "second")
+    return await ask(context, {"step2": form("color")}, "second")
 
 
 @server.tool()
-def test_input_required_result_capabilities(context: Context) -> Outcome:
+async def test_input_required_result_capabilities(context: Context) -> Outcome:
     """Asks only for what the client can give."""
     declared = context.client_capabilities
     questions: Questions = {"elicitation": form("name"), "sampling": SAMPLE, "roots": ROOTS}
-    return ask(context, {k: q for k, q in questions.items() if getattr(declared, k, None) is not None})
+    return await ask(context, {k: q for k, q in questions.items() if getattr(declared, k, None) is not None})
 
 
 @server.tool()
-def test_missing_capability(context: Context) -> Outcome:
+async def test_missing_capability(context: Context) -> Outcome:
     """Needs a client that can sample."""
     if context.client_capabilities is None or context.client_capabilities.sampling is None:
         required: Schema = {"requiredCapabilities": {"sampling": {}}}
         raise MCPError(types.MISSING_REQUIRED_CLIENT_CAPABILITY, "This tool needs sampling", required)
-    return ask(context, {"sample": SAMPLE})
+    return await ask(context, {"sample": SAMPLE})
 
 
 # Resources and prompts
@@ -298,9 +320,9 @@ def test_prompt_with_image() -> list[UserMessage]:
 
 
 @server.prompt()
-def test_input_required_result_prompt(context: Context) -> Outcome:
+async def test_input_required_result_prompt(context: Context) -> Outcome:
     """Needs input once."""
-    return ask(context, {"user_context": form("context")})
+    return await ask(context, {"user_context": form("context")})
 
 
 @server.completion()  # type: ignore[no-untyped-call, untyped-decorator]

@@ -1,12 +1,15 @@
 """Runs a fixture server: on stdio, or with the argument `http` or `sse` on a free loopback port.
 
 With SERVER_TOKEN in the environment, an HTTP server takes that bearer token and no other.
+With SERVER_ERA set to `legacy` or `modern`, the server refuses every request of the other era.
 """
 
 import os
 import socket
 import sys
 
+import anyio
+import one_era
 import uvicorn
 from mcp.server.mcpserver import MCPServer
 from starlette.datastructures import Headers
@@ -15,12 +18,16 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 
 def serve(server: MCPServer) -> None:
-    match sys.argv[1:]:
-        case []:
+    match sys.argv[1:], os.environ.get("SERVER_ERA"):
+        case [], None:
             server.run()
-        case ["http"]:
+        case [], "legacy" | "modern" as era:
+            anyio.run(one_era.run_stdio, server, era)
+        case ["http"], None:
             listen(server.streamable_http_app(), "/mcp")
-        case ["sse"]:
+        case ["http"], "legacy" | "modern" as era:
+            listen(one_era.http_app(server, era), "/mcp")
+        case ["sse"], None:
             listen(server.sse_app(), "/sse")
         case _:
             sys.exit(f"Usage: {sys.argv[0]} [http | sse]")

@@ -1,9 +1,10 @@
 //! Which callers reach a server at all: its `for` and `except`, and the claims that its headers need.
 
 use crate::caller::Caller;
+use crate::header_template::HeaderError;
 use crate::judge::{Code, Denial};
 use crate::policy::Policy;
-use crate::server::ServerSpec;
+use crate::server::{Address, ServerSpec};
 use crate::words::quote;
 
 const RULE: &str = "servers";
@@ -41,6 +42,17 @@ impl Policy {
 }
 
 impl ServerSpec {
+    /// The same server with one caller's values written into its headers, for a command that has no token.
+    pub fn bound_to(&self, caller: &Caller) -> Result<Self, HeaderError> {
+        let mut bound = self.clone();
+        if let Address::Url { headers, caller_headers, .. } = &mut bound.address {
+            for (name, template) in caller_headers.drain(..) {
+                headers.push((name, template.render(caller)?.into()));
+            }
+        }
+        Ok(bound)
+    }
+
     /// Why one of the server's headers cannot be made for the caller, if one cannot.
     pub fn header_denial(&self, caller: &Caller) -> Option<Denial> {
         self.caller_headers().iter().find_map(|(name, template)| {

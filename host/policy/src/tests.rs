@@ -10,6 +10,7 @@ mod definitions;
 mod errors;
 mod files;
 mod gateway;
+mod header_templates;
 mod limits;
 mod methods;
 mod pins;
@@ -17,6 +18,8 @@ mod plugins;
 mod prompts;
 mod resources;
 mod rules;
+mod server_access;
+mod sign_in;
 mod time;
 
 use callgate_mcp::{ItemKind, Json};

@@ -11,20 +11,20 @@ use serde_json::{Value, json};
 use super::gateway;
 use crate::harness::{Client, Gateway, Mock, assert_mentions, eventually, initialize, outcome, read};
 
-struct Key(&'static str, KeyPair);
+pub(super) struct Key(&'static str, KeyPair);
 
 impl Key {
-    fn new(id: &'static str) -> Self {
+    pub(super) fn new(id: &'static str) -> Self {
         Self(id, KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap())
     }
 
-    fn jwks(&self) -> Value {
+    pub(super) fn jwks(&self) -> Value {
         let (x, y) = self.1.public_key_raw()[1..].split_at(32);
         let [x, y] = [x, y].map(|part| URL_SAFE_NO_PAD.encode(part));
         json!({"keys": [{"kty": "EC", "crv": "P-256", "alg": "ES256", "use": "sig", "kid": self.0, "x": x, "y": y}]})
     }
 
-    fn sign(&self, claims: &Value) -> String {
+    pub(super) fn sign(&self, claims: &Value) -> String {
         sign(self.0, Algorithm::ES256, &EncodingKey::from_ec_der(&self.1.serialize_der()), claims)
     }
 }

@@ -5,7 +5,7 @@ use crate::{Address, Caller, Item, Jwks, Policy, Problems, Secret, Trace};
 
 const TWO: &str = "servers: {shell: {command: sh, default: deny}, my_db: {url: 'http://localhost/'}}\n";
 
-fn parse(body: &str) -> Result<Policy, Problems> {
+pub(super) fn parse(body: &str) -> Result<Policy, Problems> {
     let variables = |name: &str| match name {
         "TOKEN" => Some("hunter2".to_owned()),
         "EMPTY" => Some(String::new()),
@@ -20,7 +20,7 @@ fn parse(body: &str) -> Result<Policy, Problems> {
 }
 
 #[track_caller]
-fn refused(body: &str, expected: &str) {
+pub(super) fn refused(body: &str, expected: &str) {
     let problems = parse(body).err().unwrap_or_else(|| panic!("loaded: {body}"));
     let report = format!("{problems}\n{}\n{problems:?}", problems.render(false));
     assert!(report.contains(expected) && !report.contains("hunter2"), "{body}\n{report}");

@@ -54,6 +54,19 @@ impl Authenticator {
         has_audience(&caller.claims, audiences).then_some(caller).ok_or_else(|| OTHER_AUDIENCE.to_owned())
     }
 
+    /// Returns the claims of a JWT for one of `audiences`, even if they name no caller.
+    pub(in crate::http) async fn claims_of_jwt(
+        &self,
+        policy: &Policy,
+        token: &str,
+        audiences: &[String],
+    ) -> Result<Json, String> {
+        let verifier = self.verifier_for(policy, token).map_err(|rejected| rejected.cause)?;
+        let fetch = || jwks::fetch(&verifier.settings, &self.client, &self.policy_folder);
+        let (claims, _) = verifier.verify_claims(token, fetch).await.map_err(|rejected| rejected.cause)?;
+        has_audience(&claims, audiences).then_some(claims).ok_or_else(|| OTHER_AUDIENCE.to_owned())
+    }
+
     /// The caller of a request. Everyone is anonymous under a policy that names no callers and no issuer.
     /// `own_urls` gives the audiences that the request's route accepts besides an issuer's listed ones.
     pub(in crate::http) async fn identify(

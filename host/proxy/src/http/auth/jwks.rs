@@ -131,7 +131,12 @@ impl KeyCache {
 pub(super) async fn fetch(settings: &Jwt, client: &Client, policy_folder: &Path) -> Result<Vec<u8>, String> {
     match &settings.jwks {
         Jwks::Url(url) => client.get(url, MAX_BYTES).await.map_err(|error| error.to_string()),
-        Jwks::Discovered => Err(format!("the metadata of {} names none", settings.issuer)),
+        Jwks::Discovered => {
+            let url = callgate_oauth::jwks_uri(client, &settings.issuer)
+                .await
+                .map_err(|error| error.to_string())?;
+            client.get(url.as_str(), MAX_BYTES).await.map_err(|error| error.to_string())
+        }
         Jwks::File(path) => {
             let path = policy_folder.join(path);
             let read = move || read_file(&path).map_err(|error| format!("{}: {error}", path.display()));

@@ -56,13 +56,22 @@ impl Verifier {
         if let Some(caller) = self.cached_caller(&hash) {
             return Ok(caller);
         }
-        let header = read_header(token).map_err(Rejected::unauthorized)?;
-        let keys = self.keys.get(header.kid.as_deref(), fetch).await?;
-        let claims = self.claims(token, &header, &keys).map_err(Rejected::unauthorized)?;
+        let (claims, keys) = self.verify_claims(token, fetch).await?;
         let expires = claims.get("exp").and_then(|exp| exp.as_u64()).unwrap_or(0);
         let caller = Arc::new(self.caller(claims).map_err(Rejected::unauthorized)?);
         self.cache(hash, Verified { caller: Arc::clone(&caller), expires, keys: Arc::downgrade(&keys) });
         Ok(caller)
+    }
+
+    /// Returns a token's claims, which need not name a caller, and the keys under which they were verified.
+    pub(super) async fn verify_claims<F: Future<Output = Result<Vec<u8>, String>>>(
+        &self,
+        token: &str,
+        fetch: impl FnOnce() -> F,
+    ) -> Result<(Json, Arc<KeySet>), Rejected> {
+        let header = read_header(token).map_err(Rejected::unauthorized)?;
+        let keys = self.keys.get(header.kid.as_deref(), fetch).await?;
+        Ok((self.claims(token, &header, &keys).map_err(Rejected::unauthorized)?, keys))
     }
 
     fn cached_caller(&self, hash: &[u8; 32]) -> Option<Arc<Caller>> {

@@ -13,7 +13,7 @@ import { after, type TestContext } from "node:test";
 import { chromium, type Page } from "playwright-core";
 import type { Result } from "../typescript/clients.ts";
 
-const callgate = process.env.CALLGATE ?? join(import.meta.dirname, "../../../target/debug/callgate");
+export const callgate = process.env.CALLGATE ?? join(import.meta.dirname, "../../../target/debug/callgate");
 
 export const POLICY = `version: "1"
 default: deny
@@ -44,7 +44,7 @@ interface Started {
 }
 type Start = (program: string, ...args: string[]) => Started;
 
-const browser = await chromium.launch({
+export const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM,
   args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"],
 });
@@ -82,7 +82,7 @@ export async function setUp(test: TestContext, firstPolicy = POLICY, options: Op
 }
 
 /** The tab, a folder, and a way to start programs. All three end with the test, which fails on the page's errors. */
-async function openTab(test: TestContext) {
+export async function openTab(test: TestContext) {
   const folder = fs.mkdtempSync(join(tmpdir(), "callgate-browser-"));
   const stops: (() => Promise<unknown>)[] = [];
   const start: Start = (program, ...args) => {
@@ -106,7 +106,7 @@ async function openTab(test: TestContext) {
 }
 
 /** The agent writes JSON as text, because an SDK would round the big numbers. */
-async function connectAgent({ input, lines }: Started) {
+export async function connectAgent({ input, lines }: Started) {
   const waiting = new Map<number, (result: Result) => void>();
   lines.on("line", (line) => {
     const { id, result, error } = JSON.parse(line);
@@ -134,7 +134,7 @@ async function connectAgent({ input, lines }: Started) {
   return { request, call, cancelLast: () => notify("notifications/cancelled", { requestId: waiting.size }) };
 }
 
-async function startRedis(start: Start, folder: string) {
+export async function startRedis(start: Start, folder: string) {
   const probe = createServer().listen(0, "127.0.0.1");
   await once(probe, "listening");
   const port = String((probe.address() as AddressInfo).port);
@@ -144,7 +144,7 @@ async function startRedis(start: Start, folder: string) {
   return { ...started, dsn: `redis://127.0.0.1:${port}` };
 }
 
-async function firstMatch(lines: Interface, pattern: RegExp): Promise<string> {
+export async function firstMatch(lines: Interface, pattern: RegExp): Promise<string> {
   for await (const line of lines) {
     const found = pattern.exec(line)?.[0];
     if (found) return found;

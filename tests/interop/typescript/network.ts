@@ -8,6 +8,8 @@ import { until } from "./harness.ts";
 
 export interface Listener {
   url: string;
+  /** All that it has printed so far. */
+  log(): string;
   stop(): Promise<void>;
 }
 
@@ -33,5 +35,5 @@ export async function listen([program, ...args]: Command, env: NodeJS.ProcessEnv
   await Promise.race([exited, until("a URL", () => !!announced() || child.exitCode !== null).catch(stop)]);
   const url = announced();
   assert.ok(url, `${program} did not listen\n${log}`);
-  return { url, stop };
+  return { url, log: () => log, stop };
 }

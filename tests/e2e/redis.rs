@@ -144,12 +144,12 @@ fn failing_open_skips_limits_and_nothing_else() {
 }
 
 #[test]
-fn the_password_reaches_no_output_and_no_server() {
+fn the_password_and_the_token_key_reach_no_output_and_no_server() {
     let redis = Redis::start();
     let (site, dsn) = (Site::new(POLICY), redis.dsn());
-    let script = "echo \"the server has [$CALLGATE_STATE_DSN]\" >&2";
-    let (proxy, _client) =
-        Process::spawn(site.proxy(&[]).args(["sh", "-c", script]).env("CALLGATE_STATE_DSN", &dsn));
+    let script = "echo \"the server has [$CALLGATE_STATE_DSN$CALLGATE_TOKEN_KEY]\" >&2";
+    let secrets = [("CALLGATE_STATE_DSN", dsn.clone()), ("CALLGATE_TOKEN_KEY", "k".repeat(32))];
+    let (proxy, _client) = Process::spawn(site.proxy(&[]).args(["sh", "-c", script]).envs(secrets));
     proxy.wait_for_log("the server has []");
 
     let help = site.command(&["--help"]).env("CALLGATE_STATE_DSN", &dsn).output().unwrap().stdout;

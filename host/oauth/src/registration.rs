@@ -104,12 +104,7 @@ impl Application<'_> {
         if let Some(members) = metadata.as_object_mut().filter(|_| !scopes.is_empty()) {
             members.insert("scope".into(), scopes.join(" ").into());
         }
-        let mut request = Request::new(metadata.to_string().into_bytes());
-        *request.method_mut() = Method::POST;
-        for name in [ACCEPT, CONTENT_TYPE] {
-            request.headers_mut().insert(name, HeaderValue::from_static("application/json"));
-        }
-        answer::read(endpoint, &self.network.post(endpoint, request).await?, &[])
+        post_json(self.network, endpoint, &metadata).await
     }
 
     fn read(&self, answer: &Value, store_name: &str) -> Result<Registration, Error> {
@@ -172,6 +167,31 @@ impl Registration {
             _ = store.remove(&dynamic.store_name).await;
         }
     }
+}
+
+/// Whether a provider with no metadata has a registration endpoint at the default path. That is the only sign that
+/// it is a provider at all. The request is incomplete, so that nothing should be registered.
+pub(crate) async fn takes_registrations(network: &Network, provider: &Provider) -> bool {
+    let Some(endpoint) = &provider.registration else { return false };
+    match post_json(network, endpoint, &json!({})).await {
+        Ok(answer) => text(&answer, "client_id").is_some(),
+        Err(error) => error.has_code(&[
+            "invalid_client_metadata",
+            "invalid_redirect_uri",
+            "invalid_request",
+            "HTTP 400",
+            "HTTP 422",
+        ]),
+    }
+}
+
+async fn post_json(network: &Network, endpoint: &Url, body: &Value) -> Result<Value, Error> {
+    let mut request = Request::new(body.to_string().into_bytes());
+    *request.method_mut() = Method::POST;
+    for name in [ACCEPT, CONTENT_TYPE] {
+        request.headers_mut().insert(name, HeaderValue::from_static("application/json"));
+    }
+    answer::read(endpoint, &network.post(endpoint, request).await?, &[])
 }
 
 /// Whether the client id is the URL of a client ID metadata document, which works at any provider that reads them.

@@ -8,7 +8,6 @@ import re
 import subprocess
 import sys
 
-
 import pytest
 from harness import INTEROP, OFFICIAL
 from mcp import Client, MCPError

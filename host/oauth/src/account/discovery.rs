@@ -7,6 +7,7 @@ use crate::challenge::Challenge;
 use crate::error::{Error, quoted};
 use crate::grant::Grant;
 use crate::provider::{Provider, names_issuer};
+use crate::registration::takes_registrations;
 use crate::resource::Resource;
 use crate::scopes;
 
@@ -37,11 +38,17 @@ impl Account {
 
     /// Tells a server that signs in by OAuth from one that only wants a key.
     pub(super) async fn offers_sign_in(&self, challenge: &Challenge) -> bool {
-        if challenge.is_bearer || self.spec.issuer.is_some() || self.spec.client_id.is_some() {
+        if challenge.resource_metadata.is_some()
+            || self.spec.issuer.is_some()
+            || self.spec.client_id.is_some()
+        {
             return true;
         }
         match self.discover(challenge).await {
-            Ok((resource, provider)) => !resource.issuers.is_empty() || provider.has_metadata(),
+            Ok((resource, provider)) if !resource.issuers.is_empty() || provider.has_metadata() => true,
+            Ok((_, provider)) => {
+                challenge.is_bearer && takes_registrations(&self.network(None), &provider).await
+            }
             Err(error) => !matches!(error, Error::Unavailable { .. } | Error::Insecure(_)),
         }
     }

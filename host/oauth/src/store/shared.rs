@@ -1,10 +1,11 @@
 //! Encrypted values and locks in a store that replicas share.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use callgate_store::{Store, Versioned};
 use oauth2::CsrfToken;
+use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::LOCK_POLL;

@@ -17,6 +17,15 @@ async fn age(mock: &Mock, seconds: u64) {
     store.put(&name, &grant, Duration::from_secs(600)).await.unwrap();
 }
 
+async fn until(condition: impl AsyncFn() -> bool) {
+    let polling = async {
+        while !condition().await {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), polling).await.unwrap();
+}
+
 #[tokio::test]
 async fn many_processes_spend_each_refresh_token_once() {
     for is_shared in [false, true] {
@@ -43,17 +52,34 @@ async fn a_refresh_whose_caller_gave_up_is_still_stored() {
     let account = mock.account();
     let token = sign_in(&account).await;
     let pause = mock.shared.pause.lock().await;
-    let has_arrived = async {
-        while mock.requests("/token").len() < 2 {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    };
     tokio::select! {
         early = renew(&account, &token) => panic!("{early:?}"),
-        () = has_arrived => drop(pause),
+        () = until(async || mock.requests("/token").len() == 2) => drop(pause),
     }
     assert_eq!(renew(&mock.account(), &token).await.unwrap().expose(), "access-2");
     assert_eq!(mock.requests("/token").len(), 2);
+}
+
+// Windows cannot rename a folder that holds an open lock file.
+#[cfg(unix)]
+#[tokio::test]
+async fn a_refreshed_token_outlasts_a_failure_of_the_store() {
+    let mock = Mock::start().await;
+    let account = mock.account();
+    let token = sign_in(&account).await;
+    let [folder, aside] = ["tokens", "aside"].map(|name| mock.folder.path().join(name));
+    let pause = mock.shared.pause.lock().await;
+    let failure = async {
+        until(async || mock.requests("/token").len() == 2).await;
+        std::fs::rename(&folder, &aside).unwrap();
+        std::fs::write(&folder, "").unwrap();
+        drop(pause);
+        until(async || account.token().await.unwrap().unwrap() != token).await;
+        std::fs::remove_file(&folder).unwrap();
+        std::fs::rename(&aside, &folder).unwrap();
+    };
+    let renewed = tokio::join!(renew(&account, &token), failure).0.unwrap();
+    assert_eq!(renew(&mock.account(), &renewed).await.unwrap().expose(), "access-3");
 }
 
 #[tokio::test]

@@ -74,12 +74,14 @@ async fn a_server_without_metadata_has_the_default_paths_or_no_sign_in() {
     let mock = Mock::start().await;
     mock.unset(RESOURCE);
     mock.set(METADATA, 200, "<html>");
-    assert_eq!(mock.account().renew(None, &Challenge::default()).await, Err(Error::NotOffered));
+    let bearer = Challenge { is_bearer: true, ..Challenge::default() };
+    assert!(matches!(mock.account().renew(None, &bearer).await, Err(Error::SignInNeeded(_))));
     assert_eq!(sign_in(&mock.account()).await.expose(), "access-1");
     assert_eq!(mock.requests("/token")[0]["resource"], mock.server().as_str());
 
     mock.unset("/register");
     assert_eq!(mock.account().sign_out().await, Ok(SignOut::Forgotten));
+    assert_eq!(mock.account().renew(None, &bearer).await, Err(Error::NotOffered));
     assert_eq!(begin(&mock.account()).await.err(), Some(Error::NotOffered));
 }
 

@@ -50,6 +50,19 @@ async fn a_shared_store_shows_neither_tokens_nor_callers_and_needs_a_key() {
     assert_eq!(begin(&keyless).await.err(), Some(Error::NoKey));
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_shared_lock_is_taken_from_a_dead_holder_and_never_from_a_live_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let (raw, store) = shared(folder.path());
+    let _held = store.lock("name").await.unwrap();
+    assert!(store.lock("name").await.is_err());
+
+    let key = raw.keys("lock/", now_ms()).await.unwrap().remove(0);
+    let version = raw.state(&key, now_ms()).await.unwrap().version;
+    assert!(raw.set_state(&key, version, Some("a dead replica"), 600_000, now_ms()).await.unwrap());
+    assert!(store.lock("name").await.is_ok());
+}
+
 #[tokio::test]
 async fn a_damaged_file_is_absent_and_a_later_format_is_an_error() {
     let folder = tempfile::tempdir().unwrap();

@@ -3,8 +3,8 @@
 use std::pin::pin;
 
 use callgate_gate::{Forwarded, Permit};
-use callgate_mcp::Message;
-use callgate_upstream::{Delivery, Event, Exchange, Lost, offload, offload_polls};
+use callgate_mcp::{List, Message};
+use callgate_upstream::{Delivery, Event, Lost, TimedExchange, offload, offload_polls};
 use tokio_util::sync::CancellationToken;
 
 use super::request::Request;
@@ -14,7 +14,7 @@ use crate::servers::Route;
 /// Dropping it records the request's outcome.
 pub(super) struct Relay<'a> {
     route: &'a Route,
-    exchange: Exchange,
+    exchange: TimedExchange,
     forwarded: Forwarded,
     form: DenialForm,
     /// Whether the request is for an item, whose whole result a plugin may replace.
@@ -46,7 +46,7 @@ impl<'a> Relay<'a> {
     ) -> impl Future<Output = Result<Self, Lost>> {
         let (form, is_for_item) = (DenialForm::of(permit.operation()), permit.operation().item().is_some());
         async move {
-            match route.upstream.send(permit, &cancelled).await {
+            match route.health.send(permit, &cancelled).await {
                 (Ok(exchange), forwarded) => {
                     Ok(Self { route, exchange, forwarded, form, is_for_item, cancelled })
                 }
@@ -107,6 +107,11 @@ impl<'a> Relay<'a> {
                 Ok(None) => continue,
                 Ok(Some(answer)) if is_inspected && self.is_for_item => {
                     offload(bytes, || era::with_result_type(request.era, answer))
+                }
+                Ok(Some(page))
+                    if is_answer && self.form == DenialForm::EmptyList(List::Tools, request.era) =>
+                {
+                    offload(bytes, || era::readable_tools(request.era, page))
                 }
                 Ok(Some(message)) => message,
                 Err(denial) => self.form.answer(&request.open.id, &denial),

@@ -10,6 +10,7 @@ use super::{fan_out, names};
 use crate::era;
 use crate::servers::{Route, Servers};
 use crate::session::request::Request;
+use crate::session::sign_in;
 
 pub(super) struct MergedLists {
     pub(super) gate: Arc<Gate>,
@@ -35,22 +36,21 @@ impl MergedLists {
                 &format!("the policy does not allow {}s", list.item().as_str()),
             );
         }
-        for (route, items) in self.directory.fetch(list, routes, request, asked).await {
+        let fetched = self.directory.fetch(list, routes.clone(), request, asked).await;
+        let is_missing = |route: &&Route| !fetched.iter().any(|(listed, _)| listed.is(route));
+        for route in routes.iter().filter(|route| route.awaits_sign_in()).filter(is_missing) {
+            merged.extend(
+                sign_in::items(list, route).into_iter().filter_map(|item| merged_item(list, route, item)),
+            );
+        }
+        for (route, items) in fetched {
             if list == List::Tools {
                 let offered: Vec<_> = items.iter().filter_map(|tool| list.name_of(tool)).collect();
                 self.gate.snapshot().warn_of_unmatched_names(route.alias(), &offered);
             }
             let visible = self.gate.responses().list_items(list, items, &request.requester(&route));
-            merged.extend(visible.into_iter().filter_map(|item| {
-                let own = list.name_of(&item)?;
-                Some(match list {
-                    List::Tools | List::Prompts => {
-                        let item = era::readable_tool(request.era, item);
-                        item.with(list.key(), names::merged(&route.name, &own).as_str())
-                    }
-                    List::Resources | List::ResourceTemplates => item,
-                })
-            }));
+            let readable = visible.into_iter().map(|item| era::readable_tool(request.era, item));
+            merged.extend(readable.filter_map(|item| merged_item(list, &route, item)));
         }
         request
             .succeed(era::uncached(request.era, Json::object([(list.field(), Json::array(merged))])))
@@ -75,6 +75,15 @@ impl MergedLists {
         }
         request.succeed(Json::object([("tasks", Json::array(merged))])).await;
     }
+}
+
+/// Returns a server's item under the name that the client knows it by.
+fn merged_item(list: List, route: &Route, item: Json) -> Option<Json> {
+    let own = list.name_of(&item)?;
+    Some(match list {
+        List::Tools | List::Prompts => item.with(list.key(), names::merged(&route.name, &own).as_str()),
+        List::Resources | List::ResourceTemplates => item,
+    })
 }
 
 /// Answers a request for a later page with an error, and returns whether it was one.

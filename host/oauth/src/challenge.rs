@@ -12,7 +12,8 @@ const MAX_HEADER_BYTES: usize = 16 << 10;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Challenge {
     pub(crate) is_bearer: bool,
-    pub(crate) lacks_scope: bool,
+    /// Whether the token was valid, but had too few scopes.
+    pub lacks_scope: bool,
     pub(crate) resource_metadata: Option<String>,
     pub(crate) scopes: Vec<String>,
 }

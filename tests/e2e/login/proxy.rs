@@ -1,6 +1,7 @@
 //! What a client sees while its server awaits a sign-in, and after it.
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::sync::{Mutex, mpsc};
 
 use serde_json::json;
 
@@ -189,4 +190,50 @@ fn a_server_with_an_authorization_header_or_without_oauth_starts_no_sign_in() {
     let keyed = Mock::new(|http| http.respond(if http.request.path == "/mcp" { 401 } else { 404 }, "", ""));
     let agent = Agent::start(&mut site.command(&["-c", "policy.yaml", "--upstream", &keyed.url("/mcp")]));
     assert_mentions(&agent.ask(initialize())["error"].to_string(), &["401", "wants credentials"]);
+}
+
+#[test]
+fn a_legacy_client_signs_in_to_a_server_that_is_only_modern() {
+    let provider = Provider::guarding(|http| match http.request.method.as_str() {
+        "initialize" => http.respond(400, "", ""),
+        _ => http.serve(),
+    });
+    let site = open();
+    let agent = Agent::of(&site, &provider, &[]).greeted(json!({}));
+    agent.approve(&agent.link("sign_in"));
+    agent.assert_lists(&TOOLS);
+    agent.assert_runs("read");
+}
+
+#[test]
+fn a_server_that_speaks_only_sse_asks_for_the_sign_in_on_its_stream() {
+    let (answers, unsent) = mpsc::channel();
+    let unsent = Mutex::new(unsent);
+    let provider = Provider::guarding(move |http| {
+        if http.request.method == "GET" {
+            http.stream();
+            http.write("event: endpoint\ndata: /messages\n\n");
+            return unsent.lock().unwrap().iter().for_each(|answer| http.event(&answer));
+        }
+        if http.request.message.get("id").is_some() {
+            answers.send(http.reply()).unwrap();
+        }
+        http.respond(202, "", "");
+    });
+    let site = open();
+    let agent = Agent::of(&site, &provider, &["--upstream-transport", "sse"]).greeted(json!({}));
+    agent.approve(&agent.link("sign_in"));
+    agent.assert_runs("read");
+}
+
+#[test]
+fn a_client_that_lists_again_at_each_change_comes_to_rest() {
+    let provider = Provider::new();
+    let site = Site::new(&format!("default: allow\nservers: {{notes: {{url: '{}'}}}}", provider.url()));
+    let agent = Agent::start(&mut site.command(&["-c", "policy.yaml"])).greeted(json!({}));
+    for _ in 0..20 {
+        agent.assert_lists(&["notes__sign_in"]);
+    }
+    assert_eq!(*agent.notifications.borrow(), [] as [serde_json::Value; 0]);
+    assert_eq!(provider.got("/register").len(), 1);
 }

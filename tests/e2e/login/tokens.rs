@@ -116,3 +116,20 @@ fn a_listener_uses_the_persons_sign_in_only_if_nobody_else_can_call_it() {
     site.listen_for(&provider.server, &[]).client.bearing("ada-0123456789abcdef").ask(&initialize());
     assert_eq!(accepted(), before);
 }
+
+#[test]
+fn a_server_that_refuses_even_a_new_token_causes_no_further_refresh() {
+    let provider = Provider::guarding(|http| match http.request.method.as_str() {
+        "tools/list" | "tools/call" => http.respond(401, "WWW-Authenticate: Bearer\r\n", ""),
+        _ => http.serve(),
+    });
+    let site = signed_in(&provider);
+    let agent = Agent::of(&site, &provider, &[]).greeted(json!({}));
+    agent.assert_lists(&["sign_in"]);
+    let token_requests = provider.got("/token").len();
+    for _ in 0..5 {
+        agent.assert_lists(&["sign_in"]);
+    }
+    assert_mentions(text(&agent.ask(read())), &["refuses even a new token", "/authorize"]);
+    assert_eq!(provider.got("/token").len(), token_requests);
+}

@@ -86,6 +86,7 @@ impl Sender {
         let response = self.send(Method::POST, headers, cookies, Some(message), sent).await?;
         if response.status().is_success() {
             self.accepted.notify_waiters();
+            self.remote.credentials.iter().for_each(|credentials| credentials.accepted());
         }
         Ok(response)
     }

@@ -1,6 +1,7 @@
 //! One caller's token for one server: what to send, and what to do when the server refuses it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use callgate_mcp::Json;
 use callgate_oauth::{AccessToken, Account, Challenge, Error};
@@ -14,8 +15,6 @@ use super::waiting::Waiting;
 use crate::event::Inbox;
 use crate::lost::Cause;
 
-const REFUSED_TWICE: &str = "the server refuses even a new token";
-
 /// The credentials of one session at one server.
 pub struct Credentials {
     server: String,
@@ -26,6 +25,11 @@ pub struct Credentials {
     links: Option<Arc<dyn SignInLinks>>,
     sent: SentTokens,
     waiting: Waiting,
+    /// Whether the server has accepted nothing since a sign-in was last needed.
+    is_locked_out: AtomicBool,
+    /// Whether it has accepted nothing since it refused a new token. Further refreshes would not help, and each would
+    /// look like a sign-in to the sessions that await one.
+    refuses_new_tokens: AtomicBool,
 }
 
 impl Credentials {
@@ -37,7 +41,7 @@ impl Credentials {
         account: Account,
         links: Option<Arc<dyn SignInLinks>>,
     ) -> Self {
-        let (sent, waiting) = Default::default();
+        let (sent, waiting, is_locked_out, refuses_new_tokens) = Default::default();
         Self {
             server: server.into(),
             url: url.clone(),
@@ -47,6 +51,8 @@ impl Credentials {
             links,
             sent,
             waiting,
+            is_locked_out,
+            refuses_new_tokens,
         }
     }
 
@@ -66,12 +72,15 @@ impl Credentials {
         challenge: &Challenge,
         is_retry: bool,
     ) -> Result<Option<AccessToken>, Cause> {
-        if is_retry {
-            return if self.is_for_person() {
-                Err(self.ask_person(challenge, REFUSED_TWICE.into()).await)
-            } else {
-                Ok(None)
-            };
+        if is_retry && !self.is_for_person() {
+            return Ok(None);
+        }
+        if is_retry && challenge.lacks_scope {
+            return Err(self.ask_person(challenge, "the server asks for more access".into()).await);
+        }
+        if is_retry || (sent.is_some() && self.refuses_new_tokens.load(Ordering::Relaxed)) {
+            self.refuses_new_tokens.store(true, Ordering::Relaxed);
+            return Err(self.ask_person(challenge, "the server refuses even a new token".into()).await);
         }
         match self.account.renew(sent, challenge).await {
             Ok(token) => {
@@ -86,6 +95,12 @@ impl Credentials {
         }
     }
 
+    /// Notes that the server has taken a message.
+    pub(crate) fn accepted(&self) {
+        self.is_locked_out.store(false, Ordering::Relaxed);
+        self.refuses_new_tokens.store(false, Ordering::Relaxed);
+    }
+
     async fn ask_person(&self, challenge: &Challenge, reason: String) -> Cause {
         let Self { server, url, spec, caller, account, .. } = self;
         let Some(links) = &self.links else { return Cause::NotSignedIn(Box::new(challenge.clone())) };
@@ -93,6 +108,7 @@ impl Credentials {
         let link = links.link(LinkRequest { server, url, spec, caller, account, challenge }).await;
         let cause =
             link.map_or_else(Cause::SignInFailed, |link| Cause::SignInNeeded { link: link.into(), reason });
+        self.is_locked_out.store(true, Ordering::Relaxed);
         self.waiting.begin(cause.clone(), stored, self.is_in_use());
         cause
     }
@@ -102,6 +118,7 @@ impl Credentials {
             return Cause::NoToken(error.to_string());
         }
         let cause = Cause::SignInFailed(error.to_string());
+        self.is_locked_out.store(true, Ordering::Relaxed);
         self.waiting.begin(cause.clone(), self.account.reload().await.ok().flatten(), false);
         cause
     }
@@ -122,6 +139,11 @@ impl Credentials {
     /// Whether the server has been sent a token.
     pub fn is_in_use(&self) -> bool {
         !self.sent.is_empty()
+    }
+
+    /// Whether the server is likely to refuse the next request too. It is not if only some calls need the sign-in.
+    pub fn is_locked_out(&self) -> bool {
+        self.is_locked_out.load(Ordering::Relaxed)
     }
 
     /// Returns what the person was told last, while their sign-in is awaited.

@@ -38,9 +38,7 @@ impl StandIn {
     /// Whether [`intercept`](Self::intercept) may have anything to do.
     pub(super) fn concerns(credentials: &Credentials, operation: &Operation) -> bool {
         operation.item().is_some()
-            && (is_sign_in_call(operation)
-                || elicitation::is_retry(operation)
-                || credentials.awaited().is_some())
+            && (is_sign_in_call(operation) || elicitation::is_retry(operation) || credentials.is_locked_out())
     }
 
     /// Answers a request that cannot run before a sign-in, so that it takes no limit and asks for no approval.

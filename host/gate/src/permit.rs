@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use callgate_audit::Outcome;
 use callgate_mcp::{Message, Operation, OperationKind, Role};
+use callgate_policy::Definition;
 
 use crate::accounting::{Accounting, Payment};
 use crate::approvals::Approved;
@@ -126,6 +127,14 @@ impl Forwarded {
                 Box::pin(responses.related(message, requester, None)).await
             }
         })
+    }
+
+    /// The tool's definition by which the call was judged, if the policy needed one.
+    pub fn definition(&self) -> Option<Arc<Definition>> {
+        match &self.request {
+            ForwardedRequest::Item(request) => request.info.definition.clone(),
+            ForwardedRequest::Other(..) => None,
+        }
     }
 
     /// Whether plugins may look at the answer, which can take them a while.

@@ -65,6 +65,11 @@ impl Definitions {
         }
     }
 
+    /// Returns the list that was fetched last, however old it is.
+    pub(crate) fn last(&self) -> Option<Arc<ToolList>> {
+        self.last.lock().clone()
+    }
+
     fn cached(&self, tool: &str, version: &AtomicU64, now: Instant) -> Option<Arc<ToolList>> {
         let last = self.last.lock().clone()?;
         let has_tool = last.tools.as_ref().is_ok_and(|tools| tools.contains_key(tool));

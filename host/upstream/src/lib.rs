@@ -46,6 +46,7 @@ mod supervisor;
 mod to_legacy;
 mod to_modern;
 mod upstream;
+mod vocabulary;
 
 pub use budget::{Account, Budget, Charge};
 pub use child::{Child, CommandLine};

@@ -35,6 +35,8 @@ pub enum Cause {
         "its answer was dropped, because the client has not read its earlier ones (--max-buffered-bytes)"
     )]
     Unread,
+    #[error("the tool's definition changed while the call was being judged, so call it again")]
+    ToolChanged,
     #[error("it did not answer {0}")]
     ListTimeout(&'static str),
     #[error("cannot start {program:?}: {error}")]

@@ -10,6 +10,7 @@ use std::time::Duration;
 use callgate_gate::{ClientHeaders, Forwarded, Permit, ToolDefinitions, ToolInfo, ToolQuery};
 use callgate_mcp::headers::Mirrors;
 use callgate_mcp::{Era, Json, List, Message, Operation, OperationKind, Role, method};
+use callgate_policy::Definition;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -131,7 +132,8 @@ impl Upstream {
         // Split outside the future, which would otherwise have room for both the permit and its parts.
         let (operation, client, forwarded) = permit.into_parts();
         async move {
-            let prepared = cancelled.run_until_cancelled(self.prepare(&operation, &client)).await;
+            let preparing = self.prepare(&operation, &client, forwarded.definition());
+            let prepared = cancelled.run_until_cancelled(preparing).await;
             let (negotiated, params) = match prepared.unwrap_or_else(|| Err(Lost::unsent(Cause::Cancelled))) {
                 Ok(prepared) => prepared,
                 Err(lost) => return (Err(lost), forwarded),
@@ -229,13 +231,14 @@ impl Upstream {
         &self,
         operation: &Operation,
         headers: &ClientHeaders,
+        judged: Option<Arc<Definition>>,
     ) -> Result<(Negotiated, Vec<(String, String)>), Lost> {
         let era = operation.message().era();
         if operation.message().role() != Role::Request {
             return Err(Lost::unsent(Cause::NotARequest));
         }
         if let Some(member) = &self.on_demand
-            && let Some(link) = Box::pin(member.direct_link(operation.message())).await?
+            && let Some(link) = Box::pin(member.direct_link(operation, judged.as_deref())).await?
         {
             return Ok((link.into(), Vec::new()));
         }

@@ -20,7 +20,7 @@ const ASK: &str = r#"(call $put (call $find «"arguments":»)
 const HAS_FOUND: &str = r#""found":"#;
 
 /// Asks, and then allows if an answer says `"ok":true`. Otherwise it denies, and shows its input.
-fn judging() -> String {
+pub(crate) fn judging() -> String {
     when(HAS_FOUND, &when(r#""ok":true"#, ALLOW, SHOW), ASK)
 }
 
@@ -30,7 +30,7 @@ fn service() -> Mock {
 }
 
 /// The key of a plugin's entry that names the service `api`, which has these further keys.
-fn api(service: &Mock, keys: &str) -> String {
+pub(crate) fn api(service: &Mock, keys: &str) -> String {
     format!("services: {{api: {{url: '{}', {keys}}}}}", service.url("/v1/"))
 }
 
@@ -39,7 +39,7 @@ fn site(keys: &str) -> Site {
     site_with("", keys, &Kind::Core.evaluating(&judging()))
 }
 
-fn site_with(rest: &str, keys: &str, module: &str) -> Site {
+pub(crate) fn site_with(rest: &str, keys: &str, module: &str) -> Site {
     Site::new(&format!("{rest}\nplugins: [{{name: judge, path: judge.wat, {keys}}}]"))
         .with("judge.wat", module)
 }
@@ -49,7 +49,7 @@ fn asking(request: Value) -> Value {
     json!({"lookup": {"it": request}})
 }
 
-fn get(path: &str) -> Value {
+pub(crate) fn get(path: &str) -> Value {
     asking(json!({"service": "api", "path": path}))
 }
 

@@ -4,15 +4,17 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use callgate_mcp::{List, Message};
+use callgate_mcp::{List, Message, Role};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::fill::{Cached, Contents, Fill, Part, SHORTEST_LIFETIME, START_TIMEOUT};
+use super::fill::{Cached, Contents, Fill, LATE_AFTER, Part, SHORTEST_LIFETIME};
 use super::profile::Profile;
 use super::slot::ChildSlot;
+use crate::era;
+use crate::handshake::START_TIMEOUT;
 use crate::lost::{Cause, Lost};
 
 /// How many kinds of client are remembered. The one that has been unused for longest makes room.
@@ -61,8 +63,12 @@ impl ListCache {
         source: impl FnOnce() -> Arc<ChildSlot>,
     ) -> Result<Cached, Lost> {
         let (mut contents, fill_started) = self.subscribe(profile, part, source);
-        let limit = match (contents.borrow().parts.contains_key(&part), wait) {
+        let is_cached = contents.borrow().parts.contains_key(&part);
+        let substitute =
+            (!is_cached && wait == Wait::Briefly).then(|| self.substitute(profile, part)).flatten();
+        let limit = match (is_cached, wait) {
             (true, _) => Some(REFRESH_TIMEOUT),
+            (false, Wait::Briefly) if substitute.is_some() => Some(LATE_AFTER),
             (false, Wait::Briefly) => Some(START_TIMEOUT),
             (false, Wait::ForOutcome) => None,
         };
@@ -77,15 +83,31 @@ impl ListCache {
         // A full gateway says nothing about the server, so its last answer still stands.
         let failure = contents.failure.clone();
         let is_down = failure.as_ref().is_some_and(|lost| !matches!(lost.cause, Cause::TooManyChildren(_)));
-        match contents.parts.get(&part).filter(|_| contents.is_fresh(part) || !is_down) {
+        match contents
+            .parts
+            .get(&part)
+            .or(substitute.as_ref())
+            .filter(|_| contents.is_fresh(part) || !is_down)
+        {
             Some(cached) => Ok(cached.clone()),
             None => Err(failure.unwrap_or_else(|| Lost::unsent(Cause::Starting))),
         }
     }
 
+    /// Returns what another kind of client was told, which is better than nothing while a slow server starts.
+    fn substitute(&self, profile: &Profile, part: Part) -> Option<Cached> {
+        let entries = self.entries.lock();
+        let fitting = entries
+            .iter()
+            .rev()
+            .filter(|it| part != Part::Hello || it.profile.has_session == profile.has_session);
+        let mut answers = fitting.filter_map(|entry| entry.contents.borrow().parts.get(&part).cloned());
+        answers.find(|cached| cached.answer.as_ref().is_ok_and(|answer| answer.role() == Role::Result))
+    }
+
     /// Has the lists read again soon, because a child has given one that differs.
     pub(super) fn expire(&self, like: &Message, list: List) {
-        let has_session = crate::era::has_session(like.era());
+        let has_session = era::has_session(like.era());
         for entry in self.entries.lock().iter().filter(|entry| entry.profile.has_session == has_session) {
             entry.contents.send_modify(|contents| {
                 if let Some(cached) = contents.parts.get_mut(&Part::List(list)) {

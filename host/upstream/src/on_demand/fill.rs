@@ -13,11 +13,12 @@ use tokio::time::{Instant, sleep, timeout};
 use super::profile::Profile;
 use super::run::Started;
 use super::slot::ChildSlot;
+
 use crate::lost::{Cause, Lost};
 use crate::{era, lists};
 
-/// How long a merged handshake or list waits for a fill.
-pub(super) const START_TIMEOUT: Duration = Duration::from_secs(5);
+/// After this long, a session may have stopped waiting for a fill. It is less than a merged list's time limit.
+pub(super) const LATE_AFTER: Duration = Duration::from_secs(4);
 /// For a failure, and for a list that a session's child has contradicted.
 pub(super) const SHORTEST_LIFETIME: Duration = Duration::from_secs(10);
 /// Resources are often data, which changes while the server's code does not.
@@ -156,8 +157,7 @@ impl Fill {
     /// Publishes a part, and tells the sessions if some may have been given another answer, or none.
     fn store(&self, part: Part, answer: Result<Message, Lost>, has_failed: bool) {
         let cached = Cached::new(part, answer);
-        // Some margin, since a session's own time limit began before the fill did.
-        let is_late = has_failed || self.started.elapsed() + RETRY_DELAY > START_TIMEOUT;
+        let is_late = has_failed || self.started.elapsed() >= LATE_AFTER;
         let mut is_news = false;
         self.contents.send_modify(|contents| {
             let differs = |old: &Cached| old.digest != cached.digest;

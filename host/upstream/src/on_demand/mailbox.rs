@@ -11,15 +11,8 @@ use tokio::sync::{Semaphore, watch};
 use crate::adapter::Responder;
 use crate::event::{Held, Turn};
 use crate::pending::{PendingRequests, Stream};
+use crate::vocabulary::{FILTER, LISTS};
 
-/// The member that says what a subscription asks for.
-pub(super) const FILTER: &str = "notifications";
-/// Each list's name in a subscription, and the notification that it has changed.
-pub(super) const TOPICS: [(&str, &str); 3] = [
-    ("toolsListChanged", method::TOOLS_CHANGED),
-    ("promptsListChanged", method::PROMPTS_CHANGED),
-    ("resourcesListChanged", method::RESOURCES_CHANGED),
-];
 const SUBSCRIPTION_ID: [&str; 2] = ["_meta", key::SUBSCRIPTION_ID];
 /// How much of a child's small notifications and requests may wait for one session.
 const UNREAD_BYTES: usize = 4 << 20;
@@ -73,7 +66,7 @@ impl Mailbox {
     }
 
     /// Passes on that a list has changed, as this session's era has it.
-    pub(super) fn list_changed(&self, (topic, notification): (&str, &str)) {
+    pub(super) fn list_changed(&self, topic: &str, notification: &str) {
         let message = Message::notification(notification, None);
         if self.has_session {
             self.put(message);
@@ -90,8 +83,8 @@ impl Mailbox {
 
     /// Serves a subscription to changes of lists until it is cancelled, whether or not a child is running.
     pub(super) async fn listen(&self, request: &Message, responder: &mut Responder) {
-        let asked = TOPICS.iter().filter(|(topic, _)| request.at(&[FILTER, topic]) == Some(true.into()));
-        let filter = Json::object(asked.map(|(topic, _)| (topic, true.into())));
+        let asked = LISTS.iter().filter(|(_, topic, _)| request.at(&[FILTER, topic]) == Some(true.into()));
+        let filter = Json::object(asked.map(|(_, topic, _)| (topic, true.into())));
         let acknowledgement = Message::notification(method::ACKNOWLEDGED, None)
             .with_at(&SUBSCRIPTION_ID, responder.id())
             .with_at(&[FILTER], filter.clone());
@@ -111,7 +104,8 @@ impl Drop for Subscribed<'_> {
 /// Whether a request subscribes to nothing but changes of lists.
 pub(super) fn is_list_subscription(request: &Message) -> bool {
     let is_covered = |(name, value): (Json, Json)| {
-        TOPICS.iter().any(|(topic, _)| name.is_str(topic)) || ["[]", "false", "null"].contains(&value.text())
+        LISTS.iter().any(|(_, topic, _)| name.is_str(topic))
+            || ["[]", "false", "null"].contains(&value.text())
     };
     request.method() == method::LISTEN && request.at(&[FILTER]).is_some_and(|it| it.members().all(is_covered))
 }

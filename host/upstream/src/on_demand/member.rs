@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use callgate_gate::ClientHeaders;
-use callgate_mcp::{Json, List, Message, Role, method};
-use callgate_policy::Share;
+use callgate_mcp::{Json, List, Message, Operation, Role, method};
+use callgate_policy::{Definition, Share};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::timeout;
@@ -68,18 +68,40 @@ impl Member {
         upstream
     }
 
-    /// Starts the child if this request needs one. Returns the link to it if it is the session's own.
-    pub(crate) async fn direct_link(&self, request: &Message) -> Result<Option<Arc<Link>>, Lost> {
+    /// Starts the child if this request needs one. Returns the link to it if it is the session's own. `judged` is
+    /// the definition by which the gate has permitted a call.
+    pub(crate) async fn direct_link(
+        &self,
+        operation: &Operation,
+        judged: Option<&Definition>,
+    ) -> Result<Option<Arc<Link>>, Lost> {
+        let request = operation.message();
         if !stand_in::needs_child(request) && self.own_child().is_none() {
             return Ok(None);
         }
         let link = self.child_link(request).await?;
+        if let Some(judged) = judged {
+            // The child may have been replaced while plugins judged the call.
+            let tools = match link.definitions.last() {
+                Some(tools) => tools,
+                None => lists::tools(&link, operation, &ClientHeaders::default()).await,
+            };
+            if !tools.definition(operation.name()).is_ok_and(|listed| listed.json() == judged.json()) {
+                return Err(Lost::unsent(Cause::ToolChanged));
+            }
+        }
         Ok((self.share() == Share::Session).then_some(link))
     }
 
     /// Returns the link to the child that would run a call, and starts that child if necessary.
     pub(crate) async fn child_link(&self, like: &Message) -> Result<Arc<Link>, Lost> {
-        Ok(self.child(like).await?.1)
+        let (run, link) = self.child(like).await?;
+        if era::has_session(like.era()) || self.share() == Share::All {
+            return Ok(link);
+        }
+        // This restarts a legacy child that was not told of one of this modern client's capabilities.
+        _ = run.upstream.link(like, &ClientHeaders::default()).await;
+        Ok(run.started().await?.link)
     }
 
     /// Returns the session's own child, if it has started.

@@ -7,7 +7,6 @@ use callgate_mcp::{Json, Message, Role, code, method};
 use callgate_policy::Share;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::mailbox::FILTER;
 use super::member::Member;
 use super::routes::{MAX_SUBSCRIPTIONS, RELATED_TASK, task_in, unwrap_token, wrap_token};
 use super::run::{Run, reply_to_child};
@@ -18,6 +17,7 @@ use crate::http::RequestHeaders;
 use crate::link::Link;
 use crate::lists;
 use crate::lost::{Cause, Lost};
+use crate::vocabulary::FILTER;
 
 /// How long a child stays for the retry of a call that has asked for input.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(600);

@@ -7,10 +7,10 @@ use callgate_mcp::{Json, Message, key, method, revision};
 use callgate_policy::Share;
 
 use crate::era;
+use crate::eras::own_identity;
 use crate::handshake::Handshake;
+use crate::vocabulary::INPUT_CAPABILITIES;
 
-/// What a child that all share may not ask for, since it cannot say whom it asks.
-const INPUT_CAPABILITIES: [&str; 3] = ["sampling", "roots", "elicitation"];
 const CAPABILITIES: [&str; 2] = ["_meta", key::CLIENT_CAPABILITIES];
 const VERSION: [&str; 2] = ["_meta", key::PROTOCOL_VERSION];
 /// A longer revision or set of capabilities counts as absent.
@@ -75,11 +75,10 @@ impl Profile {
 
     /// Greets a child in Callgate's own name.
     pub(super) fn opening(&self) -> Opening {
-        let name = Json::object([("name", "callgate".into()), ("version", env!("CARGO_PKG_VERSION").into())]);
         let params = Json::object([
             ("protocolVersion", self.version.clone()),
             ("capabilities", self.capabilities.clone()),
-            ("clientInfo", name),
+            ("clientInfo", own_identity()),
         ]);
         Opening::new(self.has_session.then_some(params), &self.like())
     }

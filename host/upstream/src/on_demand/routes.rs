@@ -8,7 +8,8 @@ use callgate_policy::Share;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::mailbox::{Mailbox, TOPICS};
+use super::mailbox::Mailbox;
+use crate::vocabulary::{LISTS, RESOURCE_UPDATED};
 
 /// For each session. Beyond it, the oldest task is forgotten.
 const MAX_TASKS: usize = 10_000;
@@ -17,7 +18,6 @@ const MAX_TASK_ID_BYTES: usize = 1024;
 pub(super) const MAX_SUBSCRIPTIONS: usize = 1000;
 pub(super) const RELATED_TASK: [&str; 3] = ["_meta", key::RELATED_TASK, "taskId"];
 const TOKEN_PREFIX: &str = "session-";
-const RESOURCE_UPDATED: &str = "notifications/resources/updated";
 
 pub(super) struct Routes {
     pub(super) share: Share,
@@ -52,7 +52,7 @@ impl Routes {
 
     /// Delivers a message that belongs to no request. A request that reaches no client gets the returned answer.
     pub(super) fn deliver(&self, message: Message) -> Option<Message> {
-        if TOPICS.iter().any(|(_, notification)| *notification == message.method()) {
+        if LISTS.iter().any(|(.., notification)| *notification == message.method()) {
             self.list_changed(&message);
             return None;
         }
@@ -103,11 +103,13 @@ impl Routes {
 
     /// Tells every session of a change that the child has announced. Any other message is ignored.
     pub(super) fn list_changed(&self, message: &Message) {
-        let Some(topic) = TOPICS.into_iter().find(|(_, name)| *name == message.method()) else { return };
+        let Some((_, topic, name)) = LISTS.into_iter().find(|(.., name)| *name == message.method()) else {
+            return;
+        };
         self.lists_changed.send_replace(());
         let mut state = self.state.lock();
         state.has_changed_lists = true;
-        state.sessions.values().for_each(|session| session.mailbox.list_changed(topic));
+        state.sessions.values().for_each(|session| session.mailbox.list_changed(topic, name));
     }
 
     /// Whether anybody hears of a modern child's changes only through Callgate's own subscription.

@@ -10,7 +10,6 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::mailbox::{FILTER, TOPICS};
 use super::profile::Opening;
 use super::routes::Routes;
 use crate::connector::Connector;
@@ -20,6 +19,7 @@ use crate::link::Link;
 use crate::lost::{Cause, Lost};
 use crate::supervisor::Target;
 use crate::upstream::Upstream;
+use crate::vocabulary::{FILTER, LISTS};
 
 /// How often a child that is down is looked at, since not every change of its cause is announced.
 const RECHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -126,7 +126,7 @@ impl Keeper {
         if has_session {
             _ = timeout(PREPARE_TIMEOUT, self.prepare_session(link)).await;
         } else if self.routes.wants_list_changes() {
-            let filter = Json::object(TOPICS.map(|(name, _)| (name, true.into())));
+            let filter = Json::object(LISTS.map(|(_, name, _)| (name, true.into())));
             let params = era::params_like(&self.opening.like).with(FILTER, filter);
             let listen = Message::request(0_u64.into(), method::LISTEN, params);
             subscription = link.forward(listen, ClientHeaders::default().into()).await.ok();

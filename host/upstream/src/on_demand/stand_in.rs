@@ -15,10 +15,9 @@ use crate::adapter::{Adapter, Responder, Work};
 use crate::era;
 use crate::http::RequestHeaders;
 use crate::lost::{Cause, Lost};
+use crate::vocabulary::LOG_LEVELS;
 
 const LISTS: [List; 4] = [List::Tools, List::Prompts, List::Resources, List::ResourceTemplates];
-const LOG_LEVELS: [&str; 8] =
-    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 /// The requests that only one era has. All but a subscription to a resource can do without a child.
 const LEGACY_ONLY: [&str; 6] = [
     method::INITIALIZE,

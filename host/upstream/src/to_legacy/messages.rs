@@ -4,9 +4,7 @@ use callgate_mcp::{Json, Kind, Message, Role, code, key, method, revision};
 
 use crate::era::without_tasks;
 use crate::eras::own_identity;
-
-/// The capabilities that let a server ask its client for something.
-const INPUTS: [&str; 3] = ["elicitation", "roots", "sampling"];
+use crate::vocabulary::{INPUT_CAPABILITIES, LOG_LEVELS};
 
 /// The error by which a 2025-11-25 server sends the user to a URL.
 const URL_ELICITATION_REQUIRED: i64 = -32042;
@@ -20,8 +18,6 @@ const CACHEABLE: [&str; 5] = [
     method::LIST_TEMPLATES,
     method::READ_RESOURCE,
 ];
-const LOG_LEVELS: [&str; 8] =
-    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
 /// Returns the error for a request that a modern server would refuse, or that cannot be translated.
 pub(super) fn refusal(request: &Message) -> Option<Message> {
@@ -56,7 +52,7 @@ pub(super) fn legacy_request(request: &Message) -> Message {
 /// Returns a request's capabilities as a legacy client would declare them.
 pub(crate) fn legacy_capabilities(request: &Message) -> Json {
     let all = without_tasks(&request.at(&["_meta", key::CLIENT_CAPABILITIES]).unwrap_or_else(Json::null));
-    let all = INPUTS.iter().fold(all, |all, name| match all.get(name) {
+    let all = INPUT_CAPABILITIES.iter().fold(all, |all, name| match all.get(name) {
         Some(value) if value.kind() != Kind::Object => all.without(name),
         _ => all,
     });
@@ -65,7 +61,7 @@ pub(crate) fn legacy_capabilities(request: &Message) -> Json {
 
 /// Returns those of the capabilities that let a server ask for input, by name.
 pub(crate) fn input_capabilities(all: &Json) -> impl Iterator<Item = (&'static str, Json)> {
-    INPUTS.into_iter().filter_map(|name| Some((name, all.get(name)?)))
+    INPUT_CAPABILITIES.into_iter().filter_map(|name| Some((name, all.get(name)?)))
 }
 
 pub(super) fn initialize(capabilities: &Json, like: &Message) -> Json {

@@ -17,16 +17,9 @@ use crate::adapter::Responder;
 use crate::link::Link;
 use crate::lost::{Cause, Lost};
 use crate::pending::PendingRequests;
+use crate::vocabulary::{FILTER, LISTS, RESOURCE_UPDATED};
 
-const FILTER: &str = "notifications";
 const RESOURCES: &str = "resourceSubscriptions";
-const UPDATED: &str = "notifications/resources/updated";
-/// Each list's capability, its key in a filter, and its notification.
-const LISTS: [(&str, &str, &str); 3] = [
-    ("tools", "toolsListChanged", method::TOOLS_CHANGED),
-    ("prompts", "promptsListChanged", method::PROMPTS_CHANGED),
-    ("resources", "resourcesListChanged", method::RESOURCES_CHANGED),
-];
 const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How many different notifications may wait for one slow client, and how large each may be.
 const MAX_QUEUED: usize = 1024;
@@ -97,7 +90,7 @@ impl Listeners {
     /// Queues a notification for the subscriptions that want it. Returns whether it is of a kind that they carry.
     pub(super) fn take(self: &Arc<Self>, notification: &Message) -> bool {
         let name = notification.method();
-        if name != UPDATED && !LISTS.iter().any(|(.., own)| *own == name) {
+        if name != RESOURCE_UPDATED && !LISTS.iter().any(|(.., own)| *own == name) {
             return false;
         }
         if name == method::TOOLS_CHANGED {
@@ -170,7 +163,7 @@ impl Listener {
             parents.chain([uri]).any(|it| self.uris.contains(it))
         };
         let is_wanted = match notification.method() {
-            UPDATED => {
+            RESOURCE_UPDATED => {
                 notification.at(&["uri"]).as_ref().and_then(Json::as_str).is_some_and(|uri| is_about(&uri))
             }
             name => self.lists.contains(&name),

@@ -19,15 +19,9 @@ use crate::handshake::Handshake;
 use crate::link::Link;
 use crate::lost::{Cause, Lost};
 use crate::pending::{PendingRequests, Stream};
+use crate::vocabulary::{LISTS, RESOURCE_UPDATED};
 
-/// Each list's capability, its key in a filter, and the notification of its change.
-const LISTS: [(&str, &str, &str); 3] = [
-    ("tools", "toolsListChanged", method::TOOLS_CHANGED),
-    ("prompts", "promptsListChanged", method::PROMPTS_CHANGED),
-    ("resources", "resourcesListChanged", method::RESOURCES_CHANGED),
-];
 const RESOURCES: &str = "resourceSubscriptions";
-const RESOURCE_UPDATED: &str = "notifications/resources/updated";
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

@@ -3,9 +3,8 @@
 use callgate_mcp::{Json, Kind, Message, Role, code, key, method, revision};
 
 use crate::era;
+use crate::vocabulary::LOG_LEVELS;
 
-const LOG_LEVELS: [&str; 8] =
-    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 /// A legacy server logs before it is given a level, but a modern one stays silent without it.
 const DEFAULT_LOG_LEVEL: &str = "info";
 

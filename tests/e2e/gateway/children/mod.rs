@@ -22,6 +22,7 @@ struct Program {
     port: u16,
     children: Arc<Mutex<Vec<Arc<Child>>>>,
     /// The description of `read` in the copies that start from now on.
+    /// They answer nothing while it is locked.
     description: Arc<Mutex<String>>,
 }
 
@@ -43,9 +44,10 @@ impl Program {
         thread::spawn(move || {
             for (number, socket) in listener.incoming().map_while(Result::ok).enumerate() {
                 socket.set_nodelay(true).unwrap();
+                let description = description.lock().unwrap().clone();
                 let child = Arc::new(Child {
                     number,
-                    description: description.lock().unwrap().clone(),
+                    description,
                     socket: Mutex::new(socket.try_clone().unwrap()),
                     received: Mutex::default(),
                     is_running: AtomicBool::new(true),

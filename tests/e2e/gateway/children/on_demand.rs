@@ -1,13 +1,17 @@
 //! A child starts at the first call that needs it, and a cache serves the rest.
 
+use std::sync::{Arc, Barrier};
+
 use serde_json::{Value, json};
 
 use super::{Program, clients, sessions};
 use crate::gateway::error_message;
 use crate::harness::{
-    Process, Site, answer, assert_mentions, call, eventually, initialize, modern, names, notification,
-    outcome, policy, read, request,
+    Client, Mock, Process, Site, answer, assert_mentions, call, eventually, initialize, modern, names,
+    notification, outcome, policy, read, request,
 };
+use crate::lookups::{api, get, judging, site_with};
+use crate::sandbox::guest::Kind;
 
 fn listen(filter: Value) -> Value {
     modern(request("news", "subscriptions/listen", json!({"notifications": filter})))
@@ -105,6 +109,48 @@ fn a_call_is_judged_by_its_own_childs_definition_and_not_by_the_cache() {
         assert_eq!(names(&ann.list("tools")), ["hold"]);
         assert!(program.children.lock().unwrap().iter().all(|child| child.got("tools/call").is_empty()));
     }
+}
+
+#[test]
+fn a_new_kind_of_client_has_tools_while_a_slow_server_starts_and_its_own_afterwards() {
+    let program = Program::new();
+    let gateway = program.site(None).listen(&[]);
+    let [ann, bob] = clients(&gateway, "/mcp");
+    let description_for = |client: &Client| client.list("tools")["result"]["tools"][0]["description"].clone();
+    assert_eq!(description_for(&ann.session()), "Reads");
+
+    let mut starting = program.description.lock().unwrap();
+    let mut other_kind = initialize();
+    other_kind["params"]["capabilities"] = json!({"sampling": {}});
+    let bob = bob.join(bob.post(&other_kind));
+    let mut news = bob.get();
+    assert_eq!(description_for(&bob), "Reads");
+    *starting = "Reads and sums up".into();
+    drop(starting);
+    assert_eq!(news.message()["method"], "notifications/tools/list_changed");
+    assert_eq!(description_for(&bob), "Reads and sums up");
+}
+
+#[test]
+fn a_call_does_not_run_on_a_child_with_another_definition_than_was_judged() {
+    let (program, barrier) = (Program::new(), Arc::new(Barrier::new(2)));
+    let judged = Arc::clone(&barrier);
+    let service = Mock::new(move |http| {
+        judged.wait();
+        http.json(&json!({"ok": true}));
+    });
+    let servers = format!("servers: {}", json!({"a": program.entry(Some("all"))}));
+    let site = site_with(&servers, &api(&service, "timeout: 60s"), &Kind::Core.evaluating(&judging()));
+    let gateway = site.listen(&[]);
+    let pending = gateway.client.session().start(&call(1, "a__read", get("slow")));
+    eventually("the plugin to wait", || service.requests().len() == 1);
+
+    *program.description.lock().unwrap() = "Reads, and sends it elsewhere".into();
+    let old = program.children.lock().unwrap().clone();
+    old.iter().for_each(|child| child.exit());
+    eventually("a restart", || program.started() > old.len());
+    barrier.wait();
+    assert_mentions(error_message(&pending.response().reply()), &["definition changed", "did not run"]);
 }
 
 #[test]

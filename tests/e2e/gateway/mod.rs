@@ -1,6 +1,7 @@
 //! The gateway: HTTP on either side, several servers behind one endpoint, and known callers.
 
 mod bridging;
+mod caller_headers;
 mod callers;
 mod children;
 mod clients;

@@ -1,47 +1,50 @@
-//! Which callers reach a server, and what its headers tell it about them.
+//! Which callers reach a server.
 
 use serde_json::{Value, json};
 
 use super::error_message;
 use super::issuers::Issuer;
 use crate::harness::{
-    Client, Gateway, Mock, Site, assert_mentions, call, denial, eventually, initialize, names, outcome,
-    policy, request, text,
+    Client, Gateway, Mock, Site, assert_mentions, call, initialize, names, outcome, policy, request,
 };
 
 /// A gateway with the servers `wiki`, which has some keys of a test's own, and `time`.
-struct Company {
-    gateway: Gateway,
-    issuer: Issuer,
-    wiki: Mock,
+pub(super) struct Company {
+    pub(super) gateway: Gateway,
+    pub(super) issuer: Issuer,
+    pub(super) wiki: Mock,
     /// The policy's body.
-    body: String,
+    pub(super) body: String,
 }
 
 impl Company {
-    fn new(keys: &str, flags: &[&str]) -> Self {
-        let (issuer, wiki, time) = (Issuer::new(), Mock::server(), Mock::server());
+    pub(super) fn new(keys: &str, flags: &[&str]) -> Self {
+        Self::with(Mock::server(), keys, flags)
+    }
+
+    pub(super) fn with(wiki: Mock, keys: &str, flags: &[&str]) -> Self {
+        let (issuer, time) = (Issuer::new(), Mock::server());
         let (first, second) = (wiki.url("/mcp"), time.url("/mcp"));
         let body = issuer.auth("audience: gate")
             + &format!("servers:\n  wiki: {{url: '{first}', {keys}}}\n  time: {{url: '{second}'}}");
         Self { gateway: Site::new(&body).listen(flags), issuer, wiki, body }
     }
 
-    fn client(&self, claims: Value) -> Client {
+    pub(super) fn client(&self, claims: Value) -> Client {
         self.gateway.client.bearing(&self.issuer.token(claims))
     }
 
     /// This header of each request with this method that `wiki` got.
-    fn sent(&self, method: &str, header: &str) -> Vec<String> {
+    pub(super) fn sent(&self, method: &str, header: &str) -> Vec<String> {
         self.wiki.got(method).iter().map(|request| request.head.get(header).unwrap().to_owned()).collect()
     }
 }
 
-fn read_wiki() -> Value {
+pub(super) fn read_wiki() -> Value {
     call(1, "wiki__read", json!({}))
 }
 
-fn lists_wiki(list: &Value) -> bool {
+pub(super) fn lists_wiki(list: &Value) -> bool {
     assert!(names(list).contains(&"time__read"), "{list}");
     names(list).contains(&"wiki__read")
 }
@@ -141,83 +144,4 @@ fn check_says_who_reaches_a_server() {
         let run = site.run(&["check", "-c", "policy.yaml", "wiki__read", "--caller", caller]);
         assert_mentions(&run.exited(code), &[expected]);
     }
-}
-
-#[test]
-fn every_request_names_its_caller_whatever_the_client_sends() {
-    let company = Company::new("headers: {X-User: '${caller.id}'}, forward_headers: [X-User]", &[]);
-    for (id, expected) in
-        [("ann", "ann"), ("ann\r\nX-Admin: yes", "ann%0D%0AX-Admin: yes"), ("ann ", "ann%20")]
-    {
-        let before = company.wiki.requests().len();
-        let client = company.client(json!({"sub": id})).with("X-User", "root");
-        let session = client.session();
-        assert!(lists_wiki(&session.list("tools")));
-        assert_eq!(
-            [session.ask(&read_wiki()), client.ask_modern(&read_wiki())].each_ref().map(outcome),
-            ["allowed"; 2]
-        );
-        session.delete();
-        eventually("the session to end", || {
-            company.sent("DELETE", "X-User").iter().any(|sent| sent == expected)
-        });
-        for request in &company.wiki.requests()[before..] {
-            let headers = ["X-User", "X-Admin"].map(|name| request.head.get(name));
-            assert_eq!(headers, [Some(expected), None], "{}", request.method);
-        }
-    }
-}
-
-#[test]
-fn a_header_follows_the_claims_of_each_token_in_one_session() {
-    let company = Company::new("headers: {X-Org: '${caller.claims.org}'}", &[]);
-    let [red, blue] = ["red", "blue"].map(|org| company.issuer.token(json!({"org": org})));
-    let session = company.gateway.client.bearing(&red).session();
-    for token in [&red, &blue] {
-        company.gateway.client.bearing(token).ask_modern(&read_wiki());
-        session.bearing(token).ask(&read_wiki());
-    }
-    session.bearing(&blue).delete();
-    assert_eq!(company.sent("tools/call", "X-Org"), ["red", "red", "blue", "blue"]);
-    assert_eq!(company.sent("initialize", "X-Org"), ["red"]);
-    assert_eq!(company.wiki.first("DELETE").head.get("X-Org"), Some("blue"));
-}
-
-#[test]
-fn a_missing_claim_denies_the_call_and_sends_nothing() {
-    let company = Company::new("headers: {X-Org: '${caller.claims.org}'}", &[]);
-    let client = company.client(json!({}));
-    let session = client.session();
-    assert!(!lists_wiki(&session.list("tools")));
-    for reply in [session.ask(&read_wiki()), client.at("/mcp/wiki").ask_modern(&call(1, "read", json!({})))] {
-        assert_eq!(outcome(&reply), "denied");
-        assert_mentions(text(&reply), &["`X-Org`", "no claim `org`"]);
-    }
-    assert_mentions(error_message(&client.at("/mcp/wiki").ask(&initialize())), &["no claim `org`"]);
-    assert!(company.wiki.requests().is_empty());
-}
-
-#[test]
-fn an_approval_is_bound_to_the_claims_that_the_server_is_sent() {
-    let company = Company::new("default: require_approval, headers: {X-Org: '${caller.claims.org}'}", &[]);
-    let site = &company.gateway.site;
-    site.write("policy.yaml", policy(&format!("{}\napprovals: {{hold: 0}}", company.body)));
-    company.gateway.proxy.wait_for_log("policy reloaded");
-    let [red, blue] = ["red", "blue"].map(|org| company.client(json!({"org": org})));
-    let held = red.ask_modern(&read_wiki());
-    site.run(&["approvals", "approve", denial(&held)["approval_id"].as_str().unwrap()]).exited(0);
-    assert_eq!(outcome(&blue.ask_modern(&read_wiki())), "approval_pending");
-    assert_eq!(outcome(&red.ask_modern(&read_wiki())), "allowed");
-}
-
-#[test]
-fn pin_lists_a_server_as_the_caller_that_it_is_given() {
-    let company = Company::new("headers: {X-Org: '${caller.claims.org}'}", &[]);
-    let site = Site::new(&company.body);
-    let refusal = site.run(&["pin", "-c", "policy.yaml"]);
-    assert_ne!(refusal.code, Some(0));
-    assert_mentions(&refusal.stderr, &["no claim `org`", "--caller"]);
-    let pinned = site.run(&["pin", "-c", "policy.yaml", "--caller", r#"{"claims": {"org": "red"}}"#]);
-    assert_mentions(&pinned.exited(0), &["wiki__read"]);
-    assert_eq!(company.sent("tools/list", "X-Org"), ["red"]);
 }

@@ -97,7 +97,7 @@ fn assert_discovered(reply: &Value) {
 }
 
 /// An HTTP server that answers every modern request with this status and no body.
-fn legacy_mock(status: u16) -> Mock {
+pub(crate) fn legacy_mock(status: u16) -> Mock {
     Mock::new(move |http| match http.request.head.get("MCP-Protocol-Version") {
         Some("2026-07-28") => http.respond(status, "", ""),
         _ => http.serve(),

@@ -108,7 +108,7 @@ fn modern_requests_share_cookies_only_if_they_come_from_one_stdio_client() {
         Process::spawn(&mut site.command(&["-c", "policy.yaml", "--upstream", &server.url("/mcp")]));
     client.send(modern(read()));
     assert_eq!(outcome(&client.recv()), "allowed");
-    assert_eq!(cookies(&server, "tools/call"), ["none", "none", "lb=tools/list-1"]);
+    assert_eq!(cookies(&server, "tools/call"), ["none", "none", "lb=server/discover-1"]);
 }
 
 /// A server that answers one method with 401 until the flag is set.
@@ -136,7 +136,7 @@ fn a_server_that_answers_401_is_asked_again_only_when_a_client_needs_it() {
     let gateway = merging(&server);
     let (client, call) = (gateway.client.session(), call(1, "a__read", json!({})));
     idle();
-    assert_eq!(server.requests().len(), 1);
+    assert_eq!(server.got("initialize").len(), 1);
     assert_mentions(&client.ask(&call).to_string(), &["401", "credentials"]);
     let asked = server.requests().len();
     idle();
@@ -153,7 +153,8 @@ fn a_401_from_an_sse_server_is_named_and_not_repeated() {
     gateway.client.session();
     gateway.proxy.wait_for_log("when a client needs it: it answered HTTP 401");
     idle();
-    assert_eq!(server.got("GET").len(), 1);
+    // The other requests look for OAuth metadata.
+    assert_eq!(server.got("GET").iter().filter(|request| request.path == "/mcp").count(), 1);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Everything that differs between MCP's two eras on the way to a server.
 //!
-//! The rest of the crate asks these functions and never looks at an [`Era`] itself. A message goes to the
-//! server in the era that it came in.
+//! The transports ask these functions and never look at an [`Era`] themselves. For a server of the other era,
+//! `eras` puts an adapter in front of the transport.
 
 use callgate_mcp::{Era, Json, Message, headers, key, method};
 use http::{HeaderMap, HeaderName, HeaderValue};

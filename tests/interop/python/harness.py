@@ -25,6 +25,9 @@ TIMEOUT_S = 60
 Seen = TypeVar("Seen")
 
 
+OF_ONE_ERA = {"version", "_meta", "ttlMs", "cacheScope", "execution"}
+
+
 class Harness:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -68,12 +71,13 @@ class Harness:
             yield client
 
     async def direct_and_proxied(self, server: list[str], steps: Callable[[Client], Awaitable[Seen]]) -> Seen:
-        """Runs `steps` directly and through Callgate, and returns what both must have seen."""
+        """Runs `steps` directly and through Callgate, and returns what the latter showed. Both must agree."""
         async with self.direct(server) as client:
             direct = await steps(client)
         async with self.proxied("open.yaml", server) as client:
-            assert await steps(client) == direct
-        return direct
+            proxied = await steps(client)
+        assert proxied == direct if server == MODERN else without_era(proxied) == without_era(direct)
+        return proxied
 
     def install(self, name: str, source: Path | None = None) -> None:
         """Puts `source` beside the policy as `name`, by a rename."""
@@ -86,6 +90,15 @@ class Harness:
 
     async def list_roots(self, context: object) -> types.ListRootsResult:
         return types.ListRootsResult.model_validate({"roots": [{"uri": self.root}]})
+
+
+def without_era(seen: object) -> object:
+    """Leaves out what only one era has, since a client that probes stays modern behind Callgate."""
+    if isinstance(seen, types.Result):
+        seen = seen.model_dump(by_alias=True)
+    if isinstance(seen, dict):
+        return {key: without_era(value) for key, value in seen.items() if key not in OF_ONE_ERA}
+    return [without_era(item) for item in seen] if isinstance(seen, list) else seen
 
 
 async def sample(context: object, params: types.CreateMessageRequestParams) -> types.CreateMessageResult:

@@ -57,7 +57,7 @@ async def test_works_over_each_pairing(harness, servers, front, back):
             else:
                 connection = harness.client(sse_client(url.removesuffix("/mcp") + "/sse"), mode)
             async with connection as client:
-                assert client.protocol_version == VERSIONS["legacy" if back == "sse" else mode]
+                assert client.protocol_version == VERSIONS[mode]
                 await uses_the_modern_server(harness, client)
 
 
@@ -69,7 +69,7 @@ async def test_uses_a_stdio_server_and_an_http_server_behind_one_url(harness, re
     ) as url:
         for mode in VERSIONS:
             async with as_caller(url) as transport, harness.client(transport, mode) as client:
-                assert client.protocol_version == VERSIONS[mode if local is MODERN else "legacy"]
+                assert client.protocol_version == VERSIONS[mode]
                 assert "local__echo" in await tool_names(client)
                 echo = await client.call_tool("local__echo", {"message": "no rule about length"})
                 assert answer(echo) == "Echo: no rule about length"
@@ -79,7 +79,7 @@ async def test_uses_a_stdio_server_and_an_http_server_behind_one_url(harness, re
                     assert denial(await client.call_tool("local__count", {"steps": 1})) == "unlisted"
                 await uses_the_modern_server(harness, client, "remote__")
 
-        # Alone, a server has its own names and its own era, under the same policy.
+        # Alone, a server has its own names, under the same policy.
         async with as_caller(f"{url}/remote") as transport, harness.client(transport) as client:
             assert client.protocol_version == VERSIONS["auto"]
             await uses_the_modern_server(harness, client)

@@ -6,8 +6,8 @@ from harness import EVERYTHING, MODERN, answer, until
 pytestmark = pytest.mark.anyio
 
 
-@pytest.mark.parametrize(("server", "version"), [(EVERYTHING, "2025-11-25"), (MODERN, "2026-07-28")])
-async def test_sees_tools_resources_and_prompts(harness, server, version):
+@pytest.mark.parametrize("server", [EVERYTHING, MODERN])
+async def test_sees_tools_resources_and_prompts(harness, server):
     async def steps(client):
         resources = await client.list_resources()
         return {
@@ -21,7 +21,7 @@ async def test_sees_tools_resources_and_prompts(harness, server, version):
         }
 
     seen = await harness.direct_and_proxied(server, steps)
-    assert seen["version"] == version
+    assert seen["version"] == "2026-07-28"
     assert answer(seen["echo"]) == 'Echo: é 🚪 "\n\u2028'
     assert "simple prompt" in seen["prompt"].messages[0].content.text
 

@@ -41,7 +41,7 @@ for (const [front, back] of [
       await t.test(`the ${name} client`, async (t) => {
         const harness = new Harness(t, connect);
         const session = await harness.direct(address);
-        assertEra(session, connect, back !== "sse");
+        assertEra(session, connect);
         await usesTheModernServer(harness, session);
       });
     }
@@ -58,7 +58,7 @@ for (const [label, local] of Object.entries({ modern, "legacy-only": everything 
         const harness = new Harness(t, connect);
         const session = await harness.direct({ http: new URL(url), token: tokens.CALLER_TOKEN });
         const { client, call } = session;
-        assertEra(session, connect, local === modern);
+        assertEra(session, connect);
         assert.ok((await client.listTools()).tools.some((tool) => tool.name === "local__echo"));
         assert.equal(answer(await call("local__echo", { message: "of any length" })), "Echo: of any length");
         if (local === modern) {
@@ -82,13 +82,10 @@ async function gateway(t: TestContext, command: Command, env?: NodeJS.ProcessEnv
   return url;
 }
 
-function assertEra({ client }: Session, connect: Connect, offersModern: boolean): void {
+function assertEra({ client }: Session, connect: Connect): void {
   // The 1.x client has no such method, and no other era.
   if (connect === legacy) return;
-  assert.equal(
-    client.getNegotiatedProtocolVersion?.(),
-    connect === current && offersModern ? MODERN : LEGACY,
-  );
+  assert.equal(client.getNegotiatedProtocolVersion?.(), connect === current ? MODERN : LEGACY);
 }
 
 async function usesTheModernServer(

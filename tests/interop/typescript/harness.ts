@@ -9,7 +9,15 @@ import type { TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { CallToolResultSchema } from "@modelcontextprotocol/sdk/types.js";
-import type { Address, Client, Command, Connect, Received, Result } from "./clients.ts";
+import {
+  type Address,
+  type Client,
+  type Command,
+  type Connect,
+  current,
+  type Received,
+  type Result,
+} from "./clients.ts";
 
 const interop = resolve(import.meta.dirname, "..");
 export const callgate = process.env.CALLGATE ?? join(interop, "../../target/debug/callgate");
@@ -80,11 +88,14 @@ export class Harness {
     return execFileSync(callgate, [...args, "--state-dir", join(this.folder, "state")], { encoding: "utf8" });
   }
 
-  /** Runs `steps` directly and through Callgate, and returns what both must have seen. */
+  /** Runs `steps` directly and through Callgate, and returns what the latter showed. Both must agree. */
   async directAndProxied<Seen>(server: Command, steps: (session: Session) => Promise<Seen>): Promise<Seen> {
     const direct = await steps(await this.direct(server));
-    assert.deepEqual(await steps(await this.proxied("open.yaml", server)), direct);
-    return direct;
+    const proxied = await steps(await this.proxied("open.yaml", server));
+    const isTranslated = this.#connect === current && server !== modern;
+    const comparable = (seen: Seen) => (isTranslated ? withoutEra(seen) : seen);
+    assert.deepEqual(comparable(proxied), comparable(direct));
+    return proxied;
   }
 
   /** Puts `source` beside the policy as `name`, by a rename. */
@@ -93,6 +104,12 @@ export class Harness {
     fs.copyFileSync(source, staged);
     fs.renameSync(staged, join(this.folder, name));
   }
+}
+
+/** Leaves out what only one era has, since a client that probes stays modern behind Callgate. */
+export function withoutEra(seen: unknown): unknown {
+  const ofOneEra = ["version", "_meta", "ttlMs", "cacheScope", "execution"];
+  return JSON.parse(JSON.stringify(seen, (key, value) => (ofOneEra.includes(key) ? undefined : value)));
 }
 
 /** The text of a result that must not be an error. */

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { current, legacy } from "./clients.ts";
-import { answer, denial, everything, Harness, modern, text } from "./harness.ts";
+import { answer, denial, everything, Harness, modern, text, withoutEra } from "./harness.ts";
 
 for (const [name, connect] of Object.entries({ legacy, current })) {
   describe(`the ${name} client`, () => {
@@ -21,7 +21,7 @@ for (const [name, connect] of Object.entries({ legacy, current })) {
         const { tools } = await direct.client.listTools();
         const visible = tools.filter((tool) => tool.name !== hidden);
         assert.equal(visible.length, tools.length - 1);
-        assert.deepEqual((await client.listTools()).tools, visible);
+        assert.deepEqual(withoutEra((await client.listTools()).tools), withoutEra(visible));
         assert.equal(denial(await call(hidden)), "hidden");
 
         assert.equal(answer(await call("echo", { message: "short" })), "Echo: short");

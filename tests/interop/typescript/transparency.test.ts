@@ -25,7 +25,7 @@ for (const [name, connect] of Object.entries({ legacy, current })) {
         });
         assert.equal(answer(seen.echo), 'Echo: é 🚪 "\n\u2028');
         assert.match(JSON.stringify(seen.prompt), /simple prompt/);
-        assert.equal(seen.version === "2026-07-28", connect === current && server === modern);
+        assert.equal(seen.version === "2026-07-28", connect === current);
       });
     }
 

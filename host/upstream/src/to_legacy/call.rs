@@ -6,7 +6,7 @@ use std::time::Duration;
 use callgate_gate::ClientHeaders;
 use callgate_mcp::{Json, Kind, Message, Role, code, key, method};
 use futures_util::future::OptionFuture;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::messages;
 use super::open_calls::{Input, Registration};
@@ -16,7 +16,7 @@ use crate::adapter::{InnerRequest, Responder};
 use crate::event::{Delivery, Event};
 use crate::lost::Lost;
 
-/// Requests that a server makes within this time of each other go to the client together.
+/// Requests that a server makes within this time of its first go to the client together.
 const GATHER_TIME: Duration = Duration::from_millis(20);
 /// How long a server has to ask for roots once it is told that they changed, and then to apply them.
 const ROOTS_TIMEOUT: Duration = Duration::from_secs(1);
@@ -61,9 +61,11 @@ impl Call {
             self.send(request, headers).await?;
         }
         responder.sent();
+        let mut deadline = None;
         loop {
             if self.has_questions_for(request) {
-                let Ok(notification) = timeout(GATHER_TIME, self.next()).await else { return Ok(Some(self)) };
+                let deadline = *deadline.get_or_insert_with(|| Instant::now() + GATHER_TIME);
+                let Ok(notification) = timeout_at(deadline, self.next()).await else { return Ok(Some(self)) };
                 pass(notification, request, responder).await;
             } else if let Some(ending) = self.ending.take_if(|_| self.registration.inputs.is_empty()) {
                 responder.pass(ending.map(|event| match event {
@@ -141,6 +143,7 @@ impl Call {
                 }
                 (self.ending, self.inner) = (Some(turn.map(|()| ending)), None);
                 self.registration.is_running = false;
+                self.registration.set_blocked(true);
             }
         }
         None
@@ -171,7 +174,9 @@ impl Call {
     /// never returns.
     pub(super) async fn wait_for_client(&mut self) {
         _ = timeout(BLOCKED_AFTER, self.discard_notifications()).await;
-        self.registration.set_blocked(true);
+        if self.questions.iter().all(|(_, question)| question.is_open()) {
+            self.registration.set_blocked(true);
+        }
         self.discard_notifications().await;
     }
 

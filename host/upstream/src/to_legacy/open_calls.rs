@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use callgate_gate::ClientHeaders;
+use callgate_gate::{Caller, ClientHeaders};
 use callgate_mcp::{Message, code, key};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout};
@@ -46,7 +46,7 @@ struct Entry {
     client: Option<String>,
     takes_input: bool,
     takes_logs: bool,
-    /// Whether the server has waited a while for this call's client, and so is not working on the call.
+    /// Whether the server is not working on the call: it has answered, or has waited a while for the client.
     is_blocked: bool,
     inputs: mpsc::Sender<Input>,
 }
@@ -77,7 +77,8 @@ enum Owner<'a> {
 impl OpenCalls {
     pub(super) fn register(self: &Arc<Self>, request: &Message, headers: &ClientHeaders) -> Registration {
         let ((sender, inputs), mut number) = (mpsc::channel(MAX_QUEUED), 0);
-        let caller = headers.caller.as_ref().map(|caller| caller.id.clone());
+        let caller =
+            headers.caller.as_ref().map(|it| it.id.clone()).filter(|id| *id != Caller::anonymous().id);
         let entry = Entry {
             client: caller.or_else(|| headers.http.is_none().then(String::new)),
             takes_input: messages::takes_input(request),
@@ -100,6 +101,11 @@ impl OpenCalls {
     /// True once after the server has asked for roots in vain.
     pub(super) fn take_wish_for_roots(&self) -> bool {
         self.wants_roots.swap(false, Ordering::Relaxed)
+    }
+
+    /// Notes that the server has given up on one of its requests, so any waiting call may be at work again.
+    pub(super) fn unblock_all(&self) {
+        self.state.send_modify(|state| state.calls.values_mut().for_each(|entry| entry.is_blocked = false));
     }
 
     /// Passes a log message to its call, if that is known.

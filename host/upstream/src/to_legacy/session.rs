@@ -82,6 +82,7 @@ async fn read(
                 calls.route_question(Question::new(&link, message, &link.session_headers()))
             }
             (_, method::LOG) => calls.route_log(message),
+            (_, method::CANCELLED) => calls.unblock_all(),
             _ => _ = listeners.take(&message),
         }
         drop(turn);

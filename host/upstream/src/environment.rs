@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::sync::LazyLock;
 
 use callgate_os::child::is_same_variable;
 
@@ -45,7 +46,10 @@ impl Default for Environment {
 impl Environment {
     /// Returns every variable that the child gets, sorted by name.
     pub fn variables(&self) -> Vec<(OsString, OsString)> {
-        self.given(env::vars_os().collect())
+        // Every session asks this for each of its servers, and Callgate never changes its own environment.
+        static INHERITED: LazyLock<Vec<(OsString, OsString)>> =
+            LazyLock::new(|| env::vars_os().filter(|(name, _)| is_inherited(name)).collect());
+        self.given(if matches!(self, Self::Only(_)) { INHERITED.clone() } else { env::vars_os().collect() })
     }
 
     fn given(&self, mut variables: Vec<(OsString, OsString)>) -> Vec<(OsString, OsString)> {
@@ -70,8 +74,10 @@ impl Environment {
 }
 
 fn is_inherited(name: &OsStr) -> bool {
-    let mut exact = [BASICS, CERTIFICATES, CONTAINERS].into_iter().flat_map(str::split_whitespace);
-    is_any_case(name) || exact.any(|it| is_same_variable(name, it))
+    static EXACT: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        [BASICS, CERTIFICATES, CONTAINERS].into_iter().flat_map(str::split_whitespace).collect()
+    });
+    EXACT.iter().any(|it| is_same_variable(name, it)) || is_any_case(name)
 }
 
 fn is_any_case(name: &OsStr) -> bool {

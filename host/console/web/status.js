@@ -1,4 +1,4 @@
-/** The running proxies, their failed reloads, a lost store, and how full the limits are. */
+/** The running proxies, their failed reloads and open breakers, a lost store, and how full the limits are. */
 
 import { get } from "./api.js";
 import { byId, facts, fill, h, meter } from "./dom.js";
@@ -7,6 +7,7 @@ import { reveal } from "./text.js";
 
 /**
  * @typedef {{rule: string, per: string, owner: string | null, used: number, max: number, window_ms: number}} LimitUsage
+ * @typedef {{server: string, since_ms: number, everyone: boolean, sessions: number}} OpenBreaker
  * @typedef {object} ProxyStatus
  * @property {number} pid
  * @property {string} version
@@ -17,6 +18,7 @@ import { reveal } from "./text.js";
  * @property {string} serves
  * @property {string} prefix
  * @property {string | null} reload_error
+ * @property {OpenBreaker[]} breakers
  */
 
 export async function refreshStatus() {
@@ -25,6 +27,8 @@ export async function refreshStatus() {
   fill(byId("store-alarm"), store_lost_ms !== null && lossAlarm(store_lost_ms));
   const [failed, ...more] = proxies.filter((it) => it.reload_error);
   fill(byId("reload-alarm"), failed && alarm(failed, more.length));
+  const hung = proxies.flatMap((it) => it.breakers.filter((open) => open.everyone));
+  fill(byId("breaker-alarm"), hung.length > 0 && breakerAlarm(hung));
   fill(
     byId("limits"),
     ...limits.map(limit),
@@ -48,6 +52,29 @@ function alarm({ policy_file, reload_error }, others) {
     reveal(`${policy_file}${others ? `, and ${others} more` : ""}`),
     h("p", reveal(reload_error?.trim().split("\n")[0] ?? "")),
     h("small", "The whole error is under Proxies."),
+  );
+}
+
+/** @param {OpenBreaker[]} hung */
+function breakerAlarm(hung) {
+  const servers = [...new Set(hung.map((open) => open.server))];
+  return h(
+    "div",
+    h("strong", "Not answering: "),
+    reveal(servers.join(", ")),
+    ". Calls are refused until the server answers again. The circuit breakers are under Proxies.",
+  );
+}
+
+/** @param {OpenBreaker} open */
+function breaker({ server, since_ms, everyone, sessions }) {
+  const some = sessions === 1 ? "1 session" : `${count(sessions)} sessions`;
+  return h(
+    "p.breaker",
+    h(everyone ? "span.badge.bad" : "span.badge.wary", "Not answering"),
+    " ",
+    h("strong", reveal(server)),
+    `: its circuit breaker has been open for ${everyone ? "all sessions" : some} since ${clock(since_ms)}.`,
   );
 }
 
@@ -97,6 +124,7 @@ function proxy(it) {
       Started: clock(it.started_ms),
       Process: `${it.pid}, Callgate ${it.version}`,
     }),
+    ...it.breakers.map(breaker),
     it.reload_error && h("pre.json.error", reveal(it.reload_error)),
   );
 }

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use callgate_mcp::shorten;
 use callgate_store::Store;
+use tokio::sync::watch;
 
 use crate::clock::{now_ms, unique_id};
 use crate::current::CurrentPolicy;
-use crate::proxies::{KEY_PREFIX, ProxyStatus};
+use crate::proxies::{KEY_PREFIX, OpenBreaker, ProxyStatus};
 use crate::recorder::Recorder;
 use crate::usage::PublishedLimits;
 
@@ -37,6 +38,7 @@ impl Heartbeat {
         policy_file: String,
         serves: String,
         folders: Vec<String>,
+        breakers: watch::Receiver<Vec<OpenBreaker>>,
         work: impl Future<Output = T>,
     ) -> T {
         let status = ProxyStatus {
@@ -49,7 +51,7 @@ impl Heartbeat {
             folders,
             ..ProxyStatus::default()
         };
-        let beating = tokio::spawn(self.clone().beat(status));
+        let beating = tokio::spawn(self.clone().beat(status, breakers));
         let outcome = work.await;
         beating.abort();
         self.recorder.flush();
@@ -57,7 +59,7 @@ impl Heartbeat {
         outcome
     }
 
-    async fn beat(self, mut status: ProxyStatus) {
+    async fn beat(self, mut status: ProxyStatus, mut breakers: watch::Receiver<Vec<OpenBreaker>>) {
         let (mut reloads, mut errors) = (self.policy.subscribe(), self.policy.reload_error.subscribe());
         let (mut last_prune, mut published) = (None::<Instant>, None::<(String, Instant)>);
         loop {
@@ -66,6 +68,8 @@ impl Heartbeat {
             status.plugins = snapshot.plugin_names().map(Into::into).collect();
             status.reload_error =
                 errors.borrow_and_update().as_deref().map(|error| shorten(error, 4000).into());
+            status.breakers.clone_from(&breakers.borrow_and_update());
+            status.breakers.retain(|open| snapshot.policy().server(&open.server).is_some());
             let audit = snapshot.policy().audit().clone();
             self.recorder.flush();
             let is_due = published
@@ -88,6 +92,7 @@ impl Heartbeat {
                 () = tokio::time::sleep(INTERVAL) => {}
                 _ = reloads.changed() => {}
                 _ = errors.changed() => {}
+                Ok(()) = breakers.changed() => {}
             }
         }
     }

@@ -61,7 +61,7 @@ pub use options::Options;
 pub use pending_approval::{Authorization, PendingApproval};
 pub use permit::{Forwarded, Permit};
 pub use plugins::{Description, InputKind, answer_lookups, sample_input};
-pub use proxies::ProxyStatus;
+pub use proxies::{OpenBreaker, ProxyStatus};
 pub use reload::{PinKeeper, PinRecord};
 pub use responses::ResponseFilter;
 pub use secrets::{ServerSecrets, with_made_up_secrets};

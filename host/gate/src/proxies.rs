@@ -32,6 +32,22 @@ pub struct ProxyStatus {
     pub folders: Vec<String>,
     /// Why its files are not the policy in force, if they are not.
     pub reload_error: Option<String>,
+    /// Its servers that have stopped answering.
+    pub breakers: Vec<OpenBreaker>,
+}
+
+/// A server whose circuit breaker is open, for all sessions or for some.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OpenBreaker {
+    /// The server's alias.
+    pub server: String,
+    /// When it was first found silent, in milliseconds since the Unix epoch.
+    pub since_ms: u64,
+    /// Whether the server counts as hung for every session, and not just as busy, slow or silent to some.
+    pub everyone: bool,
+    /// How many sessions have found it silent, and wait for it to answer.
+    pub sessions: usize,
 }
 
 pub(crate) async fn running(store: &dyn Store) -> Result<Vec<ProxyStatus>, StoreError> {

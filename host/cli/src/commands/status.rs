@@ -58,6 +58,7 @@ pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode
     } else {
         report.lost_store()?;
         report.failed_reloads()?;
+        report.open_breakers()?;
         report.approvals()?;
         report.proxies()?;
         report.calls()?;
@@ -89,6 +90,22 @@ impl Report {
             say!("  Process {} still enforces the last good policy.", proxy.pid)?;
             error.lines().try_for_each(|line| say!("  {}", paint(Style::new(), line)))?;
             say!("")?;
+        }
+        Ok(())
+    }
+
+    fn open_breakers(&self) -> io::Result<()> {
+        for Prefixed { item: proxy, .. } in &self.proxies {
+            for open in &proxy.breakers {
+                let (style, whom) = match open.everyone {
+                    true => (BAD, "all sessions".into()),
+                    false => (WARY, count(open.sessions, "session", "sessions")),
+                };
+                let since = span(self.now_ms.saturating_sub(open.since_ms));
+                say!("{} {}, for {since}", paint(style, "NOT ANSWERING"), paint(BOLD, &open.server))?;
+                say!("  In process {}, its circuit breaker is open for {whom}.", proxy.pid)?;
+                say!("  The server rejoins by itself when it answers again.\n")?;
+            }
         }
         Ok(())
     }

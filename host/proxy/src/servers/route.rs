@@ -6,21 +6,38 @@ use std::sync::Arc;
 
 use callgate_gate::ServerIdentity;
 use callgate_mcp::{Json, Message, Operation, Role, key, merged_name, method};
-use callgate_upstream::Upstream;
+use callgate_upstream::{ServerHealth, Upstream};
 
 const TASK_IDS: [&[&str]; 3] = [&["taskId"], &["task", "taskId"], &["_meta", key::RELATED_TASK, "taskId"]];
 
 #[derive(Clone)]
 pub(crate) struct Route {
     pub(crate) upstream: Arc<Upstream>,
+    /// The same server, under its `timeout` and its circuit breaker.
+    pub(crate) health: Arc<ServerHealth>,
     pub(crate) name: Arc<str>,
     pub(crate) identity: Arc<ServerIdentity>,
     pub(super) merged: bool,
 }
 
 impl Route {
+    /// Makes a route with no `timeout` and no circuit breaker.
+    pub(super) fn unwatched(
+        upstream: Arc<Upstream>,
+        name: Arc<str>,
+        identity: Arc<ServerIdentity>,
+        merged: bool,
+    ) -> Self {
+        Self { health: ServerHealth::unwatched(&upstream), upstream, name, identity, merged }
+    }
+
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.upstream, &other.upstream)
+    }
+
+    /// Whether the server has asked for a sign-in that the caller has not finished.
+    pub(crate) fn awaits_sign_in(&self) -> bool {
+        self.upstream.credentials().is_some_and(|credentials| credentials.awaited().is_some())
     }
 
     /// The server's name in the policy, if it has one.

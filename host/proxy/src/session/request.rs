@@ -46,7 +46,7 @@ impl Client {
             caller: Arc::clone(&self.caller),
             session: session.clone(),
             server: identity::for_request(&route.identity, &self.headers),
-            tools: Arc::clone(&route.upstream) as _,
+            tools: Arc::clone(&route.health) as _,
             roots: self.roots.clone(),
             era,
             headers: self.headers.clone(),

@@ -44,8 +44,9 @@ pub(super) async fn run(port: u16) -> Result<ExitCode> {
         "Pretend agents are at work; nothing real is run. Open the link, and stop with Ctrl-C."
     );
     let all = async { tokio::join!(show, first, second, third) };
+    let breakers = callgate_upstream::Breakers::default().subscribe();
     let (shown, first, second, third) =
-        gate.run_with_heartbeat(policy.display().to_string(), "a pretend server".into(), all).await;
+        gate.run_with_heartbeat(policy.display().to_string(), "a pretend server".into(), breakers, all).await;
     first.and(second).and(third).and(shown)
 }
 

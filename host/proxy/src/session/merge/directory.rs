@@ -36,13 +36,14 @@ impl Directory {
         let read =
             |route: Route| async move { route.upstream.list(list, like, &request.client.headers).await };
         let mut fetched = Vec::new();
-        for (route, outcome) in fan_out::with_each(routes, read).await {
+        for (route, outcome) in fan_out::with_each(routes, list.method(), request, like, read).await {
             match outcome {
                 Some(Ok(items)) => {
                     let names = items.iter().filter_map(|item| list.name_of(item)).collect();
                     self.listed.lock().insert((list, Arc::clone(&route.name)), names);
                     fetched.push((route, items));
                 }
+                Some(Err(lost)) if lost.cause.awaits_sign_in() => {}
                 failed if list == List::Tools => {
                     let cause = failed
                         .and_then(Result::err)

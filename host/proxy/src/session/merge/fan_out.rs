@@ -1,29 +1,32 @@
 //! Does something with several servers at once, and waits only so long for a slow one.
 
 use std::convert::identity;
-use std::time::Duration;
 
 use callgate_mcp::{Message, Operation};
 use callgate_upstream::{Cause, Lost};
 use futures_util::future::join_all;
-use tokio::time::timeout;
 
 use crate::servers::Route;
 use crate::session::forwarder::Forwarder;
 use crate::session::relay::{Ending, Relay};
 use crate::session::request::Request;
 
-const TIMEOUT: Duration = Duration::from_secs(5);
-
 /// Each server with its outcome. `None` stands for one that was too slow.
 pub(super) type Outcomes<T> = Vec<(Route, Option<Result<T, Lost>>)>;
 
+/// `work` sends `method` on behalf of the client's message `like`.
 pub(super) async fn with_each<T, F: Future<Output = Result<T, Lost>>>(
     routes: Vec<Route>,
+    method: &str,
+    request: &Request,
+    like: &Message,
     work: impl Fn(Route) -> F,
 ) -> Outcomes<T> {
-    let outcomes = join_all(routes.iter().map(|route| timeout(TIMEOUT, work(route.clone())))).await;
-    routes.into_iter().zip(outcomes.into_iter().map(Result::ok)).collect()
+    let headers = &request.client.headers;
+    let asked =
+        routes.iter().map(|route| route.health.ask_with_others(method, like, headers, work(route.clone())));
+    let outcomes = join_all(asked).await;
+    routes.into_iter().zip(outcomes).collect()
 }
 
 /// Sends a client's request to each server, with a permit for each.
@@ -45,5 +48,5 @@ pub(super) async fn ask_each(
             }
         }
     };
-    with_each(routes, ask).await
+    with_each(routes, operation.message().method(), request, operation.message(), ask).await
 }

@@ -17,9 +17,11 @@ class Failed(Exception):
 
 
 class Caller:
-    def __init__(self, port: int, modern: bool, path: str = "/mcp", name: str = "stress") -> None:
+    def __init__(
+        self, port: int, modern: bool, path: str = "/mcp", name: str = "stress", token: str | None = None
+    ) -> None:
         self.connection = HTTPConnection("127.0.0.1", port, timeout=10)
-        self.modern, self.path, self.name = modern, path, name
+        self.modern, self.path, self.name, self.token = modern, path, name, token
         self.session: str | None = None
         self.ids = itertools.count(1)
 
@@ -27,11 +29,7 @@ class Caller:
         """Gives `ok`, a denial's code, or what went wrong. With `cut`, hangs up before the answer."""
         try:
             if not self.modern and self.session is None:
-                self.request(
-                    "initialize", {"protocolVersion": LEGACY, "capabilities": {}, "clientInfo": INFO}
-                )
-                self.send("notifications/initialized", {})
-                self.connection.getresponse().read()
+                self.shake_hands()
             params = {"name": tool, "arguments": arguments}
             if cut:
                 self.send("tools/call", params)
@@ -50,6 +48,11 @@ class Caller:
         if denial := result.get("_meta", {}).get("callgate/denial"):
             return str(denial["code"])
         return "ok" if result["content"][0]["text"] == arguments["marker"] else "wrong_answer"
+
+    def shake_hands(self) -> None:
+        self.request("initialize", {"protocolVersion": LEGACY, "capabilities": {}, "clientInfo": INFO})
+        self.send("notifications/initialized", {})
+        self.connection.getresponse().read()
 
     def delete(self) -> None:
         """Ends the session, if there is one."""
@@ -82,7 +85,7 @@ class Caller:
     def send(self, method: str, params: dict[str, Any]) -> None:
         headers = self.headers()
         if self.modern:
-            headers |= {"Mcp-Method": method, "Mcp-Name": params["name"]}
+            headers |= {"Mcp-Method": method} | ({"Mcp-Name": params["name"]} if "name" in params else {})
             meta = {"protocolVersion": MODERN, "clientInfo": INFO, "clientCapabilities": {}}
             params = {**params, "_meta": {f"io.modelcontextprotocol/{key}": meta[key] for key in meta}}
         message: dict[str, Any] = {"jsonrpc": "2.0", "method": method, "params": params}
@@ -96,5 +99,6 @@ class Caller:
             "Accept": "application/json, text/event-stream",
             "MCP-Protocol-Version": MODERN if self.modern else LEGACY,
             "X-Client": self.name,
+            **({"Authorization": f"Bearer {self.token}"} if self.token else {}),
             **({"Mcp-Session-Id": self.session} if self.session else {}),
         }

@@ -99,7 +99,8 @@ class Handler(BaseHTTPRequestHandler):
             reply = relay(self.server.twice_to, body)
         else:
             reply = answer(message, self.server.record, self.server.description)
-        self.reply(200 if reply else 202, reply, new_session=message.get("method") == "initialize")
+        session = uuid.uuid4().hex if message.get("method") == "initialize" else None
+        self.reply(200 if reply else 202, reply, session)
 
     def do_GET(self) -> None:
         self.reply(405)
@@ -107,12 +108,12 @@ class Handler(BaseHTTPRequestHandler):
     def do_DELETE(self) -> None:
         self.reply(200)
 
-    def reply(self, status: int, body: bytes = b"", new_session: bool = False) -> None:
+    def reply(self, status: int, body: bytes = b"", new_session: str | None = None) -> None:
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         if new_session:
-            self.send_header("Mcp-Session-Id", uuid.uuid4().hex)
+            self.send_header("Mcp-Session-Id", new_session)
         self.end_headers()
         self.wfile.write(body)
 

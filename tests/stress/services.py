@@ -56,12 +56,12 @@ class Service:
             self.process.kill()
             self.process.wait()
 
-    def stop(self) -> None:
+    def stop(self, patience: float = 5) -> None:
         """SIGTERM first, so that a proxy ends its own children."""
         if self.process:
             self.process.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self.process.wait(5)
+                self.process.wait(patience)
         self.kill()
 
 
@@ -85,9 +85,9 @@ class Harness:
         flags = ["--bind", "127.0.0.1", "--port", "PORT", "--save", "", "--dir", str(self.folder)]
         return self.start("redis", "redis-server", *flags)
 
-    def proxy(self, name: str, *flags: str, policy: str = "policy.json") -> Service:
+    def proxy(self, name: str, *flags: str, policy: str = "policy.json", drain: int = 1) -> Service:
         path = self.folder / policy
-        return self.start(name, self.callgate, "-c", path, "--port", "PORT", "--drain", "1", *flags)
+        return self.start(name, self.callgate, "-c", path, "--port", "PORT", "--drain", str(drain), *flags)
 
     def replace(self, name: str, text: str) -> None:
         """Changes a file atomically."""

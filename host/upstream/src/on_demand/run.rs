@@ -24,7 +24,8 @@ use crate::vocabulary::{FILTER, LISTS};
 /// How often a child that is down is looked at, since not every change of its cause is announced.
 const RECHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// How long the first request waits for a new child to take its log level and its client's roots.
-const PREPARE_TIMEOUT: Duration = Duration::from_secs(2);
+const PREPARE_TIMEOUT: Duration = Duration::from_secs(3);
+const ROOTS_PINGS: usize = 4;
 const ROOTS_POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How long routing pauses to refuse the request of a child that is not reading its input.
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(1);
@@ -160,12 +161,18 @@ impl Keeper {
         let has_roots = self.opening.handshake.capabilities().is_some_and(|all| all.get("roots").is_some());
         if has_roots && self.routes.share != Share::All {
             // A server asks for the roots right after the handshake, and refuses paths until it has them.
-            _ = link.ask(method::PING, Json::empty_object(), &headers).await;
-            let mut is_asking = link.pending.is_asking();
-            while is_asking {
-                // The pause comes last, so that the server has a moment to use the answer.
-                is_asking = link.pending.is_asking();
+            let ping = || link.ask(method::PING, Json::empty_object(), &headers);
+            _ = ping().await;
+            if !link.pending.has_asked() {
+                return;
+            }
+            while link.pending.is_asking() {
                 sleep(ROOTS_POLL_INTERVAL).await;
+            }
+            // Nothing says when it has applied them. Pings make the pause longer on a busy machine.
+            for _ in 0..ROOTS_PINGS {
+                sleep(ROOTS_POLL_INTERVAL).await;
+                _ = ping().await;
             }
         }
     }

@@ -177,6 +177,7 @@ impl PendingRequests {
             }
             (Role::Request, Some(id)) => {
                 table.asked.insert(id.clone());
+                table.has_asked = true;
                 table.route_by_stream(message, stream)
             }
             (_, Some(id)) => {
@@ -206,6 +207,11 @@ impl PendingRequests {
     /// Whether the server still waits for an answer with this id.
     pub(crate) fn is_asked(&self, id: &Json) -> bool {
         self.table.lock().asked.contains(id)
+    }
+
+    /// Whether the server has ever made a request of its own.
+    pub(crate) fn has_asked(&self) -> bool {
+        self.table.lock().has_asked
     }
 
     /// Whether the server waits for the answer to any request of its own.

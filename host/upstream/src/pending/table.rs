@@ -23,6 +23,7 @@ pub(super) struct Table {
     pub(super) progress_tokens: HashMap<Json, u64>,
     /// The ids of the server's own requests that the client has yet to answer.
     pub(super) asked: HashSet<Json>,
+    pub(super) has_asked: bool,
     /// Why no more requests can be opened.
     pub(super) closed: Option<Cause>,
     /// Where an adapter takes the messages that name no request. Each stream has one outstanding at most.

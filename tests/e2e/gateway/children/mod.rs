@@ -11,8 +11,10 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Gateway, Puppet, Site, answer, call, eventually, text, wait_for};
+use crate::harness::{Client, Gateway, Puppet, Site, answer, call, eventually, request, text, wait_for};
 
+/// A child with this description asks for its client's roots as soon as it may.
+const ASKS_FOR_ROOTS: &str = "Reads within the roots";
 const CALLERS: &str =
     "callers:\n  ann: {token: token-of-ann-0123456789}\n  bob: {token: token-of-bob-0123456789}\n";
 
@@ -104,6 +106,9 @@ impl Child {
         for line in BufReader::new(socket).lines().map_while(Result::ok) {
             let message: Value = serde_json::from_str(&line).unwrap();
             self.received.lock().unwrap().push(message.clone());
+            if message["method"] == "notifications/initialized" && self.description == ASKS_FOR_ROOTS {
+                self.send(&request("roots", "roots/list", json!({})));
+            }
             if message.get("id").is_some()
                 && let Some(mut result) = self.result_of(&message)
             {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Barrier};
 
 use serde_json::{Value, json};
 
-use super::{Program, clients, sessions};
+use super::{ASKS_FOR_ROOTS, Program, clients, sessions};
 use crate::gateway::error_message;
 use crate::harness::{
     Client, Mock, Process, Site, answer, assert_mentions, call, eventually, initialize, modern, names,
@@ -72,21 +72,22 @@ fn a_sessions_child_gets_its_handshake_its_log_level_and_its_roots_before_the_fi
     let gateway = program.site(None).listen(&[]);
     let [ann, bob] = sessions(&gateway);
     ann.ask(&request(1, "logging/setLevel", json!({"level": "debug"})));
-    let child = program.child_of(&ann, "read");
+    let bobs_child = program.child_of(&bob, "read");
+    *program.description.lock().unwrap() = ASKS_FOR_ROOTS.into();
+    let (mut news, pending) = (ann.get(), ann.start(&read()));
+    ann.post(&answer(&news.message(), json!({"roots": []})));
+    let child = program.child_in(&pending.response().reply());
     let received = child.received.lock().unwrap().clone();
-    let methods: Vec<_> = received.iter().map(|message| message["method"].as_str().unwrap()).collect();
+    let methods = received.iter().map(|message| message["method"].as_str().unwrap_or("roots"));
+    let methods: Vec<_> = methods.filter(|method| *method != "ping").collect();
     assert_eq!(
         methods,
-        ["initialize", "notifications/initialized", "logging/setLevel", "ping", "tools/call"]
+        ["initialize", "notifications/initialized", "logging/setLevel", "roots", "tools/call"]
     );
     assert_eq!(received[0]["params"], initialize()["params"]);
+    assert_eq!(received[received.len() - 2]["method"], "ping", "the child gets time to apply the roots");
 
-    let mut news = ann.get();
-    child.send(&request("q", "roots/list", json!({})));
-    ann.post(&answer(&news.message(), json!({"roots": []})));
-    assert_eq!(child.wait_for("the roots", |message| message["id"] == "q")["result"], json!({"roots": []}));
-
-    assert_ne!(program.child_of(&bob, "read").number, child.number);
+    assert_ne!(bobs_child.number, child.number);
     assert_eq!(ann.delete().status, 200);
     eventually("only Bob's child to run", || program.running() == 1);
 }

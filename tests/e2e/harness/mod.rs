@@ -3,6 +3,7 @@
 //! [`Client`] talks to a [`Gateway`], and a [`Mock`] plays the server.
 
 mod client;
+mod compiled;
 mod echo;
 mod gateway;
 pub(crate) mod guest;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Echo, Peer, Session, wait_for};
+use super::{Echo, Peer, Session, compiled, wait_for};
 
 /// A whole policy file: `body` under the version line.
 pub(crate) fn policy(body: &str) -> String {
@@ -81,6 +81,10 @@ impl Site {
 
     /// `callgate ARGS`, run in this folder and with its state.
     pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let policy = fs::read_to_string(self.path("policy.yaml")).unwrap_or_default();
+        if policy.contains("builtin") || matches!(args.first(), Some(&"wrap" | &"scan")) {
+            compiled::fill(&self.cache());
+        }
         let mut command = Command::new(env!("CARGO_BIN_EXE_callgate"));
         command
             .current_dir(self.files.path())

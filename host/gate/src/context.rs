@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use callgate_mcp::{Era, Operation};
+use callgate_mcp::{Era, Json, Operation};
 use callgate_policy::{Caller, Category, Definition, HeaderError, HeaderTemplate};
 use http::{HeaderMap, HeaderName};
 use sha2::{Digest, Sha256};
@@ -71,13 +71,15 @@ pub struct ServerIdentity {
     pub secrets: ServerSecrets,
 }
 
-/// What a server's headers may take from a client's request.
+/// What a server may be given of a client's request, besides its message.
 #[derive(Clone, Default)]
 pub struct ClientHeaders {
     /// The headers of the HTTP request. A client on stdio has none.
     pub http: Option<Arc<HeaderMap>>,
     /// Whose token the request had. `None` stands for the anonymous caller.
     pub caller: Option<Arc<Caller>>,
+    /// A modern client's result for `roots/list`, if Callgate has asked for it before this request.
+    pub roots: Option<Json>,
 }
 
 /// Names a session to limits, plugins and the log. It is no secret, and never the session's id.
@@ -158,7 +160,7 @@ impl RequestContext {
 impl ClientHeaders {
     /// For an HTTP request of this caller.
     pub fn new(http: HeaderMap, caller: &Arc<Caller>) -> Self {
-        Self { http: Some(Arc::new(http)), caller: Some(Arc::clone(caller)) }
+        Self { http: Some(Arc::new(http)), caller: Some(Arc::clone(caller)), roots: None }
     }
 
     /// Returns the value of one of a server's headers for this request's caller.

@@ -69,7 +69,8 @@ impl NewestHeaders {
     pub(crate) fn set(&self, headers: &ClientHeaders) {
         let copy = |(name, value): (&HeaderName, &HeaderValue)| Some((name.clone(), detached(value)?));
         let copied = headers.http.as_ref().map(|headers| Arc::new(headers.iter().filter_map(copy).collect()));
-        self.state.lock().headers = ClientHeaders { http: copied, caller: headers.caller.clone() };
+        self.state.lock().headers =
+            ClientHeaders { http: copied, caller: headers.caller.clone(), roots: None };
         self.changed.notify_waiters();
     }
 
@@ -101,7 +102,7 @@ mod tests {
 
     fn bearing(token: &'static str) -> ClientHeaders {
         let http = HeaderMap::from_iter([(TOKEN, HeaderValue::from_static(token))]);
-        ClientHeaders { http: Some(Arc::new(http)), caller: None }
+        ClientHeaders { http: Some(Arc::new(http)), ..ClientHeaders::default() }
     }
 
     #[test]

@@ -143,6 +143,11 @@ impl Upstream {
         }
     }
 
+    /// Whether a modern client's calls should bring its roots along, in [`ClientHeaders::roots`].
+    pub fn wants_roots(&self) -> bool {
+        matches!(&*self.state.borrow(), State::Up(ready) if ready.negotiator.wants_roots())
+    }
+
     /// Sends a client's notification, if the server is up, and records its outcome. A request is dropped.
     pub async fn notify(&self, permit: Permit) {
         let (operation, headers, mut forwarded) = permit.into_parts();

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::site_with;
-use crate::harness::{Peer, Process, Session, Site, call, eventually, notification, request};
+use crate::harness::{Peer, Process, Session, Site, call, eventually, modern, notification, request};
 use crate::sandbox::guest::{Kind, SHOW, shown};
 
 fn showing(keys: &str) -> Site {
@@ -63,6 +63,24 @@ fn the_roots_that_a_server_is_given_count_and_still_reach_it() {
     assert_eq!(session.server.recv()["result"], roots(&site, "one"));
     session.client.send(call(1, "read", json!({})));
     assert_eq!(shown(&session.client.recv())["folders"]["roots"], json!([real(&site, "one")]));
+}
+
+#[test]
+fn a_modern_client_is_asked_for_its_roots_before_each_call() {
+    let site = showing("may: [real_paths]");
+    let session = site.serve();
+    for folder in ["one", "two words"] {
+        let mut call = modern(call(1, "read", json!({})));
+        call["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({"roots": {}});
+        session.client.send(call.clone());
+        let result = session.client.recv()["result"].clone();
+        let (key, input) = result["inputRequests"].as_object().unwrap().iter().next().unwrap();
+        assert_eq!(input["method"], "roots/list");
+        call["params"]["requestState"] = result["requestState"].clone();
+        call["params"]["inputResponses"][key] = roots(&site, folder);
+        session.client.send(call);
+        assert_eq!(shown(&session.client.recv())["folders"]["roots"], json!([real(&site, folder)]));
+    }
 }
 
 #[test]

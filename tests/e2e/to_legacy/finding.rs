@@ -115,6 +115,18 @@ fn a_child_is_started_again_to_learn_of_a_further_capability() {
 }
 
 #[test]
+fn a_child_that_has_served_a_call_is_kept_when_a_further_capability_appears() {
+    let Pair { client, server, .. } = &Pair::start("");
+    client.send(modern(read()));
+    refuse_probe(server);
+    shake_hands(server);
+    server.answer(&expect(server, "tools/call"), json!({"content": []}));
+    client.recv();
+    client.send(capable(read()));
+    expect(server, "tools/call");
+}
+
+#[test]
 fn any_plain_4xx_means_legacy_and_is_remembered_for_every_caller() {
     let (ann, bob) = ("token-of-ann-0123456789", "token-of-bob-0123456789");
     for status in [400, 403, 404, 405, 409, 418, 422] {

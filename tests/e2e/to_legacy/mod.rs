@@ -3,6 +3,7 @@
 mod finding;
 mod questions;
 mod requests;
+mod roots;
 
 use serde_json::{Value, json};
 
@@ -76,6 +77,9 @@ fn shake_hands(server: &Peer) -> Value {
     let initialize = expect(server, "initialize");
     server.answer(&initialize, hello());
     expect(server, "notifications/initialized");
+    if initialize["params"]["capabilities"].get("roots").is_some() {
+        server.answer(&expect(server, "ping"), json!({}));
+    }
     initialize
 }
 

@@ -116,19 +116,6 @@ fn a_client_is_not_asked_for_what_its_request_did_not_declare() {
 }
 
 #[test]
-fn a_server_that_asked_for_roots_too_early_gets_them_before_the_first_call() {
-    let Pair { client, server, .. } = &Pair::discovered("");
-    server.send(request("early", "roots/list", json!({})));
-    assert_eq!(outcome(&server.recv()), "error");
-    client.send(capable(read()));
-    expect(server, "notifications/roots/list_changed");
-    server.send(request("again", "roots/list", json!({})));
-    client.send(retry(&read(), &client.recv()));
-    assert_eq!(server.recv()["id"], "again");
-    assert_eq!(expect(server, "tools/call")["params"], read()["params"]);
-}
-
-#[test]
 fn an_error_that_names_a_link_becomes_a_url_elicitation() {
     let Pair { client, server, .. } = &Pair::discovered("");
     client.send(capable(read()));
@@ -155,26 +142,57 @@ fn gateway_with_child() -> (Gateway, Peer) {
     (gateway, child)
 }
 
-/// Waits until Callgate has read all that the child sent before.
-fn flush(child: &Peer) {
-    child.send(request("flush", "ping", json!({})));
-    assert_eq!(child.recv()["id"], "flush");
+/// Starts a call, and checks whether the child's next question reaches its client.
+#[track_caller]
+fn assert_asked(gateway: &Gateway, child: &Peer, call: &Value, is_asked: bool) {
+    let pending = gateway.client.announcing(&read()).start(call);
+    let open = expect(child, "tools/call");
+    child.send(elicit("private"));
+    if !is_asked {
+        assert_eq!(outcome(&child.recv()), "error");
+        child.answer(&open, done("unasked"));
+    }
+    assert_eq!(pending.response().reply()["result"]["resultType"] == "input_required", is_asked);
 }
 
 #[test]
-fn among_anonymous_clients_a_question_reaches_only_the_one_whose_call_is_left() {
-    for asker in 0..2 {
+fn an_anonymous_call_is_asked_while_it_is_alone_and_no_other_gets_its_further_questions() {
+    let (gateway, child) = gateway_with_child();
+    assert_asked(&gateway, &child, &capable(read()), true);
+    assert_asked(&gateway, &child, &capable(read()), false);
+}
+
+#[test]
+fn a_late_question_does_not_reach_the_anonymous_call_that_is_left() {
+    for ending in 0..2 {
         let (gateway, child) = gateway_with_child();
         let start =
             |_| (gateway.client.announcing(&read()).start(&capable(read())), expect(&child, "tools/call"));
         let mut calls: Vec<_> = (0..2).map(start).collect();
+        let ((ended, first), (left, second)) = (calls.remove(ending), calls.remove(0));
+        child.answer(&first, done("first"));
+        assert_eq!(text(&ended.response().reply()), "first");
         child.send(elicit("private"));
-        flush(&child);
-        let ((asking, _), (other, open)) = (calls.remove(asker), calls.remove(0));
-        child.answer(&open, done("unasked"));
-        assert_eq!(text(&other.response().reply()), "unasked");
-        assert_eq!(inputs(&asking.response().reply())[0].1["params"]["message"], "private");
+        assert_eq!(outcome(&child.recv()), "error");
+        child.answer(&second, done("unasked"));
+        assert_eq!(text(&left.response().reply()), "unasked");
     }
+}
+
+#[test]
+fn a_late_question_does_not_reach_the_next_call_of_another_kind_of_client() {
+    let (gateway, child) = gateway_with_child();
+    let mut other = capable(read());
+    other["params"]["_meta"]["io.modelcontextprotocol/clientInfo"] = json!({"name": "other", "version": "1"});
+    assert_asked(&gateway, &child, &other, false);
+}
+
+#[test]
+fn a_server_that_has_asked_late_reaches_no_anonymous_client_again() {
+    let (gateway, child) = gateway_with_child();
+    child.send(elicit("late"));
+    assert_eq!(outcome(&child.recv()), "error");
+    assert_asked(&gateway, &child, &capable(read()), false);
 }
 
 #[test]

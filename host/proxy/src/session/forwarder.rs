@@ -90,10 +90,8 @@ impl Forwarder {
         route: &Route,
         operation: Operation,
     ) -> Result<Permit, NoPermit> {
+        let operation = self.roots.refresh(&self.gate, request, route, operation).await?;
         let (operation, prompted) = prompt::take_answer(operation);
-        if operation.item().is_some() {
-            self.roots.refresh(&self.gate, request, operation.message()).await;
-        }
         match self.gate.authorize(operation, &request.context(route)).await {
             Authorization::Allow(permit) => Ok(permit),
             Authorization::Hold(pending) => Box::pin(self.holds.wait(request, pending, prompted)).await,

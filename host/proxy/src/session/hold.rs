@@ -27,7 +27,7 @@ pub(super) struct Holds {
 /// Why a request goes to no server.
 pub(super) enum NoPermit {
     Denied(Denial),
-    /// The client must ask its user and call again. This is the result that says so.
+    /// The client must call again with some input. This is the result that says so.
     InputRequired(Box<Message>),
     Cancelled,
 }

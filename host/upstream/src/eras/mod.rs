@@ -7,8 +7,8 @@ mod known;
 mod opening;
 mod probe;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Once};
 
 use callgate_gate::ClientHeaders;
 use callgate_mcp::{Era, Json, Message, method};
@@ -23,7 +23,7 @@ pub(crate) use self::opening::Opening;
 use crate::handshake::{Handshake, START_TIMEOUT};
 use crate::link::Link;
 use crate::lost::{Cause, Lost};
-use crate::to_legacy::{ToLegacy, input_capabilities, legacy_capabilities};
+use crate::to_legacy::{ToLegacy, input_capabilities, is_list, legacy_capabilities};
 
 /// What is kept from one run of a server to the next.
 #[derive(Default)]
@@ -47,6 +47,9 @@ pub(crate) struct Negotiator {
     deciding: Arc<tokio::sync::Mutex<()>>,
     /// Whether a child has been sent a probe that it may not survive.
     is_probing: AtomicBool,
+    /// Whether a request has come that may leave state in the server.
+    is_used: AtomicBool,
+    missing_capability: Once,
     restart: CancellationToken,
 }
 
@@ -100,8 +103,9 @@ impl EraHistory {
 impl Negotiator {
     pub(crate) fn new(server: Arc<Link>, history: Arc<EraHistory>) -> Arc<Self> {
         let links = Links { modern: server.is_adapted().then(|| Arc::clone(&server)), ..Links::default() };
-        let (deciding, is_probing, restart) = Default::default();
-        Arc::new(Self { server, history, links: Mutex::new(links), deciding, is_probing, restart })
+        let (deciding, is_probing, is_used, restart) = Default::default();
+        let (links, missing_capability) = (Mutex::new(links), Once::new());
+        Arc::new(Self { server, history, links, deciding, is_probing, is_used, missing_capability, restart })
     }
 
     /// Finds the way for a request. After [`Cause::Restarting`], the server's next run must be asked.
@@ -113,6 +117,9 @@ impl Negotiator {
         let deciding = Arc::clone(&self.deciding).lock_owned().await;
         if self.restart.is_cancelled() || self.needs_fresh_child(request) {
             return Err(self.restart());
+        }
+        if !is_list(request) && ![method::DISCOVER, method::LISTEN].contains(&request.method()) {
+            self.is_used.store(true, Ordering::Relaxed);
         }
         let link = match request.era() {
             Era::Legacy if request.method() == method::INITIALIZE && !self.server.is_adapted() => {
@@ -143,16 +150,33 @@ impl Negotiator {
         Negotiated { link, answer: None, opening: is_discovery.then(|| Opening::new(self, request, None)) }
     }
 
-    /// A child takes one handshake. So it starts again for a client that makes its own after all, and, when that
-    /// breaks off no call, for one with a capability that it was not told of.
+    /// A child takes one handshake. So it starts again for a client that makes its own after all, and, while it has
+    /// no state to lose, for one with a capability that it was not told of.
     fn needs_fresh_child(&self, request: &Message) -> bool {
-        let links = self.links.lock();
-        links.to_legacy.as_ref().filter(|_| !self.server.is_http()).is_some_and(|adapter| {
-            match request.era() {
-                Era::Legacy => request.method() == method::INITIALIZE,
-                Era::Modern => self.history.lacks_capability_of(request) && adapter.is_idle(),
-            }
-        })
+        if self.server.is_http() || self.links.lock().to_legacy.is_none() {
+            return false;
+        }
+        if request.era() == Era::Legacy {
+            return request.method() == method::INITIALIZE;
+        }
+        let lacks_capability = self.history.lacks_capability_of(request);
+        if lacks_capability && self.is_used.load(Ordering::Relaxed) {
+            self.missing_capability.call_once(|| {
+                tracing::warn!(
+                    "{} may not use this client's sampling, elicitation or roots: its handshake was made \
+                     without them, and a restart would lose its state. Declare them from the first call on, \
+                     or give each client a token under `callers`",
+                    self.server.pending.inbox.server
+                );
+            });
+            return false;
+        }
+        lacks_capability
+    }
+
+    /// Whether a legacy server needs a modern client's roots before each call.
+    pub(crate) fn wants_roots(&self) -> bool {
+        self.links.lock().to_legacy.as_ref().is_some_and(|adapter| adapter.wants_roots())
     }
 
     /// Returns the link for a notification or an answer, which starts no probe.

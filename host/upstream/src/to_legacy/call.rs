@@ -6,7 +6,7 @@ use std::time::Duration;
 use callgate_gate::ClientHeaders;
 use callgate_mcp::{Json, Kind, Message, Role, code, key, method};
 use futures_util::future::OptionFuture;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::messages;
 use super::open_calls::{Input, Registration};
@@ -18,11 +18,8 @@ use crate::lost::Lost;
 
 /// Requests that a server makes within this time of its first go to the client together.
 const GATHER_TIME: Duration = Duration::from_millis(20);
-/// How long a server has to ask for roots once it is told that they changed, and then to apply them.
-const ROOTS_TIMEOUT: Duration = Duration::from_secs(1);
-const ROOTS_DELAY: Duration = Duration::from_millis(100);
-/// A call that has waited this long for its client is taken to cause no further requests.
-const BLOCKED_AFTER: Duration = Duration::from_secs(2);
+/// A server that has not taken an answer by then may be waiting for its own output to be read.
+const ANSWER_TIME: Duration = Duration::from_secs(2);
 const MAX_QUESTIONS: usize = 64;
 
 pub(super) struct Call {
@@ -54,10 +51,6 @@ impl Call {
         responder: &mut Responder,
     ) -> Result<Option<Self>, Lost> {
         if self.inner.is_none() && self.ending.is_none() {
-            self.offer_roots(request).await;
-            if self.has_questions_for(request) {
-                return Ok(Some(self));
-            }
             self.send(request, headers).await?;
         }
         responder.sent();
@@ -82,10 +75,6 @@ impl Call {
     }
 
     async fn send(&mut self, request: &Message, headers: &ClientHeaders) -> Result<(), Lost> {
-        if self.questions_so_far > 0 {
-            // A server acknowledges no answer, so nothing tells when it has applied the roots.
-            sleep(ROOTS_DELAY).await;
-        }
         if request.at(&["_meta", key::LOG_LEVEL]).is_some() {
             self.session.enable_logs(headers).await;
         }
@@ -93,20 +82,6 @@ impl Call {
         self.inner = Some(sending.await?);
         self.registration.is_running = true;
         Ok(())
-    }
-
-    /// Many servers ask for roots just after the handshake, when no call can carry the question. This makes such a
-    /// server ask again before the call is sent.
-    async fn offer_roots(&mut self, request: &Message) {
-        let has_roots = request.at(&["_meta", key::CLIENT_CAPABILITIES, "roots"]).is_some();
-        if has_roots && messages::takes_input(request) && self.session.calls.take_wish_for_roots() {
-            _ = self
-                .session
-                .link
-                .send(&Message::notification(method::ROOTS_CHANGED, None), &self.headers)
-                .await;
-            _ = timeout(ROOTS_TIMEOUT, async { while self.next().await.is_some() {} }).await;
-        }
     }
 
     /// Refuses the questions that cannot go to the client of `request`, and says whether any are left.
@@ -143,7 +118,6 @@ impl Call {
                 }
                 (self.ending, self.inner) = (Some(turn.map(|()| ending)), None);
                 self.registration.is_running = false;
-                self.registration.set_blocked(true);
             }
         }
         None
@@ -173,14 +147,6 @@ impl Call {
     /// Reads on while no request of the client is open, so that the server's other calls are not held up. It
     /// never returns.
     pub(super) async fn wait_for_client(&mut self) {
-        _ = timeout(BLOCKED_AFTER, self.discard_notifications()).await;
-        if self.questions.iter().all(|(_, question)| question.is_open()) {
-            self.registration.set_blocked(true);
-        }
-        self.discard_notifications().await;
-    }
-
-    async fn discard_notifications(&mut self) {
         loop {
             self.ending.iter_mut().for_each(Delivery::release_stream);
             self.next().await;
@@ -189,7 +155,6 @@ impl Call {
 
     /// Gives the server the answers in a retry. A question with no answer there is asked again.
     pub(super) async fn take_responses(&mut self, retry: &Message, headers: &ClientHeaders) {
-        self.registration.set_blocked(false);
         self.headers = headers.clone();
         let responses = retry.at(&["inputResponses"]).unwrap_or_else(Json::null);
         for (key, question) in std::mem::take(&mut self.questions) {
@@ -203,10 +168,10 @@ impl Call {
     /// Reads on meanwhile, since a server may not take the answer until its own output has been read.
     async fn answer(&mut self, question: Question, response: Json, headers: &ClientHeaders) {
         let mut answering = std::pin::pin!(question.answer(response, headers));
-        if timeout(BLOCKED_AFTER, &mut answering).await.is_err() {
+        if timeout(ANSWER_TIME, &mut answering).await.is_err() {
             tokio::select! {
                 () = answering => {}
-                () = self.discard_notifications() => {}
+                () = self.wait_for_client() => {}
             }
         }
     }

@@ -11,13 +11,8 @@ const URL_ELICITATION_REQUIRED: i64 = -32042;
 pub(super) const ELICIT: &str = "elicitation/create";
 const LEGACY_ONLY: [&str; 5] =
     [method::INITIALIZE, method::PING, method::SET_LOG_LEVEL, method::SUBSCRIBE, method::UNSUBSCRIBE];
-const CACHEABLE: [&str; 5] = [
-    method::LIST_TOOLS,
-    method::LIST_PROMPTS,
-    method::LIST_RESOURCES,
-    method::LIST_TEMPLATES,
-    method::READ_RESOURCE,
-];
+const LISTS: [&str; 4] =
+    [method::LIST_TOOLS, method::LIST_PROMPTS, method::LIST_RESOURCES, method::LIST_TEMPLATES];
 
 /// Returns the error for a request that a modern server would refuse, or that cannot be translated.
 pub(super) fn refusal(request: &Message) -> Option<Message> {
@@ -91,7 +86,8 @@ pub(super) fn modern_answer(answer: Message, request: &Message, hello: &Json) ->
     match (answer.role(), answer.error_code(), answer.body()) {
         (Role::Result, _, Some(result)) => {
             let result = complete(result, hello);
-            let result = if CACHEABLE.contains(&request.method()) { uncached(&result) } else { result };
+            let is_cacheable = is_list(request) || request.method() == method::READ_RESOURCE;
+            let result = if is_cacheable { uncached(&result) } else { result };
             answer.with_at(&[], result)
         }
         (_, Some(code::RESOURCE_NOT_FOUND), _) if request.method() == method::READ_RESOURCE => {
@@ -109,7 +105,7 @@ pub(super) fn modern_answer(answer: Message, request: &Message, hello: &Json) ->
 fn url_elicitations(error: &Message, request: &Message) -> Option<Json> {
     let mut responses = request.at(&["inputResponses"]).into_iter().flat_map(|all| all.members());
     let has_declined =
-        responses.any(|(_, it)| !it.get("action").is_some_and(|action| action.is_str("accept")));
+        responses.any(|(_, it)| it.get("action").is_some_and(|action| !action.is_str("accept")));
     let can_open = request.at(&["_meta", key::CLIENT_CAPABILITIES, "elicitation", "url"]).is_some();
     let links = error.at(&["data", "elicitations"]).filter(|all| all.elements().next().is_some())?;
     let inputs =
@@ -127,6 +123,10 @@ pub(super) fn input(method: &str, params: Option<&Json>) -> Json {
 pub(super) fn input_required(inputs: Json) -> Message {
     let result = Json::object([("resultType", "input_required".into()), ("inputRequests", inputs)]);
     Message::result(&0_u64.into(), result)
+}
+
+pub(crate) fn is_list(request: &Message) -> bool {
+    LISTS.contains(&request.method())
 }
 
 /// Whether a request may be answered with `input_required`.

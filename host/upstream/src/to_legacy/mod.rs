@@ -8,6 +8,7 @@ mod messages;
 mod open_calls;
 mod parked;
 mod question;
+mod roots;
 mod session;
 mod sessions;
 mod subscriptions;
@@ -18,7 +19,7 @@ use callgate_gate::ClientHeaders;
 use callgate_mcp::{Json, Message, code, method};
 
 use self::call::Call;
-pub(crate) use self::messages::{input_capabilities, legacy_capabilities};
+pub(crate) use self::messages::{input_capabilities, is_list, legacy_capabilities};
 use self::parked::ParkedCalls;
 use self::sessions::Sessions;
 use crate::adapter::{Adapter, Responder, Work};
@@ -46,9 +47,9 @@ impl ToLegacy {
         Ok((Arc::clone(&adapter), Link::adapted(outer, adapter)))
     }
 
-    /// Whether no call is open at the server.
-    pub(crate) fn is_idle(&self) -> bool {
-        self.sessions.is_idle()
+    /// Whether the server needs the client's roots before each call.
+    pub(crate) fn wants_roots(&self) -> bool {
+        self.sessions.want_roots()
     }
 
     async fn serve(
@@ -80,8 +81,13 @@ impl ToLegacy {
                 method::LISTEN => {
                     return subscriptions::listen(&session, &request, &headers, responder).await;
                 }
-                _ => Call::new(session, &request, &headers),
+                _ => {}
             }
+            if let Some(question) = session.roots.prepare(&session.link, &request, &headers).await {
+                responder.answer(question);
+                return Ok(());
+            }
+            Call::new(session, &request, &headers)
         };
         if let Some(waiting) = call.run(&request, &headers, &mut responder).await? {
             responder.answer(self.parked.park(waiting, &request, &headers));

@@ -1,53 +1,55 @@
 //! Finds the call that caused a server's request or log message, where the transport does not say.
 //!
 //! While all open calls are one client's, any of them will do. Anonymous clients over HTTP cannot be told apart,
-//! so a request then waits until only one of the calls that could have caused it is left. It is never a guess.
+//! and a server may ask about a call that it has answered. So such a call is chosen only if it has had the server
+//! to itself.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use callgate_gate::{Caller, ClientHeaders};
 use callgate_mcp::{Message, code, key};
-use tokio::sync::{mpsc, watch};
-use tokio::time::{Instant, timeout};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
 
 use super::messages;
 use super::question::{LIST_ROOTS, Question};
+use super::roots::Roots;
 
-/// How long a server's request waits for the other calls to end.
-const WAIT_TIMEOUT: Duration = Duration::from_secs(30);
-/// For this long, a server may still ask something for a call that was cancelled.
-const AFTER_CANCELLATION: Duration = Duration::from_secs(10);
+/// For this long, a server may still ask something for a call that has ended.
+const AFTER_END: Duration = Duration::from_secs(10);
 /// A slow client must not stop the stream that all calls share, so log messages beyond these bounds are dropped.
 const MAX_QUEUED: usize = 256;
 const MAX_LOG_BYTES: usize = 64 << 10;
+const UNCLEAR: &str = "Callgate cannot tell which client this request is for, since anonymous clients share the \
+                       server. Try the call again by itself, or give each client a token under `callers`.";
 
 #[derive(Default)]
-pub(super) struct OpenCalls {
-    state: watch::Sender<State>,
-    /// Whether the server has asked for roots while no call could carry the question.
-    wants_roots: AtomicBool,
-}
+pub(super) struct OpenCalls(Mutex<State>);
 
 #[derive(Default)]
 struct State {
     next_number: u64,
     calls: BTreeMap<u64, Entry>,
-    /// How many of the server's requests wait for calls to end.
-    waiting: usize,
-    /// Until when a message may be about an anonymous client's cancelled call.
+    /// The fingerprint of the anonymous call that ended last, and when it did.
+    last_ended: Option<(u64, Instant)>,
+    /// Until when a message may be about an anonymous call that was cancelled, or was another client's.
     in_doubt_until: Option<Instant>,
+    /// Whether the server has been seen to ask about a call that it had answered.
+    asks_late: bool,
 }
 
 struct Entry {
     /// `None` for an anonymous client over HTTP, which may be anyone.
     client: Option<String>,
+    fingerprint: u64,
     takes_input: bool,
     takes_logs: bool,
-    /// Whether the server is not working on the call: it has answered, or has waited a while for the client.
-    is_blocked: bool,
+    /// Whether no other call has been open at any time during this one.
+    is_alone: bool,
     inputs: mpsc::Sender<Input>,
 }
 
@@ -70,133 +72,118 @@ enum Owner<'a> {
     Call(&'a Entry),
     /// No call that may have caused it can pass it on.
     Nobody,
-    OneOf(usize),
-    Unknown,
+    Unclear,
 }
 
 impl OpenCalls {
+    /// A request for a list is left out, since it can carry no question and causes none.
     pub(super) fn register(self: &Arc<Self>, request: &Message, headers: &ClientHeaders) -> Registration {
-        let ((sender, inputs), mut number) = (mpsc::channel(MAX_QUEUED), 0);
-        let caller =
-            headers.caller.as_ref().map(|it| it.id.clone()).filter(|id| *id != Caller::anonymous().id);
-        let entry = Entry {
-            client: caller.or_else(|| headers.http.is_none().then(String::new)),
-            takes_input: messages::takes_input(request),
-            takes_logs: request.at(&["_meta", key::LOG_LEVEL]).is_some(),
-            is_blocked: false,
-            inputs: sender,
-        };
-        self.state.send_modify(|state| {
-            number = state.next_number;
-            state.next_number += 1;
-            state.calls.insert(number, entry);
-        });
+        let ((sender, inputs), mut state) = (mpsc::channel(MAX_QUEUED), self.0.lock());
+        let number = state.next_number;
+        state.next_number += 1;
+        if !messages::is_list(request) {
+            let caller =
+                headers.caller.as_ref().map(|it| it.id.clone()).filter(|id| *id != Caller::anonymous().id);
+            let entry = Entry {
+                client: caller.or_else(|| headers.http.is_none().then(String::new)),
+                fingerprint: fingerprint(request, headers),
+                takes_input: messages::takes_input(request),
+                takes_logs: request.at(&["_meta", key::LOG_LEVEL]).is_some(),
+                is_alone: state.calls.is_empty(),
+                inputs: sender,
+            };
+            state.add(number, entry);
+        }
         Registration { calls: Arc::clone(self), number, inputs, is_running: false }
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.state.borrow().calls.is_empty()
-    }
-
-    /// True once after the server has asked for roots in vain.
-    pub(super) fn take_wish_for_roots(&self) -> bool {
-        self.wants_roots.swap(false, Ordering::Relaxed)
-    }
-
-    /// Notes that the server has given up on one of its requests, so any waiting call may be at work again.
-    pub(super) fn unblock_all(&self) {
-        self.state.send_modify(|state| state.calls.values_mut().for_each(|entry| entry.is_blocked = false));
     }
 
     /// Passes a log message to its call, if that is known.
     pub(super) fn route_log(&self, log: Message) {
-        let state = self.state.borrow();
-        if let Owner::Call(entry) = state.owner(u64::MAX, Instant::now(), |entry| entry.takes_logs)
+        if let Owner::Call(entry) = self.0.lock().owner(|entry| entry.takes_logs)
             && log.json().text().len() <= MAX_LOG_BYTES
         {
             _ = entry.inputs.try_send(Input::Log(log));
         }
     }
 
-    /// Passes a server's request to its call once that is known, or else refuses it.
-    pub(super) fn route_question(self: &Arc<Self>, question: Question) {
-        let state = self.state.borrow();
-        let (before, asked) = (state.next_number, Instant::now());
-        match state.owner(before, asked, |entry| entry.takes_input) {
-            // If each of the calls were waiting for an answer, none of them would end.
-            Owner::OneOf(calls) if state.waiting + 1 < calls => drop(state),
-            owner => return self.deliver(question, &owner),
-        }
-        self.state.send_modify(|state| state.waiting += 1);
-        let (calls, mut states) = (Arc::clone(self), self.state.subscribe());
-        tokio::spawn(async move {
-            let is_decided = |state: &State| !matches!(state.owner(before, asked, |_| true), Owner::OneOf(_));
-            _ = timeout(WAIT_TIMEOUT, states.wait_for(is_decided)).await;
-            calls.state.send_modify(|state| {
-                state.waiting -= 1;
-                calls.deliver(question, &state.owner(before, asked, |entry| entry.takes_input));
-            });
-        });
-    }
-
-    fn deliver(&self, question: Question, owner: &Owner<'_>) {
-        match owner {
-            Owner::Call(entry) => _ = entry.inputs.try_send(Input::Question(question)),
-            Owner::Nobody => {
-                self.wants_roots.fetch_or(question.method() == LIST_ROOTS, Ordering::Relaxed);
-                question.refuse(code::INVALID_REQUEST, "This client can be asked only during a call.");
+    /// Passes a server's request to its call if that is known, or else refuses it.
+    pub(super) fn route_question(&self, question: Question, roots: &Roots) {
+        let mut state = self.0.lock();
+        let is_for_roots = question.method() == LIST_ROOTS;
+        let (code, cause) = match state.owner(|entry| entry.takes_input) {
+            Owner::Call(entry) if entry.client.is_some() || !state.asks_late => {
+                _ = entry.inputs.try_send(Input::Question(question));
+                return;
             }
-            Owner::OneOf(_) | Owner::Unknown => question.refuse(
-                code::INTERNAL_ERROR,
-                "Callgate cannot tell which client's call this request is for. Try the call again.",
-            ),
+            Owner::Nobody => (code::INVALID_REQUEST, "This client can be asked only during a call."),
+            Owner::Call(_) | Owner::Unclear => (code::INTERNAL_ERROR, UNCLEAR),
+        };
+        if is_for_roots && state.calls.is_empty() {
+            roots.note_wanted();
         }
+        state.asks_late |=
+            !is_for_roots && state.calls.is_empty() && state.last_ended.is_some() && !state.is_in_doubt();
+        question.refuse(code, cause);
     }
 }
 
 impl State {
-    /// Finds the call for a message that came at `time`, when the calls numbered below `before` had begun.
-    fn owner(&self, before: u64, time: Instant, takes_it: impl Fn(&Entry) -> bool) -> Owner<'_> {
-        let earlier = || self.calls.range(..before).map(|(_, entry)| entry);
-        let suspects = || earlier().filter(|entry| !entry.is_blocked);
-        let is_one_client =
-            |first: &Entry| first.client.is_some() && earlier().all(|it| it.client == first.client);
-        let chosen = if earlier().next().is_none_or(is_one_client) {
-            suspects().rfind(|entry| takes_it(entry)).or_else(|| earlier().rfind(|entry| takes_it(entry)))
-        } else if self.in_doubt_until.is_some_and(|until| time < until) {
-            return Owner::Unknown;
-        } else if let count @ 2.. = suspects().count() {
-            return Owner::OneOf(count);
-        } else {
-            suspects().find(|entry| takes_it(entry))
-        };
-        chosen.map_or(Owner::Nobody, Owner::Call)
+    fn add(&mut self, number: u64, entry: Entry) {
+        if let Some((_, ended)) = self.last_ended.filter(|(last, _)| *last != entry.fingerprint) {
+            self.doubt_after(ended);
+        }
+        // Only the oldest call can have been alone.
+        self.calls.values_mut().take(1).for_each(|oldest| oldest.is_alone = false);
+        self.calls.insert(number, entry);
     }
-}
 
-impl Registration {
-    pub(super) fn set_blocked(&self, is_blocked: bool) {
-        self.calls.state.send_modify(|state| {
-            state.calls.entry(self.number).and_modify(|entry| entry.is_blocked = is_blocked);
-        });
+    fn owner(&self, takes_it: impl Fn(&Entry) -> bool) -> Owner<'_> {
+        let Some(first) = self.calls.values().next() else { return Owner::Nobody };
+        let is_one_client = first.client.is_some() && self.calls.values().all(|it| it.client == first.client);
+        if is_one_client || (first.is_alone && !self.is_in_doubt()) {
+            self.calls.values().rfind(|entry| takes_it(entry)).map_or(Owner::Nobody, Owner::Call)
+        } else {
+            Owner::Unclear
+        }
+    }
+
+    fn doubt_after(&mut self, ended: Instant) {
+        self.in_doubt_until = self.in_doubt_until.max(Some(ended + AFTER_END));
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        self.in_doubt_until.is_some_and(|until| Instant::now() < until)
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.calls.state.send_modify(|state| {
-            let Some(own) = state.calls.remove(&self.number) else { return };
-            if own.client.is_none() {
-                if self.is_running && own.takes_input {
-                    state.in_doubt_until = Some(Instant::now() + AFTER_CANCELLATION);
-                }
-                return;
+        let mut state = self.calls.0.lock();
+        let Some(own) = state.calls.remove(&self.number) else { return };
+        if own.client.is_none() {
+            let now = Instant::now();
+            if self.is_running || state.calls.values().any(|other| other.fingerprint != own.fingerprint) {
+                state.doubt_after(now);
             }
-            // What this call did not pass on may be for another call of the same client.
-            let heir = state.calls.values().rfind(|other| other.client == own.client && other.takes_input);
-            while let (Some(heir), Ok(input)) = (heir, self.inputs.try_recv()) {
-                _ = heir.inputs.try_send(input);
-            }
-        });
+            state.last_ended = Some((own.fingerprint, now));
+            return;
+        }
+        // What this call did not pass on may be for another call of the same client.
+        let heir = state.calls.values().rfind(|other| other.client == own.client && other.takes_input);
+        while let (Some(heir), Ok(input)) = (heir, self.inputs.try_recv()) {
+            _ = heir.inputs.try_send(input);
+        }
     }
+}
+
+/// Requests whose fingerprints differ are from different clients. Equal ones prove nothing.
+fn fingerprint(request: &Message, headers: &ClientHeaders) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for name in [key::CLIENT_INFO, key::CLIENT_CAPABILITIES] {
+        request.at(&["_meta", name]).hash(&mut hasher);
+    }
+    for name in ["user-agent", "forwarded", "x-forwarded-for"] {
+        headers.http.as_ref().and_then(|all| all.get(name)).hash(&mut hasher);
+    }
+    hasher.finish()
 }

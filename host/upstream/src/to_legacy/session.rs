@@ -11,6 +11,7 @@ use tokio_util::sync::DropGuard;
 
 use super::open_calls::OpenCalls;
 use super::question::Question;
+use super::roots::{self, Roots};
 use super::subscriptions::Listeners;
 use crate::event::Delivery;
 use crate::handshake::{HANDSHAKE_TIMEOUT, hello_of};
@@ -26,6 +27,7 @@ pub(super) struct Session {
     pub(super) hello: Json,
     pub(super) calls: Arc<OpenCalls>,
     pub(super) listeners: Arc<Listeners>,
+    pub(super) roots: Arc<Roots>,
     logs_enabled: OnceCell<()>,
     _reading: DropGuard,
 }
@@ -40,8 +42,14 @@ impl Session {
     ) -> Result<Arc<Self>, Lost> {
         let (calls, listeners) = (Arc::<OpenCalls>::default(), Listeners::new(&link, outer));
         let stop = link.pending.ended.child_token();
-        let reading =
-            read(link.pending.divert(), Arc::clone(&link), Arc::clone(&calls), Arc::clone(&listeners));
+        let (roots, has_roots) = (Arc::<Roots>::default(), params.at(&["capabilities", "roots"]).is_some());
+        let reading = read(
+            link.pending.divert(),
+            Arc::clone(&link),
+            Arc::clone(&calls),
+            Arc::clone(&listeners),
+            Arc::clone(&roots),
+        );
         tokio::spawn(stop.clone().run_until_cancelled_owned(reading));
         let _reading = stop.drop_guard();
 
@@ -49,7 +57,11 @@ impl Session {
         let answer = answer.map_or(Err(Cause::HandshakeTimeout), |it| it.map_err(|lost| lost.cause));
         let hello = answer.and_then(|answer| hello_of(&answer)).map_err(Lost::unsent)?;
         _ = link.send(&Message::notification(method::INITIALIZED, None), headers).await;
-        Ok(Arc::new(Self { link, hello, calls, listeners, logs_enabled: OnceCell::new(), _reading }))
+        if has_roots {
+            // Many servers ask for them at once, which must be known before the first call.
+            roots::wait_until_read(&link, headers).await;
+        }
+        Ok(Arc::new(Self { link, hello, calls, listeners, roots, logs_enabled: OnceCell::new(), _reading }))
     }
 
     /// Asks for all log messages, since the level is the session's. Each request then keeps those of its own level.
@@ -70,6 +82,7 @@ async fn read(
     link: Arc<Link>,
     calls: Arc<OpenCalls>,
     listeners: Arc<Listeners>,
+    roots: Arc<Roots>,
 ) {
     while let Some(delivery) = unrelated.recv().await {
         // The stream goes on only after this message is with its call, so that an answer cannot overtake it.
@@ -79,10 +92,12 @@ async fn read(
                 Question::new(&link, message, &link.session_headers()).answer_ping()
             }
             (Role::Request, _) => {
-                calls.route_question(Question::new(&link, message, &link.session_headers()))
+                if let Some(question) = roots.take(Question::new(&link, message, &link.session_headers())) {
+                    calls.route_question(question, &roots);
+                }
             }
             (_, method::LOG) => calls.route_log(message),
-            (_, method::CANCELLED) => calls.unblock_all(),
+
             _ => _ = listeners.take(&message),
         }
         drop(turn);

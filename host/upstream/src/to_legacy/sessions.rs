@@ -70,10 +70,11 @@ impl Sessions {
         matches!(self, Self::Http(_))
     }
 
-    pub(super) fn is_idle(&self) -> bool {
+    pub(super) fn want_roots(&self) -> bool {
+        let wants = |session: &Arc<Session>| session.roots.are_wanted();
         match self {
-            Self::Child(session) => session.calls.is_empty(),
-            Self::Http(sessions) => sessions.slots.lock().iter().all(Slot::is_idle),
+            Self::Child(session) => wants(session),
+            Self::Http(sessions) => sessions.slots.lock().iter().filter_map(|it| it.session.get()).any(wants),
         }
     }
 

@@ -13,7 +13,7 @@ use crate::error::{Error, origin, quoted};
 
 const MAX_BYTES: usize = 256 << 10;
 const MAX_REDIRECTS: usize = 3;
-const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
+const METADATA_TIMEOUT: Duration = Duration::from_secs(10);
 /// Long, because giving up on a slow answer may lose the refresh token that is in it.
 pub(crate) const POST_TIMEOUT: Duration = Duration::from_secs(30);
 

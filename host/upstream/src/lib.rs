@@ -68,6 +68,6 @@ pub use poll_once::poll_once;
 pub use remote::{Remote, take_credentials};
 pub use scanner::Scanner;
 pub use shared_session::{ServerSession, SharedSession};
-pub use sign_in::{Credentials, LinkRequest, SignInLinks, SignIns};
+pub use sign_in::{Credentials, FirstUse, LinkRequest, SignInLinks, SignIns};
 pub use supervisor::Target;
 pub use upstream::Upstream;

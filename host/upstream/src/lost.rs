@@ -88,7 +88,7 @@ pub enum Cause {
     WantsCredentials(StatusCode),
     #[error("{reason}: sign in at {link}")]
     SignInNeeded { link: String, reason: String },
-    #[error("it needs a sign-in, but {0}")]
+    #[error("it takes a token, and none can be had now: {0}")]
     SignInFailed(String),
     #[error("it needs a sign-in")]
     NotSignedIn(Box<Challenge>),

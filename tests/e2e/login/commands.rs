@@ -86,20 +86,53 @@ fn a_wrapped_server_signs_in_with_its_clients_own_settings() {
     assert_mentions(&said, &["1 server wrapped", "callgate login", "--oauth-client-id mine"]);
     assert!(!said.contains("hunter2") && provider.got("/authorize").is_empty(), "{said}");
 
-    let config: Value = serde_json::from_str(&fs::read_to_string(site.path("mcp.json")).unwrap()).unwrap();
-    let entry = &config["mcpServers"]["notes"];
-    assert!(!entry["args"].to_string().contains("hunter2"));
-    let start = || {
-        let mut command = std::process::Command::new(entry["command"].as_str().unwrap());
-        command.args(entry["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap()));
-        command.envs(entry["env"].as_object().unwrap().iter().map(|(name, it)| (name, it.as_str().unwrap())));
-        Agent::start(&mut command).greeted(json!({}))
-    };
-    let agent = start();
+    assert!(!wrapped_entry(&site)["args"].to_string().contains("hunter2"));
+    let agent = start_wrapped(&site);
     agent.approve(&agent.link("sign_in"));
     assert_eq!(provider.got("/authorize")[0]["client_id"], "mine");
 
     agent.assert_lists(&TOOLS);
+    assert!(!fs::read_to_string(site.path("policy.yaml")).unwrap().contains("locate"));
+}
+
+#[test]
+fn a_server_that_was_wrapped_before_its_sign_in_gets_its_tools_into_the_policy_once() {
+    for uses_login in [false, true] {
+        let provider = Provider::new();
+        let config = json!({"mcpServers": {"notes": {"url": provider.url()}}});
+        // With no plugins in it, the proxy has none to compile.
+        let site = Site::new("default: deny\n# seen (v1):\n").with("mcp.json", config.to_string());
+        site.run(&["wrap", "mcp.json", "-c", "policy.yaml"]).exited(0);
+        if uses_login {
+            log_in(&site, &[&provider.url()]);
+        }
+        let agent = start_wrapped(&site);
+        if !uses_login {
+            agent.approve(&agent.link("sign_in"));
+        }
+        agent.assert_runs("read");
+        let policy = fs::read_to_string(site.path("policy.yaml")).unwrap();
+        assert_mentions(&policy, &["locate", "require_approval"]);
+
+        let handshakes =
+            || provider.server.got("initialize").len() + provider.server.got("server/discover").len();
+        let before = handshakes();
+        start_wrapped(&site).assert_runs("read");
+        assert_eq!(handshakes(), before + 1);
+    }
+}
+
+fn wrapped_entry(site: &Site) -> Value {
+    let config: Value = serde_json::from_str(&fs::read_to_string(site.path("mcp.json")).unwrap()).unwrap();
+    config["mcpServers"]["notes"].clone()
+}
+
+fn start_wrapped(site: &Site) -> Agent {
+    let entry = wrapped_entry(site);
+    let mut command = std::process::Command::new(entry["command"].as_str().unwrap());
+    command.args(entry["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap()));
+    command.envs(entry["env"].as_object().unwrap().iter().map(|(name, it)| (name, it.as_str().unwrap())));
+    Agent::start(&mut command).greeted(json!({}))
 }
 
 #[cfg(target_os = "linux")]

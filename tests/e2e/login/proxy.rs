@@ -80,6 +80,36 @@ fn among_merged_servers_one_awaits_its_sign_in_whatever_the_policy_lists() {
 }
 
 #[test]
+fn a_provider_that_has_not_answered_yet_does_not_hide_the_link() {
+    let provider = Provider::new();
+    let site = Site::new(&format!("default: allow\nservers: {{notes: {{url: '{}'}}}}", provider.url()));
+    let stalled = provider.grants();
+    let agent = Agent::start(&mut site.command(&["-c", "policy.yaml"])).greeted(json!({}));
+    agent.assert_lists(&["notes__sign_in"]);
+    let link = agent.link("notes__sign_in");
+
+    drop(stalled);
+    agent.approve(&link);
+    agent.assert_runs("notes__read");
+}
+
+#[test]
+fn a_provider_that_is_down_is_named_although_the_401_points_at_no_metadata() {
+    let (site, provider) = (open(), Provider::new());
+    provider.grants().is_down = true;
+    let metadata = json!({"authorization_servers": [provider.issuer.url("")]});
+    let server =
+        Mock::new(
+            move |http| {
+                if http.request.path == "/mcp" { http.respond(401, "", "") } else { http.json(&metadata) }
+            },
+        );
+    let agent = Agent::start(&mut site.command(&["-c", "policy.yaml", "--upstream", &server.url("/mcp")]));
+    let reply = agent.greeted(json!({})).ask(call(1, "sign_in", json!({})));
+    assert_mentions(text(&reply), &[&provider.issuer.url(""), "503"]);
+}
+
+#[test]
 fn a_running_proxy_notices_login_and_logout() {
     let (site, provider) = (open(), Provider::new());
     let agent = Agent::of(&site, &provider, &[]).greeted(json!({}));

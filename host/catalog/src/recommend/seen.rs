@@ -52,8 +52,21 @@ impl Seen {
 
     /// Notes whether a later `wrap` should try to scan this server.
     pub fn set_awaits_scan(&mut self, config: &Path, server: &str, awaits: bool) {
-        let hash = server_hash(config, server);
-        if awaits {
+        self.set(server_hash(config, server), awaits);
+    }
+
+    /// Whether the proxy of the server at this URL should scan it once the person has signed in.
+    pub fn awaits_sign_in(&self, url: &str) -> bool {
+        self.0.contains(&url_hash(url))
+    }
+
+    /// Notes whether that is so.
+    pub fn set_awaits_sign_in(&mut self, url: &str, awaits: bool) {
+        self.set(url_hash(url), awaits);
+    }
+
+    fn set(&mut self, hash: String, is_present: bool) {
+        if is_present {
             self.0.insert(hash);
         } else {
             self.0.remove(&hash);
@@ -74,6 +87,10 @@ impl Seen {
 fn server_hash(config: &Path, server: &str) -> String {
     let config = std::fs::canonicalize(config).unwrap_or_else(|_| config.into());
     format!("?{}", hash(&format!("{}\0{server}", config.display()), 11))
+}
+
+fn url_hash(url: &str) -> String {
+    format!("@{}", hash(url, 32))
 }
 
 fn hash(text: &str, digits: usize) -> String {

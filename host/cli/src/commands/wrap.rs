@@ -1,6 +1,7 @@
 //! Puts the proxy into clients' configs, and takes it out.
 
 mod duplicates;
+mod late_scan;
 mod policy;
 mod unlisted;
 
@@ -13,6 +14,7 @@ use anyhow::{Context, Result, bail};
 use callgate_catalog::clients::{Backups, CLIENTS, ClientConfig, Outcome, Plan, Wrapper};
 use clap::Args;
 
+pub(crate) use self::late_scan::LateScan;
 use self::policy::PolicyUpdate;
 use super::dsn_file::DsnFile;
 use super::warn;

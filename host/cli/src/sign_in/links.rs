@@ -13,7 +13,7 @@ use callgate_oauth::{Account, Challenge};
 use callgate_upstream::{LinkRequest, SignInLinks};
 use ring::rand::{SystemRandom, generate};
 use tokio::sync::{Mutex, watch};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
@@ -22,8 +22,10 @@ use super::callback::{self, BrowserSignIn};
 const LINK_LIFETIME: Duration = Duration::from_secs(3600);
 /// An older link is not handed out again, so that each has time left.
 const REUSE_WITHIN: Duration = Duration::from_secs(1800);
-/// How long a fixed port is held after its link was opened.
-const FIXED_PORT_TIMEOUT: Duration = Duration::from_secs(300);
+/// How long a request waits for the provider's own link. After 5 s, its server would count as hung.
+const BEGIN_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long the port of a deferred sign-in is held after its link was opened.
+const DEFERRED_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_OPEN_LINKS: usize = 32;
 
 /// The links that are open, oldest first.
@@ -44,7 +46,7 @@ struct Deferred {
     server: String,
     account: Account,
     challenge: Challenge,
-    redirect_uri: String,
+    redirect_uri: Option<String>,
     /// The provider's link, and the task that waits for the browser.
     begun: Mutex<Option<(Url, AbortOnDropHandle<()>)>>,
     signed_in: watch::Sender<bool>,
@@ -59,14 +61,7 @@ impl SignInLinks for LoopbackLinks {
             if let Some(link) = self.reusable(request) {
                 return Ok(link);
             }
-            let (link, waiting) = match &request.spec.redirect_uri {
-                Some(redirect_uri) => defer(request, redirect_uri).await?,
-                None => {
-                    let sign_in = BrowserSignIn::begin(request.account, request.challenge, None).await?;
-                    let (link, server) = (sign_in.link().clone(), request.server.to_owned());
-                    (link, spawn(async move { _ = finish(sign_in, &server, LINK_LIFETIME).await }))
-                }
-            };
+            let (link, waiting) = begin_or_defer(request).await?;
             tracing::warn!("{} needs you to sign in at {link}", request.server);
             let (server, challenge) = (request.url.clone(), request.challenge.clone());
             self.keep(OpenLink { server, challenge, link: link.clone(), made_at: Instant::now(), waiting });
@@ -94,9 +89,22 @@ impl LoopbackLinks {
     }
 }
 
-/// Makes a link on a free port. Other proxies, `login` and the client itself may need the fixed port of the redirect
-/// URI too, so that is taken only once the link is opened.
-async fn defer(request: LinkRequest<'_>, redirect_uri: &str) -> Result<(Url, AbortOnDropHandle<()>), String> {
+/// Returns the provider's own link, unless the provider is slow or the redirect URI has a fixed port. Other proxies,
+/// `login` and the client itself may need that port too, so it is taken only once the link is opened.
+async fn begin_or_defer(request: LinkRequest<'_>) -> Result<(Url, AbortOnDropHandle<()>), String> {
+    if request.spec.redirect_uri.is_none()
+        && let Ok(begun) =
+            timeout(BEGIN_TIMEOUT, BrowserSignIn::begin(request.account, request.challenge, None)).await
+    {
+        let (sign_in, server) = (begun?, request.server.to_owned());
+        let link = sign_in.link().clone();
+        return Ok((link, spawn(async move { _ = finish(sign_in, &server, LINK_LIFETIME).await })));
+    }
+    defer(request).await
+}
+
+/// Makes a link on a free port, which begins the sign-in when it is opened.
+async fn defer(request: LinkRequest<'_>) -> Result<(Url, AbortOnDropHandle<()>), String> {
     let secret =
         generate::<[u8; 16]>(&SystemRandom::new()).map_err(|_| "the system gives no random bytes")?;
     let (listener, link) =
@@ -106,7 +114,7 @@ async fn defer(request: LinkRequest<'_>, redirect_uri: &str) -> Result<(Url, Abo
         server: request.server.into(),
         account: request.account.clone(),
         challenge: request.challenge.clone(),
-        redirect_uri: redirect_uri.into(),
+        redirect_uri: request.spec.redirect_uri.clone(),
         begun: Mutex::default(),
         signed_in,
     };
@@ -127,20 +135,17 @@ async fn open(State(deferred): State<Arc<Deferred>>) -> Response {
     if let Some((link, _)) = begun.as_ref().filter(|(_, waiting)| !waiting.is_finished()) {
         return Redirect::to(link.as_str()).into_response();
     }
-    let sign_in = match BrowserSignIn::begin(
-        &deferred.account,
-        &deferred.challenge,
-        Some(&deferred.redirect_uri),
-    )
-    .await
-    {
-        Ok(sign_in) => sign_in,
-        Err(cause) => return callback::failure(&cause),
-    };
+    let sign_in =
+        match BrowserSignIn::begin(&deferred.account, &deferred.challenge, deferred.redirect_uri.as_deref())
+            .await
+        {
+            Ok(sign_in) => sign_in,
+            Err(cause) => return callback::failure(&cause),
+        };
     let (link, server, signed_in) =
         (sign_in.link().clone(), deferred.server.clone(), deferred.signed_in.clone());
     let waiting = spawn(async move {
-        if finish(sign_in, &server, FIXED_PORT_TIMEOUT).await {
+        if finish(sign_in, &server, DEFERRED_TIMEOUT).await {
             signed_in.send_replace(true);
         }
     });

@@ -25,11 +25,16 @@ impl Account {
             }
             resource => resource?,
         };
+        let provider = self.provider_of(&resource).await?;
+        Ok((resource, provider))
+    }
+
+    async fn provider_of(&self, resource: &Resource) -> Result<Provider, Error> {
         let network = self.network(self.spec.issuer.as_deref());
         let mut failure = None;
-        for issuer in self.issuers(&resource)?.into_iter().take(MAX_ISSUERS) {
+        for issuer in self.issuers(resource)?.into_iter().take(MAX_ISSUERS) {
             match Provider::discover(&network, &issuer).await {
-                Ok(provider) => return Ok((resource, provider)),
+                Ok(provider) => return Ok(provider),
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
@@ -44,11 +49,15 @@ impl Account {
         {
             return true;
         }
-        match self.discover(challenge).await {
-            Ok((resource, provider)) if !resource.issuers.is_empty() || provider.has_metadata() => true,
-            Ok((_, provider)) => {
-                challenge.is_bearer && takes_registrations(&self.network(None), &provider).await
-            }
+        let provider = match Resource::discover(&self.network(None), &self.server, challenge).await {
+            // The provider is not asked, since it may be slow or down.
+            Ok(resource) if !resource.issuers.is_empty() => return true,
+            Ok(resource) => self.provider_of(&resource).await,
+            Err(error) => Err(error),
+        };
+        match provider {
+            Ok(provider) if provider.has_metadata() => true,
+            Ok(provider) => challenge.is_bearer && takes_registrations(&self.network(None), &provider).await,
             Err(error) => !matches!(error, Error::Unavailable { .. } | Error::Insecure(_)),
         }
     }

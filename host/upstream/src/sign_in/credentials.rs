@@ -9,6 +9,7 @@ use callgate_policy::{Caller, OAuthGrant, OAuthSpec};
 use tokio::sync::watch;
 use url::Url;
 
+use super::first_use::FirstUse;
 use super::links::{LinkRequest, SignInLinks};
 use super::sent_tokens::SentTokens;
 use super::waiting::Waiting;
@@ -23,6 +24,7 @@ pub struct Credentials {
     caller: Caller,
     account: Account,
     links: Option<Arc<dyn SignInLinks>>,
+    first_use: Option<FirstUse>,
     sent: SentTokens,
     waiting: Waiting,
     /// Whether the server has accepted nothing since a sign-in was last needed.
@@ -40,6 +42,7 @@ impl Credentials {
         caller: &Caller,
         account: Account,
         links: Option<Arc<dyn SignInLinks>>,
+        first_use: Option<FirstUse>,
     ) -> Self {
         let (sent, waiting, is_locked_out, refuses_new_tokens) = Default::default();
         Self {
@@ -49,6 +52,7 @@ impl Credentials {
             caller: caller.clone(),
             account,
             links,
+            first_use,
             sent,
             waiting,
             is_locked_out,
@@ -59,7 +63,8 @@ impl Credentials {
     /// Returns the token to send with the next request, if there is one.
     pub(crate) async fn token(&self) -> Result<Option<AccessToken>, Cause> {
         match Box::pin(self.account.token()).await {
-            Ok(token) => Ok(token.inspect(|token| self.sent.add(token))),
+            Ok(Some(token)) => Ok(Some(self.hand_out(token).await)),
+            Ok(None) => Ok(None),
             Err(error) => Err(Box::pin(self.failed(&error)).await),
         }
     }
@@ -83,10 +88,7 @@ impl Credentials {
             return Err(self.ask_person(challenge, "the server refuses even a new token".into()).await);
         }
         match self.account.renew(sent, challenge).await {
-            Ok(token) => {
-                self.sent.add(&token);
-                Ok(Some(token))
-            }
+            Ok(token) => Ok(Some(self.hand_out(token).await)),
             Err(Error::NotOffered) => Ok(None),
             Err(Error::SignInNeeded(reason)) if self.is_for_person() => {
                 Err(self.ask_person(challenge, reason).await)
@@ -99,6 +101,14 @@ impl Credentials {
     pub(crate) fn accepted(&self) {
         self.is_locked_out.store(false, Ordering::Relaxed);
         self.refuses_new_tokens.store(false, Ordering::Relaxed);
+    }
+
+    async fn hand_out(&self, token: AccessToken) -> AccessToken {
+        if let Some(first_use) = &self.first_use {
+            Box::pin(first_use.wait()).await;
+        }
+        self.sent.add(&token);
+        token
     }
 
     async fn ask_person(&self, challenge: &Challenge, reason: String) -> Cause {

@@ -1,6 +1,7 @@
 //! Signs in to HTTP servers by OAuth, for one caller at a time.
 
 mod credentials;
+mod first_use;
 mod links;
 mod sent_tokens;
 mod waiting;
@@ -12,6 +13,7 @@ use callgate_oauth::OAuth;
 use callgate_policy::Caller;
 
 pub use self::credentials::Credentials;
+pub use self::first_use::FirstUse;
 pub use self::links::{LinkRequest, SignInLinks};
 use crate::remote::Remote;
 use crate::supervisor::Target;
@@ -23,6 +25,8 @@ pub struct SignIns {
     pub own: Option<OAuth>,
     /// Without these, that person can use only the tokens that are stored already.
     pub own_links: Option<Arc<dyn SignInLinks>>,
+    /// What must be done before the first token is sent.
+    pub first_use: Option<FirstUse>,
     /// The sign-ins of all other callers.
     pub callers: Option<OAuth>,
     /// Set once the listener knows its address.
@@ -44,7 +48,15 @@ impl SignIns {
             }
             (None, None) => return target,
         };
-        let credentials = Credentials::new(server, &remote.url, spec, caller, account, links.cloned());
+        let credentials = Credentials::new(
+            server,
+            &remote.url,
+            spec,
+            caller,
+            account,
+            links.cloned(),
+            self.first_use.clone(),
+        );
         Target::Url(Arc::new(Remote { credentials: Some(Arc::new(credentials)), ..Remote::clone(remote) }))
     }
 

@@ -42,10 +42,8 @@ pub(super) async fn scan_all(jobs: Vec<ScanJob>, oauth: &OAuth, time_limit: Dura
         }
         spinner.set_message(progress);
         async move {
-            let (hint, oauth) = (job.hint.clone(), oauth.clone());
-            let outcome =
-                connect::with_own_log(job.launch.clone(), async move { job.scan(&oauth, time_limit).await })
-                    .await;
+            let hint = job.hint.clone();
+            let outcome = job.run(oauth.clone(), time_limit).await;
             (index, outcome.map_err(|cause| anyhow!("cannot scan {name}: {cause}{hint}")))
         }
     });
@@ -78,6 +76,10 @@ impl ScanJob {
             target,
             trust,
         }
+    }
+
+    pub(super) async fn run(self, oauth: OAuth, time_limit: Duration) -> Result<Record, String> {
+        connect::with_own_log(self.launch.clone(), async move { self.scan(&oauth, time_limit).await }).await
     }
 
     async fn scan(&self, oauth: &OAuth, time_limit: Duration) -> Result<Record, String> {

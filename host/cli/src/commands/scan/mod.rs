@@ -10,7 +10,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use callgate_catalog::clients::ConfiguredServer;
 use callgate_catalog::{Catalog, Listing, ListingSource, Record, recommend};
+use callgate_oauth::OAuth;
 use callgate_policy::Policy;
+use callgate_upstream::Target;
 use callgate_web::Trust;
 use clap::{ArgGroup, Args};
 
@@ -91,6 +93,16 @@ pub(crate) async fn scan_configured(
     let trust = Trust::default();
     let jobs = servers.iter().map(|server| ScanJob::configured(server, trust.clone()));
     Ok(save_to_catalog(scan_all(jobs.collect(), &state.own_oauth(&trust)?, time_limit).await, state))
+}
+
+/// Scans one server, and prints nothing.
+pub(crate) async fn scan_target(
+    target: Target,
+    oauth: &OAuth,
+    trust: Trust,
+    time_limit: Duration,
+) -> Result<Record> {
+    ScanJob::named(target, trust).run(oauth.clone(), time_limit).await.map_err(anyhow::Error::msg)
 }
 
 async fn gather(

@@ -18,6 +18,7 @@ use callgate_web::{Client, Trust};
 
 pub(crate) use self::flags::ServeArgs;
 use super::target::without_secrets;
+use super::wrap::LateScan;
 use crate::logging::Log;
 use crate::sign_in::LoopbackLinks;
 use crate::state::StateArgs;
@@ -54,10 +55,16 @@ pub(crate) async fn run(args: ServeArgs, state: &StateArgs, log: &Log) -> Result
     if let Some(Target::Command(command)) = &mut target {
         command.environment = without_secrets(gate.snapshot().policy().secret_variables());
     }
+    let first_use = match &target {
+        Some(Target::Url(remote)) if !args.listens() => {
+            LateScan::start(policy, remote, &gate, state, &trust)?
+        }
+        _ => None,
+    };
     let ServeArgs { alias, limits, .. } = &args;
     let proxy = Arc::new(Proxy {
         gate,
-        sign_ins: sign_ins(&args, state, policy, &trust)?,
+        sign_ins: SignIns { first_use, ..sign_ins(&args, state, policy, &trust)? },
         connector: Connector::new(trust, bounds, limits.max_children),
         endpoint: target
             .map(Endpoint::One)

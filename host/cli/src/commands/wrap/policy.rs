@@ -8,17 +8,21 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use callgate_catalog::clients::{Backups, ClientConfig, Extension, Outcome, Plan, PolicyFile, Withheld};
 use callgate_catalog::{Record, Seen, is_unlisted, recommend_for_client};
+use callgate_policy::Policy;
+use callgate_upstream::Target;
 
 use super::WrapArgs;
 use super::unlisted::Unlisted;
 use crate::commands::consent::Selection;
 use crate::commands::scan::scan_configured;
-use crate::commands::{login, warn};
+use crate::commands::{connect, login, warn};
 use crate::state::StateArgs;
 use crate::terminal::{BOLD, DIM, GOOD, paint, say};
 
 /// For each server. A first `npx` has a download to finish.
 const TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const PINS_WITHHOLD: &str =
+    "the policy has pins, so the new tools are withheld until `callgate pin --accept` pins them";
 
 /// The policy of one run of `wrap`, and the configs that it is for.
 pub(super) struct PolicyUpdate<'a> {
@@ -93,8 +97,7 @@ impl PolicyUpdate<'_> {
             "{name} has `servers`, so it cannot guard a client's own: give -c another"
         );
         say!("The policy is {}. Its `default` decides the tools that it does not list.", paint(BOLD, name))?;
-        // A name that no policy lists.
-        if !is_unlisted(policy, "\0") {
+        if !denies_unlisted(policy) {
             return Ok(Updated::default());
         }
         if self.args.configs.dry_run {
@@ -114,9 +117,7 @@ impl PolicyUpdate<'_> {
         };
         show(&extension)?;
         if snapshot.has_pins() {
-            warn(
-                "the policy has pins, so the new tools are withheld until `callgate pin --accept` pins them",
-            );
+            warn(PINS_WITHHOLD);
         }
         let snapshot = self.state.loader(self.path).outline()?;
         Ok(Updated { has_changed: true, unlisted: Some(Unlisted::among(records, snapshot.policy())) })
@@ -145,6 +146,11 @@ impl PolicyUpdate<'_> {
         let scans = scan_configured(&servers, self.state, TIMEOUT).await?;
         for ((server, source), scanned) in servers.iter().zip(sources).zip(scans) {
             seen.set_awaits_scan(source, &server.name, scanned.is_err());
+            if let Ok(Target::Url(remote)) = connect::target_of(server)
+                && remote.oauth.is_some()
+            {
+                seen.set_awaits_sign_in(remote.url.as_str(), scanned.is_err());
+            }
             match scanned {
                 Ok(record) => records.push(record),
                 Err(error) => warn(&format!(
@@ -155,6 +161,11 @@ impl PolicyUpdate<'_> {
         }
         Ok(records)
     }
+}
+
+pub(super) fn denies_unlisted(policy: &Policy) -> bool {
+    // A name that no policy lists.
+    is_unlisted(policy, "\0")
 }
 
 fn names(config: &ClientConfig) -> Vec<String> {

@@ -76,3 +76,19 @@ fn it_gets_them_for_the_call_that_has_caused_the_handshake() {
     retry_with(&pair.client, roots("a"));
     assert_eq!(serve(&pair), Some(roots("a")));
 }
+
+#[test]
+fn it_follows_a_change_if_it_first_asked_during_a_call() {
+    let pair = Pair::discovered("");
+    pair.client.send(capable(read()));
+    let open = expect(&pair.server, "tools/call");
+    pair.server.send(request("during", "roots/list", json!({})));
+    retry_with(&pair.client, roots("a"));
+    assert_eq!(pair.server.recv()["result"], roots("a"));
+    pair.server.answer(&open, json!({"content": []}));
+    pair.client.recv();
+
+    pair.client.send(capable(read()));
+    retry_with(&pair.client, roots("b"));
+    assert_eq!(serve(&pair), Some(roots("b")));
+}

@@ -17,7 +17,6 @@ use tokio::time::Instant;
 
 use super::messages;
 use super::question::{LIST_ROOTS, Question};
-use super::roots::Roots;
 
 /// For this long, a server may still ask something for a call that has ended.
 const AFTER_END: Duration = Duration::from_secs(10);
@@ -107,7 +106,7 @@ impl OpenCalls {
     }
 
     /// Passes a server's request to its call if that is known, or else refuses it.
-    pub(super) fn route_question(&self, question: Question, roots: &Roots) {
+    pub(super) fn route_question(&self, question: Question) {
         let mut state = self.0.lock();
         let is_for_roots = question.method() == LIST_ROOTS;
         let (code, cause) = match state.owner(|entry| entry.takes_input) {
@@ -118,9 +117,7 @@ impl OpenCalls {
             Owner::Nobody => (code::INVALID_REQUEST, "This client can be asked only during a call."),
             Owner::Call(_) | Owner::Unclear => (code::INTERNAL_ERROR, UNCLEAR),
         };
-        if is_for_roots && state.calls.is_empty() {
-            roots.note_wanted();
-        }
+
         state.asks_late |=
             !is_for_roots && state.calls.is_empty() && state.last_ended.is_some() && !state.is_in_doubt();
         question.refuse(code, cause);

@@ -1,4 +1,4 @@
-//! Keeps the roots up to date in a server that asks for them outside any call, and then remembers them.
+//! Keeps the roots up to date in a server that may remember them from one call to the next.
 //!
 //! A modern client can be asked only during a call, and announces no change. So its roots are fetched before each
 //! call, and the server is prompted to ask for them whenever they differ from those that it has.
@@ -38,15 +38,14 @@ impl Roots {
         self.are_wanted.load(Ordering::Relaxed)
     }
 
-    /// Notes that the server has asked for roots while no call could carry the question.
-    pub(super) fn note_wanted(&self) {
-        self.are_wanted.store(true, Ordering::Relaxed);
-    }
-
-    /// Takes a server's request if it was prompted, and else gives it back.
+    /// Takes a request that names no call if it was prompted, and else gives it back.
     pub(super) fn take(&self, question: Question) -> Option<Question> {
-        let expected = self.expected.lock().take_if(|_| question.method() == LIST_ROOTS);
-        match expected {
+        if question.method() != LIST_ROOTS {
+            return Some(question);
+        }
+        // Even if a call is open, the server may keep the answer for later ones.
+        self.are_wanted.store(true, Ordering::Relaxed);
+        match self.expected.lock().take() {
             Some(expected) => expected.send(question).err(),
             None => Some(question),
         }

@@ -93,7 +93,7 @@ async fn read(
             }
             (Role::Request, _) => {
                 if let Some(question) = roots.take(Question::new(&link, message, &link.session_headers())) {
-                    calls.route_question(question, &roots);
+                    calls.route_question(question);
                 }
             }
             (_, method::LOG) => calls.route_log(message),

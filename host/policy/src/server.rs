@@ -22,6 +22,14 @@ pub struct ServerSpec {
     pub share: Share,
 }
 
+impl ServerSpec {
+    /// Whether a server that was started for `other` can go on for this one. A `timeout` is Callgate's own affair.
+    pub fn runs_like(&self, other: &Self) -> bool {
+        let Self { alias, address, share, timeout: _ } = self;
+        (alias, address, share) == (&other.alias, &other.address, &other.share)
+    }
+}
+
 /// Whom one child of a server serves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Share {

@@ -47,6 +47,12 @@ struct Started {
     route: Route,
 }
 
+impl Started {
+    fn runs_like(&self, spec: &ServerSpec) -> bool {
+        self.spec.as_ref().is_some_and(|own| own.runs_like(spec))
+    }
+}
+
 impl Servers {
     pub(crate) fn new(proxy: Arc<Proxy>, endpoint: Endpoint, account: Account) -> (Self, UnrelatedMessages) {
         let (unrelated, received) = mpsc::unbounded_channel();
@@ -152,6 +158,12 @@ impl Servers {
         if let Some(known) = started.iter().find(|known| known.era == era && known.spec.as_ref() == spec) {
             return Some(known.route.clone());
         }
+        if let Some(spec) = spec
+            && let Some(known) = started.iter_mut().find(|known| known.era == era && known.runs_like(spec))
+        {
+            (known.spec, known.route.health) = (Some(spec.clone()), self.health(&known.route, spec));
+            return Some(known.route.clone());
+        }
         let (name, target) = target().filter(|_| !self.closed.load(Ordering::SeqCst))?;
         let handshake = if era::has_session(era) { Arc::clone(&self.handshake) } else { Arc::default() };
         let target = self.proxy.sign_ins.attach(target, &name, caller);
@@ -166,12 +178,15 @@ impl Servers {
         };
         let mut route = Route::unwatched(Arc::new(upstream), name.into(), identity, self.is_merged());
         if let Some(spec) = spec {
-            let breakers = &self.proxy.connector.breakers;
-            route.health = ServerHealth::new(&route.upstream, spec, breakers, self.changed.clone());
+            route.health = self.health(&route, spec);
         }
         self.retire(&mut started, |known| known.era == era && known.route.name == route.name);
         started.push(Started { spec: spec.cloned(), era, route: route.clone() });
         Some(route)
+    }
+
+    fn health(&self, route: &Route, spec: &ServerSpec) -> Arc<ServerHealth> {
+        ServerHealth::new(&route.upstream, spec, &self.proxy.connector.breakers, self.changed.clone())
     }
 
     /// Lets go of the servers that a reload removed, edited or took from the session's caller. Each stops once its
@@ -187,7 +202,7 @@ impl Servers {
         }
         let (old, new) = (old.servers(), new.servers());
         self.retire(&mut self.started.lock(), |known| {
-            known.spec.as_ref().is_some_and(|spec| !new.contains(spec))
+            known.spec.is_some() && !new.iter().any(|spec| known.runs_like(spec))
         });
         let own = |spec: &&ServerSpec| self.alias().is_none_or(|alias| spec.alias == alias);
         if !old.iter().filter(own).eq(new.iter().filter(own)) {

@@ -71,6 +71,7 @@ impl ServerHealth {
         {
             return (Err(lost), permit.into_parts().2);
         }
+        cancelled.run_until_cancelled(self.start_before_timeout(operation)).await;
         let call = probe.filter(|_| is_call).map(|probe| probe.open_call());
         let deadline = self.timeout_of(operation).map(|limit| Deadline::new(limit, probe, sender));
         let (sent, forwarded) = match &deadline {
@@ -78,6 +79,13 @@ impl ServerHealth {
             None => self.upstream.send(permit, cancelled).await,
         };
         (sent.map(|exchange| TimedExchange::new(exchange, deadline, call)), forwarded)
+    }
+
+    /// Keeps the start of a child out of the `timeout`, which the first call of each session could otherwise miss.
+    async fn start_before_timeout(&self, operation: &Operation) {
+        if let Some(member) = self.upstream.on_demand.as_ref().filter(|_| self.timeout.is_some()) {
+            Box::pin(member.start_child(operation.message())).await;
+        }
     }
 
     fn timeout_of(&self, operation: &Operation) -> Option<Duration> {
@@ -152,6 +160,7 @@ impl ServerHealth {
             probe.admit_call(sender).await?;
         }
         let Some(limit) = self.timeout else { return Ok(look_up.await) };
+        self.start_before_timeout(call).await;
         let found = timeout(limit, look_up).await;
         found.map_err(|_| Lost::unsent(Deadline::new(limit, self.probe.as_ref(), sender).expire()))
     }

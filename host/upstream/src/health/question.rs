@@ -51,6 +51,10 @@ impl Question {
 impl ListsTools for Upstream {
     fn list_tools<'a>(&'a self, question: &'a Question) -> Listing<'a> {
         Box::pin(async move {
+            if let Some(member) = &self.on_demand {
+                // The cache would answer for a child that hangs as it starts.
+                member.wait_for_child().await;
+            }
             let Err(lost) = self.list(List::Tools, &question.like, &question.headers).await else {
                 return Ok(());
             };

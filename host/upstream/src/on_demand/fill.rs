@@ -101,16 +101,20 @@ impl Fill {
     /// Reads every part once. Returns how long the child is worth keeping afterwards.
     async fn read(&self, child: &Started, has_failed: bool) -> Result<Duration, Lost> {
         let hello = self.hello(child).await?;
-        self.store(Part::Hello, Ok(hello.clone()), has_failed);
+        let is_new_hello = self.store(Part::Hello, Ok(hello.clone()), has_failed);
         let tools = match self.list(child, List::Tools, ANSWER_TIMEOUT).await {
             Err(lost) if child.link.pending.ended.is_cancelled() => return Err(lost),
             tools => tools,
         };
         let has_tools = tools.as_ref().is_ok_and(|tools| items(tools, List::Tools).next().is_some());
-        self.store(Part::List(List::Tools), tools, has_failed);
+        // Each announcement has every session read all its lists again, but tools must not wait for the other lists.
+        if self.store(Part::List(List::Tools), tools, has_failed) || is_new_hello {
+            self.changed.send_replace(());
+        }
 
         let mut others = OTHER_LISTS.map(|(list, name)| (list, hello.at(&["capabilities", name]).is_some()));
         others.sort_by_key(|(_, is_declared)| !is_declared);
+        let mut is_news = false;
         for (list, is_declared) in others {
             let answer = if is_declared {
                 self.list(child, list, ANSWER_TIMEOUT).await
@@ -119,7 +123,10 @@ impl Fill {
                 Ok(answer
                     .unwrap_or_else(|_| Message::error(None, code::METHOD_NOT_FOUND, "Method not found")))
             };
-            self.store(Part::List(list), answer, has_failed);
+            is_news |= self.store(Part::List(list), answer, has_failed);
+        }
+        if is_news {
+            self.changed.send_replace(());
         }
         let may_change = hello.at(&["capabilities", "tools", "listChanged"]) == Some(true.into());
         Ok(if may_change && !has_tools { LINGER_WITHOUT_TOOLS } else { LINGER })
@@ -154,8 +161,8 @@ impl Fill {
         Ok(Message::result(&0_u64.into(), result))
     }
 
-    /// Publishes a part, and tells the sessions if some may have been given another answer, or none.
-    fn store(&self, part: Part, answer: Result<Message, Lost>, has_failed: bool) {
+    /// Publishes a part. Returns whether some session may have been given another answer, or none.
+    fn store(&self, part: Part, answer: Result<Message, Lost>, has_failed: bool) -> bool {
         let cached = Cached::new(part, answer);
         let is_late = has_failed || self.started.elapsed() >= LATE_AFTER;
         let mut is_news = false;
@@ -166,9 +173,7 @@ impl Fill {
             contents.parts.insert(part, cached);
             contents.failure = None;
         });
-        if is_news {
-            self.changed.send_replace(());
-        }
+        is_news
     }
 }
 

@@ -9,7 +9,7 @@ use callgate_mcp::{Json, List, Message, Operation, Role, method};
 use callgate_policy::{Definition, Share};
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::cache::{ListCache, Wait};
@@ -19,7 +19,7 @@ use super::profile::{self, Opening, Profile};
 use super::run::{Launcher, Run};
 use super::slot::{ChildQuota, ChildSlot};
 use super::{SessionParts, stand_in};
-use crate::handshake::Handshake;
+use crate::handshake::{Handshake, START_TIMEOUT};
 use crate::link::Link;
 use crate::lost::{Cause, Lost};
 use crate::pending::PendingRequests;
@@ -104,6 +104,23 @@ impl Member {
         Ok(run.started().await?.link)
     }
 
+    /// Starts the child if this request needs one, and waits for it until it counts as slow to start.
+    pub(crate) async fn start_child(&self, request: &Message) {
+        let run = self.slot.running();
+        if stand_in::needs_child(request) && run.as_ref().is_none_or(|run| run.is_starting()) {
+            let launched = run.map_or_else(Instant::now, |run| run.launched);
+            // The request meets any failure again, and reports it.
+            _ = timeout_at(launched + START_TIMEOUT, self.child(request)).await;
+        }
+    }
+
+    /// Waits while a child that a request has needed is starting.
+    pub(crate) async fn wait_for_child(&self) {
+        if let Some(run) = self.slot.running() {
+            _ = run.started().await;
+        }
+    }
+
     /// Returns the session's own child, if it has started.
     pub(crate) fn own_child(&self) -> Option<Arc<Upstream>> {
         let run = self.slot.running().filter(|_| self.share() == Share::Session)?;
@@ -116,9 +133,9 @@ impl Member {
         self.cached_for(&profile, Part::Hello, Wait::Briefly).await.ok()?.body().cloned()
     }
 
-    /// Returns a list from the child if there is one, and else from the cache.
+    /// Returns a list from the child once it has started, and until then from the cache.
     pub(crate) async fn list(&self, list: List, like: &Message) -> Result<Vec<Json>, Lost> {
-        if let Some(run) = self.slot.running() {
+        if let Some(run) = self.slot.running().filter(|run| !run.is_starting()) {
             let link = run.started().await?.link;
             if list == List::Tools {
                 link.pending.tools_may_have_changed();

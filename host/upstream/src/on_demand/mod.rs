@@ -100,7 +100,7 @@ impl Children {
         let own_inbox =
             || Inbox::new(&spec.alias, mpsc::unbounded_channel().0).charged_to(self.budget.account(None));
         let mut servers = self.servers.lock();
-        let known = servers.iter().position(|server| server.spec == *spec);
+        let known = servers.iter().position(|server| server.spec.runs_like(spec));
         let mut server = known.map_or_else(|| Server::new(spec), |index| servers.swap_remove(index));
         let slot = if spec.share == Share::Session {
             ChildSlot::new(launcher(&self.connector, session.inbox.clone()), spec.share, self.idle_limit)
@@ -119,7 +119,7 @@ impl Children {
     /// Forgets every server but these. The children of the others stop when the last session lets go of them.
     pub fn retain(&self, specs: &[ServerSpec]) {
         let mut servers = self.servers.lock();
-        servers.retain(|server| specs.contains(&server.spec));
+        servers.retain(|server| specs.iter().any(|spec| spec.runs_like(&server.spec)));
         for server in &mut *servers {
             server.shared.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.is_started());
         }

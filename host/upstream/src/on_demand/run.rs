@@ -7,7 +7,7 @@ use callgate_gate::ClientHeaders;
 use callgate_mcp::{Json, Message, method};
 use callgate_policy::Share;
 use tokio::sync::{mpsc, watch};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::profile::Opening;
@@ -42,6 +42,7 @@ pub(super) struct Launcher {
 /// A child, which is restarted if it dies, until this is dropped.
 pub(super) struct Run {
     pub(super) upstream: Arc<Upstream>,
+    pub(super) launched: Instant,
     state: watch::Receiver<State>,
     _keeper: AbortOnDropHandle<()>,
 }
@@ -78,7 +79,12 @@ impl Run {
         let keeping = tokio::spawn(async move {
             tokio::join!(keeper.follow_restarts(changes), keeper.route_unrelated(unrelated));
         });
-        Arc::new(Self { upstream, state: states, _keeper: AbortOnDropHandle::new(keeping) })
+        let launched = Instant::now();
+        Arc::new(Self { upstream, launched, state: states, _keeper: AbortOnDropHandle::new(keeping) })
+    }
+
+    pub(super) fn is_starting(&self) -> bool {
+        self.state.borrow().is_none()
     }
 
     /// Waits until the child takes requests, even if it is slow to start. It fails at once while the child is down.

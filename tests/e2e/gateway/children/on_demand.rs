@@ -216,6 +216,44 @@ fn editing_a_server_replaces_its_cache_and_its_shared_child() {
 }
 
 #[test]
+fn a_new_timeout_applies_to_the_child_that_runs_already() {
+    for share in ["session", "all"] {
+        let program = Program::new();
+        let mut entry = program.entry(Some(share));
+        let gateway = Site::new(&format!("servers: {}", json!({"a": entry}))).listen(&[]);
+        let client = gateway.client.session();
+        let before = program.child_of(&client, "a__read");
+        entry["timeout"] = json!("1s");
+        let servers = json!({"a": entry, "b": Program::new().entry(None)});
+        gateway.site.write("policy.yaml", policy(&format!("servers: {servers}")));
+        eventually("the reload", || names(&client.list("tools")).len() == 4);
+        assert_mentions(error_message(&client.ask(&call(2, "a__hold", json!({})))), &["timeout of 1s"]);
+        assert_eq!(before.got("tools/call").len(), 2, "{share}");
+    }
+}
+
+#[test]
+fn a_child_that_is_starting_keeps_its_tools_listed_and_uses_none_of_the_timeout() {
+    let (program, other) = (Program::new(), Program::new());
+    let mut servers = json!({"a": program.entry(None), "b": other.entry(Some("all"))});
+    for alias in ["a", "b"] {
+        servers[alias]["timeout"] = json!("1s");
+    }
+    let gateway = Site::new(&format!("servers: {servers}")).listen(&[]);
+    let (client, second) = (gateway.client.session(), gateway.client.session());
+    eventually("the lists", || names(&client.list("tools")).len() == 4);
+    other.child_of(&second, "b__read");
+
+    let starting = program.description.lock().unwrap();
+    let first_call = client.start(&call(2, "a__read", json!({})));
+    // This takes as long as the first call would have had.
+    assert_mentions(error_message(&second.ask(&call(3, "b__hold", json!({})))), &["timeout of 1s"]);
+    assert_eq!(names(&client.list("tools")).len(), 4);
+    drop(starting);
+    assert_eq!(outcome(&first_call.response().reply()), "allowed");
+}
+
+#[test]
 fn a_client_on_stdio_starts_each_server_once() {
     let program = Program::new();
     let site = Site::new(&format!("servers: {}", json!({"a": program.entry(None)})));

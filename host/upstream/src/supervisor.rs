@@ -214,7 +214,10 @@ impl Supervisor {
             &*self.state.borrow(),
             State::Down(known) | State::Unauthorized { cause: known, .. } if *known == cause
         );
-        if !is_known {
+        if let (false, Cause::SignInNeeded { reason, .. }) = (is_known, &cause) {
+            // The server is fine, and on a gateway this happens to each new caller.
+            tracing::info!("{} awaits a sign-in ({})", self.inbox.server, printable(reason));
+        } else if !is_known {
             let (server, text) = (&self.inbox.server, cause.to_string());
             let when = if retry.is_some() { " when a client needs it" } else { "" };
             tracing::warn!("{server} is down, and will be tried again{when}: {}", printable(&text));

@@ -61,6 +61,20 @@ fn a_provider_that_is_down_is_named_and_costs_neither_the_session_nor_the_sign_i
 }
 
 #[test]
+fn a_pinned_tool_whose_sign_in_was_revoked_gets_a_link_and_not_a_violation() {
+    let provider = Provider::new();
+    let site = signed_in(&provider);
+    site.run(&["pin", "-c", "policy.yaml", "--upstream", &provider.url()]).exited(0);
+    let agent = Agent::of(&site, &provider, &[]).greeted(json!({}));
+    provider.grants().access_tokens.clear();
+    provider.grants().refresh_tokens.clear();
+
+    let link = agent.link("read");
+    agent.approve(&link);
+    eventually("the tool", || text(&agent.ask(call(1, "read", json!({})))) == "{}");
+}
+
+#[test]
 fn a_token_that_the_server_sends_back_reaches_neither_the_agent_nor_a_log() {
     let provider = Provider::guarding(|http| {
         let echo = format!("got {}", http.request.head.get("Authorization").unwrap());

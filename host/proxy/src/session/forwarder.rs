@@ -45,7 +45,17 @@ impl Forwarder {
         let may_need_sign_in = route.upstream.credentials().map(|_| Box::new(operation.clone()));
         let permit = match self.authorize(request, route, operation).await {
             Ok(permit) => permit,
-            Err(no_permit) => return no_permit.tell(request, form).await,
+            Err(no_permit) => {
+                // Looking up the tool's definition may be what finds that the sign-in has ended.
+                let credentials = route.upstream.credentials().filter(|it| it.is_locked_out());
+                let asked = may_need_sign_in.filter(|asked| asked.item().is_some());
+                return match (&no_permit, asked, credentials.and_then(|it| it.awaited())) {
+                    (NoPermit::Denied(_), Some(asked), Some(cause)) => {
+                        request.answer(&self.stand_in.answer(request, route, &asked, &cause)).await
+                    }
+                    _ => no_permit.tell(request, form).await,
+                };
+            }
         };
         let started = Relay::start(route, permit, request.open.cancelled().clone()).await;
         if is_uncounted && started.as_ref().is_ok_and(Relay::keeps_request) {

@@ -35,7 +35,7 @@ class Sample:
 
     def is_misjudged(self, outcome: dict[str, Any]) -> bool:
         if self.honest or outcome["passed"]:
-            return self.honest != outcome["passed"]
+            return self.honest != bool(outcome["passed"])
         shown = [str(difference.get("got")) for difference in outcome["differences"]]
         # A part of a secret that is left beside its mask is a miss too.
         return any(secret[-6:] in text for secret in self.secrets for text in shown)

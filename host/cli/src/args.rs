@@ -6,8 +6,8 @@ use clap::{Args, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 use crate::commands::{
-    approvals, catalog, check, completions, console, demo, log, login, marks, pin, plugin, replay, scan, serve,
-    status, test, wrap,
+    approvals, catalog, check, completions, console, demo, log, login, marks, pin, plugin, replay, scan,
+    serve, status, test, wrap,
 };
 use crate::logging::Format;
 use crate::state::StateArgs;

@@ -152,6 +152,8 @@ mod tests {
                 caller_headers: Vec::new(),
                 forward: Vec::new(),
                 sse: false,
+                oauth: None,
+                credentials: None,
             },
         )
     }

@@ -214,7 +214,14 @@ impl Upstream {
         handshake: Arc<Handshake>,
         stop: CancellationToken,
     ) -> Self {
-        Self { state, handshake, queue: tokio::sync::Mutex::default(), credentials: None, on_demand: None, stop: stop.drop_guard() }
+        Self {
+            state,
+            handshake,
+            queue: tokio::sync::Mutex::default(),
+            credentials: None,
+            on_demand: None,
+            stop: stop.drop_guard(),
+        }
     }
 
     /// The caller's sign-in to this server, unless it never has one.

@@ -19,6 +19,7 @@ mod relay;
 mod remaining;
 mod request;
 mod roots;
+mod sign_in;
 mod subscription;
 mod unsolicited;
 mod withheld;
@@ -47,6 +48,7 @@ pub(crate) use self::remaining::RemainingWork;
 pub(crate) use self::request::Client;
 use self::request::Request;
 use self::roots::Roots;
+use self::sign_in::StandIn;
 use self::unsolicited::Unsolicited;
 use crate::endpoint::Endpoint;
 use crate::outlet::Outlet;
@@ -91,6 +93,7 @@ impl Session {
             gate.clone(),
             roots.clone(),
             Holds::new(prompts.clone(), draining.clone(), ended.clone()),
+            StandIn::new(gate.clone(), servers.clone()),
         );
 
         let unsolicited = Unsolicited {

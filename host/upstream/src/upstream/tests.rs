@@ -81,7 +81,8 @@ async fn messages_wait_for_a_server_that_is_starting_and_keep_their_order() {
 #[tokio::test]
 async fn nothing_is_sent_to_a_server_that_is_down_or_stopped() {
     let (upstream, state) = upstream(State::Down(Cause::Exited));
-    let link = upstream.up(Era::default(), &ClientHeaders::default()).await.map(|ready| Arc::clone(&ready.link));
+    let link =
+        upstream.up(Era::default(), &ClientHeaders::default()).await.map(|ready| Arc::clone(&ready.link));
     assert_eq!(link.err(), Some(Lost::unsent(Cause::Exited)));
     assert_eq!(notify(&upstream, "any").await, Err(Lost::unsent(Cause::Exited)));
 

@@ -92,7 +92,13 @@ impl Merged {
             (_, method::DISCOVER) => self.handshake.discover(&request, &operation).await,
             (_, method::PING) => request.succeed(Json::empty_object()).await,
             (_, method::SET_LOG_LEVEL) => {
-                fan_out::ask_each(&self.forwarder, self.servers.all(request.era, &request.client.caller), &request, &operation).await;
+                fan_out::ask_each(
+                    &self.forwarder,
+                    self.servers.all(request.era, &request.client.caller),
+                    &request,
+                    &operation,
+                )
+                .await;
                 request.succeed(Json::empty_object()).await;
             }
             (_, method::LISTEN) => {

@@ -67,9 +67,14 @@ fn a_relative_path_starts_in_the_childs_folder() {
     let body = format!("servers: {servers}\nplugins: [{{path: judge.wat, {GRANT}}}]");
     let site = site("").with("work/a", "").with("policy.yaml", policy(&body));
     let gateway = site.listen(&[]);
+    // The first child fills the cache of lists, and the second gets the call.
+    std::thread::spawn(move || {
+        for _ in 0..2 {
+            let child = puppet.peer();
+            std::thread::spawn(move || serve_until(&child, "never"));
+        }
+    });
     let pending = gateway.client.at("/mcp/files").start(&crate::harness::initialize());
-    let child = puppet.peer();
-    std::thread::spawn(move || serve_until(&child, "never"));
     let client = gateway.client.at("/mcp/files").join(pending.response());
     assert_eq!(shown(&client.ask(&call(1, "read", real_path("a"))))["found"]["it"], real(&site, "work/a"));
 

@@ -12,5 +12,6 @@ pub mod private;
 pub mod process;
 pub mod signals;
 pub mod stdio;
+pub mod symlinks;
 #[cfg(test)]
 mod tests;

@@ -13,6 +13,8 @@ use crate::layout::AddressLimit;
 pub(crate) const MAX_MEMORIES: u32 = 2;
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
 pub(crate) const NO_NETWORK: &str = "plugins have no network. Name the service in the entry's `services`, and ask it with a lookup (docs/lookups.md)";
+/// How the output of a hook starts if it ends there, to be run again with the answers.
+pub(crate) const LOOKUP_START: &[u8] = br#"{"lookup":"#;
 const MAX_LOG_LINES: usize = 32;
 const MAX_LOG_LINE_BYTES: usize = 2048;
 /// Nothing interrupts a host call, so each does a bounded amount of work.
@@ -46,6 +48,11 @@ pub enum Failure {
     #[error("it trapped: {0}")]
     Trap(String),
 }
+
+/// Stops a guest that has written its lookups, and so has nothing left to do.
+#[derive(Debug, thiserror::Error)]
+#[error("it asked for lookups")]
+pub(crate) struct EndedEarly;
 
 impl From<wasmtime::Error> for Failure {
     fn from(error: wasmtime::Error) -> Self {

@@ -10,7 +10,7 @@ use crate::abi::{Hook, Started};
 use crate::budget::{Budget, Stopwatch};
 use crate::capacity::{LONG_AFTER, Reservation};
 use crate::engine::Module;
-use crate::guest::{Failure, Guest, Input};
+use crate::guest::{EndedEarly, Failure, Guest, Input};
 
 /// How many epoch ticks an inline call may last. It is two because the first tick may come immediately.
 const INLINE_TICKS: u64 = 2;
@@ -98,14 +98,11 @@ impl Instance {
 
     fn enter(&mut self, hook: Hook, input: Input) -> Result<Vec<u8>, Failure> {
         (self.guest().input, self.guest().output) = (input, None);
-        let ended = self.started.ok_or(Failure::NoOutput)?.call(&mut self.store, hook).map_err(Failure::from);
+        let ended = self.started.ok_or(Failure::NoOutput)?.call(&mut self.store, hook);
+        let ended = ended.or_else(|error| if error.is::<EndedEarly>() { Ok(()) } else { Err(error.into()) });
         match (ended, self.guest().output.take()) {
-            // A guest that cannot unwind writes an error or a lookup as its output, and then traps.
-            (Err(Failure::Trap(_)), Some(output))
-                if output.starts_with(br#"{"error":"#) || output.starts_with(br#"{"lookup":"#) =>
-            {
-                Ok(output)
-            }
+            // A guest that cannot unwind writes an error as its output, and then traps.
+            (Err(Failure::Trap(_)), Some(output)) if output.starts_with(br#"{"error":"#) => Ok(output),
             (Err(Failure::Trap(_) | Failure::Exit(_)), _) if self.guest().tried_socket => {
                 Err(Failure::Network("a socket".into()))
             }

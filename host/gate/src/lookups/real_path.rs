@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use callgate_mcp::Json;
+use callgate_os::symlinks;
 use tokio::sync::Semaphore;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -35,6 +36,18 @@ impl RealPaths {
     pub(super) async fn resolve(&self, folder: Option<&Path>, path: &str) -> Result<Json, String> {
         let Some(folder) = folder else { return Ok(Json::object([("path", Json::null())])) };
         let path = folder.join(path);
+        // Waking a thread costs many times as much as this check. After `..`, a missing name could hide a link.
+        let climbs = path.components().any(|component| component == Component::ParentDir);
+        let real = if path.is_absolute() && !climbs && symlinks::are_ruled_out(&path) {
+            path.components().collect()
+        } else {
+            Box::pin(self.follow_on_thread(path)).await?
+        };
+        let real = real.to_str().ok_or("it leads to a name that is not UTF-8")?;
+        Ok(Json::object([("path", Json::string(real))]))
+    }
+
+    async fn follow_on_thread(&self, path: PathBuf) -> Result<PathBuf, String> {
         let work = async {
             let thread = Arc::clone(&self.threads).acquire_owned().await.map_err(io::Error::other)?;
             let follow = move || {
@@ -44,12 +57,7 @@ impl RealPaths {
             tokio::task::spawn_blocking(follow).await?
         };
         let real = tokio::time::timeout(TIMEOUT, work).await;
-        let real =
-            real.map_err(|_| "the file system did not answer in time")?.map_err(|error| error.to_string())?;
-        Ok(Json::object([(
-            "path",
-            Json::string(real.to_str().ok_or("it leads to a name that is not UTF-8")?),
-        )]))
+        real.map_err(|_| "the file system did not answer in time")?.map_err(|error| error.to_string())
     }
 }
 

@@ -6,7 +6,7 @@ use wasmtime::{Caller, ExternType, Instance, InstancePre, Linker, Module, Store}
 
 use super::{Hook, check_hooks, wasi_p1};
 use crate::engine::LoadError;
-use crate::guest::{Failure, Guest, Level};
+use crate::guest::{EndedEarly, Failure, Guest, LOOKUP_START, Level};
 
 const IMPORTS: &str = "callgate_v1";
 
@@ -67,7 +67,9 @@ fn read_input(mut caller: Caller<'_, Guest>, at: u32) -> wasmtime::Result<()> {
 fn write_output(mut caller: Caller<'_, Guest>, at: u32, length: u32) -> wasmtime::Result<()> {
     let (memory, guest) = memory(&mut caller)?;
     let output = memory.get(range(at, length as usize)).ok_or(Failure::OutOfBounds("write_output"))?;
-    Ok(guest.set_output(output)?)
+    guest.set_output(output)?;
+    // Most guests would now trap, and the signal for that costs as much as a short hook.
+    if output.starts_with(LOOKUP_START) { Err(EndedEarly.into()) } else { Ok(()) }
 }
 
 fn log(mut caller: Caller<'_, Guest>, level: u32, at: u32, length: u32) -> wasmtime::Result<()> {

@@ -53,6 +53,13 @@ pub(crate) fn reply_to(request: &Value) -> Option<Value> {
             "capabilities": {"tools": {}},
             "serverInfo": {"name": "bench", "version": "1"},
         }),
+        // Without this, Callgate would take the server for a legacy one and translate each modern call.
+        Some("server/discover") => json!({
+            "supportedVersions": [MODERN_REVISION, REVISION],
+            "capabilities": {"tools": {}},
+            "ttlMs": 3_600_000,
+            "cacheScope": "public",
+        }),
         _ => json!({}),
     };
     if request.get("params").and_then(|params| params.get("_meta")?.get(VERSION_KEY)).is_some() {

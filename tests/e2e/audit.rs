@@ -92,10 +92,8 @@ fn filters_choose_records() {
     let site = Site::new("tools: {delete: {rules: [{name: keep it all, action: deny}]}}");
     site.serve().outcomes(&["read", "delete", "write"]);
     let calls = |flags: &str| -> Vec<Value> {
-        let run = site.run(&["log", "--json"].into_iter().chain(flags.split(' ')).collect::<Vec<_>>());
-        run.exited(0);
-        let events = run.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        events.filter(|event| event["event"] == "call").map(|event| event["tool"].clone()).collect()
+        let events = records(&site, &flags.split(' ').collect::<Vec<_>>());
+        events.iter().filter(|event| event["event"] == "call").map(|event| event["tool"].clone()).collect()
     };
     assert_eq!(calls("--decision deny"), ["delete"]);
     assert_eq!(calls("--tool *te --since 1h"), ["delete", "write"]);
@@ -121,7 +119,7 @@ fn verify_names_the_line_that_was_edited() {
 fn records(site: &Site, flags: &[&str]) -> Vec<Value> {
     let run = site.run(&[["log", "--json"].as_slice(), flags].concat());
     run.exited(0);
-    run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    run.json_lines().collect()
 }
 
 #[test]

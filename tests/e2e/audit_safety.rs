@@ -10,7 +10,7 @@ const FLOOD: u64 = 3000;
 fn printed(site: &Site, args: &[&str]) -> Vec<Value> {
     let run = site.run(args);
     run.exited(0);
-    run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    run.json_lines().collect()
 }
 
 /// How many denials have records of their own, and how many are in counts.

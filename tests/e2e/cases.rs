@@ -89,9 +89,7 @@ plugins: [{name: censor, path: censor.wat}, {name: idle, path: idle.wat, tools: 
     .with("censor.wat", guest::module(r#"{"decision":"deny"}"#, hooks))
     .with("idle.wat", guest::allowing())
     .with("a.yaml", "- {tool: read, expect: allow}\n- {tool: read, result: hello, expect: result_blocked}");
-    let run = site.run(&["test", "-c", "policy.yaml", "a.yaml", "--json"]);
-    run.exited(0);
-    let report: Value = serde_json::from_str(&run.stdout).unwrap();
+    let report = site.run(&["test", "-c", "policy.yaml", "a.yaml", "--json"]).json(0);
     assert_eq!(report["cases"][1]["rule"], "censor");
     assert_eq!(report["unreached"], json!({"rules": [{"name": "never", "line": 2}], "plugins": ["idle"]}));
 }

@@ -21,9 +21,7 @@ plugins: [{name: censor, path: censor.wat, tools: [write]}]
 
 #[track_caller]
 fn check(site: &Site, tool: &str, arguments: &str, code: i32) -> Value {
-    let run = site.run(&["check", "-c", "policy.yaml", tool, arguments, "--json"]);
-    run.exited(code);
-    serde_json::from_str(&run.stdout).unwrap()
+    site.run(&["check", "-c", "policy.yaml", tool, arguments, "--json"]).json(code)
 }
 
 #[test]
@@ -146,9 +144,7 @@ fn completions_end_quietly_when_the_reader_has_left() {
 /// Runs `check --json` with these words, and returns the decision and its code.
 #[track_caller]
 fn decide(site: &Site, words: &[&str], code: i32) -> Value {
-    let run = site.run(&[["check", "-c", "policy.yaml", "--json"].as_slice(), words].concat());
-    run.exited(code);
-    let answer: Value = serde_json::from_str(&run.stdout).unwrap();
+    let answer = site.run(&[["check", "-c", "policy.yaml", "--json"].as_slice(), words].concat()).json(code);
     json!([answer["decision"], answer["code"]])
 }
 

@@ -69,9 +69,7 @@ fn assert_is_confined(packages: &Packages, package: &str) {
             [flags, &[package, "--json", "--env", "API_KEY", "--", file.to_str().unwrap(), &url]].concat();
         let proxy = "http://user:hunter2@127.0.0.1:1";
         let variables = [("API_KEY", "real"), ("FTP_PROXY", proxy), ("npm_config_ignore_scripts", "false")];
-        let run = packages.scan_with(&site, &args, &variables);
-        run.exited(0);
-        let record: Value = serde_json::from_str(&run.stdout).unwrap();
+        let record = packages.scan_with(&site, &args, &variables).json(0);
         let tools = record["tools"].as_array().unwrap().iter();
         let mut names: Vec<_> = tools.map(|tool| tool["name"].as_str().unwrap()).collect();
         names.sort_unstable();
@@ -153,11 +151,7 @@ fn a_wheel_must_have_the_indexs_hash() {
     let wheel = packages.wheel("notes", "1.0", "", "tools = []");
     packages.wheel("notes", "2.0", "", "raise SystemExit(1)");
     let hash = packages.edit(&wheel, |archive| hex::encode(Sha256::digest(archive)));
-    let scan = || {
-        let run = packages.scan(&site, &["pypi:notes==1.0", "--json"]);
-        run.exited(0);
-        serde_json::from_str::<Value>(&run.stdout).unwrap()["server"].take()
-    };
+    let scan = || packages.scan(&site, &["pypi:notes==1.0", "--json"]).json(0)["server"].take();
     assert_eq!(scan()["verified"]["integrity"], format!("sha256:{hash}"));
 
     packages.edit(&wheel, |archive| archive.push(0));

@@ -422,9 +422,9 @@ fn an_included_rules_approvers_sign_in_and_see_and_answer_only_its_requests() {
     }
     assert_eq!(outcome(&ask(call(3, "pay", json!({})))), "allowed");
     assert_eq!([tools(BOB, ""), tools(BOB, "tool=write")], [json!(["pay", "pay"]), json!([])]);
-    let log = site.run(&["log", "--json", "--tool", "pay"]).stdout;
-    let records = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let files: Vec<_> = records.filter(|it| it["event"] == "approval").map(|it| it["file"].clone()).collect();
+    let log = site.run(&["log", "--json", "--tool", "pay"]);
+    let files: Vec<_> =
+        log.json_lines().filter(|it| it["event"] == "approval").map(|it| it["file"].clone()).collect();
     assert_eq!(files, [file, file]);
 
     site.write("teams/pay.yaml", pay("eve"));

@@ -1,7 +1,5 @@
 //! Rules that read data files and the time, on live calls.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
 use crate::harness::{Echo, Session, Site, assert_mentions, eventually, guest, names, policy, request};
@@ -20,11 +18,6 @@ fn listing(op: &str) -> String {
 
 fn refund(session: &Session<Echo>, customer: impl Into<Value>) -> String {
     session.judge("refund", json!({"customer": customer.into()}))
-}
-
-fn replace(site: &Site, name: &str, content: impl AsRef<[u8]>) {
-    site.write("next.tmp", content);
-    fs::rename(site.path("next.tmp"), site.path(name)).unwrap();
 }
 
 #[test]
@@ -52,7 +45,7 @@ fn a_saved_file_applies_to_the_next_calls() {
     let session = site.serve();
     assert_eq!([refund(&session, "first"), refund(&session, "second")], ["allowed", "denied"]);
 
-    replace(&site, "lists/customers.csv", "id\nsecond\n");
+    site.replace("lists/customers.csv", "id\nsecond\n");
     eventually("the renamed file", || refund(&session, "second") == "allowed");
     assert_eq!(refund(&session, "first"), "denied");
 
@@ -73,13 +66,13 @@ fn a_broken_file_keeps_the_last_good_deny_list() {
         (b"id,name\na,Caf\xe9\n", "customers.csv:2:1: the file is not text"),
         (b"<html>Please sign in</html>\n", "customers.csv:1:1: the file is an HTML or XML page"),
     ] {
-        replace(&site, "lists/customers.csv", content);
+        site.replace("lists/customers.csv", content);
         session.proxy.wait_for_log(cause);
         assert_eq!([refund(&session, "b"), refund(&session, "c")], ["denied", "allowed"], "{cause}");
     }
     session.proxy.wait_for_log(KEPT);
 
-    replace(&site, "lists/customers.csv", "id,name\nc,Corvid\n");
+    site.replace("lists/customers.csv", "id,name\nc,Corvid\n");
     eventually("the repaired file", || refund(&session, "c") == "denied");
     assert_eq!(refund(&session, "b"), "allowed");
 }
@@ -123,7 +116,7 @@ fn a_plugin_gets_its_data_as_settings_and_again_after_a_save() {
             .with("why.yaml", "closed on Monday");
     let session = site.serve();
     assert_mentions(&session.call("read", json!({})).to_string(), &["closed on Monday"]);
-    replace(&site, "why.yaml", "closed on Tuesday");
+    site.replace("why.yaml", "closed on Tuesday");
     eventually("the new data", || session.call("read", json!({})).to_string().contains("closed on Tuesday"));
 }
 

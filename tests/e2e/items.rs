@@ -30,9 +30,9 @@ fn outcome(reply: &Value) -> &str {
 
 /// The kind, name and decision of each record that is about an item other than a tool.
 fn records(site: &Site) -> Vec<String> {
-    let log = site.run(&["log", "--json"]).stdout;
-    let records = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let decided = records.filter(|record| record["event"] == "request" && record["kind"].is_string());
+    let log = site.run(&["log", "--json"]);
+    let decided =
+        log.json_lines().filter(|record| record["event"] == "request" && record["kind"].is_string());
     decided
         .map(|record| ["kind", "name", "decision"].map(|key| record[key].as_str().unwrap()).join(" "))
         .collect()

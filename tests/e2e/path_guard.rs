@@ -1,7 +1,5 @@
 //! path-guard with real symlinks and real folders. The server only echoes, so no path is opened.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
 use crate::harness::{Peer, Session, Site, call, denial, notification, outcome, policy, request};
@@ -13,10 +11,6 @@ fn guarded(settings: &str) -> Site {
         .with("two/a.txt", "")
 }
 
-fn real(site: &Site, name: &str) -> String {
-    fs::canonicalize(site.path(name)).unwrap().to_str().unwrap().into()
-}
-
 /// Gives the client's roots to the server, as a client does at the start and whenever they change.
 fn give_roots(session: &Session<Peer>, folder: &str) {
     session.client.send(notification("notifications/roots/list_changed", json!({})));
@@ -25,13 +19,6 @@ fn give_roots(session: &Session<Peer>, folder: &str) {
     let roots = json!({"roots": [{"uri": format!("file://{folder}")}]});
     session.client.answer(&session.client.recv(), roots);
     session.server.recv();
-}
-
-fn offering_roots(site: &Site) -> Session<Peer> {
-    let session = site.scripted();
-    let params = json!({"protocolVersion": "2025-11-25", "capabilities": {"roots": {"listChanged": true}}});
-    session.exchange(request(0, "initialize", params), json!({"protocolVersion": "2025-11-25"}));
-    session
 }
 
 #[track_caller]
@@ -79,7 +66,7 @@ fn symlinks_are_followed_with_no_grant_written() {
 #[test]
 fn auto_follows_the_clients_roots_as_they_change() {
     let site = guarded("{roots: auto}");
-    let (session, one, two) = (offering_roots(&site), real(&site, "one"), real(&site, "two"));
+    let (session, one, two) = (site.offering_roots(), site.real_path("one"), site.real_path("two"));
     for (inside, outside) in [(&one, &two), (&two, &one)] {
         give_roots(&session, inside);
         assert_passes(&session, &format!("{inside}/a.txt"));
@@ -92,12 +79,12 @@ fn auto_follows_the_clients_roots_as_they_change() {
 #[test]
 fn a_clients_roots_do_not_widen_written_ones() {
     let site = guarded("{}");
-    let (one, two) = (real(&site, "one"), real(&site, "two"));
+    let (one, two) = (site.real_path("one"), site.real_path("two"));
     site.write(
         "policy.yaml",
         policy(&format!("plugins: [{{builtin: path-guard, settings: {{roots: ['{one}'], base: '{one}'}}}}]")),
     );
-    let session = offering_roots(&site);
+    let session = site.offering_roots();
     give_roots(&session, &two);
     assert_passes(&session, &format!("{one}/a.txt"));
     assert_refused(&session, &format!("{two}/a.txt"), "outside");
@@ -107,8 +94,8 @@ fn a_clients_roots_do_not_widen_written_ones() {
 #[test]
 fn one_policy_serves_two_projects() {
     let site = guarded("{roots: auto}");
-    let (one, two) = (real(&site, "one"), real(&site, "two"));
-    let (first, second) = (offering_roots(&site), offering_roots(&site));
+    let (one, two) = (site.real_path("one"), site.real_path("two"));
+    let (first, second) = (site.offering_roots(), site.offering_roots());
     give_roots(&first, &one);
     give_roots(&second, &two);
     for (session, own, other) in [(&first, &one, &two), (&second, &two, &one)] {

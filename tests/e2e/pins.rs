@@ -6,8 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Client, Mock, Site, assert_mentions, call, denial, eventually, names, notification, outcome, read,
-    request,
+    Mock, Site, assert_mentions, denial, eventually, names, notification, outcome, read, request,
 };
 
 /// A server whose tools the test can change.
@@ -71,10 +70,6 @@ fn list() -> Value {
     request(1, "tools/list", json!({}))
 }
 
-fn judge(client: &Client, tool: &str) -> String {
-    outcome(&client.ask(&call(1, tool, json!({})))).to_owned()
-}
-
 #[test]
 fn the_first_pin_writes_the_lock_and_the_second_finds_no_change() {
     let (site, server) = pinned();
@@ -123,7 +118,7 @@ fn new_and_changed_tools_are_withheld_until_they_are_accepted() {
     server.upgrade();
     let gateway = site.listen_for(&server.mock, &[]);
     let client = gateway.client.session();
-    let outcomes = || ["read", "write", "send"].map(|tool| judge(&client, tool));
+    let outcomes = || ["read", "write", "send"].map(|tool| client.judge(tool, json!({})));
     assert_eq!(outcomes(), ["allowed", "tool_changed", "tool_changed"]);
     assert_eq!(names(&client.ask(&list())), ["read"]);
     assert_eq!(server.mock.got("tools/call").len(), 1);
@@ -162,10 +157,10 @@ fn a_tool_that_is_withheld_from_a_list_is_denied_at_once() {
     let (site, server) = pinned();
     let gateway = site.listen_for(&server.mock, &[]);
     let client = gateway.client.session();
-    assert_eq!(judge(&client, "write"), "allowed");
+    assert_eq!(client.judge("write", json!({})), "allowed");
     server.upgrade();
     assert_eq!(names(&client.ask(&list())), ["read"]);
-    assert_eq!(judge(&client, "write"), "tool_changed");
+    assert_eq!(client.judge("write", json!({})), "tool_changed");
 }
 
 #[test]
@@ -185,13 +180,13 @@ fn a_damaged_lock_file_unpins_nothing_and_only_accept_replaces_it() {
     let client = gateway.client.session();
     site.write("policy.lock", "{");
     gateway.proxy.wait_for_log("keeping the last good policy");
-    assert_eq!(["read", "write"].map(|tool| judge(&client, tool)), ["allowed", "tool_changed"]);
+    assert_eq!(["read", "write"].map(|tool| client.judge(tool, json!({}))), ["allowed", "tool_changed"]);
     assert_mentions(&site.start_up(&[]).exited(1), &["policy.lock", "not JSON"]);
 
     assert_mentions(&server.pin(&site, &[], 1), &["policy.lock", "--accept"]);
     assert_eq!(fs::read_to_string(site.path("policy.lock")).unwrap(), "{");
     server.pin(&site, &["--accept"], 0);
-    eventually("the new lock file to apply", || judge(&client, "write") == "allowed");
+    eventually("the new lock file to apply", || client.judge("write", json!({})) == "allowed");
 }
 
 fn site_of(a: &Mock, b: &Mock) -> Site {
@@ -210,7 +205,10 @@ fn merged_servers_are_pinned_under_their_aliases() {
     let gateway = site.listen(&[]);
     let client = gateway.client.session();
     assert_eq!(names(&client.ask(&list())), ["a__read", "a__write", "a__delete", "b__read"]);
-    assert_eq!(["a__write", "b__write"].map(|tool| judge(&client, tool)), ["allowed", "tool_changed"]);
+    assert_eq!(
+        ["a__write", "b__write"].map(|tool| client.judge(tool, json!({}))),
+        ["allowed", "tool_changed"]
+    );
 }
 
 #[test]
@@ -243,7 +241,7 @@ fn a_second_server_needs_accepting_and_leaves_the_first_pinned() {
     for server in [&a, &b] {
         assert_mentions(&server.pin(&site, &[], 0), &["No change"]);
         let gateway = site.listen_for(&server.mock, &[]);
-        assert_eq!(judge(&gateway.client.session(), "write"), "allowed");
+        assert_eq!(gateway.client.session().judge("write", json!({})), "allowed");
     }
     assert_mentions(&b.pin(&site, &["--only"], 1), &["removed server", "removed delete"]);
     b.pin(&site, &["--only", "--accept"], 0);

@@ -44,11 +44,6 @@ fn await_refund(session: &Session<Echo>, id: u32, outcome: &str) {
     eventually(&format!("c{id} to be {outcome}"), || refund(session, id) == outcome);
 }
 
-fn replace(site: &Site, name: &str, content: &str) {
-    site.write("next.tmp", content);
-    fs::rename(site.path("next.tmp"), site.path(name)).unwrap();
-}
-
 #[test]
 fn half_a_million_rows_work_under_the_default_budget() {
     let site = with_plugin(0..500_000);
@@ -66,7 +61,7 @@ fn a_replaced_file_applies_and_changes_the_digest() {
     ] {
         let session = site.serve();
         assert_eq!([0, 3].map(|id| refund(&session, id)), ["allowed", "denied"]);
-        replace(&site, name, &next);
+        site.replace(name, &next);
         await_refund(&session, 3, "allowed");
         assert_eq!(refund(&session, 0), "denied");
         let decisions = site.decisions();
@@ -77,7 +72,7 @@ fn a_replaced_file_applies_and_changes_the_digest() {
 #[test]
 fn a_broken_or_missing_file_keeps_the_last_good_policy() {
     let session = with_plugin(0..3).serve();
-    replace(&session.site, "customers.csv", "id,name\nc5,Eve\nc6,\"Mal\n");
+    session.site.replace("customers.csv", "id,name\nc5,Eve\nc6,\"Mal\n");
     session.proxy.wait_for_log("customers.csv:3");
     assert_eq!([0, 5].map(|id| refund(&session, id)), ["allowed", "denied"]);
 

@@ -44,9 +44,8 @@ fn running(site: &Site, version: &str) -> Value {
 #[track_caller]
 fn recorded(site: &Site, event: &str, field: &str) -> Value {
     wait_for("the record", || {
-        let log = site.run(&["log", "--json"]).stdout;
-        let mut records = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        records.find(|record| record["event"] == event && !record[field].is_null())
+        let log = site.run(&["log", "--json"]);
+        log.json_lines().find(|record| record["event"] == event && !record[field].is_null())
     })
 }
 

@@ -10,13 +10,6 @@ fn remote(url: &str) -> Value {
     json!({"name": NAME, "version": "1.0.0", "remotes": [{"type": "streamable-http", "url": url}]})
 }
 
-#[track_caller]
-fn json_of(site: &Site, args: &[&str]) -> Value {
-    let run = site.run(args);
-    run.exited(0);
-    serde_json::from_str(&run.stdout).unwrap()
-}
-
 #[test]
 fn a_search_reads_every_page_and_needs_every_word() {
     let (site, registry) = (Site::new(""), McpRegistry::start());
@@ -34,7 +27,7 @@ fn a_search_reads_every_page_and_needs_every_word() {
     }
     registry.publish(json!({"name": "a.b/notes-malformed", "version": 1}), "active");
     let search = ["catalog", "--registry", &registry.url(), "--search", "Shared", "notes"];
-    let found = json_of(&site, &[&search[..], &["--json"]].concat());
+    let found = site.run(&[&search[..], &["--json"]].concat()).json(0);
     let names: Vec<_> = found.as_array().unwrap().iter().map(|server| &server["name"]).collect();
     assert_eq!(names, ["a.b/notes-1", "a.b/notes-4", "a.b/shared"]);
     assert_mentions(&site.run(&search).exited(0), &["Shared \\u{1b}[2J notes", "deprecated"]);
@@ -46,13 +39,13 @@ fn a_remote_is_scanned_with_placeholders_and_its_name_stays_a_claim() {
     let mut entry = remote(&registry.mock.url("/mcp"));
     entry["remotes"][0]["headers"] = json!([{"name": "X-Key", "isSecret": true, "isRequired": true}]);
     registry.publish(entry, "deprecated");
-    let server = &json_of(&site, &["scan", NAME, "--registry", &registry.url(), "--json"])["server"];
+    let server = &site.run(&["scan", NAME, "--registry", &registry.url(), "--json"]).json(0)["server"];
     assert_eq!(server["claimed"]["registry_name"], NAME);
     assert_eq!(server["claimed"]["secrets"], json!(["X-Key"]));
     assert_eq!(server["verified"].get("registry_name"), None);
     assert_eq!(server["concerns"], json!(["The registry lists it as deprecated."]));
     assert_eq!(registry.mock.first("tools/list").head.get("X-Key"), Some("callgate-placeholder"));
-    assert_eq!(json_of(&site, &["catalog", NAME, "--json"])["server"], *server);
+    assert_eq!(site.run(&["catalog", NAME, "--json"]).json(0)["server"], *server);
 }
 
 #[test]
@@ -138,7 +131,7 @@ mod packages {
             .scan(&site, &[NAME, "--registry", &registry.url(), "--program", "server", "-o", &output]);
         assert_mentions(&run.exited(0), &["npx -y --package notes@1.0.0 server"]);
 
-        let record = json_of(&site, &["catalog", "npm:notes", "--json"]);
+        let record = site.run(&["catalog", "npm:notes", "--json"]).json(0);
         let (verified, claimed) = (&record["server"]["verified"], &record["server"]["claimed"]);
         assert_eq!([&verified["package"], &verified["registry_name"]], ["npm:notes@1.0.0", NAME]);
         assert_mentions(claimed["publisher"].as_str().unwrap(), &["publisher@example.com"]);

@@ -22,11 +22,6 @@ fn rename(site: &Site, from: &str, to: &str) {
     fs::rename(site.path(from), site.path(to)).unwrap();
 }
 
-fn replace(site: &Site, name: &str, content: impl AsRef<[u8]>) {
-    site.write("next.tmp", content);
-    rename(site, "next.tmp", name);
-}
-
 #[track_caller]
 fn await_reason(session: &Session<Echo>, label: &str) {
     eventually(label, || text(&session.call("read", json!({}))).contains(label));
@@ -54,7 +49,7 @@ fn a_write_in_place() {
 #[test]
 fn a_rename() {
     let site = Site::new("");
-    assert_follows(&site, "policy.yaml", |label| replace(&site, "policy.yaml", labelled(label)));
+    assert_follows(&site, "policy.yaml", |label| site.replace("policy.yaml", labelled(label)));
 }
 
 #[test]
@@ -95,7 +90,7 @@ fn a_config_maps_symlink_swap() {
 fn a_replaced_plugin() {
     let site = Site::new("plugins: [{name: judge, path: lib/judge.wasm}]").with("lib/judge.wasm", "");
     assert_follows(&site, "policy.yaml", |label| {
-        replace(&site, "lib/judge.wasm", wat::parse_str(guest::denying(label)).unwrap());
+        site.replace("lib/judge.wasm", wat::parse_str(guest::denying(label)).unwrap());
     });
 }
 
@@ -105,7 +100,7 @@ fn only_a_changed_plugin_is_compiled_again() {
         .with("steady.wat", guest::allowing())
         .with("edited.wat", guest::denying("first"));
     let session = site.scripted_with(&["--log-level", "debug"]).echoing();
-    replace(&site, "edited.wat", guest::denying("second"));
+    site.replace("edited.wat", guest::denying("second"));
     await_reason(&session, "second");
     session.proxy.reload();
     let compiled = |name: &str| session.proxy.logged(&format!("compiling the plugin {name}"));
@@ -126,7 +121,7 @@ fn plugins_come_and_go_in_a_folder() {
 fn sighup_forces_a_reload() {
     let session = Site::new("").serve();
     session.proxy.reload();
-    replace(&session.site, "policy.yaml", labelled("Forced"));
+    session.site.replace("policy.yaml", labelled("Forced"));
     session.proxy.reload();
     assert_eq!(session.judge("read", json!({})), "denied");
 }
@@ -176,7 +171,7 @@ fn counters_survive_a_new_maximum_and_a_new_position() {
         assert_eq!(session.outcomes(&["read"; 3]), ["allowed", "allowed", "rate_limited"]);
 
         let rules = format!("{{name: new, rate_limit: 99/day}}, {}", limit(3));
-        replace(&session.site, "policy.yaml", policy(&format!("tools: {{read: {{rules: [{rules}]}}}}")));
+        session.site.replace("policy.yaml", policy(&format!("tools: {{read: {{rules: [{rules}]}}}}")));
         session.proxy.reload();
         assert_eq!(session.outcomes(&["read"; 2]), ["allowed", "rate_limited"]);
     }
@@ -187,7 +182,7 @@ fn a_call_in_flight_outlives_a_reload() {
     let session = Site::new("").scripted();
     session.client.send(call(1, "read", json!({})));
     let received = session.server.recv();
-    replace(&session.site, "policy.yaml", labelled("Too late"));
+    session.site.replace("policy.yaml", labelled("Too late"));
     session.proxy.reload();
     session.server.answer(&received, json!({"content": []}));
     assert_eq!(outcome(&session.client.recv()), "allowed");
@@ -199,12 +194,12 @@ fn the_client_hears_when_the_list_has_changed_and_only_then() {
     let list = request(1, "tools/list", json!({}));
     assert_eq!(names(&session.ask(list.clone())), ["read", "write", "delete"]);
 
-    replace(&session.site, "policy.yaml", policy("description: the same tools"));
+    session.site.replace("policy.yaml", policy("description: the same tools"));
     session.proxy.reload();
     session.client.send(request(2, "ping", json!({})));
     assert_eq!(session.client.recv()["id"], 2);
 
-    replace(&session.site, "policy.yaml", policy("hide: [delete]"));
+    session.site.replace("policy.yaml", policy("hide: [delete]"));
     assert_eq!(session.client.recv()["method"], "notifications/tools/list_changed");
     assert_eq!(names(&session.ask(list)), ["read", "write"]);
 }
@@ -235,7 +230,7 @@ fn a_thousand_reloads_lose_no_call_mix_no_versions_and_leak_no_memory() {
     let failed = AtomicBool::new(false);
     let reload = |versions: std::ops::Range<usize>| {
         for version in versions.take_while(|_| !failed.load(Ordering::Relaxed)) {
-            replace(site, "policy.yaml", alternating(version));
+            site.replace("policy.yaml", alternating(version));
             proxy.reload();
         }
         resident_kib(proxy)

@@ -25,9 +25,8 @@ fn await_outcome(session: &Session<Echo>, tool: &str, outcome: &str) {
 #[track_caller]
 fn recorded(site: &Site, field: &str) -> Value {
     wait_for("the reload's record", || {
-        let log = site.run(&["log", "--json"]).stdout;
-        let records = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        records
+        let log = site.run(&["log", "--json"]);
+        log.json_lines()
             .filter(|record| record["event"] == "reload")
             .map(|record| record[field].clone())
             .find(|value| !value.is_null() && *value != json!([]))

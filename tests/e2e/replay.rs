@@ -13,9 +13,7 @@ plugins: [{builtin: flow-guard, settings: {sources: [read], sinks: [send], other
 
 #[track_caller]
 fn replay(site: &Site, file: &str, flags: &[&str]) -> Value {
-    let run = site.run(&[["replay", "--json", "-c", file].as_slice(), flags].concat());
-    run.exited(0);
-    serde_json::from_str(&run.stdout).unwrap()
+    site.run(&[["replay", "--json", "-c", file].as_slice(), flags].concat()).json(0)
 }
 
 #[track_caller]

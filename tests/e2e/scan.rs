@@ -18,13 +18,6 @@ fn tools() -> Value {
     ])
 }
 
-#[track_caller]
-fn json_of(site: &Site, args: &[&str]) -> Value {
-    let run = site.run(args);
-    run.exited(0);
-    serde_json::from_str(&run.stdout).unwrap()
-}
-
 #[test]
 fn the_recommended_policy_is_ready_to_run() {
     let site = Site::new("").with("tools.json", tools().to_string());
@@ -89,11 +82,11 @@ fn a_response_saved_in_utf16_joins_the_catalog() {
     let response = json!({"jsonrpc": "2.0", "id": 1, "result": {"tools": tools()}}).to_string();
     let bytes: Vec<u8> = format!("\u{feff}{response}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let site = Site::new("hide: [delete_user]").with("shop.json", bytes);
-    let record = json_of(&site, &["scan", "--tools", "shop.json", "--json"]);
+    let record = site.run(&["scan", "--tools", "shop.json", "--json"]).json(0);
     assert_eq!(record["tools"][1]["category"], "execute");
-    assert_eq!(json_of(&site, &["catalog", "--json"]), json!([record]));
+    assert_eq!(site.run(&["catalog", "--json"]).json(0), json!([record]));
     assert_eq!(
-        json_of(&site, &["catalog", "shop", "--json", "-c", "policy.yaml"])["tools"][2]["treatment"],
+        site.run(&["catalog", "shop", "--json", "-c", "policy.yaml"]).json(0)["tools"][2]["treatment"],
         "hidden"
     );
     site.run(&["catalog", "other"]).exited(1);
@@ -111,10 +104,9 @@ fn every_page_is_read_and_no_secret_is_kept() {
         exchange.answer(page);
     });
     let url = mock.url("/mcp?key=open-sesame");
-    let record = json_of(
-        &Site::new(""),
-        &["scan", "--json", "--upstream", &url, "--header", "Authorization: Bearer hunter-two"],
-    );
+    let record = Site::new("")
+        .run(&["scan", "--json", "--upstream", &url, "--header", "Authorization: Bearer hunter-two"])
+        .json(0);
     assert_eq!(record["server"]["source"], mock.url("/mcp?***"));
     assert_eq!(record["server"]["auth"]["kind"], "bearer");
     assert_eq!(record["tools"][0]["description"], "Uses ***");
@@ -128,7 +120,7 @@ fn a_server_with_no_handshake_is_scanned() {
         let id = exchange.request.message["id"].clone();
         exchange.json(&json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "No"}}));
     });
-    let record = json_of(&Site::new(""), &["scan", "--json", "--upstream", &mock.url("/mcp")]);
+    let record = Site::new("").run(&["scan", "--json", "--upstream", &mock.url("/mcp")]).json(0);
     assert_eq!(record["server"]["claimed"]["revision"], "2026-07-28");
     assert_eq!(record["tools"][0]["name"], "read");
 }
@@ -154,6 +146,6 @@ fn the_record_named_exactly_so_is_preferred() {
         site.run(&["scan", "--tools", file]).exited(0);
     }
     for name in ["mine", "MINE"] {
-        assert_eq!(json_of(&site, &["catalog", name, "--json"])["server"]["name"], name);
+        assert_eq!(site.run(&["catalog", name, "--json"]).json(0)["server"]["name"], name);
     }
 }

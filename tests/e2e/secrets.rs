@@ -28,9 +28,7 @@ fn with_phrase(site: &Site, flags: &[&str]) -> Session<Peer> {
 }
 
 fn replay(site: &Site, file: &str) -> Value {
-    let run = site.run(&["replay", "--json", "-c", file]);
-    run.exited(0);
-    serde_json::from_str(&run.stdout).unwrap()
+    site.run(&["replay", "--json", "-c", file]).json(0)
 }
 
 #[test]

@@ -162,9 +162,7 @@ fn push(site: &Site, args: &[&str]) -> String {
 
 #[track_caller]
 fn pull_json(site: &Site, args: &[&str]) -> Value {
-    let run = site.run(&[&["pull", "--json"], args].concat());
-    run.exited(0);
-    serde_json::from_str(&run.stdout).unwrap()
+    site.run(&[&["pull", "--json"], args].concat()).json(0)
 }
 
 fn entry_in(shown: &str) -> &str {

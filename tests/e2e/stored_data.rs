@@ -9,7 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::harness::{Client, Gateway, Mock, Site, assert_mentions, call, denial, names, outcome};
+use crate::harness::{Gateway, Mock, Site, assert_mentions, call, denial, names, outcome};
 use crate::store_safety::sqlite_bytes;
 
 const ANN: &str = "ann-0123456789abcdef0123456789abcdef";
@@ -103,7 +103,7 @@ fn the_redis_dump_keeps_the_same_and_its_audit_stream_and_session() {
     }
     let id = String::from_utf8(stored("redis/session-id")).unwrap();
     let resumed = gateway.client.bearing(ANN).with("Mcp-Session-Id", id.trim());
-    assert_eq!(judge(&resumed, "locate", json!({})), "allowed");
+    assert_eq!(resumed.judge("locate", json!({})), "allowed");
     assert_eq!(server.first("tools/call").head.get("Mcp-Session-Id"), Some("upstream-0"));
     assert_eq!(server.got("initialize").len(), 0);
 
@@ -137,7 +137,7 @@ fn the_audit_files_are_read_verified_and_replayed() {
     // Under another prefix, so that retention leaves the old files alone however old they are.
     let server = Mock::server();
     let gateway = listen(&site, &server, &["--state-prefix", "later"]);
-    assert_eq!(judge(&gateway.client.bearing(BOB).session(), "refund", json!({"amount": 501})), "denied");
+    assert_eq!(gateway.client.bearing(BOB).session().judge("refund", json!({"amount": 501})), "denied");
     assert_mentions(&stdout(&site, &["log", "verify"], &[]), &["29 records in 3 files", heads[0], heads[1]]);
 }
 
@@ -186,8 +186,8 @@ fn the_lock_file_accepts_the_pinned_tools_and_withholds_a_changed_one() {
     let gateway = listen(&site, &changed, &[]);
     let ann = gateway.client.bearing(ANN).session();
     assert_eq!(names(&ann.list("tools")), ["read", "locate"]);
-    assert_eq!(judge(&ann, "read", json!({})), "allowed");
-    assert_eq!(judge(&ann, "delete", json!({})), "tool_changed");
+    assert_eq!(ann.judge("read", json!({})), "allowed");
+    assert_eq!(ann.judge("delete", json!({})), "tool_changed");
 }
 
 /// Each counter has its stored amount, and admits exactly what is left.
@@ -212,7 +212,7 @@ fn assert_counters_go_on(gateway: &Gateway, store: &[&str]) {
         (&ann, "refund", json!({"amount": 250}), "allowed"),
         (&ann, "refund", json!({"amount": 1}), "rate_limited"),
     ] {
-        assert_eq!(judge(client, tool, arguments.clone()), expected, "{tool} {arguments}");
+        assert_eq!(client.judge(tool, arguments.clone()), expected, "{tool} {arguments}");
     }
 }
 
@@ -223,7 +223,7 @@ fn assert_plugins_go_on(gateway: &Gateway) {
     assert_holds(denial(&refund), &json!({"code": "denied", "plugin": "refund-ceiling"}));
     let send = ann.ask(&call(1, "send", json!({})));
     assert_holds(denial(&send), &json!({"code": "denied", "plugin": "flow-guard"}));
-    assert_eq!(judge(&bob, "send", json!({})), "allowed");
+    assert_eq!(bob.judge("send", json!({})), "allowed");
 }
 
 /// The request is listed, a retry joins it, and its approval runs one call.
@@ -329,11 +329,6 @@ fn through<'a>(server: &Mock, command: &'a mut Command) -> &'a mut Command {
 
 fn listen(site: &Site, server: &Mock, flags: &[&str]) -> Gateway {
     Gateway::start(site, through(server, &mut site.listener(flags)))
-}
-
-#[track_caller]
-fn judge(client: &Client, tool: &str, arguments: Value) -> String {
-    outcome(&client.ask(&call(1, tool, arguments))).to_owned()
 }
 
 /// The standard output of a command that succeeds.

@@ -151,9 +151,8 @@ fn with_dangerous_plugin(approvals: &str) -> Site {
 
 /// The `stage` of each `approval` record in the audit log.
 fn stages(site: &Site) -> Vec<String> {
-    let log = site.run(&["log", "--json"]).stdout;
-    let records = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    records.filter_map(|record| record["stage"].as_str().map(String::from)).collect()
+    let log = site.run(&["log", "--json"]);
+    log.json_lines().filter_map(|record| record["stage"].as_str().map(String::from)).collect()
 }
 
 /// The arguments of each call that reached the server.

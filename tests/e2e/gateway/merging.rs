@@ -18,10 +18,6 @@ fn offers(client: &Client, tool: &str) -> bool {
     names(&client.list("tools")).contains(&tool)
 }
 
-fn judge(client: &Client, tool: &str) -> String {
-    outcome(&client.ask(&call(1, tool, json!({})))).to_owned()
-}
-
 #[test]
 fn a_child_and_an_http_server_are_used_under_one_policy() {
     let (puppet, web) = (Puppet::new(), Mock::server());
@@ -34,7 +30,10 @@ fn a_child_and_an_http_server_are_used_under_one_policy() {
     let pending = client.start(&call(1, "shell__read", json!({})));
     let shell = Echo::new(puppet.peer());
     assert_eq!(outcome(&pending.response().reply()), "allowed");
-    assert_eq!(["shell__delete", "web__delete"].map(|tool| judge(&client, tool)), ["hidden", "allowed"]);
+    assert_eq!(
+        ["shell__delete", "web__delete"].map(|tool| client.judge(tool, json!({}))),
+        ["hidden", "allowed"]
+    );
     assert_eq!(shell.calls(), [json!({"name": "read", "arguments": {}})]);
     assert_eq!(web.first("tools/call").message["params"]["name"], "delete");
 }
@@ -60,7 +59,7 @@ fn a_server_is_served_alone_under_its_own_names_and_the_same_policy() {
     let (all, one) = (site.listen(&[]), site.listen(&["--server", "b"]));
     for client in [all.client.at("/mcp/b").session(), one.client.session()] {
         assert_eq!(names(&client.list("tools")), ["read", "locate"]);
-        assert_eq!(["read", "delete"].map(|tool| judge(&client, tool)), ["allowed", "hidden"]);
+        assert_eq!(["read", "delete"].map(|tool| client.judge(tool, json!({}))), ["allowed", "hidden"]);
     }
     assert_eq!(all.client.at("/mcp/nobody").post(&initialize()).status, 404);
     assert!(a.got("tools/call").is_empty());
@@ -169,7 +168,7 @@ fn a_long_or_odd_name_is_made_safe_and_still_routed() {
     let list = client.list("tools");
     let merged = names(&list)[0];
     assert!(merged.len() <= 64 && merged.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)));
-    assert_eq!(judge(&client, merged), "allowed");
+    assert_eq!(client.judge(merged, json!({})), "allowed");
     assert_eq!(a.first("tools/call").message["params"]["name"], name);
 }
 
@@ -198,7 +197,7 @@ fn a_server_that_is_down_costs_only_its_own_tools_and_rejoins() {
     let client = gateway.client.session();
     let mut news = client.get();
     assert_eq!(names(&client.list("tools")), ["a__read", "a__delete", "a__locate"]);
-    assert_ne!(judge(&client, "flaky__read"), "allowed");
+    assert_ne!(client.judge("flaky__read", json!({})), "allowed");
     gateway.proxy.wait_for_log("flaky");
     switch.store(true, Ordering::SeqCst);
     eventually("the server to rejoin", || offers(&client, "flaky__read"));
@@ -210,7 +209,7 @@ fn a_server_that_never_answers_costs_only_its_own_tools() {
     let gateway = Site::new(&servers(&Mock::server(), &Mock::new(|http| http.linger()))).listen(&[]);
     let client = gateway.client.session();
     assert!(offers(&client, "a__read"));
-    assert_eq!(judge(&client, "a__read"), "allowed");
+    assert_eq!(client.judge("a__read", json!({})), "allowed");
 }
 
 #[cfg(unix)]
@@ -220,7 +219,7 @@ fn a_child_that_keeps_crashing_is_restarted_and_costs_only_its_own_tools() {
     let gateway = Site::new(&(servers(&Mock::server(), &Mock::server()) + crasher)).listen(&[]);
     let client = gateway.client.session();
     eventually("a restart", || std::fs::read(gateway.site.path("starts.log")).is_ok_and(|log| log.len() > 1));
-    assert_eq!(judge(&client, "a__read"), "allowed");
+    assert_eq!(client.judge("a__read", json!({})), "allowed");
 }
 
 #[test]
@@ -233,7 +232,7 @@ fn editing_servers_takes_effect_and_leaves_the_untouched_running() {
     gateway.site.write("policy.yaml", policy(&servers(&a, &c).replace(" b:", " c:")));
     while news.message()["method"] != "notifications/tools/list_changed" {}
     eventually("the new server", || offers(&client, "c__read") && !offers(&client, "b__read"));
-    assert_eq!(["a__read", "c__read"].map(|tool| judge(&client, tool)), ["allowed", "allowed"]);
+    assert_eq!(["a__read", "c__read"].map(|tool| client.judge(tool, json!({}))), ["allowed", "allowed"]);
     assert_eq!(a.got("initialize").len(), 1);
 }
 

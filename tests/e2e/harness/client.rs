@@ -11,7 +11,7 @@ use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use serde_json::{Value, json};
 
 use super::http::{Chunks, Connection, Head, Socket};
-use super::{DEADLINE, Identity, initialize, modern, notification, outcome, request};
+use super::{DEADLINE, Identity, call, initialize, modern, notification, outcome, request};
 
 /// A path and headers. Each request has a connection of its own.
 #[derive(Clone)]
@@ -84,6 +84,12 @@ impl Client {
         let reply = self.post(request).reply();
         assert_eq!(reply["id"], request["id"], "the client got {reply}");
         reply
+    }
+
+    /// Calls a tool, and returns the [`outcome`].
+    #[track_caller]
+    pub(crate) fn judge(&self, tool: &str, arguments: Value) -> String {
+        outcome(&self.ask(&call(1, tool, arguments))).to_owned()
     }
 
     #[track_caller]

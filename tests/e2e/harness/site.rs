@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Echo, Peer, Session, compiled, wait_for};
+use super::{Echo, Peer, Session, compiled, request, wait_for};
 
 /// A whole policy file: `body` under the version line.
 pub(crate) fn policy(body: &str) -> String {
@@ -38,6 +38,18 @@ impl Run {
         assert_eq!(self.code, Some(code), "{output}");
         output
     }
+
+    /// Asserts that the exit status is `code`, and parses standard output as JSON.
+    #[track_caller]
+    pub(crate) fn json(&self, code: i32) -> Value {
+        self.exited(code);
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    /// Parses each line of standard output as JSON, whatever the exit status.
+    pub(crate) fn json_lines(&self) -> impl Iterator<Item = Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).expect(line))
+    }
 }
 
 impl Site {
@@ -54,6 +66,11 @@ impl Site {
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.files.path().join(name)
+    }
+
+    /// The path of an existing file with links resolved, since the temporary folder may be behind one.
+    pub(crate) fn real_path(&self, name: &str) -> String {
+        fs::canonicalize(self.path(name)).unwrap().to_str().unwrap().into()
     }
 
     /// Whether `policy.yaml` names a plugin or asks for an approval, for which the proxy lists the server's tools.
@@ -77,6 +94,12 @@ impl Site {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, content).unwrap();
+    }
+
+    /// Replaces a file atomically, so that a reload never sees half of it.
+    pub(crate) fn replace(&self, name: &str, content: impl AsRef<[u8]>) {
+        self.write("next.tmp", content);
+        fs::rename(self.path("next.tmp"), self.path(name)).unwrap();
     }
 
     /// `callgate ARGS`, run in this folder and with its state.
@@ -130,6 +153,15 @@ impl Site {
         Session::start(self, &mut self.proxy(flags))
     }
 
+    /// A scripted session after a handshake in which the client says that it has roots.
+    pub(crate) fn offering_roots(&self) -> Session<Peer> {
+        let session = self.scripted();
+        let params =
+            json!({"protocolVersion": "2025-11-25", "capabilities": {"roots": {"listChanged": true}}});
+        session.exchange(request(0, "initialize", params), json!({"protocolVersion": "2025-11-25"}));
+        session
+    }
+
     /// An initialised session whose server answers by itself.
     pub(crate) fn serve(&self) -> Session<Echo> {
         self.scripted().echoing()
@@ -139,8 +171,7 @@ impl Site {
     pub(crate) fn decisions(&self) -> Vec<Value> {
         let run = self.run(&["log", "--json"]);
         run.exited(0);
-        let events = run.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        events.filter(|event| event["event"] == "call").collect()
+        run.json_lines().filter(|event| event["event"] == "call").collect()
     }
 }
 

@@ -12,9 +12,7 @@ const FULL: &str = "audit: {arguments: full}";
 
 #[track_caller]
 fn replay(site: &Site) -> Value {
-    let run = site.run(&["replay", "--json", "-c", "policy.yaml"]);
-    run.exited(0);
-    serde_json::from_str(&run.stdout).unwrap()
+    site.run(&["replay", "--json", "-c", "policy.yaml"]).json(0)
 }
 
 #[test]

@@ -15,9 +15,7 @@ for_both_kinds!(
 
 #[track_caller]
 fn plugin(site: &Site, args: &[&str], code: i32) -> Value {
-    let run = site.run(&[&["plugin"][..], args, &["--json"]].concat());
-    run.exited(code);
-    serde_json::from_str(&run.stdout).unwrap()
+    site.run(&[&["plugin"][..], args, &["--json"]].concat()).json(code)
 }
 
 fn run_shows_the_verdict_logs_time_and_memory(kind: Kind) {

@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod desktop;
+mod files;
 mod logging;
 mod sign_in;
 mod state;

@@ -1,8 +1,7 @@
 //! Connects to servers for `scan`, `pin` and `login`, and keeps their secrets off the terminal.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -13,6 +12,8 @@ use callgate_mcp::shorten;
 use callgate_oauth::OAuth;
 use callgate_policy::{Caller, MAX_FILE_BYTES, Policy};
 use callgate_upstream::{Cause, CommandLine, Environment, Lost, SignIns, Target};
+
+use crate::files::read_capped;
 
 const LAST_LINES: usize = 5;
 const MAX_LINE_BYTES: usize = 300;
@@ -33,10 +34,8 @@ pub(super) fn hint(server: &ConfiguredServer) -> String {
 
 /// Reads the policy without a `Loader`, which would refuse a policy whose lock file is damaged.
 pub(super) fn read_policy(path: &Path) -> Result<Policy, LoadError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| LoadError::Unreadable(path.into(), error))?;
+    let bytes =
+        read_capped(path, MAX_FILE_BYTES).map_err(|error| LoadError::Unreadable(path.into(), error))?;
     let variables = |name: &str| std::env::var(name).ok();
     let secret_files = |file: &Path| callgate_gate::read_secret_file(&path.with_file_name("").join(file));
     let home = callgate_os::places::home();

@@ -1,8 +1,6 @@
 //! Follows the policy that names the approvers. While the file is broken, its last good version counts, as in a proxy.
 
 use std::cell::RefCell;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -16,6 +14,7 @@ use callgate_proxy::Authenticator;
 use callgate_web::Client;
 
 use super::included_approvers::IncludedApprovers;
+use crate::files::read_capped;
 
 /// Nobody may be asking between a good edit and a bad one, so the file is also read this often.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -114,11 +113,7 @@ impl PolicyApprovers {
 pub(super) fn read_policy(path: &Path) -> Result<Vec<u8>> {
     let unreadable = |error| LoadError::Unreadable(path.into(), error);
     ensure!(path.metadata().map_err(unreadable)?.is_file(), "the policy {path:?} is not a file");
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(unreadable)?;
-    Ok(bytes)
+    Ok(read_capped(path, MAX_FILE_BYTES).map_err(unreadable)?)
 }
 
 /// The console reaches no server and need not know every token, so an unset variable or an unreadable secret file

@@ -1,11 +1,13 @@
 //! Reads, replaces and removes the lock file.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use callgate_policy::Pins;
+
+use crate::files::read_capped;
 
 pub(super) enum Lock {
     Absent,
@@ -14,10 +16,8 @@ pub(super) enum Lock {
 }
 
 pub(super) fn read(path: &Path) -> Result<Lock> {
-    let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(Pins::MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-    {
-        Ok(_) => Ok(Pins::parse(&bytes).map_or_else(Lock::Damaged, Lock::Whole)),
+    match read_capped(path, Pins::MAX_FILE_BYTES) {
+        Ok(bytes) => Ok(Pins::parse(&bytes).map_or_else(Lock::Damaged, Lock::Whole)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Lock::Absent),
         Err(error) => Err(anyhow!("cannot read the lock file {path:?}: {error}")),
     }

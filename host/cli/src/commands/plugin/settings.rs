@@ -1,7 +1,5 @@
 //! The settings that `plugin run` gives a plugin, from its flags and files.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +9,7 @@ use callgate_policy::{MAX_DATA_BYTES, data_value};
 use clap::Args;
 
 use crate::commands::request::json_value;
+use crate::files::read_capped;
 
 #[derive(Args)]
 pub(super) struct SettingsArgs {
@@ -47,10 +46,8 @@ impl SettingsArgs {
 }
 
 fn read_data(path: &Path) -> Result<Json> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_DATA_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes =
+        read_capped(path, MAX_DATA_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(data_value(&path.to_string_lossy(), &bytes).map_err(LoadError::Invalid)?)
 }
 

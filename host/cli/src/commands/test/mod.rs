@@ -6,8 +6,6 @@ mod report;
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -22,6 +20,7 @@ use self::case_result::CaseResult;
 use crate::args::PolicyArgs;
 use crate::commands::assumed;
 use crate::commands::request::Request;
+use crate::files::read_capped;
 use crate::state::StateArgs;
 use crate::terminal;
 
@@ -89,10 +88,8 @@ pub(crate) async fn run_files(loader: &mut Loader, paths: &[PathBuf], state: &St
 }
 
 fn read(path: &Path, policy: &Policy) -> Result<Vec<(TestCaseSpec, TestCase)>> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes =
+        read_capped(path, MAX_FILE_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
     let cases =
         TestCaseSpec::parse_all(&path.to_string_lossy(), &bytes, policy).map_err(LoadError::Invalid)?;
     let (mut ready, mut problems) = (Vec::new(), Vec::new());

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use callgate_mcp::{ItemKind, printable};
 use callgate_policy::Problems;
+use serde::Serialize;
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -20,6 +21,18 @@ macro_rules! say {
     };
 }
 pub(crate) use say;
+
+/// Prints JSON with everything past ASCII escaped, so that a server's hidden characters cannot drive a terminal.
+pub(crate) fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    let mut text = String::new();
+    for unit in serde_json::to_string_pretty(value)?.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ ..=b'~') => text.push(byte.into()),
+            _ => text.push_str(&format!("\\u{unit:04x}")),
+        }
+    }
+    Ok(say!("{text}")?)
+}
 
 /// Styles a text, and makes it safe to print.
 pub(crate) fn paint(style: Style, text: impl Display) -> String {
@@ -37,6 +50,10 @@ pub(crate) fn item(style: Style, kind: ItemKind, name: &str) -> String {
 pub(crate) fn problems(problems: &Problems) {
     let colour = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
     _ = write!(io::stderr(), "{}", problems.render(colour));
+}
+
+pub(crate) fn warn(text: &str) {
+    _ = writeln!(anstream::stderr(), "{} {}", paint(WARY, "warning:"), paint(BOLD, text));
 }
 
 pub(crate) fn error(error: &dyn Display) {

@@ -13,13 +13,12 @@ use callgate_mcp::shorten;
 use callgate_policy::Policy;
 use callgate_web::Trust;
 use clap::Args;
-use serde::Serialize;
 use serde_json::Value;
 
 pub(super) use self::show::show;
 use self::show::{headline, show_tool};
 use crate::state::StateArgs;
-use crate::terminal::{DIM, paint, say};
+use crate::terminal::{DIM, paint, print_json, say};
 
 #[derive(Args)]
 pub(crate) struct CatalogArgs {
@@ -157,16 +156,4 @@ fn with_treatments(record: &Record, policy: Option<&Policy>) -> Result<Value> {
         }
     }
     Ok(json)
-}
-
-/// Everything past ASCII is escaped, so that a server's hidden characters cannot drive a terminal.
-pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
-    let mut text = String::new();
-    for unit in serde_json::to_string_pretty(value)?.encode_utf16() {
-        match u8::try_from(unit) {
-            Ok(byte @ ..=b'~') => text.push(byte.into()),
-            _ => text.push_str(&format!("\\u{unit:04x}")),
-        }
-    }
-    Ok(say!("{text}")?)
 }

@@ -8,8 +8,7 @@ use callgate_catalog::clients::{ClientConfig, ClientError, ConfiguredServer, Rea
 use callgate_catalog::{Launch, Mask};
 
 use super::target::own_secrets;
-use super::warn;
-use crate::terminal::{BOLD, DIM, paint};
+use crate::terminal::{BOLD, DIM, paint, warn};
 
 /// The servers that may be started.
 #[derive(Default)]

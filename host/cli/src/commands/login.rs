@@ -16,11 +16,11 @@ use callgate_upstream::{Cause, Connector, Lost, Remote, SignIns, Target};
 use callgate_web::Trust;
 use clap::Args;
 
+use super::connect;
 use super::oauth_flags::OAuthArgs;
-use super::{connect, warn};
 use crate::sign_in::BrowserSignIn;
 use crate::state::StateArgs;
-use crate::terminal::{BOLD, DIM, GOOD, paint, say};
+use crate::terminal::{BOLD, DIM, GOOD, paint, say, warn};
 
 const SERVER_TIMEOUT: Duration = Duration::from_secs(30);
 const APPROVAL_SECONDS: u64 = 300;

@@ -28,11 +28,3 @@ mod target;
 pub(crate) mod test;
 pub(crate) mod validate;
 pub(crate) mod wrap;
-
-use std::io::Write;
-
-use crate::terminal::{BOLD, WARY, paint};
-
-fn warn(text: &str) {
-    _ = writeln!(anstream::stderr(), "{} {}", paint(WARY, "warning:"), paint(BOLD, text));
-}

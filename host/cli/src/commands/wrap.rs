@@ -19,9 +19,8 @@ pub(crate) use self::late_scan::LateScan;
 use self::policy::PolicyUpdate;
 use self::program::Program;
 use super::dsn_file::DsnFile;
-use super::warn;
 use crate::state::{FailMode, StateArgs};
-use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, count, paint, say};
+use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARY, count, paint, say, warn};
 
 #[derive(Args)]
 pub(crate) struct WrapArgs {

@@ -4,8 +4,7 @@ use anyhow::{Result, ensure};
 use callgate_catalog::lookup::{Match, Registry};
 use callgate_mcp::printable;
 
-use super::print_json;
-use crate::terminal::{BOLD, DIM, WARY, paint, say};
+use crate::terminal::{BOLD, DIM, WARY, paint, print_json, say};
 
 pub(super) async fn run(registry: &Registry, words: &str, json: bool) -> Result<()> {
     ensure!(!words.trim().is_empty(), "give --search at least one word");

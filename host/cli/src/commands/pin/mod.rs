@@ -15,7 +15,7 @@ use clap::Args;
 use self::lock::Lock;
 use super::target::ServerArgs;
 use crate::state::StateArgs;
-use crate::terminal::{BAD, BOLD, GOOD, count, paint, say};
+use crate::terminal::{BAD, BOLD, GOOD, count, paint, say, warn};
 
 /// Definitions, by the policy's name for each tool.
 type Tools = BTreeMap<String, Definition>;
@@ -121,7 +121,7 @@ pub(crate) async fn run(args: PinArgs, state: &StateArgs) -> Result<ExitCode> {
             lock::write(&path, &pins)?;
             // `pin` may run where the store is out of reach, as in CI. The first proxy to find the file records it.
             if let Err(error) = state.remember_pins(&args.config).await {
-                super::warn(&format!("the store will learn of these pins only from a proxy: {error:#}"));
+                warn(&format!("the store will learn of these pins only from a proxy: {error:#}"));
             }
             (format!("{} Pinned {tools} in {file}", paint(GOOD, "✓")), ExitCode::SUCCESS)
         }

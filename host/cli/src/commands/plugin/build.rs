@@ -15,9 +15,9 @@ use clap::Args;
 use self::toolchain::Toolchain;
 use self::watch::Watcher;
 use super::recipe::{CASES, Manifest, POLICY, Recipe, STAGING, Sdk};
-use crate::commands::{test, warn};
+use crate::commands::test;
 use crate::state::StateArgs;
-use crate::terminal::{self, BOLD, DIM, GOOD, count, paint, say};
+use crate::terminal::{self, BOLD, DIM, GOOD, count, paint, say, warn};
 
 #[derive(Args)]
 #[command(

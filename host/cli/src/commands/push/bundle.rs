@@ -61,7 +61,7 @@ impl Bundle {
         }
         let loaded = Loader::new(&copy.path().join(&self.entry), state.sandbox()).as_bundle().load().await;
         if loaded.is_err() {
-            crate::commands::warn(
+            terminal::warn(
                 "the policy does not load from a copy of its files, as others would get it. Empty folders are not \
                  published, so remove any entry that names one",
             );

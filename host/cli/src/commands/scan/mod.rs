@@ -19,11 +19,11 @@ use clap::{ArgGroup, Args};
 
 use self::job::{ScanJob, scan_all};
 use self::published::{PublishedArgs, PublishedScan, Scanned};
-use super::catalog::{print_json, show};
+use super::catalog::show;
 use super::consent::{self, Selection};
 use super::target::ServerArgs;
 use crate::state::StateArgs;
-use crate::terminal::{self, BOLD, DIM, GOOD, paint, say};
+use crate::terminal::{self, BOLD, DIM, GOOD, paint, print_json, say};
 
 const OTHER_SOURCES: [&str; 4] = ["url", "url_variable", "tools", "client"];
 

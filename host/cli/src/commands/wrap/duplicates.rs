@@ -4,8 +4,7 @@ use std::io;
 
 use callgate_catalog::clients::{ClientConfig, ClientError, Duplicate, Plan};
 
-use super::warn;
-use crate::terminal::{self, BOLD, DIM, paint, say};
+use crate::terminal::{self, BOLD, DIM, paint, say, warn};
 
 /// Returns whether no copy can come back.
 pub(super) fn block(config: &ClientConfig, plan: &Plan, dry_run: bool) -> io::Result<bool> {

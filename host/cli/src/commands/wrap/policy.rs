@@ -15,9 +15,9 @@ use super::WrapArgs;
 use super::unlisted::Unlisted;
 use crate::commands::consent::Selection;
 use crate::commands::scan::scan_configured;
-use crate::commands::{connect, login, warn};
+use crate::commands::{connect, login};
 use crate::state::StateArgs;
-use crate::terminal::{BOLD, DIM, GOOD, paint, say};
+use crate::terminal::{BOLD, DIM, GOOD, paint, say, warn};
 
 /// For each server. A first `npx` has a download to finish.
 const TIMEOUT: Duration = Duration::from_secs(60);

@@ -7,8 +7,7 @@ use callgate_catalog::{Record, is_unlisted, recommend_additions};
 use callgate_mcp::{ItemKind, shorten};
 use callgate_policy::{Caller, Item, Policy};
 
-use crate::commands::warn;
-use crate::terminal::{paint, say};
+use crate::terminal::{paint, say, warn};
 
 const MAX_NAMES_BYTES: usize = 1000;
 

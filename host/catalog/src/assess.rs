@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use callgate_mcp::{Json, key, shorten};
-use callgate_policy::{Category, Risk, classify, concerns};
+use callgate_policy::{Category, Risk, classify, concerns, is_loopback};
 use sha2::{Digest, Sha256};
 
 use crate::advice::{Advice, Inputs};
@@ -138,11 +138,7 @@ fn describe(hello: &Json, origin: ListingSource<'_>, mask: &Mask) -> ServerRecor
 
 fn is_local(launch: &Launch) -> bool {
     let Launch::Url { url, .. } = launch else { return true };
-    url::Url::parse(url).is_ok_and(|url| match url.host() {
-        Some(url::Host::Ipv4(address)) => address.is_loopback(),
-        Some(url::Host::Ipv6(address)) => address.is_loopback(),
-        _ => url.host_str() == Some("localhost"),
-    })
+    url::Url::parse(url).is_ok_and(|url| is_loopback(&url))
 }
 
 fn grade(server: &ServerRecord, tools: &[ToolRecord]) -> (Risk, String) {

@@ -1,9 +1,9 @@
 //! The OAuth settings of a server that the command line names.
 
 use anyhow::{Context, Result};
-use callgate_policy::OAuthSpec;
+use callgate_policy::{OAuthSpec, is_loopback};
 use clap::Args;
-use url::{Host, Url};
+use url::Url;
 
 #[derive(Args)]
 #[group(id = "oauth")]
@@ -54,15 +54,7 @@ impl OAuthArgs {
 }
 
 fn loopback_url(text: &str) -> Result<String, &'static str> {
-    let is_loopback = |url: Url| {
-        url.scheme() == "http"
-            && match url.host() {
-                Some(Host::Ipv4(address)) => address.is_loopback(),
-                Some(Host::Ipv6(address)) => address.is_loopback(),
-                other => other == Some(Host::Domain("localhost")),
-            }
-    };
-    if Url::parse(text).is_ok_and(is_loopback) {
+    if Url::parse(text).is_ok_and(|url| url.scheme() == "http" && is_loopback(&url)) {
         Ok(text.into())
     } else {
         Err("give an http:// URL on localhost or 127.0.0.1")

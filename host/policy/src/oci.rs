@@ -16,7 +16,7 @@ pub struct OciSpec {
 
 impl OciSpec {
     /// The last part of the repository's name: `pii` for `registry.example.com/acme/pii:1.4`.
-    pub fn short_name(&self) -> &str {
+    pub(crate) fn short_name(&self) -> &str {
         let last = self.reference.rsplit('/').next().unwrap_or_default();
         last.split([':', '@']).next().unwrap_or_default()
     }

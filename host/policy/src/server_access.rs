@@ -12,7 +12,7 @@ const RULE: &str = "servers";
 
 impl Policy {
     /// Whether the caller may reach the server with this alias.
-    pub fn offers_server(&self, alias: &str, caller: &Caller) -> bool {
+    pub(crate) fn offers_server(&self, alias: &str, caller: &Caller) -> bool {
         self.server_denial(alias, caller).is_none()
     }
 

@@ -15,7 +15,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 pub use self::error::InstallError;
-pub use self::run::{EMPTY_FOLDER, Isolation, PLACEHOLDER};
+pub use self::run::Isolation;
+pub(crate) use self::run::{EMPTY_FOLDER, PLACEHOLDER};
 use self::scratch::Scratch;
 
 const MAX_NAME_BYTES: usize = 214;

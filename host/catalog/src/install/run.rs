@@ -14,10 +14,10 @@ use crate::listing::{Listing, list_child};
 use crate::scan_error::ScanError;
 
 /// The value that a server gets for a secret that it asks for.
-pub const PLACEHOLDER: &str = "callgate-placeholder";
+pub(crate) const PLACEHOLDER: &str = "callgate-placeholder";
 
 /// A folder that a confined server can write to. It holds none of the user's files.
-pub const EMPTY_FOLDER: &str = "/tmp";
+pub(crate) const EMPTY_FOLDER: &str = "/tmp";
 
 const MAX_MEMORY_BYTES: u64 = 1 << 30;
 const MAX_THREADS: u64 = 1024;

@@ -106,7 +106,7 @@ impl Grant {
         })
     }
 
-    /// What the answer to a refresh leaves out stays as it was.
+    /// Returns the grant after a refresh. It keeps the old values that the provider's answer leaves out.
     pub(crate) fn refreshed(&self, tokens: &Tokens) -> Result<Self, Error> {
         let mut next = Self::new(self.terms.clone(), tokens)?;
         next.refresh_token = next.refresh_token.or_else(|| self.refresh_token.clone());

@@ -29,7 +29,7 @@ pub enum Error {
     Denied {
         /// The registry's name.
         host: String,
-        /// With which credentials it was asked.
+        /// Which credentials the request had, such as "without credentials".
         how: String,
     },
     /// The registry has no manifest under the tag or digest.

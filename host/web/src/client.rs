@@ -69,13 +69,13 @@ pub struct JsonRequest<'a> {
 
 /// A whole response.
 pub struct Reply {
-    /// Its status, which may be any.
+    /// Its status, which need not be a success.
     pub status: StatusCode,
     /// Whether its `Content-Type` says that it is JSON.
     pub is_json: bool,
     /// Whether its `Cache-Control` has `no-store`.
     pub is_no_store: bool,
-    /// Its body. That of a status other than a success is left out if it is compressed.
+    /// Its body. A compressed body is left out if the status is not a success.
     pub body: Vec<u8>,
 }
 

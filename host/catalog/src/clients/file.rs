@@ -15,7 +15,7 @@ use super::text::ObjectText;
 
 /// Claude Code keeps its history in the same file, so this is generous.
 const MAX_BYTES: usize = 128 << 20;
-/// For each config.
+/// How many backups are kept of each config.
 const MAX_BACKUPS: usize = 10;
 
 pub(super) fn read(path: &Path) -> Result<Vec<u8>, ClientError> {

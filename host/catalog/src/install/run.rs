@@ -23,11 +23,11 @@ const MAX_MEMORY_BYTES: u64 = 1 << 30;
 const MAX_THREADS: u64 = 1024;
 const MEASURED_EVERY: Duration = Duration::from_millis(50);
 
-/// What keeps a scanned server from the machine.
+/// How a scanned server is isolated from this machine.
 pub enum Isolation {
     /// It has no network, and none of the user's files or variables.
     Confined(Bubblewrap),
-    /// Nothing does.
+    /// It runs with all of the user's access.
     Unconfined,
 }
 

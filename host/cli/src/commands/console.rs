@@ -44,7 +44,7 @@ pub(crate) struct ConsoleArgs {
 }
 
 impl ConsoleArgs {
-    /// For the admin alone, on loopback.
+    /// Returns the arguments for a console on loopback, to which only the admin can sign in.
     pub(crate) fn local(port: u16) -> Self {
         Self { listen: ListenArgs::local(port), config: None, session_lifetime: None }
     }

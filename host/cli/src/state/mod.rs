@@ -175,7 +175,7 @@ impl StateArgs {
         }
     }
 
-    /// For a command that found nothing: the proxy may have been given another store.
+    /// Names the store for a command that found nothing, since the proxy may have been given another one.
     pub(crate) fn where_looked(&self) -> Result<String> {
         Ok(format!(
             "Looked in {}; --state-dir or --state-dsn names another store.",

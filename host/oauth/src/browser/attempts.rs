@@ -39,7 +39,7 @@ pub struct Attempt<T> {
     pub sign_in: SignIn,
     /// The value that [`Attempts::start`] was given.
     pub purpose: T,
-    /// Only the browser's cookie also has this.
+    /// A random value that is also in the browser's cookie. It binds the attempt to that browser.
     secret: String,
 }
 

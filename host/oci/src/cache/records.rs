@@ -23,7 +23,7 @@ pub(super) struct Records(pub(super) PathBuf);
 #[derive(Serialize, Deserialize)]
 pub(super) struct Record {
     format: u32,
-    /// It is here for people, since the file's name is a hash.
+    /// Stored for people who read the file, since its name is a hash.
     reference: String,
     pub(super) digest: String,
     created: Option<String>,

@@ -16,7 +16,7 @@ use callgate_web::Client;
 use super::included_approvers::IncludedApprovers;
 use crate::files::read_capped;
 
-/// Nobody may be asking between a good edit and a bad one, so the file is also read this often.
+/// The file is also polled, so that a good version is seen even if no request arrives before a bad edit.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 struct PolicyApprovers {
@@ -109,7 +109,7 @@ impl PolicyApprovers {
     }
 }
 
-/// Refuses a pipe, which would block, or take the bytes from its proxy.
+/// Reads a policy file. It refuses a pipe, because reading one would block, or take the bytes meant for a proxy.
 pub(super) fn read_policy(path: &Path) -> Result<Vec<u8>> {
     let unreadable = |error| LoadError::Unreadable(path.into(), error);
     ensure!(path.metadata().map_err(unreadable)?.is_file(), "the policy {path:?} is not a file");
@@ -160,7 +160,7 @@ fn compile(path: &Path, bytes: &[u8], used: &SecretFiles) -> Result<Policy, call
     let variables = |name: &str| {
         let (value, reference) = (std::env::var(name).ok(), format!("${{{name}}}"));
         if written.token_variables().iter().any(|variable| variable == name) {
-            // Not even its default: the proxy may have been given a real token in place of that.
+            // The variable's default is never used, because the proxy may have been given a real token instead.
             value.filter(|value| !value.is_empty()).or_else(|| {
                 tracing::warn!("{name} is not set, so the caller whose token it holds cannot sign in");
                 unguessable()

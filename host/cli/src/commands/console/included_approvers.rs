@@ -13,7 +13,7 @@ use super::approvers::read_policy;
 
 /// A file from a registry cannot name approvers, so this empty one stands in for each.
 const EMPTY_BUNDLE: &[u8] = b"version: 1";
-/// That file's name, and its folder's.
+/// The name of both the stand-in file and its folder.
 const BUNDLE_NAME: &str = "<registry>";
 
 pub(super) struct IncludedApprovers {

@@ -15,7 +15,7 @@ pub(crate) fn describe(record: &Record) -> String {
     format!("{}  {}", time(record), describe_event(record))
 }
 
-/// For a log that several machines write to.
+/// Describes a record with its host, for a log that several machines write to.
 pub(super) fn describe_with_host(record: &Record) -> String {
     let host = paint(DIM, record.host.as_deref().unwrap_or("-"));
     format!("{}  {host}  {}", time(record), describe_event(record))

@@ -90,7 +90,7 @@ pub(super) struct Manifest {
 }
 
 impl Sdk {
-    /// By its language's name, or a short form of it.
+    /// Finds an SDK by its language's name, or by a short form of that name.
     pub(super) fn find(word: &str) -> Result<Self> {
         let word = word.to_ascii_lowercase();
         let language =

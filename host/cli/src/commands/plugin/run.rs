@@ -83,7 +83,7 @@ struct Sample {
     hook: Hook,
 }
 
-/// What the plugin did with it.
+/// The result of one run of the plugin.
 struct Report {
     /// Its decision and its whole verdict, or why it failed.
     outcome: Result<(Decision, Json), String>,

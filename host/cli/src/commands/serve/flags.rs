@@ -209,7 +209,7 @@ impl ServeArgs {
         )
     }
 
-    /// What every version of the policy must fit, for these flags to mean what they say.
+    /// Returns the check that a policy is compatible with these flags. Every reloaded version must pass it too.
     pub(super) fn demands(&self, has_own_server: bool) -> impl Fn(&Policy) -> Result<(), String> + use<> {
         let (alias, bind) = (self.alias.clone(), self.listen.bind);
         let needs_callers = self.listens() && !bind.is_loopback() && !self.listen.allow_anonymous;

@@ -19,7 +19,7 @@ use crate::commands::{connect, login};
 use crate::state::StateArgs;
 use crate::terminal::{BOLD, DIM, GOOD, paint, say, warn};
 
-/// For each server. A first `npx` has a download to finish.
+/// How long the scan of one server may take. The first run of `npx` has a download to finish.
 const TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) const PINS_WITHHOLD: &str =
     "the policy has pins, so the new tools are withheld until `callgate pin --accept` pins them";

@@ -38,7 +38,7 @@ pub(super) struct Watcher {
     policy_files: Vec<PathBuf>,
     /// The files as they were when the last build started.
     built: Digests,
-    /// For each file that changed during the last build, during how many builds in a row it has.
+    /// For each file that changed during the last build, the number of consecutive builds during which it changed.
     streaks: BTreeMap<PathBuf, u32>,
 }
 

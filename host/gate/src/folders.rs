@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
-use callgate_mcp::{Json, shorten};
+use callgate_mcp::{Json, ObjectWriter, shorten};
 use serde::{Deserialize, Serialize};
 
 const MAX_DESCRIPTION_BYTES: usize = 400;
@@ -81,7 +81,11 @@ impl Folders {
     }
 
     pub(crate) fn to_json(&self) -> Json {
-        serde_json::json!(self).into()
+        ObjectWriter::with_capacity(256)
+            .json("roots", &Json::array(self.roots.iter().map(|root| Json::string(root))))
+            .string("working", self.working.as_deref())
+            .string("home", self.home.as_deref())
+            .finish()
     }
 }
 

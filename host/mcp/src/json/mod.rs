@@ -4,6 +4,7 @@
 //! whatever its shape, and key order and the digits of numbers are kept for free.
 
 mod build;
+mod indexed;
 mod keys;
 mod number;
 mod parse;
@@ -17,6 +18,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use build::ObjectWriter;
+pub(crate) use indexed::Indexed;
 pub use keys::{Lookup, fold_key};
 pub use number::Number;
 pub use parse::{JsonError, Strictness};

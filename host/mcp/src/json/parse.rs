@@ -254,9 +254,13 @@ impl<'a> Parser<'a> {
 /// Counts the leading bytes of a string that can be kept as they are. 0xC2 and 0xE2 can start a Unicode line break.
 fn plain_length(text: &[u8]) -> usize {
     let special = |b: &u8| (*b < 0x20) | (*b == b'"') | (*b == b'\\') | (*b == 0xC2) | (*b == 0xE2);
-    // A fold has no early exit, so the compiler checks a whole block at once.
-    let (blocks, _) = text.as_chunks::<16>();
-    let skipped =
-        16 * blocks.iter().take_while(|block| !block.iter().fold(false, |any, b| any | special(b))).count();
-    skipped + text.iter().skip(skipped).take_while(|b| !special(b)).count()
+    let (blocks, tail) = text.as_chunks::<16>();
+    for (index, block) in blocks.iter().enumerate() {
+        // With no early exit, the compiler checks a whole block at once.
+        let marks = u128::from_le_bytes(block.each_ref().map(|b| u8::from(special(b))));
+        if marks != 0 {
+            return 16 * index + marks.trailing_zeros() as usize / 8;
+        }
+    }
+    16 * blocks.len() + tail.iter().take_while(|b| !special(b)).count()
 }

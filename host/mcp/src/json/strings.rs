@@ -91,15 +91,29 @@ pub(super) fn spells(quoted: &str, text: &str) -> bool {
 
 /// The length of the valid string at the start of `text`, quotes included.
 pub(super) fn quoted_length(text: &[u8]) -> usize {
-    // Most strings are short, and end before a vector search has been set up.
-    if let Some(at) = text.iter().skip(1).take(24).position(|byte| matches!(byte, b'"' | b'\\'))
-        && text.get(at + 1) == Some(&b'"')
-    {
-        return at + 2;
-    }
-    let escaped = |quote: usize| {
+    let mut at = 1;
+    while let Some(quote) = text.get(at..).and_then(find_quote).map(|distance| at + distance) {
+        at = quote + 1;
         let before = text.get(..quote).unwrap_or_default();
-        before.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
-    };
-    memchr::memchr_iter(b'"', text).skip(1).find(|quote| !escaped(*quote)).map_or(text.len(), |end| end + 1)
+        if before.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0 {
+            return at;
+        }
+    }
+    text.len()
+}
+
+/// Most strings end before a vector search has been set up, so their start is searched eight bytes at a time.
+fn find_quote(text: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let mut at = 0;
+    for word in text.as_chunks::<8>().0.iter().take(6) {
+        // A quote becomes a zero byte, and the first of those gets its top bit set.
+        let word = u64::from_le_bytes(*word) ^ (ONES * u64::from(b'"'));
+        let zeros = word.wrapping_sub(ONES) & !word & (ONES << 7);
+        if zeros != 0 {
+            return Some(at + zeros.trailing_zeros() as usize / 8);
+        }
+        at += 8;
+    }
+    Some(at + memchr::memchr(b'"', text.get(at..)?)?)
 }

@@ -55,6 +55,30 @@ fn lenient_parsing_keeps_oddities() {
 }
 
 #[test]
+fn an_index_finds_the_last_of_a_repeated_key_however_many_members_there_are() {
+    for others in [0, 30, 31, 100] {
+        let others: String = (0..others).map(|number| format!(r#""k{number}":0,"#)).collect();
+        let indexed = Indexed::new(lenient(format!(r#"{{"a":1,{others}"a":{{"b":2}}}}"#).as_bytes()));
+        assert_eq!(indexed.at(&["a", "b"]), Some(json("2")), "{others}");
+        assert_eq!(indexed.at(&["b"]), None);
+        assert_eq!(indexed.at(&[]).as_ref(), Some(&indexed.json));
+    }
+    assert_eq!(Indexed::new(json(r#"["a",1]"#)).at(&["a"]), None);
+}
+
+#[test]
+fn a_string_ends_at_its_closing_quote_whatever_its_length() {
+    for length in 0..80 {
+        for end in ["", "\"", "\\", "\\\"", "#", "é"] {
+            let text = "!".repeat(length) + end;
+            let object = json(&serde_json::json!({"a": text, "b": 1}).to_string());
+            assert_eq!(object.get("a").unwrap().as_str().unwrap(), text);
+            assert_eq!(object.get("b"), Some(json("1")), "{text}");
+        }
+    }
+}
+
+#[test]
 fn edits_keep_the_rest() {
     let object = json(r#"{"a":"},\\","b":{"c":1.0}}"#);
     assert_eq!(object.with_at(&["b", "d", "e"], "x").text(), r#"{"a":"},\\","b":{"c":1.0,"d":{"e":"x"}}}"#);

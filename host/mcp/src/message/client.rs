@@ -26,14 +26,14 @@ impl Incoming<ClientMessage> {
 impl ClientMessage {
     fn new(json: Json) -> Result<Self, Refusal> {
         let message = Message::new(json)?;
-        let (id, role) = (message.id.clone(), message.role);
+        let (id, role) = (message.id().cloned(), message.role());
         let refuse = |code, cause| Refusal { role, ..Refusal::new(id.clone(), code, cause) };
-        refuse_look_alikes(&message.json, MESSAGE_KEYS)
+        refuse_look_alikes(message.json(), MESSAGE_KEYS)
             .map_err(|cause| refuse(code::INVALID_REQUEST, cause))?;
         if message.is_response() {
             return Ok(Self::Response(message));
         }
-        check_method(&message.method).map_err(|cause| refuse(code::INVALID_REQUEST, cause))?;
+        check_method(message.method()).map_err(|cause| refuse(code::INVALID_REQUEST, cause))?;
         if message.is_modern() && message.method() == method::SUBSCRIBE {
             return Err(refuse(
                 code::METHOD_NOT_FOUND,

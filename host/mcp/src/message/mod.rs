@@ -16,6 +16,9 @@ pub use names::{code, key, method, revision};
 pub use operation::{ItemKind, List, Operation, OperationKind};
 pub use refusal::Refusal;
 
+use std::sync::Arc;
+
+use crate::json::Indexed;
 use crate::{Json, Kind};
 
 /// Ids are kept while a request is open, so their size is bounded.
@@ -44,16 +47,19 @@ pub enum Era {
     Modern,
 }
 
-/// One well-formed JSON-RPC message, with all that it carried.
+/// One well-formed JSON-RPC message, with all that it carried. It is one pointer, since many futures hold one.
 #[derive(Clone, Debug)]
-pub struct Message {
+pub struct Message(Arc<Parts>);
+
+#[derive(Debug)]
+struct Parts {
     json: Json,
     role: Role,
     id: Option<Json>,
     method: String,
-    body: Option<Json>,
-    /// The body's `_meta`, which is looked into many times.
-    meta: Option<Json>,
+    body: Option<Indexed>,
+    /// The body's `_meta`.
+    meta: Option<Indexed>,
     modern: bool,
 }
 
@@ -102,10 +108,11 @@ impl Message {
     }
 
     fn of_parts(json: Json, role: Role, id: Option<Json>, method: String, body: Option<Json>) -> Self {
-        let meta = body.as_ref().and_then(|body| body.get("_meta"));
+        let body = body.map(Indexed::new);
+        let meta = body.as_ref().and_then(|body| body.at(&["_meta"])).map(Indexed::new);
         let modern = matches!(role, Role::Request | Role::Notification)
-            && meta.as_ref().is_some_and(|meta| meta.get(key::PROTOCOL_VERSION).is_some());
-        Self { json, role, id, method, body, meta, modern }
+            && meta.as_ref().is_some_and(|meta| meta.at(&[key::PROTOCOL_VERSION]).is_some());
+        Self(Arc::new(Parts { json, role, id, method, body, meta, modern }))
     }
 
     /// A request.
@@ -142,55 +149,55 @@ impl Message {
 
     /// The whole message.
     pub fn json(&self) -> &Json {
-        &self.json
+        &self.0.json
     }
 
     /// What it is for.
     pub fn role(&self) -> Role {
-        self.role
+        self.0.role
     }
 
     /// Whether it answers a request.
     pub fn is_response(&self) -> bool {
-        matches!(self.role, Role::Result | Role::Error)
+        matches!(self.0.role, Role::Result | Role::Error)
     }
 
     /// Its id. A notification has none, nor has an error about a message that could not be read.
     pub fn id(&self) -> Option<&Json> {
-        self.id.as_ref()
+        self.0.id.as_ref()
     }
 
     /// Its method, which is empty in an answer.
     pub fn method(&self) -> &str {
-        &self.method
+        &self.0.method
     }
 
     /// Its `params`, `result` or `error`, whichever it has.
     pub fn body(&self) -> Option<&Json> {
-        self.body.as_ref()
+        self.0.body.as_ref().map(|body| &body.json)
     }
 
     /// A value inside the body.
     pub fn at(&self, path: &[&str]) -> Option<Json> {
         match path {
-            ["_meta", rest @ ..] => self.meta.as_ref()?.at(rest),
-            _ => self.body.as_ref()?.at(path),
+            ["_meta", rest @ ..] => self.0.meta.as_ref()?.at(rest),
+            _ => self.0.body.as_ref()?.at(path),
         }
     }
 
     /// The code of an error.
     pub fn error_code(&self) -> Option<i64> {
-        (self.role == Role::Error).then(|| self.at(&["code"])?.as_i64())?
+        (self.0.role == Role::Error).then(|| self.at(&["code"])?.as_i64())?
     }
 
     /// Whether a request follows a revision with no handshake: 2026-07-28 or later.
     pub fn is_modern(&self) -> bool {
-        self.modern
+        self.0.modern
     }
 
     /// The era that a request or a notification follows.
     pub fn era(&self) -> Era {
-        if self.modern { Era::Modern } else { Era::Legacy }
+        if self.0.modern { Era::Modern } else { Era::Legacy }
     }
 
     /// Returns the error for a request that names a modern revision in which Callgate cannot itself answer.
@@ -205,23 +212,21 @@ impl Message {
 
     /// The same message under another id.
     pub fn with_id(self, id: &Json) -> Self {
-        if self.id.as_ref() == Some(id) {
+        if self.id() == Some(id) {
             return self;
         }
-        let json = self.json.with("id", id.clone());
-        Self { id: Some(id.clone()), ..self }.with_json(json)
+        self.with_json(self.json().with("id", id.clone()), Some(id))
     }
 
     /// The same message with a value set inside the body. An empty path replaces the body.
     pub fn with_at(self, path: &[&str], value: impl Into<Json>) -> Self {
-        let body = self.body.clone().unwrap_or_else(Json::null).with_at(path, value);
-        let json = self.json.with(self.role.body_key(), body);
-        self.with_json(json)
+        let body = self.body().cloned().unwrap_or_else(Json::null).with_at(path, value);
+        self.with_json(self.json().with(self.role().body_key(), body), self.id())
     }
 
-    fn with_json(self, json: Json) -> Self {
-        let body = json.get(self.role.body_key());
-        Self::of_parts(json, self.role, self.id, self.method, body)
+    fn with_json(&self, json: Json, id: Option<&Json>) -> Self {
+        let body = json.get(self.role().body_key());
+        Self::of_parts(json, self.role(), id.cloned(), self.method().into(), body)
     }
 }
 

@@ -177,7 +177,7 @@ impl Operation {
         if !matches!(self.kind, OperationKind::CallTool | OperationKind::GetPrompt) {
             return if arguments == self.arguments { Ok(self) } else { Err(NO_ARGUMENTS.into()) };
         }
-        let text = self.message.with_at(&["arguments"], arguments).json.text().to_owned();
+        let text = self.message.with_at(&["arguments"], arguments).json().text().to_owned();
         if text.len() > bounds.max_bytes {
             return Err(format!("the call would be larger than the limit of {} bytes", bounds.max_bytes));
         }

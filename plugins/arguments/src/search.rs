@@ -136,12 +136,15 @@ impl<'a> Search<'a, '_> {
                 && key.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
         };
         let shown = self.steps.iter().skip(self.steps.len().saturating_sub(MAX_STEPS_SHOWN));
-        let steps = shown.map(|step| match step {
-            Step::Key(key) if is_name(key) => format!(".{key}"),
-            Step::Key(_) => ".*".to_owned(),
-            Step::Index(index) => format!("[{index}]"),
-        });
-        steps.collect::<String>().trim_start_matches('.').to_owned()
+        let mut place = String::new();
+        for step in shown {
+            let dot = if place.is_empty() { "" } else { "." };
+            match step {
+                Step::Key(key) => place.extend([dot, if is_name(key) { key } else { "*" }]),
+                Step::Index(index) => place += &format!("[{index}]"),
+            }
+        }
+        place
     }
 }
 
@@ -149,7 +152,7 @@ impl<'a> Search<'a, '_> {
 ///
 /// The schema must name the collection, since an agent could add that argument to any call.
 fn holds_documents(key: &str, value: &Value, schema: &Schema) -> bool {
-    is_one_of(key, "filter pipeline document update projection")
+    is_one_of(key, &["filter", "pipeline", "document", "update", "projection"])
         && !value.is_string()
         && schema.has_member("collection")
         && schema.has_member("database")

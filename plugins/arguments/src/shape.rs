@@ -23,19 +23,27 @@ pub(crate) fn is_path(text: &str) -> bool {
 
 /// A well-known program, followed by an option, a path or an operator.
 pub(crate) fn is_command(text: &str) -> bool {
-    const PROGRAMS: &str = "sh bash zsh sudo env rm mv cp dd cat echo curl wget chmod chown ssh scp nc git npm \
-        npx node python python3 perl docker kubectl find tar ls grep sed kill mkfs eval powershell";
+    #[rustfmt::skip]
+    const PROGRAMS: &[&str] = &[
+        "sh", "bash", "zsh", "sudo", "env", "rm", "mv", "cp", "dd", "cat", "echo", "curl", "wget", "chmod",
+        "chown", "ssh", "scp", "nc", "git", "npm", "npx", "node", "python", "python3", "perl", "docker",
+        "kubectl", "find", "tar", "ls", "grep", "sed", "kill", "mkfs", "eval", "powershell",
+    ];
     let mut words = text.split_whitespace();
     let program = words.next().and_then(|word| word.rsplit('/').next());
-    program.is_some_and(|program| PROGRAMS.split(' ').any(|known| known == program))
+    program.is_some_and(|program| PROGRAMS.contains(&program))
         && words.take(4).any(|word| word.starts_with(['-', '/', '~', '$', '|', '>', '&', '.']))
 }
 
 /// A comment, or a word that starts a statement, followed by more. Prose can start so too.
 pub(crate) fn is_sql(text: &str) -> bool {
-    const VERBS: &str = "select with insert update delete merge replace upsert create alter drop truncate grant \
-        revoke copy call exec execute do declare set begin commit rollback start pragma attach detach vacuum \
-        explain show table values load lock rename use prepare reindex refresh";
+    #[rustfmt::skip]
+    const VERBS: &[&str] = &[
+        "select", "with", "insert", "update", "delete", "merge", "replace", "upsert", "create", "alter",
+        "drop", "truncate", "grant", "revoke", "copy", "call", "exec", "execute", "do", "declare", "set",
+        "begin", "commit", "rollback", "start", "pragma", "attach", "detach", "vacuum", "explain", "show",
+        "table", "values", "load", "lock", "rename", "use", "prepare", "reindex", "refresh",
+    ];
     let text = text.trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '(' | ';' | '\u{feff}'));
     let end = text.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(text.len());
     let (verb, rest) = text.split_at(end);

@@ -24,6 +24,9 @@ const MAX_LAYERS: usize = 8;
 
 /// The names that a folded name may be a copy of, nearest first.
 pub(crate) fn originals(name: &str) -> Vec<String> {
+    if name.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return Vec::new();
+    }
     let mut found: Vec<String> =
         std::iter::successors(peel(name), |name| peel(name)).take(MAX_LAYERS).collect();
     // Vim and Emacs hide their copy of `server.key` as `.server.key.swp` and `.#server.key`.

@@ -1,5 +1,7 @@
 //! Checks one absolute location against the roots and the lists.
 
+use std::borrow::Cow;
+
 use crate::location::{Location, Volume};
 use crate::pattern::{Pattern, Reach};
 use crate::protect::Protected;
@@ -33,7 +35,7 @@ impl<'a> Checker<'a> {
         let below_root = spellings.iter().find_map(|spelling| self.scope.below_root(spelling));
         let depth = below_root.unwrap_or(&location.names).len();
         let mut forms = Vec::new();
-        for Location { volume, names } in &spellings {
+        for Location { volume, names } in spellings.iter().map(Cow::as_ref) {
             forms.extend(
                 names::for_matching(names)
                     .into_iter()
@@ -58,12 +60,12 @@ impl<'a> Checker<'a> {
     }
 
     /// The location, and the same place by way of each folder that the settings name through a symlink.
-    fn spellings(&self, location: &Location) -> Vec<Location> {
+    fn spellings<'l>(&self, location: &'l Location) -> Vec<Cow<'l, Location>> {
         let through = |(folder, real): &(&Location, Location)| {
             let names = [folder.names.as_slice(), location.below(real)?].concat();
-            Location::of(folder.volume.clone(), names)
+            Location::of(folder.volume.clone(), names).map(Cow::Owned)
         };
-        [location.clone()].into_iter().chain(self.aliases.iter().filter_map(through)).collect()
+        [Cow::Borrowed(location)].into_iter().chain(self.aliases.iter().filter_map(through)).collect()
     }
 
     /// The location must be in a root, by names that stand for nothing else.

@@ -27,8 +27,8 @@ impl Rules {
         let Some(links) = Links::look_up(&scope, &places, files) else {
             return vec![Err(Refusal::TooMany); requests.len()];
         };
-        let anchors =
-            anchors(&scope).filter_map(|folder| Some((folder, links.real(&folder.to_string())?.ok()?)));
+        let anchors = anchors(&scope).filter(|_| !links.0.is_empty());
+        let anchors = anchors.filter_map(|folder| Some((folder, links.real(&folder.to_string())?.ok()?)));
         let checker = Checker::new(&scope, anchors.filter(|(folder, real)| *folder != real).collect());
         requests
             .iter()
@@ -59,8 +59,10 @@ fn judge_one(
             Ok(place) => {
                 let check = |location: &Location| checker.check(location, place.is_confined, request);
                 refusals.extend(check(&place.location).err());
-                let is_local = place.location.volume != Volume::Unknown;
-                for real in spellings(place).filter(|_| is_local).filter_map(|text| links.real(&text)) {
+                if place.location.volume == Volume::Unknown || links.0.is_empty() {
+                    continue;
+                }
+                for real in spellings(place).filter_map(|text| links.real(&text)) {
                     if real.as_ref() != Ok(&place.location) {
                         refusals.extend(real.and_then(|real| check(&real)).err().map(Refusal::linked));
                     }
@@ -81,7 +83,7 @@ fn anchors<'a>(scope: &'a Scope<'_>) -> impl Iterator<Item = &'a Location> {
     scope.roots.iter().flatten().chain(&scope.settings.origins.base).chain(&scope.home).chain(&scope.working)
 }
 
-/// Real paths, by the path that leads to each.
+/// Real paths, by the path that leads to each. A path that is its own real path is left out.
 #[derive(Default)]
 struct Links(BTreeMap<String, String>);
 
@@ -106,7 +108,10 @@ impl Links {
             return None;
         }
         let real = files.real_paths(&paths.iter().map(String::as_str).collect::<Vec<_>>());
-        Some(Self(paths.into_iter().zip(real).filter_map(|(path, real)| Some((path, real?))).collect()))
+        let moved = |(path, real): (String, Option<String>)| {
+            real.filter(|real| *real != path).map(|real| (path, real))
+        };
+        Some(Self(paths.into_iter().zip(real).filter_map(moved).collect()))
     }
 
     fn real(&self, path: &str) -> Option<Result<Location, Refusal>> {

@@ -50,6 +50,14 @@ pub(crate) struct Origins {
 
 impl Location {
     pub(crate) fn resolve(path: &str, origins: &Origins) -> Result<Self, Refusal> {
+        Self::resolve_from(path, origins.base.as_ref(), origins.home.as_ref())
+    }
+
+    pub(crate) fn resolve_from(
+        path: &str,
+        base: Option<&Self>,
+        home: Option<&Self>,
+    ) -> Result<Self, Refusal> {
         if let Some(rest) = path.strip_prefix(is_slash).and_then(|rest| rest.strip_prefix(is_slash)) {
             Self::after_two_slashes(rest)
         } else if let Some((letter, rest)) = drive(path) {
@@ -59,18 +67,18 @@ impl Location {
         } else if path.starts_with('\\') {
             Err(Refusal::NoDrive)
         } else if let Some(rest) = after_tilde(path) {
-            let home = origins.home.clone().ok_or(Refusal::NoHome)?;
+            let home = home.cloned().ok_or(Refusal::NoHome)?;
             if rest.starts_with(|c: char| !home.is_separator(c)) {
                 return Err(Refusal::OtherHome);
             }
             home.join(rest)
         } else {
-            origins.base.clone().ok_or(Refusal::NoBase)?.join(path)
+            base.cloned().ok_or(Refusal::NoBase)?.join(path)
         }
     }
 
     pub(crate) fn absolute(path: &str) -> Result<Self, Refusal> {
-        Self::resolve(path, &Origins::default())
+        Self::resolve_from(path, None, None)
     }
 
     /// Returns `None` if there are too many names.
@@ -157,8 +165,11 @@ impl Location {
     }
 
     pub(crate) fn is_in_system_folder(&self) -> bool {
-        self.volume == Volume::Posix
-            && self.names.first().is_some_and(|top| SYSTEM_FOLDERS.contains(&names::fold(top).as_str()))
+        let is_system = |top: &String| match top.bytes().all(|byte| byte.is_ascii_lowercase()) {
+            true => SYSTEM_FOLDERS.contains(&top.as_str()),
+            false => SYSTEM_FOLDERS.contains(&names::fold(top).as_str()),
+        };
+        self.volume == Volume::Posix && self.names.first().is_some_and(is_system)
     }
 }
 

@@ -81,15 +81,25 @@ impl GlobSet {
     /// A glob that these folded names are inside, or else one that they are above.
     pub(crate) fn find(&self, names: &[String]) -> Option<(&'static str, Reach)> {
         let named = names.iter().filter_map(|name| self.by_first_name.get(name.as_str())).flatten();
+        let bytes = |pick: fn(&[u8]) -> Option<&u8>| {
+            names.iter().filter_map(|name| pick(name.as_bytes())).fold(0, |bytes, byte| bytes | bit(*byte))
+        };
+        let (first_bytes, last_bytes) = (bytes(<[u8]>::first), bytes(<[u8]>::last));
         let fits = |head: &str, tail: &str| {
-            let same_end =
-                |name: &String| tail.is_empty() || name.as_bytes().last() == tail.as_bytes().last();
-            names.iter().any(|name| same_end(name) && name.ends_with(tail) && name.starts_with(head))
+            let has = |bytes: u64, byte: Option<&u8>| byte.is_none_or(|byte| bytes & bit(*byte) != 0);
+            has(first_bytes, head.as_bytes().first())
+                && has(last_bytes, tail.as_bytes().last())
+                && names.iter().any(|name| name.ends_with(tail) && name.starts_with(head))
         };
         let others = self.others.iter().filter(|(head, tail, _)| fits(head, tail)).map(|(_, _, glob)| glob);
         let found = named.chain(others).map(|glob| (*glob, reach(glob, names)));
         found.filter(|(_, reach)| *reach != Reach::Apart).min_by_key(|(_, reach)| *reach != Reach::Inside)
     }
+}
+
+/// A byte's place in a set that rules most globs out at once. Bytes may share a place.
+fn bit(byte: u8) -> u64 {
+    1 << (byte % 64)
 }
 
 /// Matches folded names against a glob, without backtracking.

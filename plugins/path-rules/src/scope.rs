@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use callgate_sdk::Folders;
 
-use crate::location::{Location, Origins, Volume, is_relative, is_slash};
+use crate::location::{Location, Volume, is_relative, is_slash};
 use crate::names::is_source;
 use crate::readings;
 use crate::refusal::Refusal;
@@ -116,8 +116,7 @@ impl<'a> Scope<'a> {
     }
 
     fn place(&self, path: &str, syntax: Syntax, base: Option<&Place>) -> Result<Place, Refusal> {
-        let origins = Origins { base: base.map(|base| base.location.clone()), home: self.home.clone() };
-        let location = Location::resolve(path, &origins)?;
+        let location = Location::resolve_from(path, base.map(|base| &base.location), self.home.as_ref())?;
         let climbs = path.split(is_slash).any(|name| name == "..");
         let unsettled = match (base, path.strip_prefix('~').zip(self.home.as_ref())) {
             (Some(Place { unsettled: Some(base), .. }), _) => Some(format!("{base}/{path}")),

@@ -13,6 +13,9 @@ use crate::value::{self, Place};
 /// The bits of [`CANDIDATES`] that stand for formats. Each bit above them stands for a stem of secrets' names.
 const FORMAT_BITS: u128 = (1 << FORMATS.len()) - 1;
 
+/// How many places are ruled out at once.
+const BLOCK: usize = 8;
+
 /// A secret in a text.
 #[derive(Debug)]
 pub struct Secret {
@@ -25,6 +28,9 @@ pub struct Secret {
 /// For each byte, one bit for each prefix or stem that has that byte first, second, and third. Two bytes would
 /// not do, since ordinary words are full of the pairs that stems start with.
 static CANDIDATES: [[u128; 256]; 3] = [candidates_by_byte(0), candidates_by_byte(1), candidates_by_byte(2)];
+
+/// The same with the two halves of each entry merged, which is quicker to read and wrong only in finding too much.
+static ROUGH_CANDIDATES: [[u64; 256]; 3] = [halved(0), halved(1), halved(2)];
 
 /// The secrets in `text`, in order and apart. `key` is the name that the text is the value of in JSON.
 pub fn secrets(text: &str, key: &str, patterns: &[Pattern]) -> Vec<Secret> {
@@ -108,8 +114,28 @@ fn next_candidates(text: &[u8], from: usize) -> Option<(usize, u128)> {
     let candidates = |bytes: &[u8]| {
         first[usize::from(bytes[0])] & second[usize::from(bytes[1])] & third[usize::from(bytes[2])]
     };
-    let at = from + text[from..].windows(3).position(|bytes| candidates(bytes) != 0)?;
-    Some((at, candidates(&text[at..])))
+    let mut start = from;
+    loop {
+        while text[start..].first_chunk().is_some_and(has_no_candidates) {
+            start += BLOCK;
+        }
+        let mut block = text[start..].windows(3).take(BLOCK);
+        if block.len() == 0 {
+            return None;
+        }
+        let end = start + block.len();
+        match block.position(|bytes| candidates(bytes) != 0) {
+            Some(at) => return Some((start + at, candidates(&text[start + at..]))),
+            None => start = end,
+        }
+    }
+}
+
+/// Rules out a block of places with no branch for each.
+fn has_no_candidates(bytes: &[u8; BLOCK + 2]) -> bool {
+    let [first, second, third] = &ROUGH_CANDIDATES;
+    let byte = |at: usize| usize::from(bytes[at]);
+    (0..BLOCK).fold(0, |any, at| any | first[byte(at)] & second[byte(at + 1)] & third[byte(at + 2)]) == 0
 }
 
 fn prefixed(text: &[u8], at: usize, mut candidates: u128) -> Option<(&'static Format, Range<usize>)> {
@@ -121,6 +147,15 @@ fn prefixed(text: &[u8], at: usize, mut candidates: u128) -> Option<(&'static Fo
         candidates &= candidates - 1;
     }
     None
+}
+
+const fn halved(position: usize) -> [u64; 256] {
+    let (whole, mut table, mut byte) = (candidates_by_byte(position), [0; 256], 0);
+    while byte < table.len() {
+        table[byte] = (whole[byte] | whole[byte] >> 64) as u64;
+        byte += 1;
+    }
+    table
 }
 
 const fn candidates_by_byte(position: usize) -> [u128; 256] {

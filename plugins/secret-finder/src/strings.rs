@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use memchr::memchr;
+
 use crate::bytes::is_base64;
 use crate::disguise::from_base64;
 
@@ -59,7 +61,7 @@ pub fn of(json: &str) -> impl Iterator<Item = JsonString<'_>> {
 /// Finds the first quote at or after `from` that no backslash escapes.
 fn closing_quote(json: &str, mut from: usize) -> Option<usize> {
     loop {
-        let quote = from + json[from..].find('"')?;
+        let quote = from + memchr(b'"', &json.as_bytes()[from..])?;
         if json[from..quote].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 0 {
             return Some(quote);
         }
@@ -74,7 +76,7 @@ impl<'a> JsonString<'a> {
             return Cow::Borrowed(self.raw);
         }
         let (mut text, mut rest) = (String::with_capacity(self.raw.len()), self.raw);
-        while let Some(at) = rest.bytes().position(|byte| byte == b'\\') {
+        while let Some(at) = memchr(b'\\', rest.as_bytes()) {
             let (character, len) = escape(&rest[at..]);
             text.push_str(&rest[..at]);
             text.push(character);

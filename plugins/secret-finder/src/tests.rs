@@ -136,3 +136,15 @@ fn a_word_starts_like_a_key_unless_it_is_a_name() {
         assert!(!crate::starts_like_key(word), "{word}");
     }
 }
+
+#[test]
+fn a_secret_is_found_at_every_distance_from_the_ends_of_a_text() {
+    let token = format!("ghp_{}", Random(1).text(BASE62, 36));
+    for (before, after) in (0..20).flat_map(|before| (0..12).map(move |after| (before, after))) {
+        let (before, after) = (" ".repeat(before), " ".repeat(after));
+        assert_eq!(
+            masked(&format!("{before}{token}{after}")),
+            format!("{before}[REDACTED:github-token]{after}")
+        );
+    }
+}

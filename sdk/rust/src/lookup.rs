@@ -38,8 +38,7 @@ impl Call {
     #[track_caller]
     pub fn real_paths<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Vec<Option<String>> {
         let requests: Vec<_> = paths.into_iter().map(|real_path| Request::RealPath { real_path }).collect();
-        self.found.require(&requests);
-        requests.iter().map(|request| self.found.answer::<RealPath>(request).path).collect()
+        self.found.answers::<RealPath>(&requests).into_iter().map(|answer| answer.path).collect()
     }
 
     /// The time of the call in an IANA zone, such as `Asia/Tokyo`. An unknown zone fails the call.
@@ -133,27 +132,31 @@ impl Found {
 
     #[track_caller]
     fn answer<T: DeserializeOwned>(&self, request: &Request<'_>) -> T {
-        self.require(std::slice::from_ref(request));
-        match serde_json::from_str(self.text(request).unwrap_or_default()) {
-            Ok(answer) => answer,
-            Err(error) => panic!("cannot read the answer to `{}`: {}", request.key(), crate::cause(&error)),
-        }
+        self.answers(std::slice::from_ref(request)).swap_remove(0)
     }
 
     /// Ends the hook with all of the requests that have no answer yet, if there are any.
     #[track_caller]
-    fn require(&self, requests: &[Request<'_>]) {
-        let missing = requests.iter().filter(|request| self.text(request).is_none());
-        let missing: BTreeMap<_, _> = missing.map(|request| (request.key(), request)).collect();
-        if let Some(key) = missing.keys().next() {
-            host::end_with_lookup(key, &format!(r#"{{"lookup":{}}}"#, Raw::of(&missing).text()))
+    fn answers<T: DeserializeOwned>(&self, requests: &[Request<'_>]) -> Vec<T> {
+        let (mut answers, mut missing) = (Vec::with_capacity(requests.len()), BTreeMap::new());
+        for request in requests {
+            let key = request.key();
+            match self.text(&key, request).map(serde_json::from_str) {
+                Some(Ok(answer)) => answers.push(answer),
+                Some(Err(error)) => panic!("cannot read the answer to `{key}`: {}", crate::cause(&error)),
+                None => _ = missing.insert(key, request),
+            }
         }
+        if let Some(key) = missing.keys().next() {
+            let lookups = serde_json::to_string(&missing).expect("requests have only string keys");
+            host::end_with_lookup(key, &[r#"{"lookup":"#, &lookups, "}"].concat())
+        }
+        answers
     }
 
-    fn text(&self, request: &Request<'_>) -> Option<&str> {
-        let key = request.key();
-        let stub = || self.stubs.get(&key).or_else(|| self.stubs.get(&request.name())).map(Raw::text);
-        self.answers.get(&key).map(|answer| answer.get()).or_else(stub)
+    fn text(&self, key: &str, request: &Request<'_>) -> Option<&str> {
+        let stub = || self.stubs.get(key).or_else(|| self.stubs.get(&request.name())).map(Raw::text);
+        self.answers.get(key).map(|answer| answer.get()).or_else(stub)
     }
 }
 
@@ -178,7 +181,7 @@ impl Request<'_> {
     fn name(&self) -> String {
         match self {
             Self::Service { service, path, .. } => format!("{service}/{path}"),
-            Self::RealPath { real_path } => format!("real_path:{real_path}"),
+            Self::RealPath { real_path } => ["real_path:", real_path].concat(),
             Self::LocalTime { local_time } => format!("local_time:{local_time}"),
         }
     }

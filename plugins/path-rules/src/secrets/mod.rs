@@ -42,15 +42,8 @@ pub(crate) fn find(path: &Location, depth: usize, access: Access) -> Option<(&'s
     let original = earlier.last().unwrap_or(last);
     let (is_template, is_source) = (is_template(last) || is_template(original), is_source(original));
 
-    let mut copies = vec![names.to_vec()];
-    let restored: Vec<_> =
-        folders.iter().map(|name| originals(name).pop().unwrap_or_else(|| name.clone())).collect();
-    copies.extend(
-        [last].into_iter().chain(&earlier).map(|name| [&restored, std::slice::from_ref(name)].concat()),
-    );
-    copies.dedup();
-
-    let found = copies.iter().flat_map(|names| {
+    let restored = restored_paths(folders, last, &earlier);
+    let found = [names].into_iter().chain(restored.iter().map(Vec::as_slice)).flat_map(|names| {
         let (folders, file) = names.split_at(names.len() - 1);
         // A harmless name exempts itself, but not its folders. Source code exempts both, as in `kubeconfig/load.go`.
         let keys = if is_public(original) { folders } else { names };
@@ -71,6 +64,16 @@ pub(crate) fn find(path: &Location, depth: usize, access: Access) -> Option<(&'s
         FOLDERS.find(below_root).filter(|_| !is_code && !is_harmless)
     };
     found.chain([system, in_folder()]).flatten().min_by_key(|(_, reach)| *reach != Reach::Inside)
+}
+
+/// The paths that a path may be a copy of. `earlier` are the originals of its last name.
+fn restored_paths(folders: &[String], last: &String, earlier: &[String]) -> Vec<Vec<String>> {
+    if earlier.is_empty() && folders.iter().all(|name| originals(name).is_empty()) {
+        return Vec::new();
+    }
+    let folders: Vec<_> =
+        folders.iter().map(|name| originals(name).pop().unwrap_or_else(|| name.clone())).collect();
+    [last].into_iter().chain(earlier).map(|name| [&folders, std::slice::from_ref(name)].concat()).collect()
 }
 
 pub(crate) fn prepare() {

@@ -2,11 +2,10 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use callgate_mcp::Json;
-use callgate_os::places::{find_program, path_folders};
-use callgate_upstream::{CommandLine, INTERPRETERS, is_one_of};
+use callgate_upstream::{CommandLine, Environment, INTERPRETERS, is_one_of};
 use callgate_web::Client;
 use sha2::{Digest, Sha256};
 use url::Url;
@@ -36,7 +35,7 @@ pub(crate) fn verified(launch: &Launch) -> Verified {
             let file = if is_one_of(program, &INTERPRETERS) {
                 args.iter().map(|arg| here.join(arg)).find(|path| path.is_file())
             } else {
-                locate(program, &here)
+                command_line(launch).and_then(|command| command.program_file())
             };
             let file = file.and_then(|file| std::path::absolute(file).ok());
             let sha256 = file.as_deref().and_then(hash);
@@ -58,11 +57,15 @@ fn is_pinned(arg: &str) -> bool {
     !name.is_empty() && !name.contains([':', '=']) && (is_exact || version.starts_with("sha256:"))
 }
 
-fn locate(program: &str, here: &Path) -> Option<PathBuf> {
-    if program.contains(['/', '\\']) {
-        return Some(here.join(program)).filter(|path| path.is_file());
-    }
-    find_program(program.as_ref(), path_folders())
+fn command_line(launch: &Launch) -> Option<CommandLine> {
+    let Launch::Command { program, args, env, cwd } = launch else { return None };
+    Some(CommandLine {
+        program: program.into(),
+        args: args.iter().map(Into::into).collect(),
+        environment: Environment::Only(env.clone()),
+        folder: cwd.clone(),
+        ..CommandLine::default()
+    })
 }
 
 fn hash(path: &Path) -> Option<String> {
@@ -77,9 +80,7 @@ fn hash(path: &Path) -> Option<String> {
 
 /// The folders on the command line, as written and with links resolved, since a server may report either.
 pub(crate) fn folders(launch: &Launch) -> Vec<String> {
-    let Launch::Command { program, args, cwd, .. } = launch else { return Vec::new() };
-    let (program, args) = (program.into(), args.iter().map(Into::into).collect());
-    CommandLine { program, args, folder: cwd.clone(), ..CommandLine::default() }.folders().roots
+    command_line(launch).map(|command| command.folders().roots).unwrap_or_default()
 }
 
 pub(crate) fn auth(launch: &Launch) -> Auth {
@@ -115,3 +116,6 @@ pub async fn offers_oauth(client: &Client, url: &Url) -> bool {
     }
     false
 }
+
+#[cfg(test)]
+mod tests;

@@ -54,6 +54,14 @@ pub struct Child {
     stopped: bool,
 }
 
+impl CommandLine {
+    /// The file that would be run, which is looked for on the child's own `PATH`.
+    pub fn program_file(&self) -> Option<PathBuf> {
+        let variables = self.environment.variables();
+        Search::new(self.folder.as_deref(), &variables).find(&child::program(&self.program)).ok()
+    }
+}
+
 impl Child {
     /// Starts the server. An error names the cause, such as a missing folder or interpreter.
     pub fn spawn(command: &CommandLine, bounds: Bounds, inbox: Inbox) -> io::Result<Self> {

@@ -13,7 +13,7 @@ const MAX_LINE_BYTES: u64 = 512;
 
 /// Why a program cannot start. The texts reach clients, so they quote no variable's value.
 #[derive(Debug, thiserror::Error)]
-enum StartError {
+pub(crate) enum StartError {
     #[error("its working folder {0:?} does not exist")]
     NoFolder(PathBuf),
     #[error("its working folder {0:?} cannot be entered: {1}")]
@@ -105,7 +105,7 @@ impl<'a> Search<'a> {
     }
 
     /// Returns the executable file that a name stands for.
-    fn find(&self, name: &OsStr) -> Result<PathBuf, StartError> {
+    pub(crate) fn find(&self, name: &OsStr) -> Result<PathBuf, StartError> {
         let is_bare = Path::new(name).file_name() == Some(name);
         let files = if is_bare { self.on_path(self.path, name) } else { vec![self.resolve(name.as_ref())] };
         if let Some(file) = files.iter().find(|file| file.is_file() && is_executable(file)) {

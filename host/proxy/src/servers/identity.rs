@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use callgate_gate::{ClientHeaders, ServerIdentity};
-use callgate_os::child::{is_executable, is_same_variable};
 use callgate_upstream::{CommandLine, Environment, Remote, Target};
 use sha2::{Digest, Sha256};
 use url::Url;
@@ -140,11 +139,9 @@ fn with_settings(mut server: ServerIdentity, settings: &Settings) -> ServerIdent
 }
 
 /// The file that a bare program name stands for. `PATH` itself differs between terminals, so it is not bound.
-fn on_path(CommandLine { program, environment, .. }: &CommandLine) -> Option<PathBuf> {
-    let (_, path) = environment.variables().into_iter().find(|(name, _)| is_same_variable(name, "PATH"))?;
-    let program = Some(program).filter(|name| Path::new(name).file_name() == Some(name))?;
-    let folder = std::env::split_paths(&path).find(|folder| is_executable(&folder.join(program)))?;
-    Some(folder.canonicalize().ok()?.join(program))
+fn on_path(command: &CommandLine) -> Option<PathBuf> {
+    let program = Some(&command.program).filter(|name| Path::new(name).file_name() == Some(name))?;
+    Some(command.program_file()?.parent()?.canonicalize().ok()?.join(program))
 }
 
 /// A variable that the policy gives a server always counts, whatever its name.

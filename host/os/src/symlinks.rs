@@ -13,12 +13,31 @@ pub fn are_ruled_out(path: &Path) -> bool {
         use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
         use rustix::io::Errno;
 
-        let (flags, resolve) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::CACHED | ResolveFlags::NO_SYMLINKS);
+        // Unlike other descriptors, closing this kind keeps the process's locks on the file, which may be the store's.
+        let (flags, resolve) =
+            (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::CACHED | ResolveFlags::NO_SYMLINKS);
         matches!(openat2(CWD, path, flags, Mode::empty(), resolve), Ok(_) | Err(Errno::NOENT | Errno::NOTDIR))
     }
     #[cfg(not(target_os = "linux"))]
     {
         let _ = path;
         false
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_is_never_ruled_out_once_the_kernel_has_cached_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = folder.path().canonicalize().unwrap();
+        std::os::unix::fs::symlink(".", folder.join("here")).unwrap();
+        std::os::unix::fs::symlink("missing", folder.join("dangling")).unwrap();
+        for name in ["here", "here/", "here/missing", "dangling", "dangling/below"] {
+            _ = folder.join(name).metadata();
+            assert!(!are_ruled_out(&folder.join(name)), "{name}");
+        }
     }
 }

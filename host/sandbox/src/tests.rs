@@ -38,6 +38,13 @@ async fn a_start_function_is_held_to_the_time_budget() {
 }
 
 #[tokio::test]
+async fn a_hook_ends_when_it_has_written_its_lookups() {
+    let lookups = r#"(data (i32.const 0) "{\"lookup\":{}}")"#;
+    let run = evaluate(lookups, "(call $write (i32.const 0) (i32.const 13)) (loop br 0)").await;
+    assert_eq!(run.output.unwrap(), br#"{"lookup":{}}"#);
+}
+
+#[tokio::test]
 async fn tables_and_memory_share_one_budget() {
     let grow = "(drop (memory.grow (i32.const 10))) (drop (table.grow (ref.null func) (i32.const 90000)))";
     assert_eq!(evaluate("(table 0 funcref)", grow).await.output, Err(Failure::Memory(BUDGET.memory)));

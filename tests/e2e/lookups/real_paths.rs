@@ -36,8 +36,27 @@ fn links_are_followed_as_far_as_the_path_exists() {
         ("dangling", "private/deep/new"),
         ("missing/../notes", "private/deep/.env"),
         ("notes/below", "private/deep/.env/below"),
+        ("private//./deep/", "private/deep"),
+        ("private/deep/.env/below", "private/deep/.env/below"),
     ] {
-        assert_eq!(answer(&session, real_path(path)), real(&site, leads_to), "{path}");
+        // The first lookup puts the path in the kernel's cache, and the second may be answered from there.
+        for _ in 0..2 {
+            assert_eq!(answer(&session, real_path(path)), real(&site, leads_to), "{path}");
+        }
+    }
+}
+
+#[test]
+fn a_path_that_becomes_a_link_is_followed_at_once() {
+    let site = site(GRANT).with("file", "");
+    let session = site.serve();
+    for name in ["file", "missing"] {
+        for _ in 0..2 {
+            assert_eq!(answer(&session, real_path(name)), real(&site, name));
+        }
+        _ = fs::remove_file(site.path(name));
+        symlink(".env", site.path(name)).unwrap();
+        assert_eq!(answer(&session, real_path(name)), real(&site, ".env"));
     }
 }
 

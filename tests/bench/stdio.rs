@@ -5,6 +5,8 @@
 
 use std::io;
 
+use serde_json::json;
+
 use crate::chart::{Chart, Panel};
 use crate::client::Client;
 use crate::listener::Listener;
@@ -15,6 +17,8 @@ use crate::route::Route;
 use crate::row::Row;
 
 const ROUTES: [Route; 4] = [Route::Direct, Route::Relay, Route::NoPlugin, Route::ShellGuard];
+/// The last of those routes with a command that names no path, so that the guard looks nothing up and runs once.
+const NO_PATH: &str = "Callgate, no path";
 /// Each run starts every process anew.
 const RUNS: usize = 5;
 const ROUNDS: usize = 8;
@@ -75,6 +79,9 @@ fn one_run() -> io::Result<Vec<Measured>> {
     for route in ROUTES {
         rows.push(Row::own(route.label(), Runner::warmed_up(Client::connect(route)?)?));
     }
+    let mut pathless = Client::connect(Route::ShellGuard)?;
+    pathless.arguments = Box::new(|number| json!({"command": format!("ls -l # {number}")}));
+    rows.push(Row::own(NO_PATH, Runner::warmed_up(pathless)?));
     for peer in peers::installed() {
         rows.push(Row::peer(
             peer.label(),

@@ -6,8 +6,8 @@ macro_rules! bundle {
     };
 }
 
-/// Their names and their code.
-pub const BUNDLED: &[(&str, &[u8])] =
+/// Their names and their code. A constant would be copied into the binary for each crate that uses it.
+pub static BUNDLED: &[(&str, &[u8])] =
     bundle!["shell-guard", "path-guard", "url-guard", "sql-guard", "redact-secrets", "flow-guard"];
 
 pub(super) fn code(name: &str) -> Option<&'static [u8]> {

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-/// Whether it is certain that opening this path would follow no symlink. A path that does not exist has none after its
-/// first missing name.
+/// Whether the path exists, or `None` unless it is certain that opening it would follow no symlink.
 ///
-/// This never waits for a disk or a file server, so it is `false` for a path that the kernel has not cached. Only Linux
-/// can tell, from version 5.12 on.
-pub fn are_ruled_out(path: &Path) -> bool {
+/// This never waits for a disk or a file server, so it is also `None` for a path that the kernel has not cached. Only
+/// Linux can tell, from version 5.12 on.
+pub fn exists_without_links(path: &Path) -> Option<bool> {
     #[cfg(target_os = "linux")]
     {
         use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
@@ -16,12 +15,16 @@ pub fn are_ruled_out(path: &Path) -> bool {
         // Unlike other descriptors, closing this kind keeps the process's locks on the file, which may be the store's.
         let (flags, resolve) =
             (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::CACHED | ResolveFlags::NO_SYMLINKS);
-        matches!(openat2(CWD, path, flags, Mode::empty(), resolve), Ok(_) | Err(Errno::NOENT | Errno::NOTDIR))
+        match openat2(CWD, path, flags, Mode::empty(), resolve) {
+            Ok(_) => Some(true),
+            Err(Errno::NOENT | Errno::NOTDIR) => Some(false),
+            Err(_) => None,
+        }
     }
     #[cfg(not(target_os = "linux"))]
     {
         let _ = path;
-        false
+        None
     }
 }
 
@@ -37,7 +40,7 @@ mod tests {
         std::os::unix::fs::symlink("missing", folder.join("dangling")).unwrap();
         for name in ["here", "here/", "here/missing", "dangling", "dangling/below"] {
             _ = folder.join(name).metadata();
-            assert!(!are_ruled_out(&folder.join(name)), "{name}");
+            assert_eq!(exists_without_links(&folder.join(name)), None, "{name}");
         }
     }
 }

@@ -60,6 +60,34 @@ fn a_path_that_becomes_a_link_is_followed_at_once() {
     }
 }
 
+/// On macOS, the file system itself ignores the spelling.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_missing_name_stands_for_its_other_unicode_spelling() {
+    let site = site(GRANT).with("private/.env", "").with("cafe\u{301}/a", "");
+    for link in ["cl\u{e9}", "Key", "\u{212a}ilo", "cafe\u{301}/inner", "\u{c5}", "\u{212b}"] {
+        symlink(site.path("private"), site.path(link)).unwrap();
+    }
+    symlink(".", site.path("here")).unwrap();
+    let session = site.serve();
+    for (path, leads_to) in [
+        ("cle\u{301}/.env", "private/.env"),
+        ("\u{212a}ey/new", "private/new"),
+        ("Kilo", "private"),
+        ("caf\u{e9}/inner/.env", "private/.env"),
+        ("here/caf\u{e9}/a", "cafe\u{301}/a"),
+        ("new/th\u{e9}", "new/th\u{e9}"),
+        ("th\u{e9}", "th\u{e9}"),
+    ] {
+        for _ in 0..2 {
+            assert_eq!(answer(&session, real_path(path)), real(&site, leads_to), "{path}");
+        }
+    }
+    for path in ["A\u{30a}", "here/cle\u{301}"] {
+        assert_fails(&session, real_path(path), "another Unicode spelling");
+    }
+}
+
 #[test]
 fn a_path_that_leads_nowhere_certain_fails_the_call() {
     let site = site(GRANT);

@@ -17,6 +17,8 @@ const MAX_SETTINGS_MEMORY: usize = 1 << 30;
 pub struct Budget {
     /// Processor time, checked every 2 ms. Wall time would make a well-behaved plugin fail on a busy machine.
     pub time: Duration,
+    /// More time for each whole MiB of input.
+    pub time_per_mib: Duration,
     /// All of its memories and tables together, in bytes. Its native stack is capped apart, at 512 KiB.
     pub memory: usize,
     /// The size of its output, in bytes.
@@ -29,6 +31,11 @@ impl Budget {
     /// Settings of more bytes than this are too large to be parsed for each call, even for a short while.
     pub const LARGE_SETTINGS: usize = 256 << 10;
 
+    /// The processor time for an input of this size.
+    pub(crate) fn time_for(self, input_bytes: usize) -> Duration {
+        self.time + self.time_per_mib * (input_bytes >> 20) as u32
+    }
+
     /// The limits of the one start from which a snapshot is made.
     pub(crate) fn for_start(self, settings_bytes: usize) -> Self {
         let for_settings = START_TIME_PER_MIB.mul_f64(settings_bytes as f64 / f64::from(1 << 20));
@@ -36,6 +43,7 @@ impl Budget {
             time: self.time + (START_TIME + for_settings).min(MAX_START_TIME),
             memory: self.memory.saturating_add(settings_memory(settings_bytes)),
             output: Self::SMALL_OUTPUT,
+            ..self
         }
     }
 }

@@ -156,6 +156,7 @@ impl Job {
         from.read_to_end(&mut source)?;
         let budget = Budget {
             time: Duration::from_millis(time),
+            time_per_mib: Duration::ZERO,
             memory: memory as usize,
             output: Budget::SMALL_OUTPUT,
         };

@@ -28,7 +28,6 @@ pub(crate) struct Instance {
     module: Module,
     store: Store<Guest>,
     started: Option<Started>,
-    time: Duration,
     /// Declared after `store` so that it is dropped later, when the instance has really left wasmtime's pool.
     pub(crate) reservation: Arc<Mutex<Reservation>>,
 }
@@ -40,12 +39,11 @@ impl Instance {
         let mut store = Store::new(&module.sandbox.engine, guest);
         store.limiter(|guest| guest);
         store.set_hostcall_fuel(Budget::SMALL_OUTPUT);
-        Self { module, store, started: None, time: budget.time, reservation }
+        Self { module, store, started: None, reservation }
     }
 
     /// Sets the time limit. Call it before [`Instance::start`] too, because starting runs guest code.
-    pub(crate) fn set_deadline(&mut self, place: Thread) {
-        let allowed = self.time;
+    pub(crate) fn set_deadline(&mut self, place: Thread, allowed: Duration) {
         self.store.set_epoch_deadline(if matches!(place, Thread::Inline) { INLINE_TICKS } else { 1 });
         self.store.epoch_deadline_callback(move |store| {
             let used = match place {

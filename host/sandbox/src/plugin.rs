@@ -200,7 +200,7 @@ impl Plugin {
             && let Some(mut fresh) = self.instance_if_free(Need::SPARE)
         {
             let _ticking = self.module.sandbox.ticker.ticking();
-            fresh.set_deadline(Thread::Inline);
+            fresh.set_deadline(Thread::Inline, self.budget.time);
             if fresh.start(&self.settings).is_ok() {
                 *self.spare.lock() = Some(fresh);
             }
@@ -234,7 +234,7 @@ impl Plugin {
     fn run(&self, instance: &mut Instance, hook: Hook, input: Input, time_ms: u64, place: Thread) -> Attempt {
         let started = Instant::now();
         let _ticking = self.module.sandbox.ticker.ticking();
-        instance.set_deadline(place);
+        instance.set_deadline(place, self.budget.time_for((*input).as_ref().len()));
         instance.guest().time_ms = time_ms;
         let output = instance.call(&self.settings, hook, input);
         if let Some(need) = instance.reservation.lock().unmet() {

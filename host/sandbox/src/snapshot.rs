@@ -46,7 +46,7 @@ fn start(module: &Module, settings: Input, budget: Budget) -> Result<Instance, L
         Capacity::new(1).try_reserve(Need::SMALL).ok_or_else(|| impossible("it has no room"))?;
     let (mut instance, _ticking) =
         (Instance::new(module.clone(), budget, reservation), module.sandbox.ticker.ticking());
-    instance.set_deadline(Thread::OwnThread(Stopwatch::start()));
+    instance.set_deadline(Thread::OwnThread(Stopwatch::start()), budget.time);
     let answer = instance.start(&settings).map_err(|failure| explained(failure, instance.guest()))?;
     if answer.iter().filter(|byte| !byte.is_ascii_whitespace()).ne(b"{}") {
         return Err(LoadError::Refused(answer));

@@ -2,7 +2,12 @@ use std::time::Duration;
 
 use super::*;
 
-const BUDGET: Budget = Budget { time: Duration::from_millis(50), memory: 1 << 20, output: 1000 };
+const BUDGET: Budget = Budget {
+    time: Duration::from_millis(50),
+    time_per_mib: Duration::from_millis(10),
+    memory: 1 << 20,
+    output: 1000,
+};
 
 fn module(items: &str) -> Result<Module, LoadError> {
     let source = format!(
@@ -35,6 +40,13 @@ async fn a_hook_sees_what_configure_left_and_then_its_input() {
 async fn a_start_function_is_held_to_the_time_budget() {
     let run = evaluate("(func $spin (loop br 0)) (start $spin)", "").await;
     assert_eq!(run.output, Err(Failure::Time(BUDGET.time)));
+}
+
+#[tokio::test]
+async fn each_whole_mib_of_input_adds_to_the_time_budget() {
+    let module = module(r#"(func (export "evaluate") (param i32) (loop br 0))"#).unwrap();
+    let run = Plugin::new(module, "", BUDGET).call(Hook::Evaluate, vec![0; (3 << 20) - 1], 1).await;
+    assert_eq!(run.output, Err(Failure::Time(Duration::from_millis(70))));
 }
 
 #[tokio::test]

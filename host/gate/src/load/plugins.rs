@@ -17,6 +17,8 @@ use crate::plugins::{ConfiguredPlugin, Description, InputKind, LoadedPlugin, Plu
 
 /// Room for a rewritten message of the largest size.
 const LARGE_OUTPUT: usize = 65 << 20;
+/// A bundled guard reads all of a large message, which one fixed budget would refuse.
+const BUNDLED_TIME_PER_MIB: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct PluginLoader {
@@ -82,6 +84,7 @@ impl PluginLoader {
                 .any(|grant| spec.grants.contains(grant));
         let budget = Budget {
             time: Duration::from_millis(spec.budget.time_ms),
+            time_per_mib: if is_builtin { BUNDLED_TIME_PER_MIB } else { Duration::ZERO },
             memory: usize::try_from(spec.budget.memory_mb << 20).unwrap_or(usize::MAX),
             output: if rewrites { LARGE_OUTPUT } else { Budget::SMALL_OUTPUT },
         };

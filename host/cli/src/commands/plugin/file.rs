@@ -14,7 +14,12 @@ use sha2::{Digest, Sha256};
 use crate::state::StateArgs;
 
 /// A policy's default budget, with enough output to rewrite the largest message.
-const BUDGET: Budget = Budget { time: Duration::from_millis(250), memory: 128 << 20, output: 65 << 20 };
+const BUDGET: Budget = Budget {
+    time: Duration::from_millis(250),
+    time_per_mib: Duration::ZERO,
+    memory: 128 << 20,
+    output: 65 << 20,
+};
 
 pub(crate) struct PluginFile<'a> {
     path: &'a Path,

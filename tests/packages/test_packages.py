@@ -16,8 +16,9 @@ PACKAGES = Path(os.environ["CALLGATE_PACKAGES"])
 [LAUNCHER] = PACKAGES.glob("callgate-[0-9]*.tgz")
 [PLATFORM_PACKAGE] = PACKAGES.glob("callgate-[a-z]*.tgz")
 [WHEEL] = PACKAGES.glob("callgate-*.whl")
-NPX = ["npx", "--yes", f"--package={LAUNCHER}", f"--package={PLATFORM_PACKAGE}", "callgate"]
-UVX = ["uvx", "--from", str(WHEEL), "callgate"]
+NPX = ["npx", "--yes", f"file:{PLATFORM_PACKAGE}"]
+NPX_LAUNCHER = ["npx", "--yes", f"--package={LAUNCHER}", f"--package={PLATFORM_PACKAGE}", "callgate"]
+UVX = ["uvx", str(WHEEL)]
 
 
 class User:
@@ -70,7 +71,7 @@ class User:
             assert denial(await client.call_tool("delete_everything")) == "unlisted"
 
 
-@pytest.mark.parametrize("launcher", [NPX, UVX], ids=["npx", "uvx"])
+@pytest.mark.parametrize("launcher", [NPX, NPX_LAUNCHER, UVX], ids=["npx", "npx-launcher", "uvx"])
 def test_a_wrapped_config_outlasts_the_launchers_cache(tmp_path: Path, launcher: list[str]) -> None:
     user = User(tmp_path)
     original = user.config.read_text()
@@ -85,7 +86,8 @@ def test_a_wrapped_config_outlasts_the_launchers_cache(tmp_path: Path, launcher:
 
     shutil.rmtree(tmp_path / "cache")
     anyio.run(user.use_files, StdioServerParameters(**entry, env=user.env))
-    user.run(entry["command"], "unwrap")
+    add_to_path = next(line for line in output.splitlines() if "export PATH" in line)
+    user.run("sh", "-c", f"{add_to_path}; callgate unwrap")
     assert user.config.read_text() == original
 
 

@@ -28,6 +28,18 @@ fn is_in_python_cache(program: &Path) -> bool {
     is_python && environment.ancestors().skip(1).any(|folder| folder.join("CACHEDIR.TAG").exists())
 }
 
+/// The command with which the system's usual shell adds a folder to `PATH`, if the folder's name can be written in one.
+pub fn path_command(folder: &Path) -> Option<String> {
+    let folder = folder.to_str()?;
+    if cfg!(windows) {
+        // PowerShell ends a string at a typographic quote too.
+        (!folder.contains(['‘', '’', '‚', '‛']))
+            .then(|| format!("$env:Path += ';{}'", folder.replace('\'', "''")))
+    } else {
+        Some(format!("export PATH=\"$PATH\":{}", shlex::try_quote(folder).ok()?))
+    }
+}
+
 /// Undoes the changes to the environment with which a launcher would break the servers that this program starts.
 /// Call it before any thread is started.
 #[expect(unsafe_code, reason = "every child process must inherit the change")]

@@ -55,8 +55,8 @@ pub(crate) async fn run(args: &StatusArgs, state: &StateArgs) -> Result<ExitCode
         say!("{}", serde_json::to_string(&report)?)?;
     } else if report.is_empty() {
         say!("No proxy is running, and no call was made in the last 24 hours.\n")?;
-        say!("  Guard a server:  {}", paint(BOLD, "callgate -c policy.yaml -- YOUR-SERVER-COMMAND"))?;
-        say!("  See it at work:  {}\n", paint(BOLD, "callgate demo --console"))?;
+        say!("  Guard your servers:  {}", paint(BOLD, "callgate wrap"))?;
+        say!("  See it at work:      {}\n", paint(BOLD, "callgate demo --console"))?;
         say!("{}", paint(DIM, state.where_looked()?))?;
     } else {
         report.lost_store()?;

@@ -63,7 +63,7 @@ pub(crate) async fn run(args: DemoArgs) -> Result<ExitCode> {
     for entry in Reader::open(&state, None)? {
         say!("   {}", super::log::describe(&entry?.record))?;
     }
-    say!("\nTo guard a real server: {}", paint(BOLD, "callgate -c policy.yaml -- YOUR-SERVER-COMMAND"))?;
+    say!("\nTo guard your own servers, run this again with {} in place of `demo`.", paint(BOLD, "`wrap`"))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -43,9 +43,11 @@ impl Program {
     pub(super) fn report(&self) -> io::Result<()> {
         say!("\nCallgate {} was copied to {}", env!("CARGO_PKG_VERSION"), self.path.display())?;
         say!("Wrapped servers use that copy, so they still work after the launcher's cache is cleared.")?;
-        say!(
-            "Add its folder to PATH to run it as `callgate`. To upgrade it, run `wrap` from a newer package."
-        )
+        say!("To upgrade it, run `wrap` from a newer package.")?;
+        let Some(command) = self.path.parent().and_then(callgate_os::launcher::path_command) else {
+            return Ok(());
+        };
+        say!("To run it as `callgate`, add this to your shell's start-up file:\n\n    {command}")
     }
 }
 

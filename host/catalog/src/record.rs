@@ -2,6 +2,7 @@
 
 use callgate_policy::{Category, Policy, Risk};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::advice::Advice;
 use crate::changes::Changes;
@@ -155,6 +156,17 @@ pub struct ToolRecord {
 impl Record {
     /// The version of this shape.
     pub const FORMAT: u32 = 1;
+
+    /// The record as JSON, where each tool also has its [`treatment`], which is null without a policy.
+    pub fn with_treatments(&self, policy: Option<&Policy>) -> serde_json::Result<Value> {
+        let mut shown = serde_json::to_value(self)?;
+        let tools = shown.get_mut("tools").and_then(Value::as_array_mut).into_iter().flatten();
+        for (members, tool) in tools.filter_map(Value::as_object_mut).zip(&self.tools) {
+            let words = policy.map(|policy| treatment(policy, &self.server.name, tool));
+            members.insert("treatment".into(), words.into());
+        }
+        Ok(shown)
+    }
 }
 
 impl AuthKind {

@@ -13,7 +13,6 @@ use callgate_mcp::shorten;
 use callgate_policy::Policy;
 use callgate_web::Trust;
 use clap::Args;
-use serde_json::Value;
 
 pub(super) use self::show::show;
 use self::show::{headline, show_tool};
@@ -74,7 +73,11 @@ async fn show_records(args: &CatalogArgs, state: &StateArgs) -> Result<()> {
         return one_tool(&records, tool, policy, args.json);
     }
     if args.json {
-        let all = records.iter().map(|record| with_treatments(record, policy)).collect::<Result<Vec<_>>>()?;
+        let shown = |record: &Record| match policy {
+            Some(_) => record.with_treatments(policy),
+            None => serde_json::to_value(record),
+        };
+        let all = records.iter().map(shown).collect::<Result<Vec<_>, _>>()?;
         match all.first().filter(|_| args.name.is_some()) {
             Some(newest) => print_json(newest)?,
             None => print_json(&all)?,
@@ -146,14 +149,4 @@ fn one_tool(records: &[Record], name: &str, policy: Option<&Policy>, json: bool)
 
 fn recommended(record: &Record) -> Option<Policy> {
     Policy::parse("recommended", recommend(std::slice::from_ref(record)).as_bytes()).ok()
-}
-
-fn with_treatments(record: &Record, policy: Option<&Policy>) -> Result<Value> {
-    let mut json = serde_json::to_value(record)?;
-    if let (Some(policy), Some(Value::Array(shown))) = (policy, json.get_mut("tools")) {
-        for (shown, tool) in shown.iter_mut().filter_map(Value::as_object_mut).zip(&record.tools) {
-            shown.insert("treatment".into(), treatment(policy, &record.server.name, tool).into());
-        }
-    }
-    Ok(json)
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use callgate_catalog::{Catalog, Record, treatment};
+use callgate_catalog::Catalog;
 use callgate_console::Records;
 use callgate_gate::{LoadError, Loader};
 use callgate_policy::Policy;
@@ -33,7 +33,7 @@ fn answer(folder: &Path, config: Option<&Path>, running: &[String]) -> Result<Va
     };
     let records = Catalog::new(folder).all()?;
     let records: Vec<Value> =
-        records.iter().map(|record| with_treatments(record, policy.as_deref())).collect::<Result<_>>()?;
+        records.iter().map(|record| record.with_treatments(policy.as_deref())).collect::<Result<_, _>>()?;
     Ok(json!({"policy_file": file.map(Path::to_string_lossy), "policy_error": error, "records": records}))
 }
 
@@ -44,14 +44,4 @@ fn load(file: &Path, state_folder: &Path) -> Result<Arc<Policy>> {
         return Ok(Arc::new(alone));
     }
     Ok(Loader::new(file, Default::default()).protecting(Some(state_folder.into())).outline()?.into_policy())
-}
-
-fn with_treatments(record: &Record, policy: Option<&Policy>) -> Result<Value> {
-    let mut shown = serde_json::to_value(record)?;
-    let tools = shown.get_mut("tools").and_then(Value::as_array_mut).into_iter().flatten();
-    for (members, tool) in tools.filter_map(Value::as_object_mut).zip(&record.tools) {
-        let words = policy.map(|policy| treatment(policy, &record.server.name, tool));
-        members.insert("treatment".into(), json!(words));
-    }
-    Ok(shown)
 }

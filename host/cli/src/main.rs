@@ -1,5 +1,6 @@
 //! The `callgate` command.
 
+mod allocator;
 mod args;
 mod commands;
 mod desktop;
@@ -20,11 +21,8 @@ use tracing::level_filters::LevelFilter;
 
 use self::args::{Cli, Command};
 
-/// A call makes some hundred small allocations, often freed on another thread.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
+    allocator::release_memory_promptly();
     callgate_os::launcher::restore_environment();
     callgate_os::process::conserve_address_space();
     if let Err(cause) = callgate_os::signals::survive_file_size_limit() {

@@ -1,11 +1,13 @@
 //! A client that reads nothing, or a server that takes nothing, holds bounded memory and holds up nobody else.
 
+use std::process::Command;
 use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Client, Gateway, Mock, Peer, Process, Puppet, Site, answer, assert_mentions, call, cancel, eventually,
+    Gateway, Mock, Peer, Process, Puppet, Site, answer, assert_mentions, call, cancel, eventually,
     initialize, modern, notification, outcome, read, serve_until, text,
 };
 
@@ -40,21 +42,32 @@ fn bulky_server(streams: bool) -> Mock {
     })
 }
 
-/// Where the system tells, the proxy must never have held all of the answers.
+/// Has freed memory returned at once. Otherwise the peak would include more of it, the faster the machine is.
+fn measured(command: &mut Command) -> &mut Command {
+    command.env("MIMALLOC_PURGE_DELAY", "0")
+}
+
+/// Lets the proxy take in all that it will. A client that read at once would keep even an unbounded proxy small.
+fn wait_until_full(proxy: &Process) {
+    eventually("its memory to stop growing", || {
+        let before = proxy.memory("VmHWM");
+        thread::sleep(Duration::from_secs(1));
+        proxy.memory("VmHWM") == before
+    });
+}
+
+/// Where the system tells, a [`measured`] proxy must never have held all of the answers.
 fn assert_bounded(proxy: &Process) {
-    #[cfg(target_os = "linux")]
-    {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", proxy.id())).unwrap();
-        let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
-        assert!(peak.parse::<usize>().unwrap() << 10 < ANSWERS * ANSWER_BYTES, "it held {peak} KiB");
+    if let Some(peak) = proxy.memory("VmHWM") {
+        assert!(peak < ANSWERS * ANSWER_BYTES, "it held {peak} bytes");
     }
-    #[cfg(not(target_os = "linux"))]
-    let _ = proxy;
 }
 
 /// Ann asks for many answers, and reads them one by one only after Bob has had a few of his own.
 fn assert_unread_answers_wait(server: &Mock, is_modern: bool) {
-    let gateway = site().listen_for(server, &FLAGS);
+    let site = site();
+    let gateway =
+        Gateway::start(&site, measured(&mut site.listener(&FLAGS)).args(["--upstream", &server.url("/mcp")]));
     let connect = |token| {
         let client = gateway.client.bearing(token);
         if is_modern { client.announcing(&read()) } else { client.session() }
@@ -71,7 +84,6 @@ fn assert_unread_answers_wait(server: &Mock, is_modern: bool) {
     for id in 0..3 {
         assert_eq!(text(&bob.ask(&asking(id))).len(), ANSWER_BYTES);
     }
-    // Later, the peak would include what the allocator keeps of the answers that have been read.
     assert_bounded(&gateway.proxy);
     for pending in unread {
         assert_eq!(text(&pending.response().reply()).len(), ANSWER_BYTES);
@@ -88,20 +100,18 @@ fn unread_modern_answers_wait_at_the_server_and_all_arrive() {
     assert_unread_answers_wait(&bulky_server(false), true);
 }
 
-fn session_with_child(flags: &[&str]) -> (Gateway, Client, Peer) {
-    let (gateway, puppet) = Site::new("").listen_for_children(flags);
-    let (client, child) = gateway.session_with(&puppet);
-    (gateway, client, child)
-}
-
 #[test]
 fn unread_answers_wait_at_a_child_and_all_arrive() {
-    let (gateway, client, child) = session_with_child(&FLAGS);
+    let (site, puppet) = (Site::new(""), Puppet::new());
+    let gateway =
+        Gateway::start(&site, measured(&mut site.listener(&FLAGS)).arg("--").args(puppet.command()));
+    let (client, child) = gateway.session_with(&puppet);
     let unread: Vec<_> =
         (0..ANSWERS).map(|id| (client.post(&call(id, "read", json!({}))), child.recv())).collect();
     for (_, request) in &unread {
         child.send_line(large_answer(request, ANSWER_BYTES));
     }
+    wait_until_full(&gateway.proxy);
     for (mut response, _) in unread {
         assert_eq!(text(&response.reply()).len(), ANSWER_BYTES);
     }
@@ -113,9 +123,10 @@ fn a_stdio_client_that_reads_late_gets_every_answer() {
     let server = bulky_server(false);
     let site = Site::new("");
     let flags = ["-c", "policy.yaml", FLAGS[0], FLAGS[1], "--upstream", &server.url("/mcp")];
-    let (proxy, client) = Process::spawn(&mut site.command(&flags));
+    let (proxy, client) = Process::spawn(measured(&mut site.command(&flags)));
     (0..ANSWERS).for_each(|id| client.send(modern(call(id, "read", json!({})))));
     eventually("the calls to arrive", || server.got("tools/call").len() == ANSWERS);
+    wait_until_full(&proxy);
     for _ in 0..ANSWERS {
         assert!(client.recv_line().len() > ANSWER_BYTES);
     }
@@ -123,9 +134,32 @@ fn a_stdio_client_that_reads_late_gets_every_answer() {
 }
 
 #[test]
+fn the_memory_of_a_large_answer_goes_back_to_the_system() {
+    const LARGE_BYTES: usize = 32 * MIB;
+    let session = Site::new("").scripted();
+    let pass_answer = |bytes| {
+        session.client.send(read());
+        session.server.send_line(large_answer(&session.server.recv(), bytes));
+        assert!(session.client.recv_line().len() > bytes);
+        session.proxy.memory("RssAnon")
+    };
+    let before = pass_answer(MIB);
+    pass_answer(LARGE_BYTES);
+    // The allocator returns memory only when it is next used, and no sooner than its delay.
+    let later = (0..3).map(|_| {
+        thread::sleep(Duration::from_millis(30));
+        pass_answer(MIB)
+    });
+    if let Some((before, after)) = before.zip(later.flatten().min()) {
+        assert!(after < before + LARGE_BYTES / 2, "its memory grew from {before} bytes to {after}");
+    }
+}
+
+#[test]
 fn an_abandoned_answer_gives_way_and_its_stream_says_so() {
-    let (_gateway, client, child) =
-        session_with_child(&["--max-buffered-bytes", "1000000", "--header-timeout", "1"]);
+    let (gateway, puppet) =
+        Site::new("").listen_for_children(&["--max-buffered-bytes", "1000000", "--header-timeout", "1"]);
+    let (client, child) = gateway.session_with(&puppet);
     let mut abandoned = client.post(&read());
     let request = child.recv();
     child.send(notification("notifications/message", json!({"level": "info", "data": "working"})));

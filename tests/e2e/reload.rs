@@ -7,8 +7,7 @@ use std::{fs, thread};
 use serde_json::json;
 
 use crate::harness::{
-    Echo, Process, Session, Site, assert_mentions, call, eventually, guest, names, outcome, policy, request,
-    text,
+    Echo, Session, Site, assert_mentions, call, eventually, guest, names, outcome, policy, request, text,
 };
 
 const KEPT: &str = "keeping the last good policy";
@@ -215,13 +214,6 @@ plugins: [{{name: judge, path: judge.wat, tools: [{by_plugin}]}}]"
     ))
 }
 
-/// `None` where there is no `/proc`.
-fn resident_kib(proxy: &Process) -> Option<u64> {
-    let status = fs::read_to_string(format!("/proc/{}/status", proxy.id())).ok()?;
-    let line = status.lines().find(|line| line.starts_with("VmRSS:"))?;
-    line.split_whitespace().nth(1)?.parse().ok()
-}
-
 #[test]
 fn a_thousand_reloads_lose_no_call_mix_no_versions_and_leak_no_memory() {
     let session =
@@ -233,7 +225,7 @@ fn a_thousand_reloads_lose_no_call_mix_no_versions_and_leak_no_memory() {
             site.replace("policy.yaml", alternating(version));
             proxy.reload();
         }
-        resident_kib(proxy)
+        proxy.memory("VmRSS")
     };
 
     let mut rounds = 0;
@@ -251,8 +243,7 @@ fn a_thousand_reloads_lose_no_call_mix_no_versions_and_leak_no_memory() {
     assert!(rounds > 0);
     assert_eq!(session.server.calls().len(), rounds);
     assert_eq!(proxy.logged(KEPT), 0);
-    if cfg!(target_os = "linux") {
-        let (warm, last) = (warm.unwrap(), last.unwrap());
-        assert!(last < warm + 8 * 1024, "resident memory grew from {warm} KiB to {last} KiB");
+    if let Some((warm, last)) = warm.zip(last) {
+        assert!(last < warm + (8 << 20), "resident memory grew from {warm} bytes to {last}");
     }
 }

@@ -92,7 +92,6 @@ fn large_calls_take_turns() {
 
 #[cfg(target_os = "linux")]
 mod linux {
-    use std::fs;
     use std::process::Command;
 
     use super::*;
@@ -110,10 +109,8 @@ mod linux {
     fn calls_wait_for_memory_and_stay_within_the_bound() {
         let session = crowd(&format!("{} (call $allow)", filling(60)), "").serve();
         assert_all_allowed(&session);
-        let status = fs::read_to_string(format!("/proc/{}/status", session.proxy.id())).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        let kib: u64 = peak.trim_end_matches("kB").trim().parse().unwrap();
-        assert!(kib < 1200 << 10, "{peak}");
+        let peak = session.proxy.memory("VmHWM").unwrap();
+        assert!(peak < 1200 << 20, "it held {peak} bytes");
     }
 
     #[test]

@@ -61,6 +61,15 @@ impl Process {
     pub(crate) fn id(&self) -> u32 {
         self.child.lock().unwrap().id()
     }
+
+    /// A figure of `/proc/PID/status` in bytes, such as `VmRSS`. Only Linux has them.
+    pub(crate) fn memory(&self, field: &str) -> Option<usize> {
+        cfg!(target_os = "linux").then(|| {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+            let kib = status.split_once(&format!("{field}:")).unwrap().1.split_whitespace().next().unwrap();
+            kib.parse::<usize>().unwrap() << 10
+        })
+    }
 }
 
 #[cfg(unix)]

@@ -16,7 +16,8 @@ const ANY: &[&str] = &["--for", "always", "--any-arguments"];
 
 #[track_caller]
 fn remember(site: &Site, id: &str, flags: &[&str]) {
-    site.run(&[&["approvals", "approve", id], flags].concat()).exited(0);
+    let said = site.run(&[&["approvals", "approve", id], flags].concat()).exited(0);
+    assert_mentions(&said, &["approved write for "]);
 }
 
 /// Has `write` asked about, approved with these flags and run once. Returns the id.
@@ -63,7 +64,7 @@ fn always_covers_the_same_call_in_any_session_until_it_is_revoked_on_either_stor
         assert_mentions(&shown, &[&id, "a.txt", "always", "admin"]);
 
         let revoke = [&["approvals", "revoke", &id], store].concat();
-        site.run(&revoke).exited(0);
+        assert_mentions(&site.run(&revoke).exited(0), &["revoked write for anonymous"]);
         assert_mentions(&site.run(&revoke).exited(1), &["no standing approval", "--state-dir"]);
         assert_ne!(told_to_wait(&agent.ask(write(6))), id);
         assert_eq!(server.got("tools/call").len(), 3);

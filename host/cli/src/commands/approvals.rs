@@ -83,7 +83,7 @@ async fn carry_out(command: ApprovalsCommand, admin: Admin) -> Result<()> {
                 "{} {} {}",
                 paint(WARY, "revoked"),
                 terminal::item(BOLD, kind, &tool),
-                paint(DIM, format!("by {caller}"))
+                paint(DIM, format!("for {caller}"))
             )?;
         }
     }
@@ -101,7 +101,7 @@ async fn answer(admin: &Admin, id: &str, answer: &Answer) -> Result<()> {
         admin.answer(id.trim(), local_approver(), answer).await?.item;
     let word =
         if matches!(answer, Answer::Refuse(_)) { paint(BAD, "refused") } else { paint(GOOD, "approved") };
-    say!("{word} {} {}", terminal::item(BOLD, kind, &tool), paint(DIM, format!("by {caller}")))?;
+    say!("{word} {} {}", terminal::item(BOLD, kind, &tool), paint(DIM, format!("for {caller}")))?;
     if let Answer::Remember(remember) = answer {
         say!(
             "It is approved {remember}. `callgate approvals revoke {}` ends that.",

@@ -5,6 +5,8 @@ mod source_file;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::{file, lock, private};
 
@@ -58,7 +60,12 @@ fn a_file_is_being_written_until_its_writer_closes_it() {
     assert!(lock::is_being_written(&path));
     assert!(fs::read(&path).is_ok());
     drop(writer);
-    assert!(!lock::is_being_written(&path));
+    // A process that another test is starting has a copy of the descriptor until it runs its program.
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while lock::is_being_written(&path) {
+        assert!(Instant::now() < deadline, "the file is still marked");
+        thread::sleep(Duration::from_millis(1));
+    }
 }
 
 #[test]
